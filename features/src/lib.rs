@@ -1,0 +1,1 @@
+//! Static, resource and dynamic features of OpenCL and CUDA kernels.

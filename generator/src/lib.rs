@@ -1,0 +1,1 @@
+//! Internal to vcl: planning, templates, kernel IR and printing.

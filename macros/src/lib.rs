@@ -1,0 +1,1 @@
+//! Internal to vcl: the vcl! and program! macros.

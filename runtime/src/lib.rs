@@ -1,0 +1,1 @@
+//! Internal to vcl: devices, buffers, compiling, launching and timing.

@@ -1,0 +1,1 @@
+//! Linear algebra statements compiled to fused, tuned OpenCL and CUDA kernels.

@@ -1,0 +1,1 @@
+//! Internal to vcl: the grammar and rank rules.

@@ -1,0 +1,1 @@
+//! Internal to vcl: ranking, search and the store of tuned results.
