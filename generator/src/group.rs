@@ -1,0 +1,509 @@
+//! Fused groups: one loop nest over rows and columns, and all that is computed in it.
+
+use std::fmt;
+use std::sync::Arc;
+
+use crate::number::Input;
+use crate::program::Reduction;
+use crate::{Binary, Elem, Number, Storage, Unary};
+
+/// An axis of a group's domain. Columns are the direction in which memory is contiguous,
+/// whatever the user's layouts and transposes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Axis {
+    /// The slow axis, indexed by `i`.
+    Row,
+    /// The fast axis, indexed by `j`.
+    Col,
+}
+
+impl Axis {
+    /// The axis at right angles.
+    pub const fn other(self) -> Self {
+        match self {
+            Self::Row => Self::Col,
+            Self::Col => Self::Row,
+        }
+    }
+
+    /// The level of values that vary along this axis alone.
+    pub const fn level(self) -> Level {
+        match self {
+            Self::Row => Level::Row,
+            Self::Col => Level::Col,
+        }
+    }
+}
+
+/// The axes along which a value varies.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Level {
+    /// One value for the whole domain.
+    Uniform,
+    /// One per row.
+    Row,
+    /// One per column.
+    Col,
+    /// One per row and column.
+    Cell,
+}
+
+impl Level {
+    /// The level of a value computed from values of these two.
+    pub fn join(self, other: Self) -> Self {
+        match (self, other) {
+            (Self::Uniform, level) | (level, Self::Uniform) => level,
+            (a, b) if a == b => a,
+            _ => Self::Cell,
+        }
+    }
+
+    /// Whether values of this level vary along `axis`.
+    pub fn varies(self, axis: Axis) -> bool {
+        self == Self::Cell || self == axis.level()
+    }
+}
+
+/// The position of a value in [`Body::values`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct ValueId(pub usize);
+
+/// How a value of a group is computed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Op {
+    /// Reads an array as it was before the group, widening `f16` and `bf16` to `f32`.
+    Load(usize),
+    /// A literal.
+    Constant(Number),
+    /// One of [`Group::inputs`].
+    Input(usize),
+    /// The `u64` index along an axis.
+    Position(Axis),
+    /// An element-wise function.
+    Unary(Unary, ValueId),
+    /// An element-wise function of two values.
+    Binary(Binary, ValueId, ValueId),
+    /// A mask, the value where it holds, and the value where it does not.
+    Select(ValueId, ValueId, ValueId),
+    /// Rust's `as` to this type. `f16` and `bf16` round, and give the result as an `f32`.
+    Cast(Elem, ValueId),
+    /// Reduces `value`, broadcast to the level `over`, to this value's own level: cells to
+    /// rows, columns or a total, or rows or columns to a total.
+    Reduce {
+        /// The operation.
+        op: Reduction,
+        /// The level that is swept.
+        over: Level,
+        /// The operand.
+        value: ValueId,
+    },
+    /// The sum over the depth of `arrays[a](i, k) * arrays[b](k, j)`. A body has at most one,
+    /// and then has no reductions and stores cells only.
+    Product {
+        /// The left factor. Its strides are along rows and depth.
+        a: usize,
+        /// The right factor. Its strides are along depth and columns.
+        b: usize,
+    },
+}
+
+impl Op {
+    /// The same operation on other operands.
+    pub fn map(self, mut f: impl FnMut(ValueId) -> ValueId) -> Self {
+        match self {
+            Self::Unary(op, a) => Self::Unary(op, f(a)),
+            Self::Binary(op, a, b) => Self::Binary(op, f(a), f(b)),
+            Self::Select(mask, a, b) => Self::Select(f(mask), f(a), f(b)),
+            Self::Cast(to, a) => Self::Cast(to, f(a)),
+            Self::Reduce { op, over, value } => Self::Reduce {
+                op,
+                over,
+                value: f(value),
+            },
+            Self::Load(_)
+            | Self::Constant(_)
+            | Self::Input(_)
+            | Self::Position(_)
+            | Self::Product { .. } => self,
+        }
+    }
+
+    /// The values that it is computed from.
+    pub fn operands(self) -> Vec<ValueId> {
+        let mut operands = Vec::new();
+        self.map(|id| {
+            operands.push(id);
+            id
+        });
+        operands
+    }
+}
+
+/// A value of a group.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Value {
+    /// How it is computed.
+    pub op: Op,
+    /// A compute type: never `f16` or `bf16`.
+    pub elem: Elem,
+    /// Where it varies.
+    pub level: Level,
+}
+
+/// What a kernel must know of an array when it is compiled.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct ArrayType {
+    /// The stored type.
+    pub elem: Elem,
+    /// Where it varies. Its stride along any other axis is 0.
+    pub level: Level,
+    /// The axis whose stride is 1, if there is one. For a product's factor, which always has
+    /// one, [`Axis::Row`] stands for its first stride and [`Axis::Col`] for its second.
+    pub unit: Option<Axis>,
+}
+
+/// Writes a value, broadcast to the array's level and rounded to its type.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Store {
+    /// The array.
+    pub array: usize,
+    /// The value.
+    pub value: ValueId,
+}
+
+/// What a group computes, free of sizes and names: the key under which kernels are shared.
+///
+/// The planner guarantees:
+/// - A row's reduction may feed cells, and so further reductions of any kind. A column's
+///   reduction feeds only column values, and a total only uniform values.
+/// - Stored arrays overlap no other array. One that is also loaded is the same entry of
+///   `arrays`, and that load feeds only stores and reductions that sweep its own level. So it
+///   is enough to load each element before storing it.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Body {
+    /// 0 for scalars alone; 1 for one row, whose vectors are cells; otherwise 2.
+    pub rank: usize,
+    /// The memory that it reads and writes.
+    pub arrays: Vec<ArrayType>,
+    /// Every value comes after its operands, and reaches a store.
+    pub values: Vec<Value>,
+    /// At most one for each array.
+    pub stores: Vec<Store>,
+}
+
+impl std::ops::Index<ValueId> for Body {
+    type Output = Value;
+
+    fn index(&self, id: ValueId) -> &Value {
+        &self.values[id.0]
+    }
+}
+
+/// Where an array lies in this call.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Array {
+    /// The allocation.
+    pub storage: Storage,
+    /// In elements.
+    pub offset: usize,
+    /// In elements, along rows and columns.
+    pub strides: [usize; 2],
+    /// The user's name for it. Any text.
+    pub name: Arc<str>,
+}
+
+/// A body with the sizes and memory of one call.
+#[derive(Clone, Debug)]
+pub struct Group {
+    /// What it computes.
+    pub body: Arc<Body>,
+    /// The number of rows. May be 0, as may the other extents: reductions still store.
+    pub rows: usize,
+    /// The number of columns.
+    pub cols: usize,
+    /// A product's inner extent; otherwise 1.
+    pub depth: usize,
+    /// One for each of [`Body::arrays`].
+    pub arrays: Vec<Array>,
+    /// The numbers that it takes as arguments, with the user's names for them.
+    pub inputs: Vec<(Input, Arc<str>)>,
+    /// The statements that it serves, as the user wrote them.
+    pub statements: Vec<Arc<str>>,
+}
+
+/// The coarse sizes and alignment under which a choice of profile is reused.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Class {
+    /// Rows, columns and depth are at most 2 to these powers.
+    pub log2_extents: [u8; 3],
+    /// See [`Group::alignment`].
+    pub alignment: u8,
+}
+
+impl fmt::Display for Class {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let [rows, cols, depth] = self.log2_extents;
+        write!(
+            f,
+            "2^{rows} x 2^{cols} x 2^{depth}, aligned to {}",
+            self.alignment
+        )
+    }
+}
+
+/// The kinds of group. Profiles are forced, and models fitted, by family.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[non_exhaustive]
+pub enum Family {
+    /// Arithmetic on scalars alone.
+    Scalar,
+    /// Element-wise on vectors, or on matrices that are contiguous alike.
+    Vector,
+    /// Element-wise on matrices.
+    Matrix,
+    /// Reductions to a scalar.
+    Reduction,
+    /// Reductions along the contiguous direction, such as row-major `A * x`.
+    Rows,
+    /// Reductions across the contiguous direction, such as row-major `A.t() * x`.
+    Columns,
+    /// A row is reduced, and its elements are used again.
+    Resident,
+    /// A matrix product.
+    Product,
+}
+
+impl Family {
+    /// Every family.
+    pub const ALL: &[Self] = &[
+        Self::Scalar,
+        Self::Vector,
+        Self::Matrix,
+        Self::Reduction,
+        Self::Rows,
+        Self::Columns,
+        Self::Resident,
+        Self::Product,
+    ];
+
+    /// The name used on the command line and in the store.
+    pub const fn name(self) -> &'static str {
+        match self {
+            Self::Scalar => "scalar",
+            Self::Vector => "vector",
+            Self::Matrix => "matrix",
+            Self::Reduction => "reduction",
+            Self::Rows => "rows",
+            Self::Columns => "columns",
+            Self::Resident => "resident",
+            Self::Product => "product",
+        }
+    }
+
+    /// The family of this name.
+    pub fn from_name(name: &str) -> Option<Self> {
+        Self::ALL
+            .iter()
+            .copied()
+            .find(|family| family.name() == name)
+    }
+}
+
+impl fmt::Display for Family {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())
+    }
+}
+
+impl Body {
+    /// The reductions whose results have this level.
+    pub fn reductions(&self, to: Level) -> impl Iterator<Item = ValueId> {
+        let wanted =
+            move |value: &Value| matches!(value.op, Op::Reduce { .. }) && value.level == to;
+        (0..self.values.len())
+            .map(ValueId)
+            .filter(move |&id| wanted(&self[id]))
+    }
+
+    /// The stores to arrays of this level.
+    pub fn stores_at(&self, level: Level) -> impl Iterator<Item = Store> {
+        self.stores
+            .iter()
+            .copied()
+            .filter(move |store| self.arrays[store.array].level == level)
+    }
+
+    /// The arrays of the product's two factors, if this is a product.
+    pub fn factors(&self) -> Option<[usize; 2]> {
+        self.values.iter().find_map(|value| match value.op {
+            Op::Product { a, b } => Some([a, b]),
+            _ => None,
+        })
+    }
+
+    /// Whether the group writes this array.
+    pub fn writes(&self, array: usize) -> bool {
+        self.stores.iter().any(|store| store.array == array)
+    }
+
+    /// Whether the group reads this array.
+    pub fn reads(&self, array: usize) -> bool {
+        self.values.iter().any(|value| match value.op {
+            Op::Load(loaded) => loaded == array,
+            Op::Product { a, b } => a == array || b == array,
+            _ => false,
+        })
+    }
+
+    /// For each value, how many sweeps along a row must end before it is known.
+    pub fn phases(&self) -> Vec<usize> {
+        let mut phases = Vec::<usize>::with_capacity(self.values.len());
+        for value in &self.values {
+            let before = value.op.operands().iter().map(|id| phases[id.0]).max();
+            let sweeps = matches!(value.op, Op::Reduce { .. }) && value.level == Level::Row;
+            phases.push(before.unwrap_or(0) + usize::from(sweeps));
+        }
+        phases
+    }
+
+    /// How many times each row's cells are visited: 1, unless a row's reduction feeds them.
+    pub fn sweeps(&self) -> usize {
+        let phases = self.phases();
+        let reduced = self.values.iter().filter_map(|value| match value.op {
+            Op::Reduce {
+                over: Level::Cell,
+                value,
+                ..
+            } => Some(value),
+            _ => None,
+        });
+        let stored = self.stores_at(Level::Cell).map(|store| store.value);
+        1 + reduced
+            .chain(stored)
+            .map(|id| phases[id.0])
+            .max()
+            .unwrap_or(0)
+    }
+
+    /// The family that it belongs to.
+    pub fn family(&self) -> Family {
+        let reduces = |level| self.reductions(level).next().is_some();
+        if self.factors().is_some() {
+            Family::Product
+        } else if reduces(Level::Row) && (reduces(Level::Col) || self.sweeps() > 1) {
+            Family::Resident
+        } else if reduces(Level::Row) {
+            Family::Rows
+        } else if reduces(Level::Col) {
+            Family::Columns
+        } else if reduces(Level::Uniform) {
+            Family::Reduction
+        } else {
+            [Family::Scalar, Family::Vector, Family::Matrix][self.rank]
+        }
+    }
+
+    /// The type by which profiles are forced and widths judged: that of a product's factors,
+    /// else of the first among the arrays that vary most.
+    pub fn elem(&self) -> Elem {
+        let variety = |array: &&ArrayType| match array.level {
+            Level::Cell => 0,
+            Level::Row | Level::Col => 1,
+            Level::Uniform => 2,
+        };
+        match self.factors() {
+            Some([a, _]) => self.arrays[a].elem,
+            None => self
+                .arrays
+                .iter()
+                .min_by_key(variety)
+                .map_or(Elem::F32, |array| array.elem),
+        }
+    }
+}
+
+impl Group {
+    /// The extent of an axis.
+    pub const fn extent(&self, axis: Axis) -> usize {
+        match axis {
+            Axis::Row => self.rows,
+            Axis::Col => self.cols,
+        }
+    }
+
+    /// The largest power of two, up to 16, of elements to which every contiguous run of
+    /// `array` is aligned.
+    pub fn alignment_of(&self, array: usize) -> usize {
+        let Array {
+            offset, strides, ..
+        } = &self.arrays[array];
+        match self.body.arrays[array].unit {
+            Some(unit) => 1 << (16 | offset | strides[unit.other() as usize]).trailing_zeros(),
+            None => 16,
+        }
+    }
+
+    /// The least [`Group::alignment_of`] among the arrays that vector accesses reach.
+    pub fn alignment(&self) -> usize {
+        let swept =
+            (0..self.arrays.len()).filter(|&array| self.body.arrays[array].level.varies(Axis::Col));
+        swept
+            .map(|array| self.alignment_of(array))
+            .min()
+            .unwrap_or(16)
+    }
+
+    /// The class of this call's sizes.
+    pub fn class(&self) -> Class {
+        let log2 = |extent: usize| (usize::BITS - extent.saturating_sub(1).leading_zeros()) as u8;
+        // No GPU access is wider than 16 bytes, so finer classes would only compile more.
+        let widest = 16 / self.body.elem().bytes();
+        Class {
+            log2_extents: [self.rows, self.cols, self.depth].map(log2),
+            alignment: self.alignment().min(widest) as u8,
+        }
+    }
+
+    /// The extents of an array along its two strides.
+    pub fn extents_of(&self, array: usize) -> [usize; 2] {
+        let level = self.body.arrays[array].level;
+        match self.body.factors() {
+            Some([a, _]) if a == array => [self.rows, self.depth],
+            Some([_, b]) if b == array => [self.depth, self.cols],
+            _ => [Axis::Row, Axis::Col].map(|axis| {
+                if level.varies(axis) {
+                    self.extent(axis)
+                } else {
+                    1
+                }
+            }),
+        }
+    }
+
+    /// The fewest bytes that it can move: each array read once and written once.
+    pub fn bytes(&self) -> f64 {
+        let moved = |array: usize| {
+            let [rows, cols] = self.extents_of(array);
+            let passes = usize::from(self.body.reads(array)) + usize::from(self.body.writes(array));
+            rows as f64 * cols as f64 * (passes * self.body.arrays[array].elem.bytes()) as f64
+        };
+        (0..self.arrays.len()).map(moved).sum()
+    }
+
+    /// The arithmetic operations that it must do, counting each function as one.
+    pub fn flops(&self) -> f64 {
+        let count = |level: Level| -> f64 {
+            let varying = [Axis::Row, Axis::Col]
+                .into_iter()
+                .filter(|&axis| level.varies(axis));
+            varying.map(|axis| self.extent(axis) as f64).product()
+        };
+        let work = |value: &Value| match value.op {
+            Op::Unary(..) | Op::Binary(..) => count(value.level),
+            Op::Reduce { over, .. } => count(over),
+            Op::Product { .. } => 2.0 * self.depth as f64 * count(Level::Cell),
+            _ => 0.0,
+        };
+        self.body.values.iter().map(work).sum()
+    }
+}

@@ -1,0 +1,44 @@
+//! Plans a program as fused groups.
+
+use crate::{Elem, Group, Program, Target};
+
+/// Groups to run in order, and the temporaries between them.
+#[derive(Clone, Debug, Default)]
+pub struct Plan {
+    /// The groups, each with why it is not part of an earlier one.
+    pub steps: Vec<Step>,
+    /// One for each [`crate::Storage::Temporary`].
+    pub temporaries: Vec<Temporary>,
+}
+
+/// One group of a plan.
+#[derive(Clone, Debug)]
+pub struct Step {
+    /// The group.
+    pub group: Group,
+    /// Why it was split from the groups before it; `None` for the first.
+    pub split: Option<&'static str>,
+}
+
+/// Memory that carries a value from one group to later ones.
+#[derive(Clone, Copy, Debug)]
+pub struct Temporary {
+    /// The stored type.
+    pub elem: Elem,
+    /// In elements, saturating. May be 0.
+    pub len: usize,
+}
+
+/// Whether to form groups of the [`crate::Family::Resident`] family.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Fusion {
+    /// Use each row's elements again while they are at hand.
+    Resident,
+    /// Sweep the matrix once more instead, which wins where rows are very long or very few.
+    Split,
+}
+
+/// Plans any program.
+pub fn plan(_program: &Program, _target: &Target, _fusion: Fusion) -> Plan {
+    unimplemented!()
+}

@@ -1,0 +1,224 @@
+//! Templates, which turn a group and a profile into a routine.
+
+use crate::profile::{Parameters, Unfit};
+use crate::{Group, Profile, Routine, Settings, Target, Workload};
+
+/// A group on a device: what a template is asked about.
+#[derive(Clone, Copy)]
+pub(crate) struct Job<'a> {
+    pub group: &'a Group,
+    pub target: &'a Target,
+}
+
+/// One way to carry out groups, implemented by the struct of its parameters.
+pub(crate) trait Template: Parameters {
+    const NAME: &'static str;
+
+    /// Whether the template handles this kind of body on this kind of device.
+    fn serves(job: Job<'_>) -> bool;
+
+    /// The profiles worth trying. Those that fail [`Template::check`] are dropped later.
+    fn space(job: Job<'_>) -> Vec<Self>;
+
+    /// Sound profiles that need no ranking, best first.
+    fn generic(job: Job<'_>) -> Vec<Self>;
+
+    /// Whether any values at all give a right routine for this call's exact sizes.
+    fn check(&self, job: Job<'_>) -> Result<(), Unfit>;
+
+    /// Builds a checked profile. Of the group's sizes it may use only the class, since the
+    /// routine goes on to serve every call of that class that passes the check.
+    fn build(&self, job: Job<'_>) -> Routine;
+
+    /// Describes a checked profile without building it.
+    fn workload(&self, job: Job<'_>) -> Workload;
+}
+
+/// A [`Template`] with its type erased.
+struct Entry {
+    name: &'static str,
+    keys: &'static [&'static str],
+    serves: fn(Job<'_>) -> bool,
+    space: fn(Job<'_>) -> Vec<Profile>,
+    generic: fn(Job<'_>) -> Vec<Profile>,
+    check: fn(&[usize], Job<'_>) -> Result<(), Unfit>,
+    build: fn(&[usize], Job<'_>) -> Routine,
+    workload: fn(&[usize], Job<'_>) -> Workload,
+}
+
+impl Entry {
+    const fn of<T: Template>() -> Self {
+        fn fitting<T: Template>(candidates: Vec<T>, job: Job<'_>) -> Vec<Profile> {
+            let profile = |params: T| Profile {
+                template: T::NAME,
+                keys: T::KEYS,
+                values: params.values(),
+            };
+            candidates
+                .into_iter()
+                .filter(|params| params.check(job).is_ok())
+                .map(profile)
+                .collect()
+        }
+        Self {
+            name: T::NAME,
+            keys: T::KEYS,
+            serves: T::serves,
+            space: |job| fitting(T::space(job), job),
+            generic: |job| fitting(T::generic(job), job),
+            check: |values, job| T::from_values(values).check(job),
+            build: |values, job| T::from_values(values).build(job),
+            workload: |values, job| T::from_values(values).workload(job),
+        }
+    }
+
+    fn named(name: &str) -> Result<&'static Self, Unfit> {
+        TEMPLATES
+            .iter()
+            .find(|entry| entry.name == name)
+            .ok_or_else(|| {
+                let names: Vec<_> = TEMPLATES.iter().map(|entry| entry.name).collect();
+                Unfit::new(format!(
+                    "there is no template `{name}`; there are {}",
+                    names.join(", ")
+                ))
+            })
+    }
+}
+
+/// Every template. The generic profile comes from the first that offers one.
+static TEMPLATES: &[Entry] = &[];
+
+fn serving(job: Job<'_>) -> impl Iterator<Item = &'static Entry> {
+    TEMPLATES.iter().filter(move |entry| (entry.serves)(job))
+}
+
+/// Every profile worth trying for a group, the generic ones included. All fit it.
+pub fn space(group: &Group, target: &Target) -> Vec<Profile> {
+    let job = Job { group, target };
+    let mut profiles: Vec<_> = serving(job)
+        .flat_map(|entry| [entry.generic, entry.space])
+        .flat_map(|list| list(job))
+        .collect();
+    let mut seen = std::collections::HashSet::new();
+    profiles.retain(|profile| seen.insert(profile.clone()));
+    profiles
+}
+
+/// A sound profile that depends only on the group and the target.
+pub fn generic(group: &Group, target: &Target) -> Result<Profile, Unfit> {
+    let job = Job { group, target };
+    check_types(job)?;
+    let first = serving(job).find_map(|entry| (entry.generic)(job).into_iter().next());
+    first.ok_or_else(|| Unfit::new("no template fits these sizes on this device"))
+}
+
+fn check_types(job: Job<'_>) -> Result<(), Unfit> {
+    let doubles = job
+        .group
+        .body
+        .values
+        .iter()
+        .any(|value| value.elem == crate::Elem::F64);
+    Unfit::unless(job.target.fp64 || !doubles, "the device has no f64")
+}
+
+/// Whether a profile fits a call's sizes, strides and alignment, and the device.
+pub fn check(profile: &Profile, group: &Group, target: &Target) -> Result<(), Unfit> {
+    let job = Job { group, target };
+    let entry = Entry::named(profile.template)?;
+    check_types(job)?;
+    Unfit::unless(
+        (entry.serves)(job),
+        "the template does not serve this statement on this device",
+    )?;
+    (entry.check)(&profile.values, job)
+}
+
+/// Checks that some template has all of these settings, before there is a group to fit.
+pub fn check_keys(settings: &Settings) -> Result<(), Unfit> {
+    match &settings.template {
+        Some(name) => with_keys(settings, std::iter::once(Entry::named(name)?)),
+        None => with_keys(settings, TEMPLATES.iter()),
+    }
+    .map(drop)
+}
+
+/// Those of `entries` that have every key of `settings`, of which there is at least one.
+fn with_keys(
+    settings: &Settings,
+    entries: impl Iterator<Item = &'static Entry>,
+) -> Result<Vec<&'static Entry>, Unfit> {
+    let has_keys = |entry: &&Entry| {
+        settings
+            .params
+            .iter()
+            .all(|(key, _)| entry.keys.contains(&key.as_str()))
+    };
+    let (matching, others): (Vec<_>, Vec<_>) = entries.partition(has_keys);
+    if matching.is_empty() {
+        let describe = |entry: &&Entry| format!("`{}` takes {}", entry.name, entry.keys.join(", "));
+        let known: Vec<_> = others.iter().map(describe).collect();
+        return Err(Unfit::new(format!(
+            "no template takes all of `{settings}`: {}",
+            known.join("; ")
+        )));
+    }
+    Ok(matching)
+}
+
+/// Completes settings to a profile that fits the group. The parameters left out come from a
+/// generic profile if that fits, else from the first in the space that does.
+pub fn resolve(settings: &Settings, group: &Group, target: &Target) -> Result<Profile, Unfit> {
+    let job = Job { group, target };
+    let entries = match &settings.template {
+        Some(name) => with_keys(settings, std::iter::once(Entry::named(name)?))?,
+        None => with_keys(settings, serving(job))?,
+    };
+    let mut refusal = None;
+    for entry in entries {
+        let blank = Profile {
+            template: entry.name,
+            keys: entry.keys,
+            values: vec![1; entry.keys.len()],
+        };
+        let partial = settings.params.len() < entry.keys.len() && (entry.serves)(job);
+        let lists = [entry.generic, entry.space].into_iter().filter(|_| partial);
+        for mut profile in lists.flat_map(|list| list(job)).chain([blank]) {
+            for (key, value) in entry.keys.iter().zip(&mut profile.values) {
+                let given = settings.params.iter().find(|(name, _)| name == key);
+                *value = given.map_or(*value, |(_, value)| *value);
+            }
+            match check(&profile, group, target) {
+                Ok(()) => return Ok(profile),
+                Err(unfit) => refusal.get_or_insert(unfit),
+            };
+        }
+    }
+    Err(refusal.expect("at least one profile was tried"))
+}
+
+/// Builds the routine for a profile.
+pub fn build(profile: &Profile, group: &Group, target: &Target) -> Result<Routine, Unfit> {
+    check(profile, group, target)?;
+    let mut routine =
+        (Entry::named(profile.template)?.build)(&profile.values, Job { group, target });
+    routine.heading = group
+        .statements
+        .iter()
+        .map(|text| text.to_string())
+        .collect();
+    routine
+        .heading
+        .push(format!("{}: {profile}", group.body.family()));
+    Ok(routine)
+}
+
+/// The derived features of a profile.
+pub fn workload(profile: &Profile, group: &Group, target: &Target) -> Result<Workload, Unfit> {
+    check(profile, group, target)?;
+    Ok((Entry::named(profile.template)?.workload)(
+        &profile.values,
+        Job { group, target },
+    ))
+}
