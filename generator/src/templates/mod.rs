@@ -1,5 +1,7 @@
 //! Templates, which turn a group and a profile into a routine.
 
+mod values;
+
 use crate::profile::{Parameters, Unfit};
 use crate::{Group, Profile, Routine, Settings, Target, Workload};
 

@@ -1,0 +1,57 @@
+//! CUDA's spellings. They need no header, since NVRTC has none.
+
+use super::Spellings;
+use crate::Elem;
+
+pub(super) static SPELLINGS: Spellings = Spellings {
+    enable_f64: "",
+    kernel: |kernel| {
+        let resident = kernel
+            .code
+            .resident_groups
+            .map(|groups| format!(", {groups}"));
+        format!(
+            "extern \"C\" __global__ __launch_bounds__({}{})\nvoid",
+            kernel.group_size,
+            resident.unwrap_or_default()
+        )
+    },
+    pointers: ["", "", ""],
+    shared: "__shared__",
+    lane: "(int)threadIdx.x",
+    group_id: "(int)blockIdx.x",
+    barrier: "__syncthreads();",
+    stored,
+    long_suffixes: ["LL", "ULL"],
+    f32_suffix: "f",
+    mul_add: Some("fma"),
+    reinterpret: |ty| {
+        let function = match ty.elem {
+            Elem::F32 => "__uint_as_float",
+            Elem::F64 => "__longlong_as_double",
+            Elem::I32 | Elem::U32 => "__float_as_uint",
+            _ => "(unsigned long long)__double_as_longlong",
+        };
+        function.to_owned()
+    },
+    pack: |ty, elements| format!("make_{ty}({elements})"),
+    elements: ("xyzw", "."),
+};
+
+fn stored(elem: Elem, width: usize) -> String {
+    let (scalar, vector) = match elem {
+        Elem::Bool => ("unsigned char", "uchar"),
+        Elem::F16 | Elem::Bf16 => ("unsigned short", "ushort"),
+        Elem::F32 => ("float", "float"),
+        Elem::F64 => ("double", "double"),
+        Elem::I32 => ("int", "int"),
+        Elem::U32 => ("unsigned", "uint"),
+        Elem::I64 => ("long long", "longlong"),
+        Elem::U64 => ("unsigned long long", "ulonglong"),
+    };
+    if width == 1 {
+        scalar.to_owned()
+    } else {
+        format!("{vector}{width}")
+    }
+}

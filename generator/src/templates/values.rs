@@ -1,0 +1,234 @@
+//! Evaluates a group's fused values inside a kernel. Every template's operands and
+//! epilogues come from here.
+
+use std::collections::HashMap;
+
+use crate::Group;
+use crate::group::{ArrayType, Axis, Level, Op, Store, ValueId};
+use crate::ir::{Builder, Ptr, Val};
+use crate::routine::Size;
+
+/// A group's arrays and sizes, as one kernel sees them.
+#[derive(Clone, Copy)]
+pub(crate) struct Operands<'k> {
+    pub k: &'k Builder,
+    pub group: &'k Group,
+}
+
+impl<'k> Operands<'k> {
+    /// The number of rows or columns.
+    pub fn extent(self, axis: Axis) -> Val<'k> {
+        let size = extent(self.group, axis);
+        self.k.size(&size.to_string(), &size)
+    }
+
+    /// An array's stride along an axis, as a constant where its type fixes it.
+    pub fn stride(self, array: usize, axis: Axis) -> Val<'k> {
+        let ArrayType { level, unit, .. } = self.group.body.arrays[array];
+        if unit == Some(axis) {
+            self.k.index(1)
+        } else if !level.varies(axis) || extent(self.group, axis) == Size::Fixed(1) {
+            self.k.index(0)
+        } else {
+            let word = if unit.is_some() { "pitch" } else { "stride" };
+            self.k.size(
+                &format!("{}_{word}", self.group.arrays[array].name),
+                &Size::Stride(array, axis),
+            )
+        }
+    }
+
+    /// The first element of an array.
+    pub fn start(self, array: usize) -> Ptr<'k> {
+        self.k.array(
+            &self.group.arrays[array].name,
+            array,
+            self.group.body.arrays[array].elem,
+        )
+    }
+
+    /// The element of an array at a row and column.
+    pub fn element(self, array: usize, row: Val<'k>, col: Val<'k>) -> Ptr<'k> {
+        self.start(array)
+            .at(row * self.stride(array, Axis::Row))
+            .at(col * self.stride(array, Axis::Col))
+    }
+
+    /// The values of `width` columns of one row. On a GPU, `col` is a multiple of `width`,
+    /// which is at most [`Group::alignment`].
+    pub fn at(self, row: Val<'k>, col: Val<'k>, width: usize) -> Values<'k> {
+        Values {
+            operands: self,
+            row,
+            col,
+            width,
+            known: HashMap::new(),
+        }
+    }
+
+    /// The values that vary nowhere, to be narrowed by [`Values::in_row`] and
+    /// [`Values::in_cols`].
+    pub fn uniform(self) -> Values<'k> {
+        self.at(self.k.index(0), self.k.index(0), 1)
+    }
+}
+
+/// An extent, which a body of low rank fixes at 1.
+pub(crate) fn extent(group: &Group, axis: Axis) -> Size {
+    match (group.body.rank, axis) {
+        (0, _) | (1, Axis::Row) => Size::Fixed(1),
+        _ => Size::Extent(axis),
+    }
+}
+
+/// A group's values at one place, each computed when it is first asked for.
+///
+/// Values that vary along columns are `width` wide, and the rest are scalars. Reductions and
+/// products are not computed here: the template [`Values::set`]s them. A clone made inside a
+/// block sees what was computed outside it, which is how values are hoisted.
+#[derive(Clone)]
+pub(crate) struct Values<'k> {
+    operands: Operands<'k>,
+    pub row: Val<'k>,
+    pub col: Val<'k>,
+    pub width: usize,
+    known: HashMap<ValueId, Val<'k>>,
+}
+
+impl<'k> Values<'k> {
+    /// Moves values that do not yet depend on the row to this one.
+    pub fn in_row(&self, row: Val<'k>) -> Self {
+        Self {
+            row,
+            ..self.clone()
+        }
+    }
+
+    /// Moves values that do not yet depend on the column to these.
+    pub fn in_cols(&self, col: Val<'k>, width: usize) -> Self {
+        Self {
+            col,
+            width,
+            ..self.clone()
+        }
+    }
+
+    /// Takes over all that `other` has computed.
+    pub fn learn(&mut self, other: &Self) {
+        self.known.extend(&other.known);
+    }
+
+    /// Supplies a value that the template computes itself.
+    pub fn set(&mut self, id: ValueId, value: Val<'k>) {
+        self.known.insert(id, value);
+    }
+
+    /// A value, computed here unless it is known.
+    pub fn get(&mut self, id: ValueId) -> Val<'k> {
+        if let Some(&value) = self.known.get(&id) {
+            return value;
+        }
+        let Operands { k, group } = self.operands;
+        let value = match group.body[id].op {
+            Op::Load(array) => self.load(array),
+            Op::Constant(number) => k.number(number),
+            Op::Input(input) => k.input(&group.inputs[input].1, input, group.body[id].elem),
+            Op::Position(axis) => self.position(axis),
+            Op::Unary(op, a) => self.get(a).unary(op),
+            Op::Binary(op, a, b) => self.get(a).binary(op, self.get(b)),
+            Op::Select(mask, a, b) => self.get(mask).select(self.get(a), self.get(b)),
+            Op::Cast(to, a) => self.get(a).cast(to),
+            Op::Reduce { .. } | Op::Product { .. } => panic!("the template has not set {id:?}"),
+        };
+        self.set(id, value);
+        value
+    }
+
+    /// The `u64` index along an axis.
+    pub fn position(&self, axis: Axis) -> Val<'k> {
+        match axis {
+            Axis::Row => self.row.count_up(1),
+            Axis::Col => self.col.count_up(self.width),
+        }
+    }
+
+    /// Computes now, of what `roots` need, every value that passes `wanted` and awaits no
+    /// reduction or product.
+    pub fn prepare(&mut self, roots: &[ValueId], wanted: impl Fn(ValueId) -> bool) {
+        let body = &self.operands.group.body;
+        let computed = |id: ValueId| !matches!(body[id].op, Op::Reduce { .. } | Op::Product { .. });
+        let ids = (0..body.values.len()).map(ValueId);
+        let mut needed = vec![false; body.values.len()];
+        roots.iter().for_each(|root| needed[root.0] = true);
+        for id in ids.clone().rev() {
+            if needed[id.0] && computed(id) && !self.known.contains_key(&id) {
+                body[id]
+                    .op
+                    .operands()
+                    .iter()
+                    .for_each(|operand| needed[operand.0] = true);
+            }
+        }
+        let mut ready = Vec::<bool>::new();
+        for id in ids {
+            let operands_ready = body[id]
+                .op
+                .operands()
+                .iter()
+                .all(|operand| ready[operand.0]);
+            ready.push(self.known.contains_key(&id) || (computed(id) && operands_ready));
+            if needed[id.0] && ready[id.0] && wanted(id) {
+                self.get(id);
+            }
+        }
+    }
+
+    /// Hoists the values of one level, and the uniform ones, that `roots` need.
+    pub fn hoist(&mut self, roots: &[ValueId], level: Level) {
+        let body = &self.operands.group.body;
+        self.prepare(roots, |id| body[id].level.join(level) == level);
+    }
+
+    /// Issues the loads that `roots` need, ahead of any arithmetic or store.
+    pub fn fetch(&mut self, roots: &[ValueId]) {
+        let body = &self.operands.group.body;
+        self.prepare(roots, |id| matches!(body[id].op, Op::Load(_)));
+    }
+
+    fn load(&self, array: usize) -> Val<'k> {
+        let ArrayType { level, unit, .. } = self.operands.group.body.arrays[array];
+        let place = self.operands.element(array, self.row, self.col);
+        if !level.varies(Axis::Col) {
+            place.load(1)
+        } else if unit == Some(Axis::Col) {
+            place.load(self.width)
+        } else {
+            place.gather(self.width, self.operands.stride(array, Axis::Col))
+        }
+    }
+
+    /// Writes a store's value here. Whatever reads the same array must be computed first.
+    pub fn write(&mut self, store: Store) {
+        let value = self.get(store.value);
+        let ArrayType { level, unit, .. } = self.operands.group.body.arrays[store.array];
+        let place = self.operands.element(store.array, self.row, self.col);
+        if !level.varies(Axis::Col) {
+            place.store(value);
+        } else if unit == Some(Axis::Col) {
+            place.store(value.splat(self.width));
+        } else {
+            place.scatter(
+                value.splat(self.width),
+                self.operands.stride(store.array, Axis::Col),
+            );
+        }
+    }
+
+    /// Computes and then writes every store of a level.
+    pub fn write_all(&mut self, level: Level) {
+        let body = &self.operands.group.body;
+        body.stores_at(level)
+            .for_each(|store| _ = self.get(store.value));
+        body.stores_at(level).for_each(|store| self.write(store));
+    }
+}
