@@ -22,6 +22,9 @@ pub enum Error {
          or set VCL_CLANG to its path"
     )]
     ClangMissing(String),
+    /// The file is source or LLVM IR, and the crate was built without LLVM.
+    #[error("only PTX can be read in this build: turn on the cargo feature `llvm`")]
+    LlvmDisabled,
     /// The compiler rejected the source.
     #[error("does not compile:\n{log}")]
     Compile {

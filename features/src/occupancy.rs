@@ -72,6 +72,13 @@ impl FromStr for Architecture {
     }
 }
 
+impl Default for Architecture {
+    /// `sm_90`.
+    fn default() -> Self {
+        "sm_90".parse().expect("sm_90 is in the table")
+    }
+}
+
 impl fmt::Display for Architecture {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.name)
@@ -152,6 +159,16 @@ impl Architecture {
             resident_warps: (groups * warps) as u32,
             occupancy: (groups * warps) as f64 / self.capacity.warps as f64,
             limited_by,
+        }
+    }
+
+    /// The closest architecture that clang 19 knows.
+    #[cfg(feature = "llvm")]
+    pub(crate) fn nearest_in_clang(&self) -> &str {
+        match self.capability {
+            88 => "sm_87",
+            91.. => "sm_90",
+            _ => &self.name,
         }
     }
 

@@ -1,0 +1,196 @@
+//! Compiles OpenCL and CUDA source to bitcode by running clang, never through a shell.
+
+mod process;
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fs, io};
+
+use tempfile::TempDir;
+
+use crate::{Error, Language, Optimization, Options, Result};
+
+/// What stands in for the CUDA toolkit. The first header is read before every source.
+const CUDA_HEADERS: [(&str, &str); 7] = [
+    ("vcl_prelude.cuh", include_str!("prelude.cuh")),
+    ("cuda_runtime.h", include_str!("runtime.cuh")),
+    ("cuda_runtime_api.h", "#include <cuda_runtime.h>\n"),
+    ("cuda.h", "#include <cuda_runtime.h>\n"),
+    ("device_launch_parameters.h", ""),
+    ("vector_types.h", ""),
+    ("vector_functions.h", ""),
+];
+
+/// Where source comes from.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Source<'a> {
+    File(&'a Path),
+    Text(&'a str),
+}
+
+/// Compiles OpenCL for `spir64`, or the device side of CUDA for `nvptx64`, and returns the bitcode.
+pub(crate) fn compile(source: Source, language: Language, options: &Options) -> Result<Vec<u8>> {
+    let program = program(options);
+    let mut command = Command::new(&program);
+    command.args([
+        "-c",
+        "-emit-llvm",
+        "-w",
+        "-fno-color-diagnostics",
+        "-fno-crash-diagnostics",
+        "-o",
+        "-",
+    ]);
+    let _headers = match language {
+        Language::OpenCl => {
+            opencl_arguments(&mut command, options);
+            None
+        }
+        Language::Cuda => Some(cuda_arguments(&mut command, options)?),
+    };
+    common_arguments(&mut command, options);
+    let input = source_arguments(&mut command, source);
+
+    let output = process::run(&mut command, input, options.time_limit)
+        .map_err(|error| Error::ClangMissing(format!("{}: {error}", program.display())))?
+        .ok_or(Error::Timeout(options.time_limit))?;
+    if output.status.success() && !output.stdout.is_empty() {
+        return Ok(output.stdout);
+    }
+    let log = match String::from_utf8_lossy(&output.stderr).trim_end() {
+        "" => format!(
+            "{} wrote nothing and ended with {}",
+            program.display(),
+            output.status
+        ),
+        messages => messages.to_owned(),
+    };
+    Err(Error::Compile { log })
+}
+
+fn program(options: &Options) -> PathBuf {
+    let variable = || {
+        env::var_os("VCL_CLANG")
+            .filter(|value| !value.is_empty())
+            .map(PathBuf::from)
+    };
+    let search = || {
+        let path = env::var_os("PATH")?;
+        let on_path = |name| {
+            env::split_paths(&path)
+                .map(|folder| folder.join(name))
+                .find(|file| file.is_file())
+        };
+        on_path("clang-19").or_else(|| on_path("clang"))
+    };
+    options
+        .clang
+        .clone()
+        .or_else(variable)
+        .or_else(search)
+        .unwrap_or_else(|| "clang-19".into())
+}
+
+fn opencl_arguments(command: &mut Command, options: &Options) {
+    // clang's driver adds -fdeclare-opencl-builtins, so the large opencl-c.h is never parsed.
+    command.args(["-x", "cl", "-target", "spir64", "-cl-kernel-arg-info"]);
+    let standard = options
+        .standard_of(Language::OpenCl)
+        .unwrap_or_else(|| "CL1.2".to_owned());
+    if options.optimization == Optimization::O0 && !standard.contains("++") {
+        // By C99's rules, an `inline` function that is not inlined has no body.
+        command.arg("-fgnu89-inline");
+    }
+    command.arg(format!("-cl-std={standard}"));
+}
+
+/// The headers last as long as the folder that is returned.
+fn cuda_arguments(command: &mut Command, options: &Options) -> Result<TempDir> {
+    let headers = write_cuda_headers().map_err(|error| {
+        Error::Invalid(format!(
+            "cannot write the CUDA prelude in {}: {error}",
+            env::temp_dir().display()
+        ))
+    })?;
+    command.args([
+        "-x",
+        "cuda",
+        "--cuda-device-only",
+        "-nocudainc",
+        "-nocudalib",
+        "--cuda-feature=+ptx85",
+    ]);
+    // As in OpenCL, `a * b + c` becomes one multiply-add.
+    command.arg("-ffp-contract=on");
+    command.arg(format!(
+        "--cuda-gpu-arch={}",
+        options.architecture.nearest_in_clang()
+    ));
+    command.args(
+        options
+            .standard_of(Language::Cuda)
+            .map(|standard| format!("-std={standard}")),
+    );
+    command.arg("-isystem").arg(headers.path());
+    command.args(["-include", CUDA_HEADERS[0].0]);
+    Ok(headers)
+}
+
+fn write_cuda_headers() -> io::Result<TempDir> {
+    let folder = TempDir::with_prefix("vcl-")?;
+    for (name, text) in CUDA_HEADERS {
+        fs::write(folder.path().join(name), text)?;
+    }
+    Ok(folder)
+}
+
+fn common_arguments(command: &mut Command, options: &Options) {
+    command.arg(format!("-{:?}", options.optimization));
+    command.args((!options.unroll).then_some("-fno-unroll-loops"));
+    command.args(
+        options
+            .defines
+            .iter()
+            .filter(|define| !define.is_empty())
+            .map(|define| format!("-D{define}")),
+    );
+    for folder in &options.include_dirs {
+        command.arg("-I").arg(as_operand(folder));
+    }
+    for file in &options.includes {
+        // A name that is not a file here is left for clang to find in the include folders.
+        let is_plain = !file.exists() && !file.as_os_str().as_encoded_bytes().starts_with(b"@");
+        command.arg("-include").arg(if is_plain {
+            file.into()
+        } else {
+            as_operand(file)
+        });
+    }
+    command.args(&options.extra);
+}
+
+/// Names the source, and returns what clang is to read on its standard input.
+fn source_arguments(command: &mut Command, source: Source) -> Vec<u8> {
+    let is_response_file = |name: &std::ffi::OsStr| name.as_encoded_bytes().starts_with(b"@");
+    match source {
+        Source::Text(text) => {
+            command.arg("-");
+            return text.into();
+        }
+        // clang passes the bare name on to itself, and would then read `@name` for more arguments.
+        Source::File(path) if path.file_name().is_some_and(is_response_file) => {
+            command.arg("-include").arg(as_operand(path)).arg("-")
+        }
+        Source::File(path) => command.arg(as_operand(path)),
+    };
+    Vec::new()
+}
+
+/// `path` in a form that cannot be taken for an option or a response file.
+fn as_operand(path: &Path) -> OsString {
+    match path.as_os_str().as_encoded_bytes().first() {
+        None | Some(b'-' | b'@' | b'=') => Path::new(".").join(path).into(),
+        _ => path.into(),
+    }
+}

@@ -1,0 +1,287 @@
+//! Functions, blocks, instructions and constants.
+
+use std::iter::successors;
+use std::marker::PhantomData;
+
+use inkwell::llvm_sys::prelude::{LLVMBasicBlockRef, LLVMValueRef};
+use inkwell::llvm_sys::{LLVMValueKind as Kind, core};
+use inkwell::values::AsValueRef;
+
+use super::{Opcode, Predicate, Type, copy_text};
+
+/// A value that lives as long as the module `'m`, unless it is erased from it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Value<'m>(LLVMValueRef, PhantomData<&'m ()>);
+
+/// A basic block.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Block<'m>(LLVMBasicBlockRef, PhantomData<&'m ()>);
+
+impl<'m> Value<'m> {
+    pub fn of(value: impl AsValueRef + 'm) -> Self {
+        Self(value.as_value_ref(), PhantomData)
+    }
+
+    /// # Safety
+    /// `raw` must be null or a value that outlives the result.
+    pub unsafe fn new(raw: LLVMValueRef) -> Option<Self> {
+        (!raw.is_null()).then_some(Self(raw, PhantomData))
+    }
+
+    pub fn raw(self) -> LLVMValueRef {
+        self.0
+    }
+
+    /// Applies one of the `LLVMIsA` functions, which take any value.
+    pub(super) fn is(self, test: unsafe extern "C" fn(LLVMValueRef) -> LLVMValueRef) -> bool {
+        // SAFETY: the value is live.
+        !unsafe { test(self.0) }.is_null()
+    }
+
+    pub fn kind(self) -> Kind {
+        // SAFETY: every value has a kind.
+        unsafe { core::LLVMGetValueKind(self.0) }
+    }
+
+    pub fn ty(self) -> Type<'m> {
+        // SAFETY: every value has a type, which lives as long as its context.
+        unsafe { Type::new(core::LLVMTypeOf(self.0)) }
+    }
+
+    pub fn name(self) -> String {
+        let mut length = 0;
+        // SAFETY: every value has a name, perhaps empty, of the length reported.
+        unsafe { copy_text(core::LLVMGetValueName2(self.0, &mut length), length) }
+    }
+
+    /// The opcode of an instruction or a constant expression.
+    pub fn opcode(self) -> Option<Opcode> {
+        // SAFETY: each function gets the kind of value that it reads.
+        unsafe {
+            match self.kind() {
+                Kind::LLVMInstructionValueKind => Some(core::LLVMGetInstructionOpcode(self.0)),
+                Kind::LLVMConstantExprValueKind => Some(core::LLVMGetConstOpcode(self.0)),
+                _ => None,
+            }
+        }
+    }
+
+    fn operand_count(self) -> usize {
+        // SAFETY: the value is a user.
+        if self.is(core::LLVMIsAUser) {
+            unsafe { core::LLVMGetNumOperands(self.0) as usize }
+        } else {
+            0
+        }
+    }
+
+    pub fn operand(self, index: usize) -> Option<Self> {
+        // SAFETY: the value is a user with that many operands.
+        (index < self.operand_count())
+            .then(|| unsafe { Self::new(core::LLVMGetOperand(self.0, index as u32)) })?
+    }
+
+    pub fn operands(self) -> impl Iterator<Item = Self> {
+        (0..self.operand_count()).filter_map(move |index| self.operand(index))
+    }
+
+    /// The instructions and constants that have this value as an operand.
+    pub fn users(self) -> impl Iterator<Item = Self> {
+        let live = |link: inkwell::llvm_sys::prelude::LLVMUseRef| (!link.is_null()).then_some(link);
+        // SAFETY: every value has a list of uses, which ends in null, and every use has a user.
+        unsafe {
+            successors(live(core::LLVMGetFirstUse(self.0)), move |&link| {
+                live(core::LLVMGetNextUse(link))
+            })
+            .filter_map(|link| Self::new(core::LLVMGetUser(link)))
+        }
+    }
+
+    /// The value of an integer constant of at most 64 bits, extended by its sign.
+    pub fn constant(self) -> Option<i64> {
+        let fits = self.kind() == Kind::LLVMConstantIntValueKind && self.ty().integer_bits()? <= 64;
+        // SAFETY: the value is an integer constant that fits.
+        fits.then(|| unsafe { core::LLVMConstIntGetSExtValue(self.0) })
+    }
+
+    /// Whether this is null, undefined or poison.
+    pub fn is_placeholder(self) -> bool {
+        self.is(core::LLVMIsAUndefValue) || self.is(core::LLVMIsAConstantPointerNull)
+    }
+
+    pub fn is_function(self) -> bool {
+        self.kind() == Kind::LLVMFunctionValueKind
+    }
+
+    pub fn is_global_variable(self) -> bool {
+        self.kind() == Kind::LLVMGlobalVariableValueKind
+    }
+
+    /// The type of what a global variable or an `alloca` holds.
+    pub fn variable_type(self) -> Option<Type<'m>> {
+        // SAFETY: each function gets the kind of value that it reads.
+        unsafe {
+            if self.is_global_variable() {
+                return Some(Type::new(core::LLVMGlobalGetValueType(self.0)));
+            }
+            self.is(core::LLVMIsAAllocaInst)
+                .then(|| Type::new(core::LLVMGetAllocatedType(self.0)))
+        }
+    }
+
+    pub fn predicate(self) -> Option<Predicate> {
+        // SAFETY: the value is an integer comparison.
+        self.is(core::LLVMIsAICmpInst)
+            .then(|| unsafe { core::LLVMGetICmpPredicate(self.0) })
+    }
+
+    /// The block that holds an instruction.
+    pub fn block(self) -> Option<Block<'m>> {
+        // SAFETY: the value is an instruction.
+        self.is(core::LLVMIsAInstruction)
+            .then(|| Block::new(unsafe { core::LLVMGetInstructionParent(self.0) }))?
+    }
+
+    /// The values of a `phi`, each with the block that it comes from.
+    pub fn incoming(self) -> impl Iterator<Item = (Self, Block<'m>)> {
+        let count = if self.is(core::LLVMIsAPHINode) {
+            self.operand_count()
+        } else {
+            0
+        };
+        (0..count).filter_map(move |index| {
+            // SAFETY: the value is a phi, which has one block for each operand.
+            let block = unsafe { core::LLVMGetIncomingBlock(self.0, index as u32) };
+            self.operand(index).zip(Block::new(block))
+        })
+    }
+
+    fn is_call(self) -> bool {
+        self.is(core::LLVMIsACallInst) || self.is(core::LLVMIsAInvokeInst)
+    }
+
+    /// What a call calls: a function, inline assembly or a pointer.
+    pub fn callee(self) -> Option<Self> {
+        // SAFETY: the value is a call.
+        self.is_call()
+            .then(|| unsafe { Self::new(core::LLVMGetCalledValue(self.0)) })?
+    }
+
+    /// The arguments of a call.
+    pub fn arguments(self) -> impl Iterator<Item = Self> {
+        // SAFETY: the value is a call.
+        let count = if self.is_call() {
+            unsafe { core::LLVMGetNumArgOperands(self.0) }
+        } else {
+            0
+        };
+        self.operands().take(count as usize)
+    }
+
+    /// The text and the constraints of inline assembly.
+    pub fn assembly(self) -> Option<(String, String)> {
+        let (mut text, mut constraints) = (0, 0);
+        // SAFETY: the value is inline assembly, and both strings have the lengths reported.
+        self.is(core::LLVMIsAInlineAsm).then(|| unsafe {
+            (
+                copy_text(core::LLVMGetInlineAsmAsmString(self.0, &mut text), text),
+                copy_text(
+                    core::LLVMGetInlineAsmConstraintString(self.0, &mut constraints),
+                    constraints,
+                ),
+            )
+        })
+    }
+
+    pub fn calling_convention(self) -> Option<u32> {
+        // SAFETY: the value is a function.
+        self.is_function()
+            .then(|| unsafe { core::LLVMGetFunctionCallConv(self.0) })
+    }
+
+    /// The parameters of a function.
+    pub fn parameters(self) -> impl Iterator<Item = Self> {
+        // SAFETY: the value is a function, and each index is below its number of parameters.
+        unsafe {
+            let count = if self.is_function() {
+                core::LLVMCountParams(self.0)
+            } else {
+                0
+            };
+            (0..count).filter_map(move |index| Self::new(core::LLVMGetParam(self.0, index)))
+        }
+    }
+
+    /// The function that has this value as a parameter, and the parameter's index.
+    pub fn parameter_of(self) -> Option<(Self, usize)> {
+        // SAFETY: the value is a parameter.
+        let function = self
+            .is(core::LLVMIsAArgument)
+            .then(|| unsafe { Self::new(core::LLVMGetParamParent(self.0)) })??;
+        Some((
+            function,
+            function.parameters().position(|each| each == self)?,
+        ))
+    }
+
+    /// Whether this is a parameter with an attribute such as `byval`.
+    pub fn has_attribute(self, name: &str) -> bool {
+        // SAFETY: the name has the length given, and the function has that parameter.
+        self.parameter_of().is_some_and(|(function, index)| unsafe {
+            let kind = core::LLVMGetEnumAttributeKindForName(name.as_ptr().cast(), name.len());
+            !core::LLVMGetEnumAttributeAtIndex(function.0, index as u32 + 1, kind).is_null()
+        })
+    }
+
+    /// The blocks of a function, entry first. A declaration has none.
+    pub fn blocks(self) -> impl Iterator<Item = Block<'m>> {
+        // SAFETY: the value is a function, whose list of blocks ends in null.
+        unsafe {
+            let first = self
+                .is_function()
+                .then(|| Block::new(core::LLVMGetFirstBasicBlock(self.0)));
+            successors(first.flatten(), |block| {
+                Block::new(core::LLVMGetNextBasicBlock(block.0))
+            })
+        }
+    }
+
+    pub fn has_body(self) -> bool {
+        self.blocks().next().is_some()
+    }
+
+    /// The instructions of a function.
+    pub fn instructions(self) -> impl Iterator<Item = Self> {
+        self.blocks().flat_map(Block::instructions)
+    }
+}
+
+impl<'m> Block<'m> {
+    fn new(raw: LLVMBasicBlockRef) -> Option<Self> {
+        (!raw.is_null()).then_some(Self(raw, PhantomData))
+    }
+
+    pub fn instructions(self) -> impl Iterator<Item = Value<'m>> {
+        // SAFETY: the block is live, and its list of instructions ends in null.
+        unsafe {
+            let first = Value::new(core::LLVMGetFirstInstruction(self.0));
+            successors(first, |value| {
+                Value::new(core::LLVMGetNextInstruction(value.0))
+            })
+        }
+    }
+
+    pub fn terminator(self) -> Option<Value<'m>> {
+        // SAFETY: the block is live.
+        unsafe { Value::new(core::LLVMGetBasicBlockTerminator(self.0)) }
+    }
+
+    /// Where the block can jump. A conditional branch gives its true side first.
+    pub fn successors(self) -> impl Iterator<Item = Self> {
+        // SAFETY: the value is a terminator, and each index is below its number of successors.
+        self.terminator().into_iter().flat_map(|jump| unsafe {
+            (0..core::LLVMGetNumSuccessors(jump.0))
+                .filter_map(move |index| Self::new(core::LLVMGetSuccessor(jump.0, index)))
+        })
+    }
+}

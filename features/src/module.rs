@@ -1,0 +1,92 @@
+//! The static features of one file or one piece of source.
+
+use std::path::Path;
+
+#[cfg(feature = "llvm")]
+use inkwell::context::Context;
+
+use crate::options::{check_file, read_file};
+use crate::{Format, Kernel, Options, Result, Totals, ptx};
+#[cfg(feature = "llvm")]
+use crate::{Language, census, clang, ir};
+
+/// The static features of everything that is compiled together.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Module {
+    /// The columns of openCLFeatureExtract, over every function.
+    pub totals: Totals,
+    /// Each kernel, in the order of the compiled code.
+    pub kernels: Vec<Kernel>,
+}
+
+impl Module {
+    /// Reads a file in any [`Format`], running clang if it is source. Without the cargo feature
+    /// `llvm`, only PTX can be read.
+    ///
+    /// Damaged bitcode can crash LLVM, so read bitcode that you do not trust in a child process.
+    #[cfg_attr(not(feature = "llvm"), allow(unused_variables))]
+    pub fn from_file(path: impl AsRef<Path>, options: &Options) -> Result<Self> {
+        let path = path.as_ref();
+        match check_file(path)? {
+            Format::Ptx => Self::from_ptx(&String::from_utf8_lossy(&read_file(path)?)),
+            #[cfg(feature = "llvm")]
+            Format::Ir => Self::from_ir(&read_file(path)?),
+            #[cfg(feature = "llvm")]
+            Format::Source(language) => Self::compile(clang::Source::File(path), language, options),
+            #[cfg(not(feature = "llvm"))]
+            _ => Err(crate::Error::LlvmDisabled),
+        }
+    }
+
+    /// Reads PTX, such as [`Compiled::ptx`](crate::Compiled::ptx). Its loops have no trip counts.
+    pub fn from_ptx(text: &str) -> Result<Self> {
+        ptx::module(text)
+    }
+}
+
+#[cfg(feature = "llvm")]
+impl Module {
+    /// Compiles `text` with clang, and reads the result. Many threads may do so at once.
+    ///
+    /// ```
+    /// use vcl_features::{Language, Module, Options};
+    ///
+    /// let source = "kernel void axpy(global float4* y, global const float4* x, float a) {
+    ///     size_t i = get_global_id(0);
+    ///     y[i] = a * x[i] + y[i];
+    /// }";
+    /// let module = Module::from_source(source, Language::OpenCl, &Options::default())?;
+    /// let features = module.kernels[0].features();
+    /// assert_eq!(features.get("flops"), Some(8.0));
+    /// assert_eq!(features.get("global_load_bytes"), Some(32.0));
+    /// # Ok::<(), vcl_features::Error>(())
+    /// ```
+    pub fn from_source(text: &str, language: Language, options: &Options) -> Result<Self> {
+        Self::compile(clang::Source::Text(text), language, options)
+    }
+
+    /// Reads bitcode or textual IR, as it stands. Damaged bitcode can crash LLVM.
+    pub fn from_ir(bytes: &[u8]) -> Result<Self> {
+        let context = Context::create();
+        let module = ir::parse(&context, bytes)?;
+        Ok(Self {
+            totals: census::totals(&module),
+            kernels: census::kernels(&module)?,
+        })
+    }
+
+    fn compile(source: clang::Source, language: Language, options: &Options) -> Result<Self> {
+        let context = Context::create();
+        let module = ir::parse(&context, &clang::compile(source, language, options)?)?;
+        let totals = census::totals(&module);
+        if language == Language::Cuda {
+            // clang splits an access to a `float4` into four, and leaves the back end to join them.
+            ir::run_passes(&module, c"function(load-store-vectorizer)")?;
+        }
+        Ok(Self {
+            totals,
+            kernels: census::kernels(&module)?,
+        })
+    }
+}

@@ -1,0 +1,165 @@
+//! What a file holds, and how source is compiled.
+
+use std::path::{Path, PathBuf};
+use std::str::FromStr;
+use std::time::Duration;
+
+use crate::{Architecture, Error, Result};
+
+/// The largest file that is read.
+const MAX_FILE_BYTES: u64 = 256 << 20;
+
+/// A language that kernels are written in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Language {
+    /// OpenCL C.
+    OpenCl,
+    /// CUDA C++.
+    Cuda,
+}
+
+/// What a file holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Format {
+    /// Source: `.cl` or `.cu`.
+    Source(Language),
+    /// LLVM bitcode or textual IR: `.bc` or `.ll`.
+    Ir,
+    /// NVIDIA's portable assembly: `.ptx`.
+    Ptx,
+}
+
+impl Format {
+    /// The format that the extension of `path` stands for, in upper or lower case.
+    pub fn of(path: &Path) -> Option<Self> {
+        match path.extension()?.to_str()?.to_ascii_lowercase().as_str() {
+            "cl" => Some(Self::Source(Language::OpenCl)),
+            "cu" => Some(Self::Source(Language::Cuda)),
+            "bc" | "ll" => Some(Self::Ir),
+            "ptx" => Some(Self::Ptx),
+            _ => None,
+        }
+    }
+}
+
+/// How hard clang optimises. It parses from what follows `-O`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Optimization {
+    /// `-O0`.
+    O0,
+    /// `-O1`.
+    O1,
+    /// `-O2`.
+    O2,
+    /// `-O3`.
+    #[default]
+    O3,
+    /// `-Os`.
+    Os,
+    /// `-Oz`.
+    Oz,
+}
+
+impl FromStr for Optimization {
+    type Err = Error;
+
+    fn from_str(level: &str) -> Result<Self> {
+        Ok(match level {
+            "0" => Self::O0,
+            "1" => Self::O1,
+            "2" => Self::O2,
+            "3" => Self::O3,
+            "s" => Self::Os,
+            "z" => Self::Oz,
+            _ => return Err(Error::Invalid("expected 0, 1, 2, 3, s or z".to_owned())),
+        })
+    }
+}
+
+/// How source is compiled. Start from [`Options::default`] and set fields.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Options {
+    /// Macros, each `NAME` or `NAME=VALUE`.
+    pub defines: Vec<String>,
+    /// Folders searched by `#include`.
+    pub include_dirs: Vec<PathBuf>,
+    /// Files read before the source.
+    pub includes: Vec<PathBuf>,
+    /// `-O3` by default. Signatures are always read at `-O0`.
+    pub optimization: Optimization,
+    /// Whether clang may unroll loops that carry no `#pragma unroll`. True by default.
+    pub unroll: bool,
+    /// The version of the language: `CL2.0` (or `2.0`) for OpenCL, `c++20` for CUDA. One
+    /// language's version leaves the other language at its default, `CL1.2` or `c++17`.
+    pub standard: Option<String>,
+    /// What CUDA is compiled for, which sets `__CUDA_ARCH__`. `sm_90` by default.
+    pub architecture: Architecture,
+    /// How long clang may run. One minute by default.
+    pub time_limit: Duration,
+    /// The clang to run. By default it is `VCL_CLANG`, or else `clang-19` or `clang` on the path.
+    pub clang: Option<PathBuf>,
+    /// Further arguments for clang.
+    #[cfg_attr(not(feature = "llvm"), allow(dead_code))]
+    pub(crate) extra: Vec<String>,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            defines: Vec::new(),
+            include_dirs: Vec::new(),
+            includes: Vec::new(),
+            optimization: Optimization::default(),
+            unroll: true,
+            standard: None,
+            architecture: Architecture::default(),
+            time_limit: Duration::from_secs(60),
+            clang: None,
+            extra: Vec::new(),
+        }
+    }
+}
+
+impl Options {
+    /// The standard that was asked for, if it is one of `language`.
+    pub(crate) fn standard_of(&self, language: Language) -> Option<String> {
+        let standard = self.standard.as_deref()?;
+        let is_cpp = ["c++", "gnu++"]
+            .iter()
+            .any(|prefix| standard.to_lowercase().starts_with(prefix));
+        match language {
+            Language::Cuda => is_cpp.then(|| standard.to_lowercase()),
+            Language::OpenCl if is_cpp => None,
+            Language::OpenCl => Some(format!(
+                "CL{}",
+                standard.to_uppercase().trim_start_matches("CL")
+            )),
+        }
+    }
+}
+
+/// The format of the file at `path`, once it is known to be a plain file of a readable size.
+pub(crate) fn check_file(path: &Path) -> Result<Format> {
+    let metadata = path.metadata().map_err(|reason| Error::Read {
+        path: path.to_owned(),
+        reason,
+    })?;
+    let problem = match Format::of(path) {
+        _ if !metadata.is_file() => "not a regular file".to_owned(),
+        _ if metadata.len() > MAX_FILE_BYTES => format!("larger than {} MiB", MAX_FILE_BYTES >> 20),
+        None => "not a .cl, .cu, .bc, .ll or .ptx file".to_owned(),
+        Some(format) => return Ok(format),
+    };
+    Err(Error::Invalid(problem))
+}
+
+pub(crate) fn read_file(path: &Path) -> Result<Vec<u8>> {
+    std::fs::read(path).map_err(|reason| Error::Read {
+        path: path.to_owned(),
+        reason,
+    })
+}
