@@ -1,5 +1,7 @@
 //! The `vcl` command. Each subcommand lives in the module of its name.
 
+mod worker;
+
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
