@@ -1,1 +1,3 @@
 //! Internal to vcl: devices, buffers, compiling, launching and timing.
+
+pub mod host;
