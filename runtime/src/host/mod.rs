@@ -27,8 +27,14 @@ use pass::Pass;
 use schedule::Schedule;
 use tile::Extent;
 
-/// Cells in a tile, so that a few values of one fit in the first-level cache.
-const TILE: usize = 2048;
+/// Cells in a tile: enough to repay interpreting it, and few enough to stay near the core.
+const TILE: usize = 4096;
+/// The tile where an operand is transposed, with long runs both ways. Its width is not a power
+/// of two, so that a column spreads over the cache's sets.
+const CROSSWISE: Extent = Extent {
+    height: 128,
+    width: 144,
+};
 /// Cells that repay the cost of a task.
 const TASK: usize = 1 << 16;
 /// Cells of a block of rows that stays in the second-level cache between sweeps.
@@ -143,14 +149,14 @@ impl Blocking {
             array.level == Level::Cell && array.unit == Some(Axis::Row)
         };
         let is_product = group.body.factors().is_some();
-        let widest = if !is_product && group.body.arrays.iter().any(crosswise) {
-            TILE / 32
+        let (cells, widest) = if !is_product && group.body.arrays.iter().any(crosswise) {
+            (CROSSWISE.area(), CROSSWISE.width)
         } else {
-            TILE / group.rows.clamp(1, 4)
+            (TILE, TILE / group.rows.clamp(1, 4) / 32 * 32)
         };
-        let width = cols.min(widest / 32 * 32);
+        let width = cols.min(widest);
         let tile = Extent {
-            height: (TILE / width).min(256),
+            height: (cells / width).min(256),
             width,
         };
         let task = if is_product {
@@ -160,7 +166,7 @@ impl Blocking {
             let reduces_columns = group.body.reductions(Level::Col).next().is_some();
             let least = if reduces_columns { 64 } else { 1 };
             let height = (TASK / cols).max(least).next_multiple_of(tile.height);
-            let width = (TASK / height.min(group.rows).max(1)).max(4 * TILE);
+            let width = (TASK / height.min(group.rows).max(1)).max(2 * TILE);
             Extent { height, width }
         };
         Self { task, tile }

@@ -151,6 +151,8 @@ impl Partials {
 /// Elements in a vector register, and in as many as hide the latency of adding.
 const NARROW: usize = 8;
 const WIDE: usize = 32;
+/// Rows that are reduced together.
+const BAND: usize = 4;
 
 /// A reduction's loops, over lanes that the compiler keeps in vector registers.
 struct Fold<T, J, S> {
@@ -169,39 +171,52 @@ impl<T: Lane, J: Fn(T, T) -> T, S: Fn(T, usize, usize) -> T> Fold<T, J, S> {
         }
     }
 
+    /// Reduces `R` rows from `i` on together, each in `N` lanes.
     #[inline(always)]
-    fn row(&self, i: usize, width: usize) -> T {
-        let (mut result, mut j) = (self.identity, 0);
-        if width >= NARROW {
-            let mut narrow = [self.identity; NARROW];
-            if width >= WIDE {
-                let mut wide = [self.identity; WIDE];
-                while j + WIDE <= width {
-                    self.advance(&mut wide, i, j);
-                    j += WIDE;
+    fn band<const R: usize, const N: usize>(&self, i: usize, width: usize) -> [T; R] {
+        let (mut results, mut j) = ([self.identity; R], 0);
+        if width >= N {
+            let mut lanes = [[self.identity; N]; R];
+            while j + N <= width {
+                for (r, lanes) in lanes.iter_mut().enumerate() {
+                    self.advance(lanes, i + r, j);
                 }
-                // Hidden from the optimiser, which would else shuffle lanes inside the loop
-                // to suit the joins that follow it.
-                for (k, &lane) in std::hint::black_box(wide).iter().enumerate() {
-                    narrow[k % NARROW] = (self.join)(narrow[k % NARROW], lane);
+                j += N;
+            }
+            // Hidden from the optimiser, which would else shuffle lanes inside the loop to
+            // suit the joins that follow it.
+            for (result, lanes) in results.iter_mut().zip(&std::hint::black_box(lanes)) {
+                let mut quad = [lanes[0], lanes[1], lanes[2], lanes[3]];
+                for k in 4..N {
+                    quad[k % 4] = (self.join)(quad[k % 4], lanes[k]);
                 }
+                let ([a, b, c, d], join) = (quad, &self.join);
+                *result = join(join(a, c), join(b, d));
             }
-            while j + NARROW <= width {
-                self.advance(&mut narrow, i, j);
-                j += NARROW;
-            }
-            let ([a, b, c, d, e, f, g, h], join) = (std::hint::black_box(narrow), &self.join);
-            result = join(join(join(a, e), join(c, g)), join(join(b, f), join(d, h)));
         }
-        (j..width).fold(result, |result, j| (self.step)(result, i, j))
+        for j in j..width {
+            for (r, result) in results.iter_mut().enumerate() {
+                *result = (self.step)(*result, i + r, j);
+            }
+        }
+        results
     }
 
+    /// Takes several rows at once where it can, since memory serves several streams faster.
     #[inline(always)]
     unsafe fn rows(&self, extent: Extent, results: *mut T, stride: usize) {
-        for i in 0..extent.height {
+        let add = |i: usize, value| {
             // SAFETY: the caller has a result at this stride for each row.
             let result = unsafe { &mut *results.add(i * stride) };
-            *result = (self.join)(*result, self.row(i, extent.width));
+            *result = (self.join)(*result, value);
+        };
+        let banded = extent.height / BAND * BAND;
+        for i in (0..banded).step_by(BAND) {
+            let band = self.band::<BAND, { WIDE / 2 }>(i, extent.width);
+            (0..BAND).for_each(|r| add(i + r, band[r]));
+        }
+        for i in banded..extent.height {
+            add(i, self.band::<1, WIDE>(i, extent.width)[0]);
         }
     }
 
@@ -211,6 +226,7 @@ impl<T: Lane, J: Fn(T, T) -> T, S: Fn(T, usize, usize) -> T> Fold<T, J, S> {
         let results = unsafe { std::slice::from_raw_parts_mut(results, extent.width) };
         let j = self.strips::<WIDE>(extent.height, results, 0);
         let j = self.strips::<NARROW>(extent.height, results, j);
+        let j = self.strips::<{ NARROW / 2 }>(extent.height, results, j);
         self.strips::<1>(extent.height, results, j);
     }
 

@@ -212,26 +212,76 @@ unsafe fn transfer(
     (from, from_strides): (*const u8, [usize; 2]),
     (to, to_strides): (*mut u8, [usize; 2]),
 ) {
-    let lens = [extent.height, extent.width];
     let dense = [extent.width, 1];
     let flat = to_strides == dense && (from_strides == dense || from_strides == [0, 0]);
-    // Transposed memory is walked along its own lines, each of which is then fetched once.
-    let transposed = |strides: [usize; 2]| strides[0] == 1 && strides[1] > 1;
-    let downwards = extent.width == 1
-        || extent.height >= 4 && (transposed(from_strides) || transposed(to_strides));
-    let (outer, inner, lines, len) = match (flat, downwards) {
-        (true, _) => (0, 1, 1, extent.area()),
-        (_, true) => (1, 0, lens[1], lens[0]),
-        (_, false) => (0, 1, lens[0], lens[1]),
+    let walk = Walk {
+        lens: if flat {
+            [1, extent.area()]
+        } else {
+            [extent.height, extent.width]
+        },
+        from: from_strides,
+        to: to_strides,
     };
-    with_bits!(elem, T => for line in 0..lines {
-        // SAFETY: the line lies within the extent, which the caller's pointers cover.
-        unsafe {
-            let from = from.cast::<T>().add(line * from_strides[outer]);
-            let to = to.cast::<T>().add(line * to_strides[outer]);
-            copy_line(len, (from, from_strides[inner]), (to, to_strides[inner]));
+    let transposed = |strides: [usize; 2]| strides[0] == 1 && strides[1] > 1;
+    // SAFETY: each walk covers the extent, as do the caller's pointers.
+    with_bits!(elem, T => unsafe {
+        let (from, to) = (from.cast::<T>(), to.cast::<T>());
+        if extent.width == 1 {
+            copy_line(extent.height, (from, from_strides[0]), (to, to_strides[0]));
+        } else if transposed(from_strides) || transposed(to_strides) {
+            walk.by_strips(from, to);
+        } else {
+            walk.by_rows(from, to);
         }
     });
+}
+
+/// The extents of a copy, and the strides of its two sides.
+#[derive(Clone, Copy)]
+struct Walk {
+    lens: [usize; 2],
+    from: [usize; 2],
+    to: [usize; 2],
+}
+
+impl Walk {
+    unsafe fn by_rows<T: Copy>(self, from: *const T, to: *mut T) {
+        for i in 0..self.lens[0] {
+            // SAFETY: the caller's pointers cover the walk.
+            unsafe {
+                let (from, to) = (from.add(i * self.from[0]), to.add(i * self.to[0]));
+                copy_line(self.lens[1], (from, self.from[1]), (to, self.to[1]));
+            }
+        }
+    }
+
+    /// Goes down a few columns at a time, so that transposed memory is fetched in a few long
+    /// streams and each cache line once.
+    unsafe fn by_strips<T: Copy>(self, from: *const T, to: *mut T) {
+        const STRIP: usize = 8;
+        let [height, width] = self.lens;
+        for columns in super::pieces(0..width, STRIP) {
+            let strip = Self {
+                lens: [height, columns.len()],
+                ..self
+            };
+            // SAFETY: the caller's pointers cover the walk.
+            unsafe {
+                let from = from.add(columns.start * self.from[1]);
+                let to = to.add(columns.start * self.to[1]);
+                if columns.len() < STRIP || self.to[1] != 1 {
+                    strip.by_rows(from, to);
+                    continue;
+                }
+                for i in 0..height {
+                    let element = |j| from.add(i * self.from[0] + j * self.from[1]).read();
+                    let row: [T; STRIP] = std::array::from_fn(element);
+                    to.add(i * self.to[0]).cast::<[T; STRIP]>().write(row);
+                }
+            }
+        }
+    }
 }
 
 #[inline(always)]
