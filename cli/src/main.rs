@@ -1,5 +1,8 @@
 //! The `vcl` command. Each subcommand lives in the module of its name.
 
+mod features;
+mod signature;
+mod sweep;
 mod worker;
 
 use std::process::ExitCode;
@@ -15,10 +18,18 @@ struct Cli {
 }
 
 #[derive(Subcommand)]
-enum Command {}
+enum Command {
+    /// Count the instructions, memory accesses and resources of OpenCL and CUDA kernels
+    Features(features::Args),
+    /// Show kernels' arguments, attributes, and local and private memory
+    Signature(signature::Args),
+}
 
 fn run(command: Command) -> anyhow::Result<ExitCode> {
-    match command {}
+    match command {
+        Command::Features(args) => features::run(args),
+        Command::Signature(args) => signature::run(args),
+    }
 }
 
 fn main() -> ExitCode {

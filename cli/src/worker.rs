@@ -10,6 +10,7 @@ use std::thread;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
+use rustix::process::{Resource, getrlimit, setrlimit};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -42,6 +43,13 @@ pub fn supervise(work: impl FnOnce() -> Result<ExitCode>) -> Result<ExitCode> {
         Some(code) => Ok(ExitCode::from(code as u8)),
         None => bail!("the worker process crashed ({status})"),
     }
+}
+
+/// Makes allocations past `bytes` fail, here and in any child. A lower limit stays in force.
+pub fn limit_memory(bytes: u64) {
+    let mut limit = getrlimit(Resource::Data);
+    limit.current = Some(limit.current.map_or(bytes, |current| current.min(bytes)));
+    setrlimit(Resource::Data, limit).ok();
 }
 
 /// Answers the parent's requests, one line of JSON each, until it has no more.

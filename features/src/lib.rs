@@ -1,4 +1,29 @@
-//! Static, resource and dynamic features of OpenCL and CUDA kernels.
+//! Static, resource and dynamic features of OpenCL and CUDA kernels. No GPU is needed.
+//!
+//! | To get | Use |
+//! |---|---|
+//! | instruction counts for a file, and for each kernel and loop | [`Module`] |
+//! | arguments, attributes, and local and private sizes | [`Signature`] |
+//! | registers, spills and shared memory of CUDA kernels | [`Nvrtc`], then [`Compiled::resources`] |
+//! | occupancy | [`Architecture::occupancy`] |
+//!
+//! ```no_run
+//! use vcl_features::{Module, Options, Signature};
+//!
+//! let mut options = Options::default();
+//! options.defines.push("TILE=16".to_owned());
+//! for kernel in Module::from_file("matmul.cl", &options)?.kernels {
+//!     println!("{}: {:?} flops", kernel.name, kernel.features().get("flops"));
+//! }
+//! for kernel in Signature::from_file("matmul.cl", &options)? {
+//!     println!("{}: {} local bytes", kernel.name, kernel.local_bytes);
+//! }
+//! # Ok::<(), vcl_features::Error>(())
+//! ```
+//!
+//! Source and LLVM IR need the default cargo feature `llvm`, which links LLVM 19 and runs clang.
+//! Without it the crate builds with no system package, and still runs NVRTC and reads PTX.
+//! `docs/features.md` in the repository defines every feature.
 
 mod address_space;
 #[cfg(feature = "llvm")]
@@ -19,6 +44,7 @@ mod occupancy;
 mod options;
 mod ptx;
 mod resources;
+mod signature;
 mod totals;
 
 pub use address_space::AddressSpace;
@@ -31,4 +57,5 @@ pub use nvrtc::{Compiled, Nvrtc};
 pub use occupancy::{Architecture, Limit, Occupancy};
 pub use options::{Format, Language, Optimization, Options};
 pub use resources::Resources;
+pub use signature::{Argument, Signature};
 pub use totals::Totals;

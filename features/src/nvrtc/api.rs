@@ -106,11 +106,29 @@ pub(super) struct Program<'a> {
 }
 
 impl<'a> Program<'a> {
-    pub fn new(api: &'a Api, source: &CStr, name: &CStr) -> Result<Self, String> {
-        let (mut handle, none) = (ptr::null_mut(), ptr::null());
-        // SAFETY: both strings end in NUL and are copied, and there are no headers to read.
+    /// Each header is a name and its text.
+    pub fn new(
+        api: &'a Api,
+        source: &CStr,
+        name: &CStr,
+        headers: &[(&CStr, &CStr)],
+    ) -> Result<Self, String> {
+        let (names, texts): (Vec<_>, Vec<_>) = headers
+            .iter()
+            .map(|(name, text)| (name.as_ptr(), text.as_ptr()))
+            .unzip();
+        let (mut handle, count) = (ptr::null_mut(), headers.len() as c_int);
+        let (source, name) = (source.as_ptr(), name.as_ptr());
+        // SAFETY: every string ends in NUL and is copied, and both arrays have `count` entries.
         api.check(unsafe {
-            (api.create)(&mut handle, source.as_ptr(), name.as_ptr(), 0, none, none)
+            (api.create)(
+                &mut handle,
+                source,
+                name,
+                count,
+                texts.as_ptr(),
+                names.as_ptr(),
+            )
         })?;
         Ok(Self { api, handle })
     }

@@ -1,9 +1,10 @@
 //! NVIDIA's run-time compiler, which needs no GPU.
 
 mod api;
+mod file;
 mod search;
 
-use std::ffi::CString;
+use std::ffi::{CStr, CString};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -134,14 +135,15 @@ impl Nvrtc {
 
     /// Compiles CUDA `source` for an architecture such as `sm_90a`, with further NVRTC `options`.
     pub fn compile(&self, source: &str, arch: &str, options: &[&str]) -> Result<Compiled> {
-        self.compile_named(source.as_bytes(), "kernel.cu", arch, options)
+        self.compile_named(source, "kernel.cu", &[], arch, options)
             .map_err(|log| Error::Compile { log })
     }
 
     fn compile_named(
         &self,
-        source: &[u8],
+        source: &str,
         name: &str,
+        headers: &[(&CStr, &CStr)],
         arch: &str,
         options: &[&str],
     ) -> Result<Compiled, String> {
@@ -155,7 +157,7 @@ impl Nvrtc {
             .map(c_string)
             .collect::<Result<Vec<_>, _>>()?;
 
-        let program = Program::new(&self.api, &c_string(source)?, &c_string(name)?)?;
+        let program = Program::new(&self.api, &c_string(source)?, &c_string(name)?, headers)?;
         let outcome = program.compile(&options);
         let log = program.text(&self.api.log)?;
         match outcome {
@@ -170,6 +172,6 @@ impl Nvrtc {
     }
 }
 
-fn c_string(text: impl Into<Vec<u8>>) -> Result<CString, String> {
+fn c_string(text: &str) -> Result<CString, String> {
     CString::new(text).map_err(|_| "the source or an option holds a NUL byte".to_owned())
 }

@@ -2,11 +2,13 @@
 
 mod classify;
 mod parse;
+mod signature;
 
 use std::collections::HashMap;
 use std::rc::Rc;
 
 use self::parse::{Function, Instruction, Statement, Unit};
+pub(crate) use self::signature::signatures;
 use crate::kernel::{Body, check_call_depth};
 use crate::loops::Forest;
 use crate::{Error, Kernel, Module, Result, Totals};
@@ -29,11 +31,10 @@ pub(crate) fn module(text: &str) -> Result<Module> {
         functions,
         bodies: HashMap::new(),
     };
+
     let kernels = unit
-        .functions
-        .iter()
-        .filter(|function| function.is_kernel && !function.body.is_empty());
-    let kernels = kernels.map(|kernel| Ok(Kernel::new(kernel.name, &*census.body(kernel, 0)?)));
+        .kernels()
+        .map(|kernel| Ok(Kernel::new(kernel.name, &*census.body(kernel, 0)?)));
     Ok(Module {
         totals,
         kernels: kernels.collect::<Result<_>>()?,

@@ -64,6 +64,14 @@ pub(super) struct Unit<'a> {
     pub declarations: Vec<&'a str>,
 }
 
+impl<'a> Unit<'a> {
+    pub fn kernels(&self) -> impl Iterator<Item = &Function<'a>> {
+        self.functions
+            .iter()
+            .filter(|function| function.is_kernel && !function.body.is_empty())
+    }
+}
+
 /// The names and numbers in a piece of PTX.
 pub(super) fn words(text: &str) -> impl Iterator<Item = &str> {
     text.split(|c: char| !is_name(c) && c != '.')

@@ -1,0 +1,112 @@
+//! `vcl features`: static features of anyone's kernels.
+
+mod per_file;
+mod per_kernel;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use serde::{Serialize, Serializer};
+use vcl_features::{Module, Optimization};
+
+use self::per_file::PerFile;
+use self::per_kernel::{Launch, PerKernel};
+use crate::sweep::Sweep;
+
+/// The arguments of `vcl features`.
+#[derive(clap::Args)]
+pub struct Args {
+    /// One row per kernel, with its callees, operations by type, bytes by address space and loops
+    #[arg(long)]
+    per_kernel: bool,
+    /// Add registers, spills, shared memory and occupancy for .cu files (implies --per-kernel)
+    #[arg(long)]
+    resources: bool,
+    /// Threads per block, for occupancy [default: the kernel's __launch_bounds__, or 256]
+    #[arg(long, value_name = "N", requires = "resources", value_parser = clap::value_parser!(u32).range(1..=1024))]
+    group_size: Option<u32>,
+    /// Bytes of dynamic shared memory per block, for occupancy
+    #[arg(
+        long,
+        value_name = "BYTES",
+        requires = "resources",
+        default_value_t = 0
+    )]
+    dynamic_shared: u64,
+    /// How hard clang optimises: 0, 1, 2, 3, s or z
+    #[arg(
+        short = 'O',
+        value_name = "LEVEL",
+        default_value = "3",
+        overrides_with = "optimization"
+    )]
+    optimization: Optimization,
+    /// Keep loops rolled, unless a pragma asks otherwise
+    #[arg(long)]
+    no_unroll: bool,
+    #[command(flatten)]
+    sweep: Sweep,
+    /// Read one file, and leave out the column of paths
+    #[arg(short, value_name = "FILE", conflicts_with_all = ["paths", "directory"], allow_hyphen_values = true, help_heading = ORIGINAL)]
+    file: Option<PathBuf>,
+    /// Search a folder
+    #[arg(short, value_name = "DIR", allow_hyphen_values = true, help_heading = ORIGINAL)]
+    directory: Vec<PathBuf>,
+    /// Ignored: clang no longer needs libclc
+    #[arg(short = 'l', value_name = "DIR", help_heading = ORIGINAL)]
+    _libclc: Option<PathBuf>,
+}
+
+const ORIGINAL: &str = "Options of openCLFeatureExtract";
+
+/// Writes the features of every file named.
+pub fn run(mut args: Args) -> Result<ExitCode> {
+    args.sweep
+        .paths
+        .extend(args.file.iter().chain(&args.directory).cloned());
+    let mut options = args.sweep.options();
+    options.optimization = args.optimization;
+    options.unroll = !args.no_unroll;
+    let style = args.sweep.style();
+
+    if args.per_kernel || args.resources {
+        let launch = Launch {
+            group_size: args.group_size,
+            dynamic_shared_bytes: args.dynamic_shared,
+        };
+        let report = PerKernel {
+            style,
+            launch: args.resources.then_some(launch),
+        };
+        return args
+            .sweep
+            .run(report.header(), |path| report.rows(path, &options));
+    }
+    let report = PerFile {
+        style,
+        with_path: args.file.is_none(),
+    };
+    args.sweep.run(report.header(), |path| {
+        Ok(vec![
+            report.row(path, &Module::from_file(path, &options)?.totals),
+        ])
+    })
+}
+
+/// Named values that serialise as an object, in their order.
+struct Object<T>(Vec<(&'static str, T)>);
+
+impl<T: Serialize> Serialize for Object<T> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_map(self.0.iter().map(|(name, value)| (name, value)))
+    }
+}
+
+/// A line of a table: cells set right under their headings, then a label of any length.
+fn table_line(cells: impl IntoIterator<Item = (&'static str, String)>, label: &str) -> String {
+    let cells = cells
+        .into_iter()
+        .map(|(heading, cell)| format!("{cell:>0$} ", heading.len().max(5)));
+    format!("{} {label}", cells.collect::<String>())
+}

@@ -1,0 +1,245 @@
+//! What `vcl features` and `vcl signature` share: reading many files in worker processes, and
+//! writing their rows in order of path.
+
+mod files;
+mod output;
+
+use std::collections::{BTreeMap, HashSet};
+use std::ffi::OsString;
+use std::io;
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::mpsc;
+use std::thread;
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+use indicatif::{ProgressBar, ProgressStyle};
+use serde::{Deserialize, Serialize};
+use vcl_features::{Error, Options};
+
+use self::output::Output;
+pub use self::output::{Style, csv_path, csv_row, printable, to_json};
+use crate::worker::{self, Worker};
+
+/// The most memory that a worker, or a clang that it starts, may allocate.
+const MEMORY_LIMIT: u64 = 4 << 30;
+/// What a worker gets beyond the compiler's time limit, to start and to read the result.
+const GRACE: Duration = Duration::from_secs(10);
+
+/// The options of both commands.
+#[derive(clap::Args)]
+pub struct Sweep {
+    /// Files (.cl, .cu, .bc, .ll, .ptx) and folders to search for them
+    #[arg(value_name = "PATH")]
+    pub paths: Vec<PathBuf>,
+    /// Define a macro
+    #[arg(short = 'D', value_name = "NAME[=VALUE]")]
+    defines: Vec<String>,
+    /// Search a folder for includes
+    #[arg(short = 'I', value_name = "DIR")]
+    include_dirs: Vec<PathBuf>,
+    /// Read a file before each source
+    #[arg(long = "include", value_name = "FILE")]
+    includes: Vec<PathBuf>,
+    /// The language's version, such as CL2.0 or c++20 [default: CL1.2 and c++17]
+    #[arg(long = "std", value_name = "VERSION")]
+    standard: Option<String>,
+    /// The NVIDIA architecture that CUDA is compiled for
+    #[arg(long, default_value_t)]
+    arch: vcl_features::Architecture,
+    /// Give up on a file after this many seconds
+    #[arg(long, value_name = "SECONDS", default_value = "60", value_parser = seconds)]
+    time_limit: Duration,
+    /// Read this many files at once [default: one per core]
+    #[arg(short, long, value_name = "N")]
+    jobs: Option<NonZeroUsize>,
+    /// Write JSON
+    #[arg(long, conflicts_with = "csv")]
+    json: bool,
+    /// Write CSV
+    #[arg(long)]
+    csv: bool,
+    /// Write to a file: as JSON if its name ends in .json, or else as CSV
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// Name each file on standard error once it is read
+    #[arg(short, long)]
+    verbose: bool,
+}
+
+fn seconds(text: &str) -> Result<Duration, &'static str> {
+    let seconds = text
+        .parse()
+        .ok()
+        .filter(|seconds| (0.001..=86_400.0).contains(seconds));
+    seconds
+        .map(Duration::from_secs_f64)
+        .ok_or("expected from 0.001 to 86400 seconds")
+}
+
+/// Why a file gave no rows.
+#[derive(Serialize, Deserialize)]
+struct Failure {
+    message: String,
+    /// The fault is a missing compiler, which is worth saying only once.
+    is_setup: bool,
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        let is_setup = matches!(
+            error,
+            Error::ClangMissing(_) | Error::NvrtcMissing(_) | Error::LlvmDisabled
+        );
+        Self {
+            message: error.to_string(),
+            is_setup,
+        }
+    }
+}
+
+type Outcome = Result<Vec<String>, Failure>;
+
+impl Sweep {
+    pub fn options(&self) -> Options {
+        let mut options = Options::default();
+        options.defines.clone_from(&self.defines);
+        options.include_dirs.clone_from(&self.include_dirs);
+        options.includes.clone_from(&self.includes);
+        options.standard.clone_from(&self.standard);
+        options.architecture.clone_from(&self.arch);
+        options.time_limit = self.time_limit;
+        options
+    }
+
+    pub fn style(&self) -> Style {
+        let names_json = |path: &Path| {
+            path.extension()
+                .is_some_and(|each| each.eq_ignore_ascii_case("json"))
+        };
+        match &self.output {
+            _ if self.json => Style::Json,
+            _ if self.csv => Style::Csv,
+            Some(path) if names_json(path) => Style::Json,
+            Some(_) => Style::Csv,
+            None => Style::Table,
+        }
+    }
+
+    /// Writes `header`, then the rows that `read` makes of each file. `read` runs in the workers.
+    pub fn run(
+        &self,
+        header: String,
+        read: impl Fn(&Path) -> Result<Vec<String>, Error>,
+    ) -> Result<ExitCode> {
+        if worker::is_child() {
+            worker::limit_memory(MEMORY_LIMIT);
+            return worker::serve(|path: OsString| read(path.as_ref()).map_err(Failure::from));
+        }
+        if self.paths.is_empty() {
+            bail!("name at least one file or folder");
+        }
+        let output = Output::new(self.output.as_deref(), self.style(), header)?;
+        let found = files::find(&self.paths);
+        for (folder, error) in &found.unreadable {
+            eprintln!("error: {}: {error}", printable(folder));
+        }
+        if found.files.is_empty() {
+            bail!("found no .cl, .cu, .bc, .ll or .ptx file");
+        }
+        match self.write_rows(&found.files, output) {
+            Ok(0) if found.unreadable.is_empty() => Ok(ExitCode::SUCCESS),
+            Ok(_) => Ok(ExitCode::FAILURE),
+            // The reader, such as `head`, has all that it wants.
+            Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(ExitCode::SUCCESS),
+            Err(error) => bail!("cannot write the output: {error}"),
+        }
+    }
+
+    /// Returns the number of files that failed.
+    fn write_rows(&self, files: &[PathBuf], mut output: Output) -> io::Result<usize> {
+        let progress = progress_bar(files.len());
+        let (mut failed, mut said) = (0, HashSet::new());
+        self.read_in_order(files, &progress, |path, outcome| {
+            progress.suspend(|| {
+                if self.verbose {
+                    eprintln!("{}", printable(path));
+                }
+                let failure = match outcome {
+                    Ok(rows) => return output.write(&rows),
+                    Err(failure) => failure,
+                };
+                failed += 1;
+                if !failure.is_setup || said.insert(failure.message.clone()) {
+                    eprintln!("error: {}: {}", printable(path), failure.message);
+                }
+                Ok(())
+            })
+        })?;
+        progress.finish_and_clear();
+        output.finish()?;
+        if failed > 0 && files.len() > 1 {
+            eprintln!("error: {failed} of {} files could not be read", files.len());
+        }
+        Ok(failed)
+    }
+
+    /// Reads the files in parallel. An outcome is held only until those before it are taken.
+    fn read_in_order(
+        &self,
+        files: &[PathBuf],
+        progress: &ProgressBar,
+        mut take: impl FnMut(&Path, Outcome) -> io::Result<()>,
+    ) -> io::Result<()> {
+        let jobs = self
+            .jobs
+            .or(thread::available_parallelism().ok())
+            .map_or(1, usize::from)
+            .min(files.len());
+        let next = AtomicUsize::new(0);
+        let claim =
+            || Some(next.fetch_add(1, Ordering::Relaxed)).filter(|&index| index < files.len());
+        thread::scope(|scope| {
+            let (sender, outcomes) = mpsc::sync_channel(jobs);
+            for sender in std::iter::repeat_n(sender, jobs) {
+                scope.spawn(move || {
+                    let mut worker = Worker::default();
+                    let mut read = |index: usize| (index, self.ask(&mut worker, &files[index]));
+                    std::iter::from_fn(claim).try_for_each(|index| sender.send(read(index)))
+                });
+            }
+            let (mut waiting, mut taken) = (BTreeMap::new(), 0);
+            for (index, outcome) in outcomes {
+                progress.inc(1);
+                waiting.insert(index, outcome);
+                while let Some(outcome) = waiting.remove(&taken) {
+                    take(&files[taken], outcome)?;
+                    taken += 1;
+                }
+            }
+            Ok(())
+        })
+    }
+
+    fn ask(&self, worker: &mut Worker, path: &Path) -> Outcome {
+        worker
+            .ask(&path.as_os_str(), self.time_limit + GRACE)
+            .unwrap_or_else(|error| {
+                Err(Failure {
+                    message: format!("{error:#}"),
+                    is_setup: false,
+                })
+            })
+    }
+}
+
+/// Drawn on standard error, if that is a terminal and there are several files.
+fn progress_bar(files: usize) -> ProgressBar {
+    match ProgressStyle::with_template("{wide_bar} {pos}/{len} files, {eta} left") {
+        Ok(style) if files > 1 => ProgressBar::new(files as u64).with_style(style),
+        _ => ProgressBar::hidden(),
+    }
+}

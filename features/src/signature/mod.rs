@@ -1,0 +1,180 @@
+//! What an OpenCL runtime tells about a kernel, without a device.
+
+#[cfg(feature = "llvm")]
+mod arguments;
+#[cfg(feature = "llvm")]
+mod read;
+
+use std::path::Path;
+
+use serde::Serialize;
+
+use crate::mangling::Symbol;
+use crate::options::{check_file, read_file};
+use crate::{AddressSpace, Format, Options, Result, ptx};
+#[cfg(feature = "llvm")]
+use crate::{Language, Optimization, clang};
+
+/// A kernel's metadata: what `clGetKernelArgInfo` and `clGetKernelWorkGroupInfo` report.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Signature {
+    /// The name in the source, without template arguments.
+    pub name: String,
+    /// The name in the compiled code, which is mangled for most CUDA kernels.
+    pub symbol: String,
+    /// Its attributes as source text, separated by spaces.
+    pub attributes: String,
+    /// The group size that it must be launched with.
+    pub reqd_work_group_size: Option<[u64; 3]>,
+    /// The group size that it is likely to be launched with.
+    pub work_group_size_hint: Option<[u64; 3]>,
+    /// The type that it mostly computes in, such as `float4`.
+    pub vec_type_hint: Option<String>,
+    /// The largest group that CUDA's `__launch_bounds__` allows.
+    pub max_work_group_size: Option<u64>,
+    /// The size of the local variables that it and its callees use, without local arguments.
+    pub local_bytes: u64,
+    /// The size of the private variables of it and its callees, each function taken once.
+    pub private_bytes: u64,
+    /// From 1 to 3: the highest dimension whose index or size it asks for.
+    pub dimensions: u32,
+    /// Its arguments, in order.
+    pub args: Vec<Argument>,
+}
+
+/// One argument of a kernel.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Argument {
+    /// Empty if the code does not record it.
+    pub name: String,
+    /// The type as written, without qualifiers, such as `real*`.
+    #[serde(rename = "type")]
+    pub type_name: String,
+    /// The type with its typedefs resolved, such as `float*`.
+    pub base_type: String,
+    /// Where a pointer points. Any other argument is private, and an image is global.
+    pub address_space: AddressSpace,
+    /// `read_only`, `write_only` or `read_write` for an image or pipe, and `none` for the rest.
+    pub access: String,
+    /// Those of `const`, `restrict`, `volatile` and `pipe` that it has, in that order.
+    pub qualifiers: Vec<String>,
+}
+
+impl Argument {
+    /// An argument of which only the name and the type are known.
+    pub(crate) fn plain(name: String, type_name: String, address_space: AddressSpace) -> Self {
+        Self {
+            name,
+            base_type: type_name.clone(),
+            type_name,
+            address_space,
+            access: "none".to_owned(),
+            qualifiers: Vec::new(),
+        }
+    }
+}
+
+impl Signature {
+    /// Reads the kernels of a file in any [`Format`], running clang if it is source. Without the
+    /// cargo feature `llvm`, only PTX can be read.
+    ///
+    /// Damaged bitcode can crash LLVM, so read bitcode that you do not trust in a child process.
+    #[cfg_attr(not(feature = "llvm"), allow(unused_variables))]
+    pub fn from_file(path: impl AsRef<Path>, options: &Options) -> Result<Vec<Self>> {
+        let path = path.as_ref();
+        match check_file(path)? {
+            Format::Ptx => Self::from_ptx(&String::from_utf8_lossy(&read_file(path)?)),
+            #[cfg(feature = "llvm")]
+            Format::Ir => Self::from_ir(&read_file(path)?),
+            #[cfg(feature = "llvm")]
+            Format::Source(language) => Self::compile(clang::Source::File(path), language, options),
+            #[cfg(not(feature = "llvm"))]
+            _ => Err(crate::Error::LlvmDisabled),
+        }
+    }
+
+    /// Reads the kernels of PTX, whose arguments have lost their names and their source types.
+    pub fn from_ptx(text: &str) -> Result<Vec<Self>> {
+        ptx::signatures(text)
+    }
+
+    pub(crate) fn named(symbol: &str) -> Self {
+        Self {
+            name: Symbol::parse(symbol).name,
+            symbol: symbol.to_owned(),
+            ..Self::default()
+        }
+    }
+
+    pub(crate) fn add_attribute<T: ToString>(
+        &mut self,
+        name: &str,
+        values: impl IntoIterator<Item = T>,
+    ) {
+        let values: Vec<_> = values.into_iter().map(|value| value.to_string()).collect();
+        if !values.is_empty() {
+            let separator = if self.attributes.is_empty() { "" } else { " " };
+            self.attributes += &format!("{separator}{name}({})", values.join(","));
+        }
+    }
+
+    pub(crate) fn set_launch_bounds(&mut self, threads: Option<u64>, min_groups: Option<u64>) {
+        self.max_work_group_size = threads;
+        self.add_attribute(
+            "__launch_bounds__",
+            [threads, min_groups].into_iter().map_while(|bound| bound),
+        );
+    }
+}
+
+#[cfg(feature = "llvm")]
+impl Signature {
+    /// Compiles `text` with clang, and reads its kernels.
+    ///
+    /// ```
+    /// use vcl_features::{Language, Options, Signature};
+    ///
+    /// let source = "kernel void fill(global float* x) { x[get_global_id(1)] = 1; }";
+    /// let kernel = &Signature::from_source(source, Language::OpenCl, &Options::default())?[0];
+    /// assert_eq!((kernel.args[0].type_name.as_str(), kernel.dimensions), ("float*", 2));
+    /// # Ok::<(), vcl_features::Error>(())
+    /// ```
+    pub fn from_source(text: &str, language: Language, options: &Options) -> Result<Vec<Self>> {
+        Self::compile(clang::Source::Text(text), language, options)
+    }
+
+    /// Reads the kernels of bitcode or textual IR. Damaged bitcode can crash LLVM.
+    pub fn from_ir(bytes: &[u8]) -> Result<Vec<Self>> {
+        let context = inkwell::context::Context::create();
+        Ok(read::signatures(&crate::ir::parse(&context, bytes)?))
+    }
+
+    fn compile(source: clang::Source, language: Language, options: &Options) -> Result<Vec<Self>> {
+        let mut options = Options {
+            optimization: Optimization::O0,
+            ..options.clone()
+        };
+        // Inlining, even of `always_inline` functions, would count a callee's variables twice.
+        options
+            .extra
+            .extend(["-Xclang", "-disable-llvm-passes"].map(String::from));
+        if language == Language::Cuda {
+            // CUDA has no metadata for arguments, but its debug information says the same.
+            options
+                .extra
+                .extend(["-g", "-fno-discard-value-names"].map(String::from));
+        }
+        Self::from_ir(&clang::compile(source, language, &options)?)
+    }
+}
+
+/// The dimension, from 1 to 3, of a special register such as `tid.y`.
+pub(crate) fn register_dimension(register: &str) -> Option<u32> {
+    let (name, axis) = register.split_once('.')?;
+    let axis = ["x", "y", "z"].iter().position(|each| *each == axis)?;
+    ["tid", "ntid", "ctaid", "nctaid"]
+        .contains(&name)
+        .then_some(axis as u32 + 1)
+}
