@@ -4,6 +4,7 @@
 //! planned into [`Group`]s, a template and a [`Profile`] turn a group into a [`Routine`],
 //! and a routine is printed in a [`Dialect`].
 
+pub mod bind;
 pub mod group;
 pub mod ir;
 pub mod number;

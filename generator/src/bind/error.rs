@@ -1,0 +1,111 @@
+//! Mistakes that show only once the operands are known.
+
+use std::fmt;
+
+use vcl_syntax::tree::{Op, Statement};
+use vcl_syntax::{Span, Tree, abbreviate};
+
+use super::Described;
+use crate::Shape;
+
+/// The most operands that one message lists.
+const LISTED: usize = 12;
+
+/// What kind of mistake was made.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ErrorKind {
+    /// A rank or an element type that an operation does not take.
+    Type,
+    /// Extents that disagree, are unknown, or are empty where that has no meaning.
+    Shape,
+    /// A bad index, range or step, or a `swap` of views that partly overlap.
+    Range,
+}
+
+/// A statement that does not suit its operands.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Error {
+    /// What kind of mistake it is.
+    pub kind: ErrorKind,
+    /// What is wrong.
+    pub message: String,
+    /// The statement, shortened if it is very long.
+    pub statement: String,
+    /// The statement's operands, with their types and shapes. May be empty.
+    pub operands: String,
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}\n  in `{}`", self.message, self.statement)?;
+        if !self.operands.is_empty() {
+            write!(f, ", where {}", self.operands)?;
+        }
+        Ok(())
+    }
+}
+
+impl std::error::Error for Error {}
+
+/// A mistake at a place in the text.
+pub(super) struct Fault {
+    kind: ErrorKind,
+    span: Span,
+    message: String,
+}
+
+impl Fault {
+    pub fn new(kind: ErrorKind, span: Span, message: impl Into<String>) -> Self {
+        Self {
+            kind,
+            span,
+            message: message.into(),
+        }
+    }
+
+    /// Adds the statement and its operands.
+    pub fn explain(self, tree: &Tree, operands: &[Described]) -> Error {
+        let earlier = |statement: &Statement| statement.whole.end <= self.span.start;
+        let statement = &tree.statements[tree.statements.partition_point(earlier)];
+        Error {
+            kind: self.kind,
+            message: self.message,
+            statement: abbreviate(statement.whole.of(&tree.text), 200).into(),
+            operands: list_operands(tree, statement, operands),
+        }
+    }
+}
+
+fn list_operands(tree: &Tree, statement: &Statement, operands: &[Described]) -> String {
+    let mut listed = Vec::new();
+    for id in statement.node_ids() {
+        let Op::Operand(operand) = tree[id].op else {
+            continue;
+        };
+        let description = match operands[operand] {
+            Described::Typed(elem, Shape::Scalar) => elem.to_string(),
+            Described::Typed(elem, shape) => format!("{elem}:{shape}"),
+            Described::Untyped { shape, .. } => describe(shape),
+            Described::Missing => continue,
+        };
+        let name = abbreviate(&tree.operands[operand].name, 60);
+        let entry = format!("{name} is {description}");
+        if listed.len() == LISTED {
+            listed.push("…".into());
+            break;
+        } else if !listed.contains(&entry) {
+            listed.push(entry);
+        }
+    }
+    listed.join(", ")
+}
+
+/// A shape in words.
+pub(super) fn describe(shape: Shape) -> String {
+    match shape {
+        Shape::Scalar => "a scalar".into(),
+        Shape::Vector(len) => format!("a vector of {len}"),
+        Shape::Matrix(..) => format!("a {shape} matrix"),
+    }
+}

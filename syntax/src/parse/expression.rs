@@ -1,0 +1,268 @@
+//! Expressions, by precedence climbing. Only brackets nest calls without bound, and the lexer
+//! has limited them.
+
+use super::{Origin, Parser, Result};
+use crate::lex::Kind;
+use crate::tree::{NodeId, Op, Type};
+use crate::{Binary, Elem, Literal, MAX_OPERANDS, Name, OperandUse, Span, Unary, function};
+
+const COMPARISON: u8 = 1;
+
+/// An infix operator's precedence, which is Rust's, and its operation.
+fn infix(symbol: &str) -> Option<(u8, Op)> {
+    let (precedence, op) = match symbol {
+        "<" => (COMPARISON, Binary::Lt),
+        "<=" => (COMPARISON, Binary::Le),
+        ">" => (COMPARISON, Binary::Gt),
+        ">=" => (COMPARISON, Binary::Ge),
+        "==" => (COMPARISON, Binary::Eq),
+        "!=" => (COMPARISON, Binary::Ne),
+        "|" => (2, Binary::Or),
+        "&" => (3, Binary::And),
+        "+" => (4, Binary::Add),
+        "-" => (4, Binary::Sub),
+        ".*" => (5, Binary::Mul),
+        "./" => (5, Binary::Div),
+        "*" => return Some((5, Op::Product { chained: false })),
+        "/" => return Some((5, Op::Divide)),
+        _ => return None,
+    };
+    Some((precedence, Op::Binary(op)))
+}
+
+impl Parser<'_> {
+    pub(super) fn expression(&mut self) -> Result<NodeId> {
+        self.tighter_than(0)
+    }
+
+    fn tighter_than(&mut self, floor: u8) -> Result<NodeId> {
+        let start = self.span();
+        let mut left = self.term()?;
+        let (mut after_product, mut after_comparison) = (false, false);
+        while let Some((precedence, mut op)) = infix(self.peek())
+            && precedence > floor
+        {
+            let span = self.advance();
+            if precedence == COMPARISON && after_comparison {
+                let message = "comparisons cannot be chained; `&` and `|` bind more tightly than \
+                               they do, so write `(a < b) & (b < c)`";
+                return self.fail(span, message);
+            }
+            if let Op::Product { chained } = &mut op {
+                *chained = after_product;
+            }
+            after_product = matches!(op, Op::Product { .. });
+            after_comparison = precedence == COMPARISON;
+            let right = self.tighter_than(precedence)?;
+            left = self.push(op, &[left, right], span, start)?;
+        }
+        Ok(left)
+    }
+
+    /// A primary expression with its prefixes, suffixes and casts.
+    fn term(&mut self) -> Result<NodeId> {
+        let first = self.at;
+        while self.eat("-") || self.eat("!") {}
+        let prefixes = first..self.at;
+        let mut value = self.primary()?;
+        value = self.suffixes(value)?;
+        for at in prefixes.rev() {
+            value = self.prefix(self.tokens[at].span, value)?;
+        }
+        while self.peek() == "as" {
+            value = self.cast(value)?;
+        }
+        Ok(value)
+    }
+
+    fn prefix(&mut self, span: Span, value: NodeId) -> Result<NodeId> {
+        if span.of(self.text) == "!" {
+            return self.push(Op::Unary(Unary::Not), &[value], span, span);
+        }
+        let node = &mut self.tree.nodes[value.0];
+        if let Op::Literal(literal) = &mut node.op
+            && literal.suffix != Some(Elem::Bool)
+        {
+            literal.negative ^= true;
+            node.whole.start = span.start;
+            return Ok(value);
+        }
+        self.push(Op::Unary(Unary::Neg), &[value], span, span)
+    }
+
+    fn cast(&mut self, value: NodeId) -> Result<NodeId> {
+        let keyword = self.advance();
+        let start = self.span();
+        self.eat("::");
+        while self.kind() == Kind::Word && self.spelling(1) == "::" {
+            self.at += 2;
+        }
+        if self.kind() != Kind::Word {
+            return self.expected("an element type");
+        }
+        let span = start.to(self.advance());
+        let name = span.of(self.text);
+        let to = match (Elem::from_name(name), self.origin) {
+            (Some(elem), _) => Type::Elem(elem),
+            _ if name == "bool" => return self.fail(span, "to make a mask, compare: `x != 0`"),
+            (None, Origin::Macro) => {
+                let name = name.into();
+                self.tree.types.push(Name { name, span });
+                Type::Given(self.tree.types.len() - 1)
+            }
+            (None, Origin::Text) => {
+                let names = Elem::NUMBERS.map(Elem::name).join(", ");
+                return self.fail(span, format!("expected an element type: one of {names}"));
+            }
+        };
+        self.push(Op::Cast(to), &[value], keyword, self.tree[value].whole)
+    }
+
+    fn suffixes(&mut self, mut value: NodeId) -> Result<NodeId> {
+        let start = self.tree[value].whole;
+        loop {
+            let (op, span) = match self.peek() {
+                "[" => self.view()?,
+                "." => (Op::Transpose, self.method()?),
+                _ => return Ok(value),
+            };
+            value = self.push(op, &[value], span, start)?;
+        }
+    }
+
+    /// Takes `.t()`, the only method.
+    fn method(&mut self) -> Result<Span> {
+        self.advance();
+        if self.kind() != Kind::Word {
+            return self.expected("`t()` after `.`");
+        }
+        let span = self.advance();
+        match span.of(self.text) {
+            "t" => self.expect("(").and_then(|()| self.expect(")"))?,
+            name if function::find(name).is_some() => {
+                return self.fail(span, format!("`{name}` is a function: write `{name}(x)`"));
+            }
+            _ => {
+                let message = format!("the only method is `.t()`{}", self.braces_hint());
+                return self.fail(span, message);
+            }
+        }
+        Ok(span)
+    }
+
+    pub(super) fn braces_hint(&self) -> &'static str {
+        match self.origin {
+            Origin::Macro => "; put a Rust expression in braces, as in `{layers[i].w}`",
+            Origin::Text => "",
+        }
+    }
+
+    fn primary(&mut self) -> Result<NodeId> {
+        match (self.kind(), self.peek()) {
+            (Kind::Number, _) | (_, "true" | "false") => self.literal(),
+            (_, "(") => self.parenthesised(),
+            (_, "{") if self.origin == Origin::Macro && self.spelling(1) != "}" => {
+                let start = self.span();
+                self.skip_tree();
+                self.operand(start)
+            }
+            (_, "let" | "as") => self.expected("an expression"),
+            (Kind::Word, _) if self.spelling(1) == "(" => self.call(),
+            (Kind::Word, _) | (_, "::") => self.path(),
+            _ => self.expected("an expression"),
+        }
+    }
+
+    fn parenthesised(&mut self) -> Result<NodeId> {
+        let start = self.advance();
+        let value = self.expression()?;
+        self.expect(")")?;
+        self.tree.nodes[value.0].whole = self.since(start);
+        Ok(value)
+    }
+
+    fn literal(&mut self) -> Result<NodeId> {
+        let span = self.number_token()?;
+        let literal = match span.of(self.text) {
+            "true" => Literal::mask(true),
+            "false" => Literal::mask(false),
+            number => Literal::parse(number).or_else(|message| self.fail(span, message))?,
+        };
+        self.push(Op::Literal(literal), &[], span, span)
+    }
+
+    /// Takes a number, unless its last dot might be the start of `.*` or `./`.
+    fn number_token(&mut self) -> Result<Span> {
+        let span = self.advance();
+        if let Some(digits) = span.of(self.text).strip_suffix('.')
+            && self.span().start == span.end
+            && self.peek().starts_with(['*', '/'])
+        {
+            let op = self.peek();
+            let message = format!(
+                "`{digits}.{op}` is ambiguous: add a space, as in `{digits} .{op}` or \
+                 `{digits}. {op}`"
+            );
+            return self.fail(span, message);
+        }
+        Ok(span)
+    }
+
+    /// A `let`'s name, or an operand such as `x`, `self.0.w` or `f32::MAX`.
+    fn path(&mut self) -> Result<NodeId> {
+        let start = self.span();
+        if let Some(&value) = self.locals.get(self.peek()) {
+            self.advance();
+            return self.push(Op::Local, &[value], start, start);
+        }
+        self.skip_path()?;
+        if self.peek() == "(" {
+            let message = format!("this is not a function of vcl{}", self.braces_hint());
+            return self.fail(self.since(start), message);
+        }
+        self.operand(start)
+    }
+
+    pub(super) fn skip_path(&mut self) -> Result<()> {
+        self.at += usize::from(self.kind() == Kind::Word);
+        loop {
+            match (self.peek(), self.ahead(1).kind) {
+                ("::", Kind::Word) => self.at += 2,
+                (".", Kind::Word) if self.spelling(2) != "(" => self.at += 2,
+                (".", Kind::Number) => {
+                    self.advance();
+                    self.number_token()?;
+                }
+                ("::", _) => {
+                    self.advance();
+                    return self.expected("a name");
+                }
+                _ => return Ok(()),
+            }
+        }
+    }
+
+    /// The operand that runs from `start` to the last token taken.
+    fn operand(&mut self, start: Span) -> Result<NodeId> {
+        let span = self.since(start);
+        let name = span.of(self.text).to_owned();
+        let next = self.tree.operands.len();
+        let operand = match self.origin {
+            Origin::Text => *self.operands.entry(name.clone()).or_insert(next),
+            Origin::Macro => next,
+        };
+        if operand == MAX_OPERANDS {
+            let message = format!("the program has more than the limit of {MAX_OPERANDS} operands");
+            return self.fail(span, message);
+        }
+        if operand == next {
+            self.tree.operands.push(OperandUse {
+                name,
+                span,
+                written: false,
+                created: false,
+            });
+        }
+        self.push(Op::Operand(operand), &[], span, span)
+    }
+}

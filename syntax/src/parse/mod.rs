@@ -1,0 +1,153 @@
+//! Tokens to a tree.
+
+mod call;
+mod expression;
+mod index;
+mod statement;
+
+use std::collections::HashMap;
+
+use crate::lex::{Kind, Token, lex};
+use crate::tree::{Node, NodeId, Op};
+use crate::{Error, MAX_NODES, Span, Tree, abbreviate};
+
+/// Where text comes from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Origin {
+    /// A user's string. Operands are names, and indices are integer arithmetic on names.
+    Text,
+    /// A macro's tokens. Operands in braces, indices and types are Rust, and are passed over.
+    Macro,
+}
+
+/// Parses statements, bare or inside `< >`, `vcl!< >`, `vcl!( )` or `vcl!{ }`.
+pub fn parse(text: &str, origin: Origin) -> Result<Tree> {
+    let mut parser = Parser {
+        text,
+        origin,
+        tokens: lex(text)?,
+        at: 0,
+        tree: Tree::default(),
+        locals: HashMap::new(),
+        operands: HashMap::new(),
+        indices: HashMap::new(),
+    };
+    parser.program()?;
+    parser.tree.text = text.into();
+    Ok(parser.tree)
+}
+
+type Result<T> = std::result::Result<T, Error>;
+
+struct Parser<'t> {
+    text: &'t str,
+    origin: Origin,
+    tokens: Vec<Token>,
+    /// The position of the next token. It never passes [`Kind::End`].
+    at: usize,
+    tree: Tree,
+    /// The value of each `let` in scope.
+    locals: HashMap<&'t str, NodeId>,
+    /// In text, the position of each name in the tree's operands.
+    operands: HashMap<String, usize>,
+    /// In text, the position of each name in the tree's indices.
+    indices: HashMap<String, usize>,
+}
+
+impl<'t> Parser<'t> {
+    /// The token `distance` after the next one.
+    fn ahead(&self, distance: usize) -> Token {
+        self.tokens[(self.at + distance).min(self.tokens.len() - 1)]
+    }
+
+    fn spelling(&self, distance: usize) -> &'t str {
+        self.ahead(distance).span.of(self.text)
+    }
+
+    fn kind(&self) -> Kind {
+        self.ahead(0).kind
+    }
+
+    fn span(&self) -> Span {
+        self.ahead(0).span
+    }
+
+    fn peek(&self) -> &'t str {
+        self.spelling(0)
+    }
+
+    /// From `start` to the last token taken.
+    fn since(&self, start: Span) -> Span {
+        start.to(self.tokens[self.at - 1].span)
+    }
+
+    fn advance(&mut self) -> Span {
+        let span = self.span();
+        self.at += usize::from(self.kind() != Kind::End);
+        span
+    }
+
+    /// Takes the next token, and if it opens a bracket, all up to the closing one.
+    fn skip_tree(&mut self) {
+        if let Kind::Open(close) = self.kind() {
+            self.at = close;
+        }
+        self.advance();
+    }
+
+    fn eat(&mut self, spelling: &str) -> bool {
+        let found = self.peek() == spelling;
+        self.at += usize::from(found);
+        found
+    }
+
+    fn expect(&mut self, spelling: &str) -> Result<()> {
+        if self.eat(spelling) {
+            return Ok(());
+        }
+        self.expected(&format!("`{spelling}`"))
+    }
+
+    fn fail<T>(&self, span: Span, message: impl Into<String>) -> Result<T> {
+        Err(Error::new(self.text, span, message))
+    }
+
+    fn expected<T>(&self, what: &str) -> Result<T> {
+        let hint = match self.peek() {
+            "" => return self.fail(self.span(), format!("expected {what}, found the end")),
+            "&&" => "; masks combine with `&`",
+            "||" => "; masks combine with `|`",
+            "^" | "**" => "; a power is `pow(x, y)`",
+            "'" => "; a transpose is `.t()`",
+            "@" => "; a product is `*`",
+            "&" => "; operands are borrowed without `&`",
+            _ => "",
+        };
+        let found = abbreviate(self.peek(), 40);
+        let message = format!("expected {what}, found `{}`{hint}", printable(&found));
+        self.fail(self.span(), message)
+    }
+
+    /// Adds a node that runs from `start` to the last token taken.
+    fn push(&mut self, op: Op, args: &[NodeId], span: Span, start: Span) -> Result<NodeId> {
+        if self.tree.nodes.len() == MAX_NODES {
+            let message = format!("the program has more than the limit of {MAX_NODES} terms");
+            return self.fail(span, message);
+        }
+        self.tree.nodes.push(Node {
+            op,
+            args: args.to_vec(),
+            span,
+            whole: self.since(start),
+        });
+        Ok(NodeId(self.tree.nodes.len() - 1))
+    }
+}
+
+/// A token as a message can show it.
+fn printable(token: &str) -> String {
+    if token.contains(char::is_control) {
+        return token.escape_debug().collect();
+    }
+    token.into()
+}
