@@ -1,0 +1,4 @@
+//! The `vcl` command, run as a user runs it.
+
+#[cfg(feature = "llvm")]
+mod features;
