@@ -370,6 +370,15 @@ impl Builder {
         }
     }
 
+    /// [`Builder::overlap_launches`], but the next kernel does not start before this one's
+    /// groups end: groups that start early are spread unevenly, which long ones cannot afford.
+    pub fn follow_launch(&self) {
+        if self.target.sm >= 90 {
+            self.asm("griddepcontrol.wait;", Effect::Memory, &[], &[]);
+            self.state.borrow_mut().overlaps = true;
+        }
+    }
+
     /// Has a CUDA compiler cap registers so that this many groups share a multiprocessor.
     pub fn leave_room_for(&self, groups: usize) {
         self.state.borrow_mut().resident_groups = Some(groups);

@@ -1,5 +1,6 @@
 //! Templates, which turn a group and a profile into a routine.
 
+mod product;
 mod values;
 
 use crate::profile::{Parameters, Unfit};
@@ -89,7 +90,7 @@ impl Entry {
 }
 
 /// Every template. The generic profile comes from the first that offers one.
-static TEMPLATES: &[Entry] = &[];
+static TEMPLATES: &[Entry] = &[Entry::of::<product::Simt>(), Entry::of::<product::Cpu>()];
 
 fn serving(job: Job<'_>) -> impl Iterator<Item = &'static Entry> {
     TEMPLATES.iter().filter(move |entry| (entry.serves)(job))

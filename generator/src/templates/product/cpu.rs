@@ -1,0 +1,370 @@
+//! The product on a CPU, in groups of one lane.
+//!
+//! For each step of the depth, a group packs its part of the right factor into panels that
+//! stay in the second-level cache. It then packs a few rows of the left factor at a time, and
+//! sweeps them across the panels with a tile of sums in vector registers.
+
+use super::epilogue::{self, Epilogue};
+use super::factor::{Along, Factor, Source};
+use super::tiling::{Piece, Rates, Tiling};
+use super::{Job, Template, cheapest, fits_device};
+use crate::ir::{Builder, Ptr, Ty, Unroll, Val};
+use crate::profile::{Parameters, Unfit, parameters};
+use crate::{Elem, Routine, Workload};
+
+/// The most vectors of sums in the register tile.
+const MAX_SUMS: usize = 32;
+
+parameters! {
+    /// Packed panels and a register tile.
+    Cpu {
+        /// Rows of a group's tile.
+        tile_rows,
+        /// Columns of a group's tile.
+        tile_cols,
+        /// The depth of one step.
+        tile_depth,
+        /// Rows of the register tile.
+        panel_rows,
+        /// Vectors in each row of the register tile.
+        panel_vectors,
+        /// Elements in a vector.
+        width,
+        /// Slices of the depth.
+        splits,
+    }
+}
+
+fn sum_type(job: Job<'_>) -> Elem {
+    job.group.body.elem().compute()
+}
+
+fn native_width(job: Job<'_>) -> usize {
+    1 << (job.target.vector_bytes / sum_type(job).bytes())
+        .clamp(1, 16)
+        .ilog2()
+}
+
+/// Register tiles that fill, and do not spill, the 16 registers of a CPU with short vectors or
+/// the 32 of one with 64-byte vectors. The first is the generic one.
+fn register_tiles(job: Job<'_>) -> &'static [[usize; 2]] {
+    if job.target.vector_bytes >= 64 {
+        &[[6, 4], [8, 2], [12, 2], [8, 1]]
+    } else {
+        &[[6, 2], [4, 2], [8, 1]]
+    }
+}
+
+impl Cpu {
+    fn tiling(&self) -> Tiling {
+        Tiling {
+            rows: self.tile_rows,
+            cols: self.tile_cols,
+            step: self.tile_depth,
+            splits: self.splits,
+        }
+    }
+
+    fn panel_cols(&self) -> usize {
+        self.panel_vectors * self.width
+    }
+
+    /// Elements of the left panel, the right panels and the sums.
+    fn lens(&self) -> [usize; 3] {
+        [
+            self.panel_rows * self.tile_depth,
+            self.tile_depth * self.tile_cols,
+            self.tile_rows.next_multiple_of(self.panel_rows) * self.tile_cols,
+        ]
+    }
+
+    fn shared_bytes(&self, job: Job<'_>) -> usize {
+        let bytes = |len: usize| (len * sum_type(job).bytes()).next_multiple_of(128);
+        self.lens().into_iter().map(bytes).sum()
+    }
+
+    fn candidates(job: Job<'_>, register_tiles: &[[usize; 2]], depths: &[usize]) -> Vec<Self> {
+        let (sides, width) = ([16, 32, 64, 128, 256, 512], native_width(job));
+        let mut candidates = Vec::new();
+        for &[rows, vectors] in register_tiles {
+            let choices: [&[_]; 7] = [&sides, &sides, depths, &[rows], &[vectors], &[width], &[1]];
+            for whole in Self::grid(&choices) {
+                let splits = whole.tiling().useful_splits(job, &[2]);
+                candidates.extend(splits.into_iter().map(|splits| Self { splits, ..whole }));
+            }
+        }
+        candidates.retain(|profile| {
+            let least = [16, profile.panel_cols().max(16)];
+            profile.tiling().is_snug(job.group, least) && profile.check(job).is_ok()
+        });
+        candidates
+    }
+
+    fn cost(&self, job: Job<'_>) -> f64 {
+        let rates = Rates {
+            load: 8.0,
+            store: 16.0,
+            launch: 5e5,
+            pieces_to_fill: 1.0,
+        };
+        // Loops stop at the edges, so a step deeper than the product costs nothing more.
+        let tiling = Tiling {
+            step: 1,
+            ..self.tiling()
+        };
+        let padded = self.tile_rows.next_multiple_of(self.panel_rows) as f64;
+        let reloads = 1.0 + 8.0 / self.tile_depth as f64;
+        tiling.cost(job, rates) * reloads * padded / self.tile_rows as f64
+    }
+}
+
+impl Template for Cpu {
+    const NAME: &'static str = "panels";
+
+    fn serves(job: Job<'_>) -> bool {
+        job.group.body.factors().is_some() && job.target.is_cpu()
+    }
+
+    fn space(job: Job<'_>) -> Vec<Self> {
+        let mut space = Self::candidates(job, register_tiles(job), &[64, 128, 256]);
+        let costs = space.iter().map(|profile| profile.cost(job));
+        let least = costs.fold(f64::INFINITY, f64::min);
+        space.retain(|profile| profile.cost(job) <= 1.25 * least);
+        space
+    }
+
+    fn generic(job: Job<'_>) -> Vec<Self> {
+        let tiles = register_tiles(job);
+        let filled = |[_, vectors]: &&[usize; 2]| vectors * native_width(job) / 2 < job.group.cols;
+        let tile = tiles.iter().find(filled).unwrap_or(&tiles[tiles.len() - 1]);
+        let candidates = Self::candidates(job, &[*tile], &[16, 64, 128, 256]);
+        cheapest(job, candidates, |profile| profile.cost(job))
+    }
+
+    fn check(&self, job: Job<'_>) -> Result<(), Unfit> {
+        Unfit::unless(!self.values().contains(&0), "every parameter is at least 1")?;
+        Unfit::unless(
+            self.width.is_power_of_two() && self.width <= 16,
+            "`width` is 1, 2, 4, 8 or 16",
+        )?;
+        Unfit::unless(
+            self.panel_rows * self.panel_vectors <= MAX_SUMS,
+            "the register tile has more than 32 vectors",
+        )?;
+        Unfit::unless(
+            self.tile_cols.is_multiple_of(self.panel_cols()),
+            "`tile_cols` is a multiple of `panel_vectors` times `width`",
+        )?;
+        fits_device(job, 1, self.shared_bytes(job))?;
+        self.tiling().check(job.group)
+    }
+
+    fn build(&self, job: Job<'_>) -> Routine {
+        let (group, tiling) = (job.group, self.tiling());
+        let builder = Builder::new("product", 1, job.target);
+        let k = &builder;
+        let piece = tiling.piece(k, k.group_id());
+        let block = Block::new(k, *self, job, &piece);
+        block.sum(&piece);
+        block.write(&Epilogue::new(k, group, tiling, &piece));
+        let routine = epilogue::start_routine(group, tiling);
+        epilogue::end_routine(job, tiling, routine, builder.finish(tiling.pieces()))
+    }
+
+    fn workload(&self, job: Job<'_>) -> Workload {
+        let (group, bytes) = (job.group, sum_type(job).bytes());
+        let (rows, cols) = (self.panel_rows, self.panel_cols());
+        let filled = |extent: usize, tile: usize, panel: usize| {
+            let whole = extent / tile * tile.next_multiple_of(panel);
+            extent.max(1) as f64 / (whole + (extent % tile).next_multiple_of(panel)).max(1) as f64
+        };
+        let base = self.tiling().workload(group);
+        let [left, right, sums] = self.lens();
+        let packed = left * self.tile_rows.div_ceil(rows) + right;
+        Workload {
+            group_size: 1.0,
+            shared_bytes: self.shared_bytes(job) as f64,
+            registers: (((rows + 1) * cols + self.width) * bytes / 4) as f64,
+            access_bytes: (self.width * bytes) as f64,
+            run_bytes: (self.tile_cols.min(self.tile_depth) * bytes) as f64,
+            bytes_in_flight: (cols * bytes) as f64,
+            exchanges: base.steps * (packed + 2 * sums) as f64,
+            utilization: filled(group.rows, self.tile_rows, rows)
+                * filled(group.cols, self.tile_cols, cols),
+            reuse: (rows * cols) as f64 / (rows + cols) as f64,
+            ..base
+        }
+    }
+}
+
+/// One group's tile and its buffers.
+struct Block<'k> {
+    k: &'k Builder,
+    profile: Cpu,
+    sources: [Source<'k>; 2],
+    origin: [Val<'k>; 2],
+    /// The tile's rows and columns that lie inside the result.
+    live: [Val<'k>; 2],
+    /// `panel_rows` rows of one step, contiguous as the factor is.
+    left: Ptr<'k>,
+    /// One panel after another, each with its columns contiguous.
+    right: Ptr<'k>,
+    /// Row by row.
+    sums: Ptr<'k>,
+}
+
+impl<'k> Block<'k> {
+    fn new(k: &'k Builder, profile: Cpu, job: Job<'_>, piece: &Piece<'k>) -> Self {
+        let sources = Factor::both(job.group).map(|factor| factor.source(k, job.group));
+        let sides = [profile.tile_rows, profile.tile_cols];
+        let live = |n: usize, name| {
+            let rest = sources[n].extent - piece.origin[n];
+            rest.at_most(sides[n]).named(name)
+        };
+        let [left, right, sums] = profile.lens();
+        let buffer = |name, len| k.shared_aligned(name, sum_type(job), len, 64);
+        Self {
+            k,
+            profile,
+            sources,
+            origin: piece.origin,
+            live: [live(0, "live_rows"), live(1, "live_cols")],
+            left: buffer("left", left),
+            right: buffer("right", right),
+            sums: buffer("sums", sums),
+        }
+    }
+
+    fn vector(&self) -> Ty {
+        Ty::new(self.sums.elem(), self.profile.width)
+    }
+
+    /// Runs `body` on whole vectors of `0..len`, then on the elements that remain.
+    fn along(&self, name: &str, len: Val<'k>, body: impl Fn(Val<'k>, usize)) {
+        let (k, width) = (self.k, self.profile.width);
+        let whole = len / width * width;
+        k.for_step(name, k.index(0)..whole, width, |at| body(at, width));
+        k.for_unrolled(name, whole..len, 1, Unroll::By(1), |at| body(at, 1));
+    }
+
+    fn sum(&self, piece: &Piece<'k>) {
+        let (k, profile) = (self.k, self.profile);
+        let rows = (self.live[0] + (profile.panel_rows - 1)) / profile.panel_rows;
+        let len = rows * (profile.panel_rows * profile.tile_cols);
+        k.for_step("cell", k.index(0)..len, profile.width, |cell| {
+            self.sums.at(cell).store(k.constant(self.vector(), 0.0));
+        });
+        k.for_step("at", piece.depth.clone(), profile.tile_depth, |at| {
+            let len = (piece.depth.end - at).at_most(profile.tile_depth);
+            self.pack_right(at, len.named("len"));
+            k.for_step("row", k.index(0)..self.live[0], profile.panel_rows, |row| {
+                self.pack_left(row, at, len);
+                let cols = k.index(0)..self.live[1];
+                k.for_step("col", cols, profile.panel_cols(), |col| {
+                    self.multiply(row, col, len);
+                });
+            });
+        });
+    }
+
+    /// A place in the tile along one factor's outer axis. Past the edge, it is the edge.
+    fn clamped(&self, factor: usize, place: Val<'k>) -> Val<'k> {
+        self.origin[factor] + place.at_most(self.live[factor] - 1)
+    }
+
+    fn pack_right(&self, at: Val<'k>, len: Val<'k>) {
+        let (k, profile, source) = (self.k, self.profile, self.sources[1]);
+        let (cols, zero) = (profile.panel_cols(), k.index(0));
+        let panel =
+            |col: Val<'k>, depth: Val<'k>| self.right.at(col * profile.tile_depth).at(depth * cols);
+        let whole = match source.contiguous {
+            Along::Outer => self.live[1] / cols * cols,
+            Along::Depth => zero,
+        };
+        if source.contiguous == Along::Outer {
+            k.for_step("d", zero..len, 1, |depth| {
+                k.for_step("col", zero..whole, cols, |col| {
+                    let from = source.at(self.origin[1] + col, at + depth);
+                    for n in (0..cols).step_by(profile.width) {
+                        let vector = from.at(n).load(profile.width);
+                        panel(col, depth).at(n).store(vector);
+                    }
+                });
+            });
+        }
+        k.for_step("col", whole..self.live[1], cols, |col| {
+            k.for_step("n", zero..k.index(cols), profile.width, |n| {
+                let lines: Vec<_> = (0..profile.width)
+                    .map(|element| source.at(self.clamped(1, col + n + element), at))
+                    .collect();
+                k.for_unrolled("d", zero..len, 1, Unroll::By(1), |depth| {
+                    let load = |line: &Ptr<'k>| line.at(source.distance(zero, depth)).load(1);
+                    let elements: Vec<_> = lines.iter().map(load).collect();
+                    panel(col, depth).at(n).store(Val::pack(&elements));
+                });
+            });
+        });
+    }
+
+    fn left_at(&self, row: usize, depth: Val<'k>) -> Ptr<'k> {
+        match self.sources[0].contiguous {
+            Along::Depth => self.left.at(depth).at(row * self.profile.tile_depth),
+            Along::Outer => self.left.at(depth * self.profile.panel_rows).at(row),
+        }
+    }
+
+    fn pack_left(&self, row: Val<'k>, at: Val<'k>, len: Val<'k>) {
+        let (k, source) = (self.k, self.sources[0]);
+        let lines: Vec<_> = (0..self.profile.panel_rows)
+            .map(|n| source.at(self.clamped(0, row + n), at))
+            .collect();
+        let copy = |depth: Val<'k>, width| {
+            for (n, line) in lines.iter().enumerate() {
+                let from = line.at(source.distance(k.index(0), depth));
+                self.left_at(n, depth).store(from.load(width));
+            }
+        };
+        match source.contiguous {
+            Along::Depth => self.along("d", len, copy),
+            Along::Outer => k.for_unrolled("d", k.index(0)..len, 1, Unroll::By(1), |d| copy(d, 1)),
+        }
+    }
+
+    /// Adds the product of the left panel and one right panel to their sums.
+    fn multiply(&self, row: Val<'k>, col: Val<'k>, len: Val<'k>) {
+        let (k, profile) = (self.k, self.profile);
+        let (vectors, width) = (profile.panel_vectors, profile.width);
+        let zero = k.constant(self.vector(), 0.0);
+        let sums: Vec<_> = (0..profile.panel_rows * vectors)
+            .map(|_| k.var("sum", zero))
+            .collect();
+        let panel = self.right.at(col * profile.tile_depth);
+        k.for_unrolled("d", k.index(0)..len, 1, Unroll::By(4), |depth| {
+            let line = panel.at(depth * profile.panel_cols());
+            let right: Vec<_> = (0..vectors)
+                .map(|n| line.at(n * width).load(width))
+                .collect();
+            for (n, sums) in sums.chunks(vectors).enumerate() {
+                let left = self.left_at(n, depth).load(1).splat(width);
+                for (sum, &right) in sums.iter().zip(&right) {
+                    sum.set(left.mul_add(right, sum.get()));
+                }
+            }
+        });
+        let corner = self.sums.at(row * profile.tile_cols + col);
+        for (n, sum) in sums.iter().enumerate() {
+            let place = corner.at(n / vectors * profile.tile_cols + n % vectors * width);
+            place.store(place.load(width).binary(crate::Binary::Add, sum.get()));
+        }
+    }
+
+    fn write(&self, epilogue: &Epilogue<'k>) {
+        let k = self.k;
+        k.for_step("row", k.index(0)..self.live[0], 1, |row| {
+            self.along("col", self.live[1], |col, width| {
+                let sums = self.sums.at(row * self.profile.tile_cols + col);
+                epilogue.write_run(self.origin[0] + row, self.origin[1] + col, sums.load(width));
+            });
+        });
+    }
+}

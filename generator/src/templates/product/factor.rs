@@ -1,0 +1,114 @@
+//! A product's two factors, each seen as a matrix of its outer axis by the depth, so that one
+//! piece of code serves the left and the right, transposed or not.
+
+use super::ACCESS_BYTES;
+use crate::group::Axis;
+use crate::ir::{Builder, Ptr, Val};
+use crate::routine::Size;
+use crate::{Elem, Group};
+
+/// A direction in a factor.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Along {
+    /// The left factor's rows, or the right factor's columns.
+    Outer,
+    /// The axis that is summed over.
+    Depth,
+}
+
+impl Along {
+    /// Reorders `[outer, depth]` to `[across, along]` this direction, and back again.
+    pub fn last<T>(self, [outer, depth]: [T; 2]) -> [T; 2] {
+        match self {
+            Self::Depth => [outer, depth],
+            Self::Outer => [depth, outer],
+        }
+    }
+}
+
+/// What a factor's type fixes.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Factor {
+    pub array: usize,
+    pub elem: Elem,
+    /// The axis of the result that it spans.
+    pub outer: Axis,
+    /// The direction of its lines, whose elements are neighbours in memory.
+    pub contiguous: Along,
+}
+
+/// A factor, or a copy of it, inside a kernel.
+#[derive(Clone, Copy)]
+pub(super) struct Source<'k> {
+    pub start: Ptr<'k>,
+    /// The distance between lines.
+    pub pitch: Val<'k>,
+    /// How far it may be read along its outer axis.
+    pub extent: Val<'k>,
+    pub contiguous: Along,
+}
+
+impl Factor {
+    /// The left and the right factor of a product group.
+    pub fn both(group: &Group) -> [Self; 2] {
+        let [a, b] = group.body.factors().expect("the group is a product");
+        [(a, Axis::Row), (b, Axis::Col)].map(|(array, outer)| {
+            let ty = group.body.arrays[array];
+            let contiguous = if ty.unit == Some(outer) {
+                Along::Outer
+            } else {
+                Along::Depth
+            };
+            Self {
+                array,
+                elem: ty.elem,
+                outer,
+                contiguous,
+            }
+        })
+    }
+
+    /// The number of lines, and their length.
+    pub fn lines(self) -> [Size; 2] {
+        self.contiguous
+            .last([Size::Extent(self.outer), Size::Depth])
+    }
+
+    /// The distance between lines.
+    pub fn pitch(self) -> Size {
+        let [across, _] = self.contiguous.last([self.outer, self.outer.other()]);
+        Size::Stride(self.array, across)
+    }
+
+    /// The most elements that a GPU lane can load at once, from any part of any line.
+    pub fn widest(self, group: &Group) -> usize {
+        let [_, len] = self.lines();
+        let limit = ACCESS_BYTES / self.elem.bytes();
+        1 << (limit | group.alignment_of(self.array) | len.eval(group)).trailing_zeros()
+    }
+
+    /// The factor where the caller keeps it.
+    pub fn source<'k>(self, k: &'k Builder, group: &Group) -> Source<'k> {
+        let name = &group.arrays[self.array].name;
+        let extent = Size::Extent(self.outer);
+        Source {
+            start: k.array(name, self.array, self.elem),
+            pitch: k.size(&format!("{name}_pitch"), &self.pitch()),
+            extent: k.size(&extent.to_string(), &extent),
+            contiguous: self.contiguous,
+        }
+    }
+}
+
+impl<'k> Source<'k> {
+    /// The distance covered by these steps along the outer axis and the depth.
+    pub fn distance(self, outer: Val<'k>, depth: Val<'k>) -> Val<'k> {
+        let [line, along] = self.contiguous.last([outer, depth]);
+        line * self.pitch + along
+    }
+
+    /// One element.
+    pub fn at(self, outer: Val<'k>, depth: Val<'k>) -> Ptr<'k> {
+        self.start.at(self.distance(outer, depth))
+    }
+}

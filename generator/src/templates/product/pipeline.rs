@@ -1,0 +1,284 @@
+//! The main loop of the `simt` and `mma` templates: factors flow from global memory through a
+//! ring of shared tiles into registers, each move running ahead of the arithmetic.
+//!
+//! The loop checks no bounds. Places past a factor's outer edge read the edge again, and feed
+//! sums that are never written. The last step of the depth, the only one that can be ragged, is
+//! taken first, ahead of the loop, and filled with zeros.
+
+use super::factor::{Along, Source};
+use super::ptx::{self, Otherwise};
+use super::tiling::Piece;
+use crate::Elem;
+use crate::ir::{Builder, Ptr, Unroll, Val, Var};
+
+/// Neighbouring lanes of a transposing copy cover this much of the depth. With rows padded by
+/// 16 bytes, a warp's stores then fall in distinct banks.
+const TRANSPOSED_RUN: usize = 8;
+
+/// The layout of one step of one factor in shared memory.
+#[derive(Clone, Copy)]
+pub(super) struct Tile {
+    pub elem: Elem,
+    pub outer: usize,
+    pub depth: usize,
+    pub contiguous: Along,
+    /// Unused elements after each line.
+    pub padding: usize,
+}
+
+impl Tile {
+    fn pitch(self) -> usize {
+        self.contiguous.last([self.outer, self.depth])[1] + self.padding
+    }
+
+    fn len(self) -> usize {
+        self.contiguous.last([self.outer, self.depth])[0] * self.pitch()
+    }
+
+    /// Its size in memory.
+    pub fn bytes(self) -> usize {
+        self.len() * self.elem.bytes()
+    }
+
+    /// The distance covered by these steps along the outer axis and the depth.
+    pub fn distance<T>(self, outer: T, depth: T) -> T
+    where
+        T: std::ops::Mul<usize, Output = T> + std::ops::Add<Output = T>,
+    {
+        let [line, along] = self.contiguous.last([outer, depth]);
+        line * self.pitch() + along
+    }
+}
+
+/// One factor's way into shared memory.
+#[derive(Clone, Copy)]
+pub(super) struct Feed<'k> {
+    pub source: Source<'k>,
+    pub tile: Tile,
+    /// Elements in one load.
+    pub width: usize,
+}
+
+/// The arithmetic of one step, cut along the depth into parts.
+pub(super) trait Arithmetic<'k> {
+    /// Parts in a step.
+    fn parts(&self) -> usize;
+
+    /// Reads this lane's operands of one part from the two shared tiles.
+    fn read(&self, tiles: [Ptr<'k>; 2], part: usize) -> Vec<Val<'k>>;
+
+    /// Adds the product of one part's operands to the sums.
+    fn accumulate(&self, operands: &[Val<'k>]);
+}
+
+/// The ring of shared tiles.
+#[derive(Clone, Copy)]
+pub(super) struct Ring {
+    /// Tiles of each factor: 2, or with asynchronous copies 2 or more.
+    pub stages: usize,
+    /// Whether `cp.async` fills them, and not loads and stores.
+    pub asynchronous: bool,
+}
+
+/// One load of each step that falls to this lane.
+struct Chunk<'k> {
+    feed: Feed<'k>,
+    /// Whether this lane has such a load: small tiles leave some lanes without.
+    active: Val<'k>,
+    /// Its depth within the step.
+    depth: Val<'k>,
+    /// Its place in the step at depth 0, and in the ring's first tile.
+    from: Ptr<'k>,
+    to: Ptr<'k>,
+    /// Where it waits between its load and its store, unless it is copied asynchronously.
+    held: Option<Var<'k>>,
+}
+
+impl<'k> Feed<'k> {
+    fn transposes(self) -> bool {
+        self.source.contiguous != self.tile.contiguous
+    }
+
+    /// Deals one step's loads out to the lanes.
+    fn chunks(self, origin: Val<'k>, ring: Ptr<'k>, asynchronous: bool) -> Vec<Chunk<'k>> {
+        let k = origin.builder();
+        let Self { source, tile, .. } = self;
+        let width = if asynchronous && self.transposes() {
+            1
+        } else {
+            self.width
+        };
+        let [lines, len] = source.contiguous.last([tile.outer, tile.depth]);
+        let run = if self.transposes() {
+            len.min(TRANSPOSED_RUN.max(k.group_size() * width / lines))
+        } else {
+            len
+        };
+        let along = (run / width).min(k.group_size());
+        let across = k.group_size() / along;
+        let (first_line, first) = (k.lane() / along, k.lane() % along * width);
+        let active = if across > lines {
+            first_line.lt(lines)
+        } else {
+            k.constant(Elem::Bool, 1.0)
+        };
+        let [first_outer, first_depth] = source.contiguous.last([first_line, first]);
+        let [outer_width, _] = source.contiguous.last([1, width]);
+        let last = (source.extent - origin - outer_width).at_most(tile.outer);
+        let last = last.convert(Elem::I32);
+        let chunk = |place: [usize; 2]| {
+            let [outer, depth] = source.contiguous.last(place);
+            let to = ring.at(tile.distance(first_outer, first_depth));
+            let from = source.at(origin + (first_outer + outer).at_most(last), first_depth);
+            let zero = k.constant(tile.elem, 0.0).splat(width);
+            Chunk {
+                feed: Self { width, ..self },
+                active,
+                depth: first_depth + depth,
+                from: from.at(source.distance(k.int(0), k.int(depth))),
+                to: to.at(tile.distance(outer, depth)),
+                held: (!asynchronous).then(|| k.var("held", zero)),
+            }
+        };
+        let starts = move |line| (0..len).step_by(along * width).map(move |at| [line, at]);
+        let places = (0..lines).step_by(across).flat_map(starts);
+        places.map(chunk).collect()
+    }
+}
+
+impl<'k> Chunk<'k> {
+    /// Starts to move the step at `depth` towards the ring's tile `slot`, where `mask` holds.
+    fn start(&self, depth: Val<'k>, slot: Val<'k>, mask: Val<'k>, otherwise: Otherwise) {
+        let k = depth.builder();
+        let Feed {
+            source,
+            tile,
+            width,
+        } = self.feed;
+        let from = self.from.at(source.distance(k.int(0), depth));
+        let to = self.to.at(slot * tile.len());
+        match (self.held, otherwise) {
+            (Some(held), _) => k.when(mask & self.active, || held.set(from.load(width))),
+            (None, Otherwise::Skip) => {
+                ptx::copy_async(to, from, width, mask & self.active, otherwise);
+            }
+            (None, Otherwise::Zero) => k.when(self.active, || {
+                ptx::copy_async(to, from, width, mask, otherwise);
+            }),
+        }
+    }
+
+    /// Stores what was loaded, if it is held in registers.
+    fn land(&self, slot: Val<'k>) {
+        let Some(held) = self.held else { return };
+        let (k, tile) = (slot.builder(), self.feed.tile);
+        let to = self.to.at(slot * tile.len());
+        k.when(self.active, || {
+            if self.feed.transposes() {
+                to.scatter(held.get(), k.int(tile.pitch()));
+            } else {
+                to.store(held.get());
+            }
+        });
+    }
+}
+
+impl Ring {
+    /// Sums a piece's slice of the depth.
+    pub fn run<'k>(self, piece: &Piece<'k>, feeds: [Feed<'k>; 2], math: &impl Arithmetic<'k>) {
+        let k = piece.slice.builder();
+        let step = feeds[0].tile.depth;
+        let rings = [("left", feeds[0].tile), ("right", feeds[1].tile)]
+            .map(|(name, tile)| k.shared(name, tile.elem, self.stages * tile.len()));
+        let chunks: Vec<_> = (0..2)
+            .flat_map(|n| feeds[n].chunks(piece.origin[n], rings[n], self.asynchronous))
+            .collect();
+        let tiles = |slot: Val<'k>| [0, 1].map(|n| rings[n].at(slot * feeds[n].tile.len()));
+        let (start, end) = (piece.depth.start, piece.depth.end);
+        let last = (start + (end - start - 1) / step * step).named("last_step");
+
+        self.fill(&chunks, start..last, end);
+        self.publish(k, &chunks, k.int(0));
+        let first = math.read(tiles(k.int(0)), 0);
+        let carried: Vec<_> = first.iter().map(|&val| k.var("operand", val)).collect();
+        let reading = k.var("reading", k.int(0));
+        let writing = k.var("writing", k.int(self.stages - 1));
+        k.for_unrolled("at", start..end, step, Unroll::By(1), |at| {
+            let (slot, free) = (reading.get(), writing.get());
+            let next = slot.eq(self.stages - 1).select(k.int(0), slot + 1);
+            let ahead = at + (self.stages - 2) * step;
+            let mut operands: Vec<_> = carried.iter().map(|var| var.get()).collect();
+            let mut batches = chunks.chunks(self.batch(chunks.len(), math.parts()));
+            for part in 1..=math.parts() {
+                self.start(batches.next().unwrap_or(&[]), ahead, free, ahead.lt(last));
+                let following = if part < math.parts() {
+                    math.read(tiles(slot), part)
+                } else {
+                    self.commit(k);
+                    self.publish(k, &chunks, free);
+                    math.read(tiles(next), 0)
+                };
+                math.accumulate(&std::mem::replace(&mut operands, following));
+            }
+            for (var, value) in carried.iter().zip(operands) {
+                var.set(value);
+            }
+            writing.set(slot);
+            reading.set(next);
+        });
+    }
+
+    /// Starts all but one of the ring's tiles: the ragged step, then the first of the whole ones.
+    fn fill<'k>(self, chunks: &[Chunk<'k>], whole: std::ops::Range<Val<'k>>, end: Val<'k>) {
+        let k = end.builder();
+        let remaining = (end - whole.end).convert(Elem::I32);
+        for chunk in chunks {
+            let inside = chunk.depth.lt(remaining);
+            chunk.start(whole.end, k.int(0), inside, Otherwise::Zero);
+        }
+        self.commit(k);
+        for slot in 1..self.stages - 1 {
+            let at = whole.start + (slot - 1) * chunks[0].feed.tile.depth;
+            self.start(chunks, at, k.int(slot), at.lt(whole.end));
+            self.commit(k);
+        }
+    }
+
+    /// How many loads start with each part. A deep ring has the slack to spread them out.
+    fn batch(self, chunks: usize, parts: usize) -> usize {
+        if self.stages > 2 {
+            chunks.div_ceil(parts)
+        } else {
+            chunks
+        }
+    }
+
+    fn start<'k>(self, chunks: &[Chunk<'k>], at: Val<'k>, slot: Val<'k>, wanted: Val<'k>) {
+        let k = at.builder();
+        let start_all = |mask| {
+            for chunk in chunks {
+                chunk.start(at, slot, mask, Otherwise::Skip);
+            }
+        };
+        if self.asynchronous || chunks.is_empty() {
+            start_all(wanted);
+        } else {
+            k.when(wanted, || start_all(k.constant(Elem::Bool, 1.0)));
+        }
+    }
+
+    fn commit(self, k: &Builder) {
+        if self.asynchronous {
+            ptx::commit_copies(k);
+        }
+    }
+
+    /// Makes the oldest tile that is on its way readable by every lane.
+    fn publish<'k>(self, k: &'k Builder, chunks: &[Chunk<'k>], slot: Val<'k>) {
+        if self.asynchronous {
+            ptx::await_copies(k, self.stages - 2);
+        }
+        chunks.iter().for_each(|chunk| chunk.land(slot));
+        k.barrier();
+    }
+}

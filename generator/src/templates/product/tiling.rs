@@ -1,0 +1,197 @@
+//! Cuts a product into the pieces that groups compute: a tile of the result, summed over a
+//! slice of the depth.
+
+use std::ops::Range;
+
+use super::Job;
+use crate::group::Axis;
+use crate::ir::{Builder, INDEX, Val};
+use crate::profile::Unfit;
+use crate::routine::Size;
+use crate::{Elem, Group, Workload};
+
+/// Consecutive pieces go down this many tiles before they move right, so that those running
+/// together share both factors in the last-level cache.
+const BAND: usize = 8;
+
+/// The depth is not split into slices of fewer steps than this.
+const MIN_STEPS: usize = 4;
+
+/// The most slices that are offered.
+const MAX_SPLITS: usize = 1024;
+
+/// The shape of the pieces.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Tiling {
+    pub rows: usize,
+    pub cols: usize,
+    /// The depth of one step of the main loop. Slices start at multiples of it.
+    pub step: usize,
+    /// Slices of the depth.
+    pub splits: usize,
+}
+
+/// One piece, inside a kernel.
+#[derive(Clone)]
+pub(super) struct Piece<'k> {
+    /// The first row and column.
+    pub origin: [Val<'k>; 2],
+    /// Which slice of the depth it sums.
+    pub slice: Val<'k>,
+    /// That slice. It may be empty.
+    pub depth: Range<Val<'k>>,
+}
+
+impl Tiling {
+    /// Tiles down and across the result.
+    fn tiles(self) -> [Size; 2] {
+        [
+            Size::Extent(Axis::Row).div_ceil(self.rows),
+            Size::Extent(Axis::Col).div_ceil(self.cols),
+        ]
+    }
+
+    /// The number of pieces.
+    pub fn pieces(self) -> Size {
+        let [down, across] = self.tiles();
+        down.times(across).times(self.splits)
+    }
+
+    /// The depth of the longest slice.
+    pub fn slice_depth(self) -> Size {
+        Size::Depth.div_ceil(self.splits).round_up(self.step)
+    }
+
+    /// The piece of this `i32` number.
+    pub fn piece<'k>(self, k: &'k Builder, number: Val<'k>) -> Piece<'k> {
+        let [down, across] = self.tiles();
+        let down = k.size("tiles_down", &down).convert(Elem::I32);
+        let across = k.size("tiles_across", &across).convert(Elem::I32);
+        let total = k.size("depth", &Size::Depth);
+        let (tile, slice, depth) = if self.splits == 1 {
+            (number, k.index(0), k.index(0)..total)
+        } else {
+            let slice = (number / (down * across)).convert(INDEX).named("slice");
+            let len = k.size("slice_depth", &self.slice_depth());
+            let start = (slice * len).at_most(total).named("slice_start");
+            let end = (start + len).at_most(total).named("slice_end");
+            (number % (down * across), slice, start..end)
+        };
+        let top = (tile / across / BAND * BAND).named("band");
+        let height = (down - top).at_most(BAND);
+        let within = tile - top * across;
+        let origin = [
+            ((top + within % height).convert(INDEX) * self.rows).named("tile_row"),
+            ((within / height).convert(INDEX) * self.cols).named("tile_col"),
+        ];
+        Piece {
+            origin,
+            slice,
+            depth,
+        }
+    }
+
+    /// Elements of scratch that hold the slices' sums.
+    pub fn partials(self) -> Size {
+        let cells = Size::Extent(Axis::Row).times(Size::Extent(Axis::Col));
+        cells.times(self.splits)
+    }
+
+    fn partial_bytes(self, group: &Group) -> f64 {
+        match self.splits {
+            1 => 0.0,
+            _ => self.partials().eval(group) as f64 * group.body.elem().compute().bytes() as f64,
+        }
+    }
+
+    /// Refuses grids that are too long, and scratch that outgrows the operands.
+    pub fn check(self, group: &Group) -> Result<(), Unfit> {
+        Unfit::unless(self.splits > 0, "`splits` is at least 1")?;
+        Unfit::unless(
+            self.pieces().eval(group) < 1 << 30,
+            "the tiles are too many for one grid",
+        )?;
+        Unfit::unless(
+            self.partial_bytes(group) <= group.bytes(),
+            "the slices' sums would outgrow the operands",
+        )
+    }
+
+    /// No split, and those that give each unit of the device about so many pieces.
+    pub fn useful_splits(self, job: Job<'_>, pieces_per_unit: &[usize]) -> Vec<usize> {
+        let tiles = Self { splits: 1, ..self }.pieces().eval(job.group).max(1);
+        let most = (job.group.depth / (self.step * MIN_STEPS)).clamp(1, MAX_SPLITS);
+        let filling = |each: &usize| (job.target.units * each / tiles).clamp(1, most);
+        let mut splits = vec![1];
+        splits.extend(pieces_per_unit.iter().map(filling));
+        splits.dedup();
+        splits
+    }
+
+    /// Whether the tile is under twice as large as it needs to be, or than `least`, on each axis.
+    pub fn is_snug(self, group: &Group, [least_rows, least_cols]: [usize; 2]) -> bool {
+        self.rows / 2 < group.rows.max(least_rows) && self.cols / 2 < group.cols.max(least_cols)
+    }
+
+    /// A rough time for choosing generic profiles, counted in one unit's multiply-adds.
+    pub fn cost(self, job: Job<'_>, rates: Rates) -> f64 {
+        let group = job.group;
+        let rounds = self.pieces().eval(group).div_ceil(job.target.units.max(1)) as f64;
+        let (area, edge) = (
+            (self.rows * self.cols) as f64,
+            (self.rows + self.cols) as f64,
+        );
+        let depth = self.slice_depth().eval(group) as f64;
+        let piece = depth * (area + rates.load * edge) + area * rates.store;
+        let hidden = (rounds / rates.pieces_to_fill).min(1.0).sqrt();
+        let finish = match self.splits {
+            1 => 0.0,
+            _ => {
+                let each = self.partials().eval(group) / job.target.units.max(1);
+                rates.launch + each as f64 * rates.store
+            }
+        };
+        rounds * piece / hidden.max(f64::MIN_POSITIVE) + finish
+    }
+
+    /// The part of a workload that follows from the tiling alone.
+    pub fn workload(self, group: &Group) -> Workload {
+        let pieces = self.pieces().eval(group) as f64;
+        let depth = self.slice_depth().eval(group) as f64;
+        let bytes = group.body.elem().bytes() as f64;
+        let (rows, cols) = (group.rows as f64, group.cols as f64);
+        let factors = (rows + cols) * group.depth as f64 * bytes;
+        let loaded = pieces * (self.rows + self.cols) as f64 * depth * bytes;
+        let written = match self.splits {
+            1 => group.bytes() - factors,
+            _ => self.partial_bytes(group),
+        };
+        let slots = pieces * (self.rows * self.cols) as f64 * depth;
+        Workload {
+            launches: if self.splits == 1 { 1.0 } else { 2.0 },
+            groups: pieces,
+            requested_bytes: loaded + written.max(0.0),
+            scratch_bytes: self.partial_bytes(group),
+            steps: depth / self.step as f64,
+            utilization: if slots > 0.0 {
+                rows * cols * group.depth as f64 / slots
+            } else {
+                1.0
+            },
+            ..Workload::default()
+        }
+    }
+}
+
+/// What other work costs on one unit, in the time of its multiply-adds.
+#[derive(Clone, Copy)]
+pub(super) struct Rates {
+    /// Bringing in one element of a factor.
+    pub load: f64,
+    /// Writing one sum.
+    pub store: f64,
+    /// A second launch.
+    pub launch: f64,
+    /// How many pieces a unit must hold to hide its latencies.
+    pub pieces_to_fill: f64,
+}
