@@ -1,0 +1,174 @@
+//! The part of the CUDA driver API that we use. It needs CUDA 12 or later.
+
+use std::ffi::{CStr, c_char, c_void};
+use std::ptr;
+use std::sync::OnceLock;
+
+use crate::{Error, Result};
+
+/// A context, stream, module, function, graph or event.
+pub(super) type Object = *mut c_void;
+
+pub(super) const STREAM_NON_BLOCKING: u32 = 1;
+pub(super) const CAPTURE_MODE_RELAXED: u32 = 2;
+
+/// `CUdevice_attribute`.
+#[repr(u32)]
+#[derive(Clone, Copy)]
+pub(super) enum DeviceAttribute {
+    MaxThreadsPerBlock = 1,
+    WarpSize = 10,
+    ClockKhz = 13,
+    Multiprocessors = 16,
+    MemoryClockKhz = 36,
+    MemoryBusBits = 37,
+    L2Bytes = 38,
+    ThreadsPerMultiprocessor = 39,
+    CapabilityMajor = 75,
+    CapabilityMinor = 76,
+    SharedBytesPerMultiprocessor = 81,
+    RegistersPerMultiprocessor = 82,
+    SharedBytesPerBlockOptIn = 97,
+}
+
+/// `CUfunction_attribute`.
+#[repr(u32)]
+#[derive(Clone, Copy)]
+pub(super) enum FunctionAttribute {
+    MaxThreadsPerBlock = 0,
+    SharedBytes = 1,
+    LocalBytes = 3,
+    Registers = 4,
+    MaxDynamicSharedBytes = 8,
+}
+
+/// `CUlaunchAttribute`, whose value is a union of 64 bytes.
+#[repr(C)]
+pub(super) struct LaunchAttribute {
+    id: u32,
+    padding: u32,
+    value: [u64; 8],
+}
+
+impl LaunchAttribute {
+    pub const PROGRAMMATIC_STREAM_SERIALIZATION: Self = Self {
+        id: 6,
+        padding: 0,
+        value: [1, 0, 0, 0, 0, 0, 0, 0],
+    };
+}
+
+/// `CUlaunchConfig`.
+#[repr(C)]
+pub(super) struct LaunchConfig {
+    pub grid: [u32; 3],
+    pub block: [u32; 3],
+    pub dynamic_shared_bytes: u32,
+    pub stream: Object,
+    pub attributes: *mut LaunchAttribute,
+    pub attribute_count: u32,
+}
+
+library! {
+    fn cuInit(flags: u32) -> u32;
+    fn cuDriverGetVersion(version: *mut i32) -> u32;
+    fn cuGetErrorString(status: u32, text: *mut *const c_char) -> u32;
+    fn cuDeviceGetCount(count: *mut i32) -> u32;
+    fn cuDeviceGet(device: *mut i32, ordinal: i32) -> u32;
+    fn cuDeviceGetName(name: *mut c_char, len: i32, device: i32) -> u32;
+    fn cuDeviceGetAttribute(value: *mut i32, attribute: DeviceAttribute, device: i32) -> u32;
+    fn cuDeviceTotalMem_v2(bytes: *mut usize, device: i32) -> u32;
+    fn cuDevicePrimaryCtxRetain(context: *mut Object, device: i32) -> u32;
+    fn cuCtxGetCurrent(context: *mut Object) -> u32;
+    fn cuCtxSetCurrent(context: Object) -> u32;
+    fn cuCtxPushCurrent_v2(context: Object) -> u32;
+    fn cuCtxPopCurrent_v2(context: *mut Object) -> u32;
+    fn cuCtxGetDevice(device: *mut i32) -> u32;
+    fn cuStreamCreate(stream: *mut Object, flags: u32) -> u32;
+    fn cuStreamSynchronize(stream: Object) -> u32;
+    fn cuStreamBeginCapture_v2(stream: Object, mode: u32) -> u32;
+    fn cuStreamEndCapture(stream: Object, graph: *mut Object) -> u32;
+    fn cuStreamIsCapturing(stream: Object, status: *mut u32) -> u32;
+    fn cuMemAlloc_v2(memory: *mut u64, bytes: usize) -> u32;
+    fn cuMemFree_v2(memory: u64) -> u32;
+    fn cuMemcpyHtoDAsync_v2(to: u64, from: *const c_void, bytes: usize, stream: Object) -> u32;
+    fn cuMemcpyDtoHAsync_v2(to: *mut c_void, from: u64, bytes: usize, stream: Object) -> u32;
+    fn cuMemcpyDtoDAsync_v2(to: u64, from: u64, bytes: usize, stream: Object) -> u32;
+    fn cuMemsetD8Async(to: u64, value: u8, count: usize, stream: Object) -> u32;
+    fn cuMemsetD16Async(to: u64, value: u16, count: usize, stream: Object) -> u32;
+    fn cuMemsetD32Async(to: u64, value: u32, count: usize, stream: Object) -> u32;
+    fn cuModuleLoadData(module: *mut Object, image: *const c_void) -> u32;
+    fn cuModuleUnload(module: Object) -> u32;
+    fn cuModuleGetFunction(function: *mut Object, module: Object, name: *const c_char) -> u32;
+    fn cuFuncGetAttribute(value: *mut i32, attribute: FunctionAttribute, function: Object) -> u32;
+    fn cuFuncSetAttribute(function: Object, attribute: FunctionAttribute, value: i32) -> u32;
+    fn cuOccupancyMaxActiveBlocksPerMultiprocessor(
+        blocks: *mut i32, function: Object, block_size: i32, dynamic_shared_bytes: usize
+    ) -> u32;
+    fn cuLaunchKernelEx(
+        config: *const LaunchConfig, function: Object, arguments: *mut Object, extra: *mut Object
+    ) -> u32;
+    fn cuGraphInstantiateWithFlags(executable: *mut Object, graph: Object, flags: u64) -> u32;
+    fn cuGraphLaunch(executable: Object, stream: Object) -> u32;
+    fn cuGraphDestroy(graph: Object) -> u32;
+    fn cuGraphExecDestroy(executable: Object) -> u32;
+    fn cuEventCreate(event: *mut Object, flags: u32) -> u32;
+    fn cuEventRecord(event: Object, stream: Object) -> u32;
+    fn cuEventElapsedTime(milliseconds: *mut f32, start: Object, end: Object) -> u32;
+    fn cuEventDestroy_v2(event: Object) -> u32;
+}
+
+/// Calls the driver, and turns its status into a result.
+macro_rules! call {
+    ($api:expr, $name:ident($($arg:expr),* $(,)?)) => {
+        match ($api.$name)($($arg),*) {
+            0 => Ok(()),
+            status => Err($api.error(stringify!($name), status)),
+        }
+    };
+}
+pub(super) use call;
+
+impl Api {
+    /// The initialised driver.
+    pub fn get() -> Result<&'static Self> {
+        static API: OnceLock<Result<Api>> = OnceLock::new();
+        let start = || {
+            let api = Self::load(&["libcuda.so.1", "nvcuda.dll"]).map_err(|reason| {
+                Error::NoDevice(format!(
+                    "NVIDIA's driver for CUDA 12 or later is not installed ({reason})"
+                ))
+            })?;
+            // SAFETY: it takes no pointers.
+            let started = unsafe { call!(api, cuInit(0)) };
+            match started {
+                Ok(()) => Ok(api),
+                Err(error) => {
+                    // The driver may have started threads, so it must stay loaded.
+                    std::mem::forget(api);
+                    Err(error)
+                }
+            }
+        };
+        API.get_or_init(start).as_ref().map_err(Error::clone)
+    }
+
+    #[cold]
+    pub fn error(&self, function: &str, status: u32) -> Error {
+        let mut text = ptr::null();
+        // SAFETY: on success the driver gives a static string.
+        let text = unsafe {
+            match (self.cuGetErrorString)(status, &mut text) {
+                0 if !text.is_null() => CStr::from_ptr(text).to_string_lossy(),
+                _ => "unknown error".into(),
+            }
+        };
+        let message = format!("{function}: {text} (CUDA error {status})");
+        match status {
+            2 => Error::OutOfMemory(message),
+            // Shutdown, memory faults, the watchdog and faults in kernels end the context.
+            4 | 214 | 700 | 702 | 709 | 710 | 714..=719 => Error::DeviceLost(message),
+            _ => Error::Driver(message),
+        }
+    }
+}

@@ -1,0 +1,139 @@
+//! Compiling with NVRTC, and launching.
+
+use std::ffi::CString;
+use std::ptr;
+
+use smallvec::SmallVec;
+use vcl_generator::routine::Kernel;
+
+use super::Cuda;
+use super::api::{FunctionAttribute, LaunchAttribute, LaunchConfig, Object, call};
+use crate::binaries::Binary;
+use crate::driver::{Driver, Grid, Handle, Kernels, Word};
+use crate::{Error, KernelResources, Result};
+
+impl Cuda {
+    fn resources(&self, function: Object, kernel: &Kernel, log: &str) -> Result<KernelResources> {
+        let attribute = |attribute| {
+            let mut value = 0;
+            // SAFETY: the function is live, and the pointer is to a local.
+            unsafe {
+                call!(
+                    self.api,
+                    cuFuncGetAttribute(&mut value, attribute, function)
+                )?
+            };
+            Ok(value.max(0) as u64)
+        };
+        let (lanes, dynamic) = (kernel.group_size as i32, kernel.dynamic_shared_bytes);
+        let occupancy = self.api.cuOccupancyMaxActiveBlocksPerMultiprocessor;
+        let mut resident = 0;
+        // SAFETY: as above.
+        let status = unsafe { occupancy(&mut resident, function, lanes, dynamic as usize) };
+        Ok(KernelResources {
+            registers: Some(attribute(FunctionAttribute::Registers)?),
+            resident_groups: (status == 0).then_some(resident as u64),
+            private_bytes: attribute(FunctionAttribute::LocalBytes)?,
+            shared_bytes: attribute(FunctionAttribute::SharedBytes)? + u64::from(dynamic),
+            max_group_size: attribute(FunctionAttribute::MaxThreadsPerBlock)? as usize,
+            ..KernelResources::from_ptxas(log, &kernel.name)
+        })
+    }
+}
+
+impl Kernels for Cuda {
+    fn options(&self) -> &str {
+        &self.architecture
+    }
+
+    fn compile(&self, source: &str) -> Result<(Handle, Binary)> {
+        let outcome = self.nvrtc.compile(source, &self.architecture, &[]);
+        let compiled = outcome.map_err(|error| Error::Build {
+            code: source.to_owned(),
+            log: match error {
+                vcl_features::Error::Compile { log } => log,
+                other => other.to_string(),
+            },
+        })?;
+        let binary = Binary {
+            image: compiled.cubin,
+            ptx: compiled.ptx,
+            log: compiled.log,
+        };
+        Ok((self.load(&binary)?, binary))
+    }
+
+    fn load(&self, binary: &Binary) -> Result<Handle> {
+        let (_current, mut module) = (self.context.enter()?, ptr::null_mut());
+        if binary.image.is_empty() {
+            return Err(Error::Driver("NVRTC made no machine code".into()));
+        }
+        // SAFETY: the image is a whole cubin, which the driver copies.
+        unsafe {
+            call!(
+                self.api,
+                cuModuleLoadData(&mut module, binary.image.as_ptr().cast())
+            )?
+        };
+        Ok(module as Handle)
+    }
+
+    fn function(
+        &self,
+        program: Handle,
+        kernel: &Kernel,
+        log: &str,
+    ) -> Result<(Handle, KernelResources)> {
+        let (_current, api, mut function) = (self.context.enter()?, self.api, ptr::null_mut());
+        let name = CString::new(kernel.name.as_str()).unwrap_or_default();
+        let dynamic = kernel.dynamic_shared_bytes as i32;
+        // SAFETY: the module is live, and the pointers are to locals.
+        unsafe {
+            call!(
+                api,
+                cuModuleGetFunction(&mut function, program as Object, name.as_ptr())
+            )?;
+            if dynamic > 0 {
+                let limit = FunctionAttribute::MaxDynamicSharedBytes;
+                call!(api, cuFuncSetAttribute(function, limit, dynamic))?;
+            }
+        }
+        Ok((function as Handle, self.resources(function, kernel, log)?))
+    }
+
+    fn unload(&self, program: Handle, _functions: &[Handle]) {
+        if let (Ok(_current), Ok(())) = (self.context.enter(), self.sync()) {
+            // SAFETY: the module is ours, and none of its kernels is running.
+            unsafe { (self.api.cuModuleUnload)(program as Object) };
+        }
+    }
+
+    fn launch(&self, grid: &Grid, arguments: &[Word]) -> Result<()> {
+        let _current = self.context.enter()?;
+        let mut pointers = SmallVec::<[Object; 32]>::new();
+        pointers.extend(arguments.iter().map(|word| &raw const word.bits as Object));
+        let mut overlap = LaunchAttribute::PROGRAMMATIC_STREAM_SERIALIZATION;
+        let overlaps = grid.overlaps && self.can_overlap;
+        let config = LaunchConfig {
+            grid: [grid.groups, 1, 1],
+            block: [grid.group_size, 1, 1],
+            dynamic_shared_bytes: grid.dynamic_shared_bytes,
+            stream: self.stream(),
+            attributes: if overlaps {
+                &raw mut overlap
+            } else {
+                ptr::null_mut()
+            },
+            attribute_count: overlaps.into(),
+        };
+        let (function, pointers) = (grid.function as Object, pointers.as_mut_ptr());
+        // SAFETY: there is one pointer for each parameter, to at least as many bytes as it
+        // takes. The driver copies them before it returns.
+        unsafe {
+            call!(
+                self.api,
+                cuLaunchKernelEx(&config, function, pointers, ptr::null_mut())
+            )
+        }
+    }
+}

@@ -1,0 +1,164 @@
+//! The host's memory, and the threads that run its groups.
+
+use std::alloc::{self, Layout};
+use std::sync::OnceLock;
+use std::{ptr, slice, thread};
+
+use rayon::{ThreadPool, ThreadPoolBuilder};
+use smallvec::SmallVec;
+use vcl_generator::{Group, Number, Target};
+
+use super::{Driver, Handle, Queue};
+use crate::{Backend, Error, Hardware, Info, Result, host};
+
+/// The alignment of allocations, and the room before each that holds its size.
+const HEADER: usize = 64;
+
+/// Work is done at once, under the device's lock.
+pub(crate) struct Host;
+
+pub(crate) fn info() -> Info {
+    let units = thread::available_parallelism().map_or(1, usize::from);
+    let memory_bytes = installed_memory().unwrap_or(isize::MAX as u64);
+    let architecture = std::env::consts::ARCH;
+    Info {
+        id: Backend::Host.to_string(),
+        backend: Backend::Host,
+        name: format!("{architecture} CPU"),
+        vendor: "vcl".into(),
+        architecture: architecture.into(),
+        driver: "built in".into(),
+        compiler: "none".into(),
+        target: Target {
+            argument_bytes: 1 << 20,
+            ..Target::opencl_cpu(units)
+        },
+        memory_bytes,
+        max_buffer_bytes: memory_bytes,
+        hardware: Hardware::default(),
+        caveats: Vec::new(),
+    }
+}
+
+/// Linux grants more memory than it has, and kills the process that then touches it.
+fn installed_memory() -> Option<u64> {
+    let report = std::fs::read_to_string("/proc/meminfo").ok()?;
+    let (_, rest) = report.split_once("MemTotal:")?;
+    let kib: u64 = rest.split_whitespace().next()?.parse().ok()?;
+    kib.checked_mul(1024)
+}
+
+/// The global pool will not do: all of its threads may be waiting for the device's lock.
+fn workers() -> Result<&'static ThreadPool> {
+    static POOL: OnceLock<Result<ThreadPool>> = OnceLock::new();
+    let start = || {
+        let builder = ThreadPoolBuilder::new().thread_name(|index| format!("vcl-host-{index}"));
+        builder.build().map_err(no_thread)
+    };
+    POOL.get_or_init(start).as_ref().map_err(Error::clone)
+}
+
+fn no_thread(error: impl std::fmt::Display) -> Error {
+    Error::Driver(format!("cannot start a thread: {error}"))
+}
+
+/// Runs a group to its end.
+///
+/// # Safety
+/// As for [`host::run`].
+pub(crate) unsafe fn run(group: &Group, arrays: &[Handle], inputs: &[Number]) -> Result<()> {
+    let work = || {
+        let arrays: SmallVec<[_; 16]> = arrays.iter().map(|&at| at as *mut u8).collect();
+        // SAFETY: the caller's promise.
+        unsafe { host::run(group, &arrays, inputs) }
+    };
+    if !host::is_parallel(group) {
+        work();
+        return Ok(());
+    }
+    let workers = workers()?;
+    if rayon::current_thread_index().is_none() {
+        workers.install(work);
+        return Ok(());
+    }
+    // A rayon thread that waits for another pool takes up its own pool's jobs meanwhile, and
+    // would run them under the device's lock.
+    thread::scope(|scope| {
+        let waiter = thread::Builder::new().spawn_scoped(scope, || workers.install(work));
+        waiter.map(drop).map_err(no_thread)
+    })
+}
+
+fn layout(bytes: usize) -> Option<Layout> {
+    Layout::from_size_align(bytes.checked_add(HEADER)?, HEADER).ok()
+}
+
+impl Driver for Host {
+    fn queue(&self) -> Queue {
+        Queue::Host
+    }
+
+    fn alloc(&self, bytes: usize) -> Result<Handle> {
+        let refused = || Error::OutOfMemory("the system refused it".into());
+        let layout = layout(bytes).ok_or_else(refused)?;
+        // SAFETY: the layout is not empty, and begins with room for itself. Zeroing makes
+        // the memory sound to read before it is written.
+        unsafe {
+            let start = alloc::alloc_zeroed(layout);
+            if start.is_null() {
+                return Err(refused());
+            }
+            start.cast::<Layout>().write(layout);
+            Ok(start.add(HEADER) as Handle)
+        }
+    }
+
+    fn free(&self, memory: Handle) {
+        // SAFETY: `alloc` put the layout before the memory.
+        unsafe {
+            let start = (memory as *mut u8).sub(HEADER);
+            alloc::dealloc(start, start.cast::<Layout>().read());
+        }
+    }
+
+    fn adopt(&self, memory: Handle, _bytes: usize) -> Result<()> {
+        if memory == 0 || !memory.is_multiple_of(8) {
+            let rule = "an adopted pointer must be aligned to 8 bytes, and not null";
+            return Err(Error::Invalid(rule.into()));
+        }
+        Ok(())
+    }
+
+    fn write(&self, memory: Handle, offset: usize, data: &[u8]) -> Result<()> {
+        // SAFETY: the range is inside the allocation, and the device's lock is held.
+        unsafe { ptr::copy(data.as_ptr(), (memory as *mut u8).add(offset), data.len()) };
+        Ok(())
+    }
+
+    fn read(&self, memory: Handle, offset: usize, data: &mut [u8]) -> Result<()> {
+        let from = (memory as *const u8).wrapping_add(offset);
+        // SAFETY: as for `write`.
+        unsafe { ptr::copy(from, data.as_mut_ptr(), data.len()) };
+        Ok(())
+    }
+
+    fn fill(&self, memory: Handle, bytes: usize, pattern: &[u8]) -> Result<()> {
+        // SAFETY: as for `write`.
+        let all = unsafe { slice::from_raw_parts_mut(memory as *mut u8, bytes) };
+        let block: [u8; 256] = std::array::from_fn(|index| pattern[index % pattern.len()]);
+        for chunk in all.chunks_mut(block.len()) {
+            chunk.copy_from_slice(&block[..chunk.len()]);
+        }
+        Ok(())
+    }
+
+    fn copy(&self, to: Handle, from: Handle, bytes: usize) -> Result<()> {
+        // SAFETY: as for `write`.
+        unsafe { ptr::copy(from as *const u8, to as *mut u8, bytes) };
+        Ok(())
+    }
+
+    fn sync(&self) -> Result<()> {
+        Ok(())
+    }
+}

@@ -1,0 +1,185 @@
+//! The little that a back end must do. Locking, pooling and caching are built on top.
+
+/// Declares `Api`: functions of a C library, which are all looked up when it is loaded, so
+/// that a missing one is an error and never a panic.
+#[cfg(any(feature = "cuda", feature = "opencl"))]
+macro_rules! library {
+    ($(fn $name:ident($($arg:ident: $ty:ty),*) -> $result:ty;)*) => {
+        #[allow(non_snake_case)]
+        pub(super) struct Api {
+            $(pub $name: unsafe extern "system" fn($($arg: $ty),*) -> $result,)*
+            _library: libloading::Library,
+        }
+
+        impl Api {
+            /// Loads the first of `names` that exists.
+            fn load(names: &[&str]) -> std::result::Result<Self, String> {
+                // SAFETY: the names are those of a vendor's driver library, and the
+                // signatures are those of its header.
+                unsafe {
+                    let first = libloading::Library::new(names[0]);
+                    let library = names[1..]
+                        .iter()
+                        .fold(first, |found, name| {
+                            found.or_else(|error| libloading::Library::new(name).or(Err(error)))
+                        })
+                        .map_err(|error| error.to_string())?;
+                    Ok(Self {
+                        $($name: *library
+                            .get(stringify!($name).as_bytes())
+                            .map_err(|error| error.to_string())?,)*
+                        _library: library,
+                    })
+                }
+            }
+        }
+    };
+}
+
+#[cfg(feature = "cuda")]
+pub(crate) mod cuda;
+pub(crate) mod host;
+#[cfg(feature = "opencl")]
+pub(crate) mod opencl;
+
+use std::time::Duration;
+
+use vcl_generator::routine::Kernel;
+
+use crate::binaries::Binary;
+use crate::{Info, KernelResources, Result};
+
+/// A driver's name for an object: a device pointer, a `cl_mem`, a kernel, a stream.
+pub type Handle = u64;
+
+/// The driver's objects behind a device.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Queue {
+    /// A `CUcontext` and a `CUstream`.
+    #[allow(missing_docs)]
+    Cuda { context: Handle, stream: Handle },
+    /// A `cl_context`, a `cl_device_id` and a `cl_command_queue`.
+    #[allow(missing_docs)]
+    OpenCl {
+        context: Handle,
+        device: Handle,
+        queue: Handle,
+    },
+    /// The host has none.
+    Host,
+}
+
+/// A device that was found, and how to open it.
+pub(crate) struct Candidate {
+    pub info: Info,
+    pub open: Box<dyn FnOnce() -> Result<Box<dyn Driver>>>,
+}
+
+/// A kernel with its geometry.
+#[derive(Clone, Copy, Debug)]
+#[cfg_attr(not(feature = "cuda"), allow(dead_code))]
+pub(crate) struct Grid {
+    pub function: Handle,
+    pub groups: u32,
+    pub group_size: u32,
+    pub dynamic_shared_bytes: u32,
+    pub overlaps: bool,
+}
+
+/// A kernel argument: the low `bytes` bytes of `bits`.
+#[derive(Clone, Copy, Debug)]
+#[cfg_attr(not(feature = "opencl"), allow(dead_code))]
+pub(crate) struct Word {
+    pub bits: u64,
+    pub bytes: usize,
+}
+
+/// Memory and one in-order queue.
+///
+/// Callers pass only live handles that came from this driver, with ranges inside them and
+/// never empty.
+pub(crate) trait Driver: Send + Sync {
+    fn queue(&self) -> Queue;
+
+    /// Calls `body` with the device current on this thread.
+    fn scope(&self, body: &mut dyn FnMut()) -> Result<()> {
+        body();
+        Ok(())
+    }
+
+    fn alloc(&self, bytes: usize) -> Result<Handle>;
+
+    /// Frees memory once the work enqueued on it is done.
+    fn free(&self, memory: Handle);
+
+    /// Checks that a user's memory can serve as a buffer of this size.
+    fn adopt(&self, memory: Handle, bytes: usize) -> Result<()>;
+
+    /// Undoes [`Driver::adopt`].
+    fn disown(&self, _memory: Handle) {}
+
+    /// Copies from the host, and waits.
+    fn write(&self, memory: Handle, offset: usize, data: &[u8]) -> Result<()>;
+
+    /// Copies to the host, and waits.
+    fn read(&self, memory: Handle, offset: usize, data: &mut [u8]) -> Result<()>;
+
+    /// Enqueues the repetition of a pattern of 1, 2, 4 or 8 bytes, whose length divides `bytes`.
+    fn fill(&self, memory: Handle, bytes: usize, pattern: &[u8]) -> Result<()>;
+
+    /// Enqueues a copy between different allocations.
+    fn copy(&self, to: Handle, from: Handle, bytes: usize) -> Result<()>;
+
+    fn sync(&self) -> Result<()>;
+
+    fn kernels(&self) -> Option<&dyn Kernels> {
+        None
+    }
+
+    fn graphs(&self) -> Option<&dyn Graphs> {
+        None
+    }
+}
+
+/// Compiling and launching.
+pub(crate) trait Kernels {
+    /// All that decides the binary, other than the source and the device's identity.
+    fn options(&self) -> &str;
+
+    /// Compiles and loads a program.
+    fn compile(&self, source: &str) -> Result<(Handle, Binary)>;
+
+    /// Loads a program that [`Kernels::compile`] made before.
+    fn load(&self, binary: &Binary) -> Result<Handle>;
+
+    /// Finds a kernel, and readies it for launch. `log` is the compiler's.
+    fn function(
+        &self,
+        program: Handle,
+        kernel: &Kernel,
+        log: &str,
+    ) -> Result<(Handle, KernelResources)>;
+
+    /// Releases a program once its launches are done.
+    fn unload(&self, program: Handle, functions: &[Handle]);
+
+    /// Enqueues a kernel. The caller holds the device's lock.
+    fn launch(&self, grid: &Grid, arguments: &[Word]) -> Result<()>;
+}
+
+/// Recording the queue, and replaying it.
+pub(crate) trait Graphs {
+    /// Records what `body` enqueues, without running it.
+    fn record(&self, body: &mut dyn FnMut()) -> Result<Handle>;
+
+    /// Whether the queue is being recorded, by us or by its owner.
+    fn is_recording(&self) -> bool;
+
+    fn replay(&self, graph: Handle) -> Result<()>;
+
+    /// The device's time for each of `samples` replays.
+    fn time(&self, graph: Handle, samples: usize) -> Result<Vec<Duration>>;
+
+    /// Releases a graph once its replays are done.
+    fn destroy(&self, graph: Handle);
+}

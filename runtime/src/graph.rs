@@ -1,0 +1,80 @@
+//! Recording what is enqueued, in order to time it or replay it.
+
+use std::time::{Duration, Instant};
+
+use crate::driver::{Graphs, Handle};
+use crate::{Device, Error, Result};
+
+/// Recorded work. It does not keep its memory or its kernels alive.
+pub(crate) struct Graph {
+    device: Device,
+    handle: Handle,
+}
+
+impl Graph {
+    /// Records `body`. The device must have graphs, and be undisturbed.
+    pub fn record<E: From<Error>>(
+        device: &Device,
+        mut body: impl FnMut() -> Result<(), E>,
+    ) -> Result<Self, E> {
+        let mut outcome = Ok(());
+        let handle = device.call(|_| graphs(device).record(&mut || outcome = body()));
+        let graph = handle.map(|handle| Self {
+            device: device.clone(),
+            handle,
+        });
+        outcome?;
+        Ok(graph?)
+    }
+
+    /// Enqueues the work, unless the queue is being recorded again, and says whether it did.
+    pub fn replay(&self) -> Result<bool> {
+        let graphs = graphs(&self.device);
+        self.device.enqueue(|_| {
+            if graphs.is_recording() {
+                return Ok(false);
+            }
+            graphs.replay(self.handle).map(|()| true)
+        })
+    }
+}
+
+impl Drop for Graph {
+    fn drop(&mut self) {
+        graphs(&self.device).destroy(self.handle);
+    }
+}
+
+fn graphs(device: &Device) -> &'static dyn Graphs {
+    device.driver().graphs().expect("the device has graphs")
+}
+
+impl Device {
+    /// Times what `batch` enqueues, `samples` times, after running it once untimed.
+    ///
+    /// On CUDA the batch is then recorded as a graph and replayed between events, which leaves
+    /// out the host's time. It must not wait for the device, and other threads' work waits
+    /// meanwhile. Elsewhere each sample is the wall-clock time to enqueue it and finish.
+    pub fn time<E: From<Error>>(
+        &self,
+        samples: usize,
+        mut batch: impl FnMut() -> Result<(), E>,
+    ) -> Result<Vec<Duration>, E> {
+        let _span = tracing::debug_span!("time", samples).entered();
+        batch()?;
+        self.sync()?;
+        if let Some(graphs) = self.driver().graphs() {
+            return self.undisturbed(|| match Graph::record(self, batch) {
+                Ok(graph) => self.call(|_| graphs.time(graph.handle, samples)).map(Ok),
+                Err(error) => Ok(Err(error)),
+            })?;
+        }
+        let sample = |_| {
+            let start = Instant::now();
+            batch()?;
+            self.sync()?;
+            Ok(start.elapsed())
+        };
+        (0..samples).map(sample).collect()
+    }
+}

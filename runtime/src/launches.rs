@@ -1,0 +1,329 @@
+//! Launch lists: all of a call that does not depend on its buffers and numbers.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+use vcl_generator::number::Input;
+use vcl_generator::plan::Temporary;
+use vcl_generator::routine::Arg;
+use vcl_generator::{Group, Number, Storage};
+
+use crate::driver::{self, Driver, Grid, Handle, Word};
+use crate::graph::Graph;
+use crate::pool::Block;
+use crate::{Backend, Buffer, Device, Error, Module, Result};
+
+/// Grids have at most this many groups.
+const MAX_GROUPS: usize = i32::MAX as usize;
+
+/// Groups to run in order, with their sizes fixed.
+#[derive(Debug)]
+pub struct Launches {
+    device: Device,
+    steps: Vec<Step>,
+    /// The memory that the steps use, with the bytes that each must have.
+    needs: Vec<(Owner, usize)>,
+    /// Where each owner stands in `needs`.
+    positions: HashMap<Owner, usize>,
+    /// The temporaries before this one come from the pool.
+    temporaries: usize,
+    /// How many numbers a call must give.
+    numbers: usize,
+    modules: Vec<Arc<Module>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+enum Owner {
+    Caller(Storage),
+    Temporary(usize),
+    /// The `n`th scratch buffer of each routine in turn.
+    Scratch(usize),
+}
+
+#[derive(Debug)]
+enum Step {
+    Kernel(Grid, Vec<Slot>),
+    /// With the position in `needs` of each array.
+    Host(Group, Vec<usize>),
+}
+
+/// Where a kernel's argument comes from.
+#[derive(Clone, Copy, Debug)]
+enum Slot {
+    Fixed(Word),
+    Memory(usize),
+    Number { index: usize, bytes: usize },
+}
+
+/// The memory of one call: a handle for each need, and the blocks that it has borrowed.
+#[derive(Default)]
+struct Memory {
+    handles: SmallVec<[Handle; 32]>,
+    blocks: SmallVec<[Block; 8]>,
+}
+
+impl Launches {
+    /// An empty list. Each call takes `temporaries`, and its scratch, from the device's pool.
+    pub fn new(device: &Device, temporaries: &[Temporary]) -> Self {
+        let mut launches = Self {
+            device: device.clone(),
+            steps: Vec::new(),
+            needs: Vec::new(),
+            positions: HashMap::new(),
+            temporaries: temporaries.len(),
+            numbers: 0,
+            modules: Vec::new(),
+        };
+        for (index, Temporary { elem, len }) in temporaries.iter().enumerate() {
+            launches.need(Owner::Temporary(index), len.saturating_mul(elem.bytes()));
+        }
+        launches
+    }
+
+    /// The number of kernels launched, or of groups run on the host.
+    pub fn len(&self) -> usize {
+        self.steps.len()
+    }
+
+    /// Whether there is nothing to do.
+    pub fn is_empty(&self) -> bool {
+        self.steps.is_empty()
+    }
+
+    /// The modules that were pushed.
+    pub fn modules(&self) -> &[Arc<Module>] {
+        &self.modules
+    }
+
+    fn need(&mut self, owner: Owner, bytes: usize) -> usize {
+        let position = *self.positions.entry(owner).or_insert_with(|| {
+            self.needs.push((owner, 0));
+            self.needs.len() - 1
+        });
+        self.needs[position].1 = self.needs[position].1.max(bytes);
+        position
+    }
+
+    /// Notes what a group needs, and gives the position of each array's memory.
+    fn admit(&mut self, group: &Group) -> Vec<usize> {
+        for (input, _) in &group.inputs {
+            if let Input::Given(index) = input {
+                self.numbers = self.numbers.max(index + 1);
+            }
+        }
+        let position = |(index, array): (usize, &vcl_generator::group::Array)| {
+            let owner = match array.storage {
+                Storage::Temporary(n) if n < self.temporaries => Owner::Temporary(n),
+                storage => Owner::Caller(storage),
+            };
+            self.need(owner, reach(group, index))
+        };
+        group.arrays.iter().enumerate().map(position).collect()
+    }
+
+    /// Appends a group, to be run by a module that was built for its body and fits its sizes.
+    pub fn push(&mut self, module: &Arc<Module>, group: &Group) -> Result<()> {
+        if module.device != self.device {
+            return Err(Error::Invalid("the module is another device's".into()));
+        }
+        let arrays = self.admit(group);
+        let mut scratch = Vec::new();
+        for (index, wanted) in module.scratch.iter().enumerate() {
+            let bytes = wanted.len.eval(group).saturating_mul(wanted.elem.bytes());
+            scratch.push(self.need(Owner::Scratch(index), bytes));
+        }
+        let fixed = |bits, bytes| Slot::Fixed(Word { bits, bytes });
+        let slot = |(arg, bytes): &(Arg, usize)| match (arg, 4.max(*bytes)) {
+            (Arg::Array(array), _) => Slot::Memory(arrays[*array]),
+            (Arg::Scratch(index), _) => Slot::Memory(scratch[*index]),
+            (Arg::Size(size), _) => fixed(size.eval(group) as u64, 8),
+            (Arg::Input(input), bytes) => match group.inputs[*input].0 {
+                Input::Given(index) => Slot::Number { index, bytes },
+                Input::Derived(number) => fixed(number.bits, bytes),
+            },
+        };
+        self.modules.push(module.clone());
+        for function in &module.functions {
+            match function.groups.eval(group) {
+                0 => {}
+                groups @ 1..=MAX_GROUPS => {
+                    let grid = Grid {
+                        groups: groups as u32,
+                        ..function.grid
+                    };
+                    let slots = function.params.iter().map(slot).collect();
+                    self.steps.push(Step::Kernel(grid, slots));
+                }
+                groups => {
+                    return Err(Error::Invalid(format!(
+                        "a launch of {groups} groups is over the limit of {MAX_GROUPS}"
+                    )));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Appends a group, to be run by the host.
+    pub fn push_host(&mut self, group: &Group) -> Result<()> {
+        if self.device.info().backend != Backend::Host {
+            return Err(Error::Invalid("only the host runs without a module".into()));
+        }
+        let arrays = self.admit(group);
+        self.steps.push(Step::Host(group.clone(), arrays));
+        Ok(())
+    }
+
+    /// Enqueues every step on the buffer that `buffer` gives for each storage.
+    /// [`Input::Given`] indexes `numbers`. If memory runs out, nothing is enqueued.
+    pub fn enqueue<'a>(
+        &self,
+        buffer: impl Fn(Storage) -> &'a Buffer,
+        numbers: &[Number],
+    ) -> Result<()> {
+        let _span = tracing::trace_span!("launch", launches = self.len()).entered();
+        let mut memory = Memory::default();
+        self.gather(buffer, numbers, &mut memory)?;
+        self.device
+            .enqueue(|driver| self.issue(driver, &memory.handles, numbers))
+    }
+
+    /// Records one call so that it can be enqueued again cheaply, if the device can.
+    pub fn record<'a>(
+        self: &Arc<Self>,
+        buffer: impl Fn(Storage) -> &'a Buffer,
+        numbers: &[Number],
+    ) -> Result<Option<Replay>> {
+        let driver = self.device.driver();
+        if driver.graphs().is_none_or(|graphs| graphs.is_recording()) {
+            return Ok(None);
+        }
+        let mut memory = Memory::default();
+        self.gather(&buffer, numbers, &mut memory)?;
+        let issue = || self.issue(driver, &memory.handles, numbers);
+        let graph = self
+            .device
+            .undisturbed(|| Graph::record(&self.device, issue))?;
+        let given = self.needs.iter().filter_map(|need| match need.0 {
+            Owner::Caller(storage) => Some(buffer(storage).clone()),
+            _ => None,
+        });
+        Ok(Some(Replay {
+            graph,
+            launches: self.clone(),
+            memory,
+            numbers: numbers.to_vec(),
+            _buffers: given.collect(),
+        }))
+    }
+
+    /// The bytes of temporaries and scratch that a call borrows.
+    pub fn borrowed_bytes(&self) -> usize {
+        let needs = self.needs.iter();
+        let borrowed = needs.filter(|need| !matches!(need.0, Owner::Caller(_)));
+        borrowed.fold(0, |sum, need| sum.saturating_add(need.1))
+    }
+
+    fn gather<'a>(
+        &self,
+        buffer: impl Fn(Storage) -> &'a Buffer,
+        numbers: &[Number],
+        memory: &mut Memory,
+    ) -> Result<()> {
+        if numbers.len() < self.numbers {
+            return Err(Error::Invalid("too few numbers are given".into()));
+        }
+        for &(owner, bytes) in &self.needs {
+            if let Owner::Caller(storage) = owner {
+                let given = buffer(storage);
+                if given.bytes() < bytes || *given.device() != self.device {
+                    let device = &self.device.info().id;
+                    return Err(Error::Invalid(format!(
+                        "{storage:?} needs a buffer of {bytes} bytes on {device}"
+                    )));
+                }
+                memory.handles.push(given.handle());
+            } else {
+                let block = Block::new(&self.device, bytes)?;
+                memory.handles.push(block.memory);
+                memory.blocks.push(block);
+            }
+        }
+        Ok(())
+    }
+
+    fn issue(&self, driver: &dyn Driver, memory: &[Handle], numbers: &[Number]) -> Result<()> {
+        let word = |slot: &Slot| match *slot {
+            Slot::Fixed(word) => word,
+            Slot::Memory(position) => Word {
+                bits: memory[position],
+                bytes: size_of::<usize>(),
+            },
+            Slot::Number { index, bytes } => Word {
+                bits: numbers[index].bits,
+                bytes,
+            },
+        };
+        let number = |(input, _): &(Input, _)| match *input {
+            Input::Given(index) => numbers[index],
+            Input::Derived(number) => number,
+        };
+        let mut words = SmallVec::<[Word; 32]>::new();
+        for step in &self.steps {
+            match step {
+                Step::Kernel(grid, slots) => {
+                    words.clear();
+                    words.extend(slots.iter().map(word));
+                    let kernels = driver.kernels().expect("the device compiled a module");
+                    kernels.launch(grid, &words)?;
+                }
+                Step::Host(group, arrays) => {
+                    let arrays: SmallVec<[_; 16]> = arrays.iter().map(|&at| memory[at]).collect();
+                    let inputs: SmallVec<[_; 8]> = group.inputs.iter().map(number).collect();
+                    // SAFETY: `gather` found each array inside its memory, which the device's
+                    // lock keeps for us.
+                    unsafe { driver::host::run(group, &arrays, &inputs)? };
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The bytes from the start of an array's storage to the end of its last element.
+fn reach(group: &Group, array: usize) -> usize {
+    let (place, extents) = (&group.arrays[array], group.extents_of(array));
+    if extents.contains(&0) {
+        return 0;
+    }
+    let axes = extents.into_iter().zip(place.strides);
+    let len = axes.fold(place.offset.saturating_add(1), |len, (extent, stride)| {
+        len.saturating_add((extent - 1).saturating_mul(stride))
+    });
+    len.saturating_mul(group.body.arrays[array].elem.bytes())
+}
+
+/// One call of a launch list, recorded as a CUDA graph. It keeps all of its memory.
+pub struct Replay {
+    graph: Graph,
+    launches: Arc<Launches>,
+    memory: Memory,
+    numbers: Vec<Number>,
+    _buffers: Vec<Buffer>,
+}
+
+impl Replay {
+    /// Enqueues the call again.
+    pub fn enqueue(&self) -> Result<()> {
+        let _span = tracing::trace_span!("launch", launches = self.launches.len()).entered();
+        if self.graph.replay()? {
+            return Ok(());
+        }
+        let issue = |driver: &dyn Driver| {
+            self.launches
+                .issue(driver, &self.memory.handles, &self.numbers)
+        };
+        self.launches.device.enqueue(issue)
+    }
+}

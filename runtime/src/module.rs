@@ -1,0 +1,205 @@
+//! Compiled routines.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use vcl_generator::Routine;
+use vcl_generator::routine::{Arg, Kernel, Scratch, Size};
+
+use crate::binaries::{Binary, Entry, cache_dir};
+use crate::device::Retired;
+use crate::driver::{Grid, Handle, Kernels};
+use crate::{Device, Error, Result};
+
+/// What the compiler gave one kernel.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct KernelResources {
+    /// 32-bit registers in a lane.
+    pub registers: Option<u64>,
+    /// Bytes that a lane stores for want of registers.
+    pub spill_store_bytes: Option<u64>,
+    /// Bytes that it loads back.
+    pub spill_load_bytes: Option<u64>,
+    /// Groups that fit in a unit at once.
+    pub resident_groups: Option<u64>,
+    /// A lane's stack and arrays.
+    pub private_bytes: u64,
+    /// A group's shared memory, static and dynamic.
+    pub shared_bytes: u64,
+    /// The largest group in which it can be launched.
+    pub max_group_size: usize,
+}
+
+impl KernelResources {
+    /// The figures that `log` has for a kernel, if it holds a report of `ptxas`.
+    #[cfg(any(feature = "cuda", feature = "opencl"))]
+    pub(crate) fn from_ptxas(log: &str, kernel: &str) -> Self {
+        let reports = vcl_features::Resources::from_report(log);
+        let report = reports.iter().find(|report| report.symbol == kernel);
+        Self {
+            registers: report.map(|report| report.registers.into()),
+            spill_store_bytes: report.map(|report| report.spill_store_bytes),
+            spill_load_bytes: report.map(|report| report.spill_load_bytes),
+            ..Self::default()
+        }
+    }
+}
+
+/// A loaded kernel, and what launching it takes.
+#[derive(Debug)]
+pub(crate) struct Function {
+    /// With no groups yet.
+    pub grid: Grid,
+    pub groups: Size,
+    /// Each with the bytes of its element type.
+    pub params: Vec<(Arg, usize)>,
+}
+
+/// A routine, compiled and loaded on a device.
+#[derive(Debug)]
+pub struct Module {
+    pub(crate) device: Device,
+    pub(crate) functions: Vec<Function>,
+    pub(crate) scratch: Vec<Scratch>,
+    program: Handle,
+    resources: Vec<KernelResources>,
+    source: String,
+    ptx: String,
+    log: String,
+    cached: bool,
+    file: Option<PathBuf>,
+}
+
+impl Device {
+    /// Prints, compiles and loads a routine. Any number of threads may do so at once.
+    pub fn compile(&self, routine: &Routine) -> Result<Arc<Module>> {
+        self.compile_source(routine, vcl_generator::print(routine, &self.info().target))
+    }
+
+    /// Like [`Device::compile`], for a routine that is already printed.
+    pub fn compile_source(&self, routine: &Routine, source: String) -> Result<Arc<Module>> {
+        let _span = tracing::debug_span!("compile", heading = ?routine.heading).entered();
+        let Some(kernels) = self.driver().kernels() else {
+            return Err(Error::Invalid("the host compiles no kernels".into()));
+        };
+        let entry = cache_dir().map(|dir| Entry::new(&dir, self.key(kernels, &source)));
+        let (program, binary, cached) = self.call(|_| obtain(kernels, entry.as_ref(), &source))?;
+        let mut module = Module {
+            device: self.clone(),
+            functions: Vec::new(),
+            scratch: routine.scratch.clone(),
+            program,
+            resources: Vec::new(),
+            source,
+            ptx: binary.ptx,
+            log: binary.log,
+            cached,
+            file: entry.map(|entry| entry.path().to_owned()),
+        };
+        for kernel in &routine.kernels {
+            module.add(kernels, kernel)?;
+        }
+        Ok(Arc::new(module))
+    }
+
+    /// All that decides a binary. The opening comment, which quotes the statements, does not.
+    fn key(&self, kernels: &dyn Kernels, source: &str) -> String {
+        let info = self.info();
+        let identity = [&info.name, &info.driver, &info.compiler, kernels.options()];
+        let code = source.lines().skip_while(|line| line.starts_with("//"));
+        identity
+            .into_iter()
+            .chain(code)
+            .collect::<Vec<_>>()
+            .join("\n")
+    }
+}
+
+/// Loads a program from the cache, or else compiles it. Also says whether it was cached.
+fn obtain(
+    kernels: &dyn Kernels,
+    entry: Option<&Entry>,
+    source: &str,
+) -> Result<(Handle, Binary, bool)> {
+    if let Some(binary) = entry.and_then(Entry::load)
+        && let Ok(program) = kernels.load(&binary)
+    {
+        return Ok((program, binary, true));
+    }
+    let (program, binary) = kernels.compile(source)?;
+    if let Some(Err(error)) = entry.map(|entry| entry.store(&binary)) {
+        tracing::debug!(%error, "cannot cache a binary");
+    }
+    Ok((program, binary, false))
+}
+
+impl Module {
+    fn add(&mut self, kernels: &dyn Kernels, kernel: &Kernel) -> Result<()> {
+        let find = || kernels.function(self.program, kernel, &self.log);
+        let (function, resources) = self.device.call(|_| find())?;
+        let params = kernel.params.iter();
+        self.functions.push(Function {
+            grid: Grid {
+                function,
+                groups: 0,
+                group_size: kernel.group_size,
+                dynamic_shared_bytes: kernel.dynamic_shared_bytes,
+                overlaps: kernel.overlaps,
+            },
+            groups: kernel.groups.clone(),
+            params: params
+                .map(|param| (param.arg.clone(), param.elem.bytes()))
+                .collect(),
+        });
+        let (wanted, limit) = (kernel.group_size, resources.max_group_size);
+        if wanted as usize > limit {
+            let name = &kernel.name;
+            return Err(Error::Build {
+                code: self.source.clone(),
+                log: format!("`{name}` needs groups of {wanted}, and its resources allow {limit}"),
+            });
+        }
+        self.resources.push(resources);
+        Ok(())
+    }
+
+    /// What was compiled.
+    pub fn source(&self) -> &str {
+        &self.source
+    }
+
+    /// The PTX, on NVIDIA's devices.
+    pub fn ptx(&self) -> Option<&str> {
+        Some(self.ptx.as_str()).filter(|ptx| !ptx.is_empty())
+    }
+
+    /// The compiler's messages.
+    pub fn log(&self) -> &str {
+        &self.log
+    }
+
+    /// Whether the binary came from the disk cache.
+    pub fn cached(&self) -> bool {
+        self.cached
+    }
+
+    /// One for each kernel of the routine.
+    pub fn resources(&self) -> &[KernelResources] {
+        &self.resources
+    }
+
+    /// Removes the binary from the disk cache, if it is there and can be removed.
+    pub fn uncache(&self) {
+        if let Some(file) = &self.file {
+            let _ = std::fs::remove_file(file);
+        }
+    }
+}
+
+impl Drop for Module {
+    fn drop(&mut self) {
+        let functions = self.functions.iter().map(|function| function.grid.function);
+        self.device
+            .release([Retired::Program(self.program, functions.collect())]);
+    }
+}
