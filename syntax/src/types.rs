@@ -104,6 +104,8 @@ impl Signature {
 pub enum Inferred {
     /// Its type.
     Known(Elem),
+    /// The type that it takes because it comes from unsuffixed literals alone.
+    Default(Elem),
     /// It has the type of an operand or a given type, which nothing has settled.
     Open,
 }
@@ -168,8 +170,8 @@ struct Set {
 
 impl Set {
     fn resolve(&self) -> Inferred {
-        Inferred::Known(match self.class {
-            Class::Exactly(elem) => elem,
+        Inferred::Default(match self.class {
+            Class::Exactly(elem) => return Inferred::Known(elem),
             _ if self.given => return Inferred::Open,
             Class::Float if self.widened && !self.returned => Elem::F64,
             Class::Float => Elem::F32,

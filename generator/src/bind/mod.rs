@@ -126,7 +126,7 @@ fn check(
         .map_err(|mismatch| Fault::new(ErrorKind::Type, mismatch.span, mismatch.message))?
         .into_iter()
         .map(|inferred| match inferred {
-            Inferred::Known(elem) => elem,
+            Inferred::Known(elem) | Inferred::Default(elem) => elem,
             Inferred::Open => Elem::F32,
         })
         .collect();

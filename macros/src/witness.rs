@@ -1,0 +1,167 @@
+//! One `let` for each node, whose type is the node's rank and element type.
+//!
+//! Nested types would overflow rustc's recursion limit at a few hundred terms; these are flat.
+//! rustc blames a method's receiver, so every receiver starts and ends with the user's span.
+
+use proc_macro2::{Ident, Span, TokenStream};
+use quote::{ToTokens, quote, quote_spanned};
+use vcl_syntax::rank::Rule;
+use vcl_syntax::tree::{Action, Node, NodeId, Op, Over, Pick, Selector, Type};
+use vcl_syntax::types::{Class, Inferred, Signature};
+use vcl_syntax::{Elem, Tree};
+
+use crate::expand::local;
+use crate::source::Source;
+
+pub(crate) struct Witnesses<'a> {
+    source: &'a Source,
+    tree: &'a Tree,
+    inferred: &'a [Inferred],
+}
+
+fn witness(id: NodeId) -> Ident {
+    local("node", id.0)
+}
+
+/// A witness, placed at the token to blame.
+fn blame(witness: impl ToTokens, span: Span) -> TokenStream {
+    quote_spanned!(span=> ::core::convert::identity(#witness))
+}
+
+fn elem_type(elem: Elem) -> TokenStream {
+    let name = Ident::new(elem.name(), Span::call_site());
+    if elem.is_half() {
+        return quote!(::vcl::__private::#name);
+    }
+    quote!(::core::primitive::#name)
+}
+
+impl<'a> Witnesses<'a> {
+    pub fn new(source: &'a Source, tree: &'a Tree, inferred: &'a [Inferred]) -> Self {
+        Self {
+            source,
+            tree,
+            inferred,
+        }
+    }
+
+    /// The statements that check the program, and the witness of each closing expression.
+    pub fn program(&self) -> (TokenStream, Vec<TokenStream>) {
+        let mut checks = Vec::new();
+        let mut returned = Vec::new();
+        for statement in &self.tree.statements {
+            for id in statement.node_ids() {
+                let (name, value) = (witness(id), self.node(id));
+                checks.push(quote!(let #name = #value;));
+            }
+            let span = self.source.ends(statement.span)[0];
+            let check = |method, a, b| {
+                let (a, b) = (blame(witness(a), span), witness(b));
+                let method = Ident::new(method, span);
+                quote_spanned!(span=> #a.and(#b).#method();)
+            };
+            match statement.action {
+                Action::Assign { target, value } => checks.push(check("assign", target, value)),
+                Action::Swap(a, b) => checks.push(check("swap", a, b)),
+                Action::Close(value) => {
+                    let value = blame(witness(value), span);
+                    returned.push(quote_spanned!(span=> #value.stored()));
+                }
+                Action::Let(_) => {}
+            }
+        }
+        (checks.into_iter().collect(), returned)
+    }
+
+    fn node(&self, id: NodeId) -> TokenStream {
+        let node = &self.tree[id];
+        let span = self.source.span(node.span);
+        let Signature { takes, gives } = Signature::of(&node.op);
+        let arguments = match (&node.op, self.inferred[id.0], takes) {
+            (Op::Operand(operand), ..) => {
+                let operand = local("operand", *operand);
+                quote!(#operand)
+            }
+            (Op::Literal(_), Inferred::Default(elem), _)
+            | (Op::Literal(_), _, Class::Exactly(elem)) => {
+                let elem = elem_type(elem);
+                return quote!(::vcl::__private::SCALAR.typed::<#elem>());
+            }
+            (Op::Literal(_), ..) => quote_spanned!(span=> ::vcl::__private::SCALAR.typed()),
+            (Op::Iota(_), ..) => quote!(::vcl::__private::VECTOR),
+            _ => arguments(node, span),
+        };
+        let takes = match takes {
+            Class::Any => quote!(),
+            Class::Number => quote_spanned!(span=> .number()),
+            Class::Float => quote_spanned!(span=> .float()),
+            Class::Exactly(_) => quote_spanned!(span=> .mask()),
+        };
+        let gives = gives.map(|to| {
+            let to = match to {
+                Type::Elem(elem) => elem_type(elem),
+                Type::Given(index) => self.source.tokens(self.tree.types[index].span),
+            };
+            quote!(.typed::<#to>())
+        });
+        let rank = result_rank(&node.op, span);
+        quote!(#arguments #takes #gives #rank)
+    }
+}
+
+/// Checks the ranks of a node's arguments, and joins them into one witness.
+fn arguments(node: &Node, span: Span) -> TokenStream {
+    let (each, between) = match Rule::of(&node.op) {
+        Rule::ElementWise => (None, "element_wise"),
+        Rule::Divide => (None, "divide"),
+        Rule::ByScalar => (None, "by_scalar"),
+        Rule::Product => (None, "product"),
+        Rule::Vectors => (Some("vector"), "element_wise"),
+        Rule::Matrix => (Some("matrix"), "element_wise"),
+        Rule::Array => (Some("array"), "element_wise"),
+    };
+    let each = each.map(|method| {
+        let method = Ident::new(method, span);
+        quote_spanned!(span=> .#method())
+    });
+    let between = Ident::new(between, span);
+    let join = |args: &[NodeId]| {
+        let args = args.iter().map(|&arg| blame(witness(arg), span));
+        args.map(|arg| quote!(#arg #each))
+            .reduce(|a, b| quote_spanned!(span=> #a.and(#b).#between()))
+            .unwrap_or_default()
+    };
+    if node.op != Op::Select {
+        return join(&node.args);
+    }
+    let (mask, values) = (join(&node.args[..1]), join(&node.args[1..]));
+    quote_spanned!(span=> #mask.mask().and(#values).select())
+}
+
+/// The call that gives a witness its node's rank, where that is not the arguments'.
+fn result_rank(op: &Op, span: Span) -> Option<TokenStream> {
+    let like = match op {
+        Op::Dot | Op::Reduce(_, Over::Whole) => quote!(::vcl::__private::SCALAR),
+        Op::Reduce(..) | Op::Diagonal(_) => quote!(::vcl::__private::VECTOR),
+        Op::Outer | Op::AsRows | Op::AsCols => quote!(::vcl::__private::MATRIX),
+        Op::Diag => return Some(quote_spanned!(span=> .diag())),
+        Op::View(selectors) => {
+            let axes = selectors.iter().map(axis);
+            axes.reduce(|rows, cols| quote!(#rows.and(#cols).axes()))?
+        }
+        _ => return None,
+    };
+    Some(quote!(.ranked(#like)))
+}
+
+/// A witness with the rank that a selector leaves of its axis.
+fn axis(selector: &Selector) -> TokenStream {
+    match selector.pick {
+        Pick::At(_) => quote!(::vcl::__private::SCALAR),
+        Pick::Given(index) if selector.step.is_none() => {
+            let axis = local("axis", index);
+            quote!(#axis)
+        }
+        Pick::Given(_) | Pick::Range { .. } => quote!(::vcl::__private::VECTOR),
+    }
+}

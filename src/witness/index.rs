@@ -1,0 +1,93 @@
+//! Rust's integers and ranges as indices.
+
+use std::ops::{Range, RangeFrom, RangeFull, RangeInclusive, RangeTo, RangeToInclusive};
+
+use vcl_generator::bind::Index;
+
+use super::Ty;
+use super::rank::{Rank0, Rank1};
+
+/// A primitive integer.
+#[diagnostic::on_unimplemented(
+    message = "expected a Rust integer, found `{Self}`",
+    label = "bounds, steps and lengths are known before the program runs"
+)]
+pub trait Integer {
+    /// The value.
+    fn value(&self) -> i128;
+}
+
+macro_rules! integers {
+    ($($integer:ty)*) => {$(
+        #[diagnostic::do_not_recommend]
+        impl Integer for $integer {
+            fn value(&self) -> i128 {
+                *self as i128
+            }
+        }
+    )*};
+}
+
+integers!(u8 u16 u32 u64 usize i8 i16 i32 i64 isize);
+
+#[diagnostic::do_not_recommend]
+impl<T: Integer> Integer for &T {
+    fn value(&self) -> i128 {
+        T::value(self)
+    }
+}
+
+/// What can stand for an axis in a view.
+#[diagnostic::on_unimplemented(
+    message = "expected a Rust integer or range, found `{Self}`",
+    label = "an index is known before the program runs"
+)]
+pub trait Pick {
+    /// The rank that it leaves of the axis.
+    type Rank;
+
+    /// The value.
+    fn index(&self) -> Index;
+}
+
+#[diagnostic::do_not_recommend]
+impl<T: Integer> Pick for T {
+    type Rank = Rank0;
+
+    fn index(&self) -> Index {
+        Index::At(self.value())
+    }
+}
+
+macro_rules! ranges {
+    ($($range:ident $(<$t:ident>)?: |$this:pat_param| $start:expr, $end:expr;)*) => {$(
+        #[diagnostic::do_not_recommend]
+        impl$(<$t: Integer>)? Pick for $range$(<$t>)? {
+            type Rank = Rank1;
+
+            fn index(&self) -> Index {
+                let $this = self;
+                Index::Range { start: $start, end: $end }
+            }
+        }
+    )*};
+}
+
+ranges! {
+    Range<T>: |range| range.start.value(), Some(range.end.value());
+    RangeInclusive<T>: |range| range.start().value(), Some(range.end().value() + 1);
+    RangeFrom<T>: |range| range.start.value(), None;
+    RangeTo<T>: |range| 0, Some(range.end.value());
+    RangeToInclusive<T>: |range| 0, Some(range.end.value() + 1);
+    RangeFull: |_| 0, None;
+}
+
+/// An index or a range, with the rank that it leaves.
+pub fn pick<T: Pick>(pick: &T) -> (Index, Ty<T::Rank, ()>) {
+    (pick.index(), Ty::ANY)
+}
+
+/// An integer, in the form that [`pick`] gives.
+pub fn bound<T: Integer>(bound: &T) -> (Index, Ty<Rank0, ()>) {
+    pick(bound)
+}
