@@ -78,7 +78,12 @@ impl Module {
 
     fn compile(source: clang::Source, language: Language, options: &Options) -> Result<Self> {
         let context = Context::create();
-        let module = ir::parse(&context, &clang::compile(source, language, options)?)?;
+        let build =
+            |options: &Options| ir::parse(&context, &clang::compile(source, language, options)?);
+        let mut module = build(options)?;
+        if language == Language::OpenCl && ir::functions(&module).any(lacks_body) {
+            module = build(&options.with_inline_bodies())?;
+        }
         let totals = census::totals(&module);
         if language == Language::Cuda {
             // clang splits an access to a `float4` into four, and leaves the back end to join them.
@@ -89,4 +94,14 @@ impl Module {
             kernels: census::kernels(&module)?,
         })
     }
+}
+
+/// Whether `function` is one of the user's OpenCL functions, and is only declared.
+#[cfg(feature = "llvm")]
+fn lacks_body(function: ir::Value) -> bool {
+    let name = function.name();
+    !function.has_body()
+        && !["_", "llvm.", "printf"]
+            .iter()
+            .any(|built_in| name.starts_with(built_in))
 }

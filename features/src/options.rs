@@ -125,6 +125,20 @@ impl Default for Options {
 }
 
 impl Options {
+    /// These options, but keeping the body of an OpenCL `inline` function that is not inlined,
+    /// which C99's rules drop.
+    #[cfg(feature = "llvm")]
+    pub(crate) fn with_inline_bodies(&self) -> Self {
+        let mut options = self.clone();
+        if !self
+            .standard_of(Language::OpenCl)
+            .is_some_and(|standard| standard.contains("++"))
+        {
+            options.extra.push("-fgnu89-inline".to_owned());
+        }
+        options
+    }
+
     /// The standard that was asked for, if it is one of `language`.
     pub(crate) fn standard_of(&self, language: Language) -> Option<String> {
         let standard = self.standard.as_deref()?;

@@ -83,6 +83,8 @@ impl<'m> Target<'m> {
             (_, 1) | (Spir, 5 | 6) | (Amdgcn, 7) => AddressSpace::Global,
             (Spir, 2) | (Nvptx, 4 | 101) | (Amdgcn, 4 | 6) => AddressSpace::Constant,
             (_, 3) | (Host | Amdgcn, 2) => AddressSpace::Local,
+            // A host has no space for OpenCL's local variables, which alone have no first value.
+            (Host, 0) if pointer.is_uninitialised_global() => AddressSpace::Local,
             (Spir, 0) | (Nvptx | Amdgcn, 5) => AddressSpace::Private,
             _ => AddressSpace::Generic,
         }

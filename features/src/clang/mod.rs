@@ -9,7 +9,7 @@ use std::{env, fs, io};
 
 use tempfile::TempDir;
 
-use crate::{Error, Language, Optimization, Options, Result};
+use crate::{Error, Language, Options, Result};
 
 /// What stands in for the CUDA toolkit. The first header is read before every source.
 const CUDA_HEADERS: [(&str, &str); 7] = [
@@ -98,10 +98,6 @@ fn opencl_arguments(command: &mut Command, options: &Options) {
     let standard = options
         .standard_of(Language::OpenCl)
         .unwrap_or_else(|| "CL1.2".to_owned());
-    if options.optimization == Optimization::O0 && !standard.contains("++") {
-        // By C99's rules, an `inline` function that is not inlined has no body.
-        command.arg("-fgnu89-inline");
-    }
     command.arg(format!("-cl-std={standard}"));
 }
 

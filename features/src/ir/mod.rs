@@ -26,6 +26,13 @@ pub(crate) fn parse<'c>(context: &'c Context, bytes: &[u8]) -> Result<Module<'c>
     let invalid =
         |message: &str| Error::Invalid(format!("not valid LLVM 19 IR: {}", message.trim()));
     let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
+    if bytes
+        .iter()
+        .all(|byte| *byte == 0 || byte.is_ascii_whitespace())
+    {
+        // LLVM would take what a failed write leaves for an empty module.
+        return Err(invalid("it is empty"));
+    }
     let (mut raw, mut message) = (ptr::null_mut(), ptr::null_mut());
     // SAFETY: the buffer copies the bytes and adds the NUL that the parser needs. The parser takes
     // the buffer, and sets either the message or a module that is then ours.

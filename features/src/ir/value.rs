@@ -109,6 +109,14 @@ impl<'m> Value<'m> {
         self.is(core::LLVMIsAUndefValue) || self.is(core::LLVMIsAConstantPointerNull)
     }
 
+    /// Whether this is a global variable whose first value is undefined.
+    pub fn is_uninitialised_global(self) -> bool {
+        self.is_global_variable()
+            && self
+                .operand(0)
+                .is_some_and(|first| first.is(core::LLVMIsAUndefValue))
+    }
+
     pub fn is_function(self) -> bool {
         self.kind() == Kind::LLVMFunctionValueKind
     }

@@ -152,10 +152,11 @@ impl Signature {
     }
 
     fn compile(source: clang::Source, language: Language, options: &Options) -> Result<Vec<Self>> {
-        let mut options = Options {
-            optimization: Optimization::O0,
-            ..options.clone()
+        let mut options = match language {
+            Language::OpenCl => options.with_inline_bodies(),
+            Language::Cuda => options.clone(),
         };
+        options.optimization = Optimization::O0;
         // Inlining, even of `always_inline` functions, would count a callee's variables twice.
         options
             .extra

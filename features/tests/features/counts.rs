@@ -144,6 +144,29 @@ fn built_in_memory_operations_count_as_what_they_are() {
 }
 
 #[test]
+fn an_inline_function_that_is_not_inlined_still_counts() {
+    let counts = opencl(
+        "inline __attribute__((noinline)) float third(float x) { return x / 3; }
+        kernel void k(global float* x) { x[0] = third(x[1]); }",
+    );
+    assert_counts(&counts, &[("calls", 1), ("float_divs", 1)]);
+}
+
+#[test]
+fn a_local_variable_is_recognised_on_a_host_target() {
+    let ir = "target triple = \"x86_64-pc-linux-gnu\"
+        @k.tile = internal global i32 undef
+        define void @k() { store i32 0, ptr @k.tile ret void }";
+    assert_eq!(
+        Module::from_ir(ir.as_bytes())
+            .unwrap()
+            .totals
+            .local_accesses,
+        1
+    );
+}
+
+#[test]
 fn generic_pointers_are_traced_at_each_call() {
     let source = "
         __constant__ float table[8];
@@ -245,8 +268,10 @@ fn failures_are_typed() {
     assert!(matches!(failure(&options), Error::Compile { log } if log.contains("oops")));
     options.clang = Some("/no/such/clang".into());
     assert!(matches!(failure(&options), Error::ClangMissing(_)));
-    assert!(matches!(
-        Module::from_ir(b"define oops"),
-        Err(Error::Invalid(_))
-    ));
+    for damaged in ["define oops", "", "\0\0\0\0"] {
+        assert!(matches!(
+            Module::from_ir(damaged.as_bytes()),
+            Err(Error::Invalid(_))
+        ));
+    }
 }
