@@ -40,6 +40,17 @@ pub enum Error {
     /// The name is not that of a known NVIDIA architecture.
     #[error("unknown architecture `{0}`: expected a name such as sm_80, sm_90 or sm_90a")]
     Architecture(String),
+    /// A running kernel did something wrong.
+    #[error("kernel `{kernel}`: {message}")]
+    #[non_exhaustive]
+    Fault {
+        /// The kernel's name.
+        kernel: String,
+        /// Which work-item did what.
+        message: String,
+        /// What `printf` had written by then.
+        printed: Vec<u8>,
+    },
     /// A file could not be read.
     #[error("cannot read {}: {reason}", path.display())]
     Read {

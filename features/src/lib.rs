@@ -6,6 +6,7 @@
 //! | arguments, attributes, and local and private sizes | [`Signature`] |
 //! | registers, spills and shared memory of CUDA kernels | [`Nvrtc`], then [`Compiled::resources`] |
 //! | occupancy | [`Architecture::occupancy`] |
+//! | what a kernel does when it runs | the module `dynamic` |
 //!
 //! ```no_run
 //! use vcl_features::{Module, Options, Signature};
@@ -31,6 +32,8 @@ mod census;
 #[cfg(feature = "llvm")]
 mod clang;
 mod counts;
+#[cfg(feature = "llvm")]
+pub mod dynamic;
 mod error;
 mod feature_set;
 #[cfg(feature = "llvm")]

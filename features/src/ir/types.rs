@@ -18,6 +18,10 @@ impl Type<'_> {
         Self(raw, PhantomData)
     }
 
+    pub fn raw(self) -> LLVMTypeRef {
+        self.0
+    }
+
     pub fn kind(self) -> Kind {
         // SAFETY: every type has a kind.
         unsafe { core::LLVMGetTypeKind(self.0) }

@@ -265,8 +265,12 @@ impl<'m> Value<'m> {
 }
 
 impl<'m> Block<'m> {
-    fn new(raw: LLVMBasicBlockRef) -> Option<Self> {
+    pub fn new(raw: LLVMBasicBlockRef) -> Option<Self> {
         (!raw.is_null()).then_some(Self(raw, PhantomData))
+    }
+
+    pub fn raw(self) -> LLVMBasicBlockRef {
+        self.0
     }
 
     pub fn instructions(self) -> impl Iterator<Item = Value<'m>> {

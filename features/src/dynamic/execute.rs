@@ -1,0 +1,212 @@
+//! Spreads a launch's groups over threads, and merges what they leave.
+
+use std::collections::BTreeMap;
+use std::num::NonZeroUsize;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::thread;
+
+use super::bind::Bound;
+use super::builtins::MAX_PRINTED;
+use super::jit::{Code, Entry};
+use super::machine::{Machine, Needs, Plan};
+use super::trace::Totals;
+use super::{Launch, Settings};
+use crate::{Error, Result, Signature};
+
+const MAX_GROUP_SIZE: u64 = 4096;
+/// The most work-items that are run. A larger grid can still be sampled.
+const MAX_WORK_ITEMS: u64 = 1 << 32;
+/// The most private memory in one group.
+const MAX_FRAMES_BYTES: u64 = 256 << 20;
+const MAX_THREADS: usize = 256;
+/// A thread hands in its counts per address once they take this much memory.
+const FOOTPRINT_BYTES: usize = 4 << 20;
+/// Compiled code keeps its spills on the stack, and an unoptimised kernel can have many.
+const STACK_BYTES: usize = 64 << 20;
+
+/// The groups of a launch, and those that are to run.
+pub(super) struct Grid {
+    groups: [u64; 3],
+    group_size: [u64; 3],
+    pub total: u64,
+    pub sampled: u64,
+}
+
+impl Grid {
+    pub fn new(kernel: &Signature, launch: &Launch, settings: &Settings) -> Result<Self> {
+        let Launch {
+            groups, group_size, ..
+        } = *launch;
+        let product = |sizes: [u64; 3]| sizes.into_iter().fold(1, u64::saturating_mul);
+        let (total, items) = (product(groups), product(group_size));
+        let sampled = settings
+            .sample
+            .map_or(total, |sample| total.min(sample.get()));
+        let most = kernel
+            .max_work_group_size
+            .unwrap_or(MAX_GROUP_SIZE)
+            .min(MAX_GROUP_SIZE);
+        let problem = match kernel.reqd_work_group_size {
+            _ if total == 0 || items == 0 => "a size is 0".to_owned(),
+            _ if items > most => {
+                format!("a group of {items} work-items is past the limit of {most}")
+            }
+            Some(size) if size != group_size => {
+                format!("requires groups of {size:?}, not {group_size:?}")
+            }
+            _ if total.saturating_mul(items) == u64::MAX => {
+                "the work-items cannot be counted in 64 bits".to_owned()
+            }
+            _ if sampled * items > MAX_WORK_ITEMS => {
+                format!("more than {MAX_WORK_ITEMS} work-items: run a sample of the groups")
+            }
+            _ => {
+                return Ok(Self {
+                    groups,
+                    group_size,
+                    total,
+                    sampled,
+                });
+            }
+        };
+        Err(Error::Invalid(problem))
+    }
+
+    pub fn items(&self) -> u64 {
+        self.group_size.iter().product()
+    }
+
+    /// The group in the middle of one of `sampled` equal runs.
+    fn group(&self, turn: u64) -> u64 {
+        ((2 * u128::from(turn) + 1) * u128::from(self.total) / (2 * u128::from(self.sampled)))
+            as u64
+    }
+}
+
+pub(super) struct Outcome {
+    pub totals: Totals,
+    pub printed: Vec<u8>,
+    pub fault: Option<String>,
+}
+
+/// What the threads hand in. Groups are known by their turn.
+#[derive(Default)]
+struct Results {
+    totals: Totals,
+    printed: BTreeMap<u64, Vec<u8>>,
+    printed_bytes: usize,
+    faults: BTreeMap<u64, String>,
+}
+
+struct Crew<'a> {
+    entry: Entry,
+    arguments: &'a [u8],
+    plan: Plan<'a>,
+    grid: &'a Grid,
+    /// Turns are taken in order and always finished, so the first fault is always found.
+    next_turn: AtomicU64,
+    results: Mutex<Results>,
+}
+
+pub(super) fn run(
+    code: &Code,
+    needs: &Needs,
+    bound: &Bound,
+    grid: &Grid,
+    settings: &Settings,
+) -> Result<Outcome> {
+    if grid.items() * needs.frame_bytes as u64 > MAX_FRAMES_BYTES {
+        return Err(Error::Invalid(format!(
+            "a group needs more than {} MiB of private memory",
+            MAX_FRAMES_BYTES >> 20
+        )));
+    }
+    let crew = Crew {
+        entry: code.entry,
+        arguments: &bound.arguments,
+        plan: Plan {
+            needs,
+            regions: &bound.regions,
+            local_bytes: bound.local_bytes as usize,
+            group_size: grid.group_size,
+            groups: grid.groups,
+            budget: settings.budget,
+        },
+        grid,
+        next_turn: AtomicU64::new(0),
+        results: Mutex::default(),
+    };
+    let threads = settings
+        .threads
+        .or(thread::available_parallelism().ok())
+        .map_or(1, NonZeroUsize::get);
+    thread::scope(|scope| {
+        let spawn = |_| {
+            thread::Builder::new()
+                .stack_size(STACK_BYTES)
+                .spawn_scoped(scope, || crew.work())
+                .map(drop)
+        };
+        (0..grid.sampled.min(threads.min(MAX_THREADS) as u64)).try_for_each(spawn)
+    })
+    .map_err(|error| Error::Invalid(format!("cannot start a thread: {error}")))?;
+    let mut results = std::mem::take(&mut *crew.results());
+    let (last, fault) = results.faults.pop_first().unzip();
+    Ok(Outcome {
+        printed: results
+            .printed
+            .range(..=last.unwrap_or(u64::MAX))
+            .flat_map(|(_, text)| text)
+            .copied()
+            .collect(),
+        totals: results.totals,
+        fault,
+    })
+}
+
+impl Crew<'_> {
+    fn results(&self) -> MutexGuard<'_, Results> {
+        self.results.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn work(&self) {
+        let mut machine = Machine::new(&self.plan);
+        let turns = std::iter::repeat_with(|| self.next_turn.fetch_add(1, Relaxed));
+        for turn in turns.take_while(|turn| *turn < self.grid.sampled) {
+            machine.start_group(self.grid.group(turn));
+            let frames = machine.memory.frames.as_mut_ptr();
+            // SAFETY: the code was instrumented for this plan, and `bind` has packed its arguments.
+            // It touches only the machine, its frames, and addresses that the machine has checked.
+            unsafe { (self.entry)(self.arguments.as_ptr(), (&raw mut machine).cast(), frames) };
+            self.hand_in(turn, &mut machine);
+        }
+        self.results().totals.merge(machine.totals);
+    }
+
+    fn hand_in(&self, turn: u64, machine: &mut Machine) {
+        if !machine.printed.is_empty() {
+            let mut results = self.results();
+            results.printed_bytes += machine.printed.len();
+            results
+                .printed
+                .insert(turn, std::mem::take(&mut machine.printed));
+            if results.printed_bytes > MAX_PRINTED {
+                machine.fail(&format!(
+                    "prints past the limit of {} MiB",
+                    MAX_PRINTED >> 20
+                ));
+            }
+        }
+        if let Some(fault) = machine.fault.take() {
+            self.next_turn.store(self.grid.sampled, Relaxed);
+            self.results().faults.insert(turn, fault);
+        }
+        if machine.totals.footprint.bytes() > FOOTPRINT_BYTES {
+            self.results()
+                .totals
+                .footprint
+                .absorb(&mut machine.totals.footprint);
+        }
+    }
+}

@@ -1,0 +1,217 @@
+//! The state of one thread that runs work-groups, and what compiled code may ask of it.
+
+pub(super) mod hooks;
+pub(super) mod memory;
+mod schedule;
+pub(super) mod warp;
+
+use memory::{Access, Memory, Region, Space};
+
+use super::builtins::Builtin;
+use super::lower::{Geometry, Wait};
+use super::trace::{Branches, Direction, Locality, Totals};
+
+/// One argument or result of a built-in: up to 16 lanes of up to 8 bytes.
+pub(super) type Slot = [u8; 128];
+
+/// What the instrumented kernel expects of the machine that runs it.
+#[derive(Default)]
+pub(super) struct Needs {
+    pub segments: usize,
+    pub branch_sites: usize,
+    pub builtins: Vec<Builtin>,
+    /// Why a work-item waits at the start of each region.
+    pub waits: Vec<Wait>,
+    /// The size of the largest load or store.
+    pub widest_access: usize,
+    pub frame_bytes: usize,
+}
+
+/// What all threads of a launch share.
+pub(super) struct Plan<'a> {
+    pub needs: &'a Needs,
+    pub regions: &'a [Region],
+    pub local_bytes: usize,
+    pub group_size: [u64; 3],
+    pub groups: [u64; 3],
+    /// The instructions that one group may execute.
+    pub budget: u64,
+}
+
+/// The fields that compiled code reads and writes by their offsets.
+#[repr(C)]
+pub(super) struct Registers {
+    pub geometry: Geometry,
+    /// The instructions that the group has executed.
+    pub clock: u64,
+    /// Every loop ends once `clock` is past this. A fault sets it to 0.
+    pub limit: u64,
+    /// What `clock` was at the running work-item's last load or store, or 0.
+    pub last_access: u64,
+    /// The counters of `Totals::segments`.
+    pub segments: *mut u64,
+    /// The slots of `Machine::slots`.
+    pub slots: *mut Slot,
+}
+
+/// One work-item's progress, in instructions.
+#[derive(Clone, Copy, Default)]
+struct Progress {
+    total: u64,
+    at_last_barrier: u64,
+    at_last_access: u64,
+}
+
+/// Compiled code holds a pointer to this, which is also one to its `Registers` and `Geometry`.
+#[repr(C)]
+pub(super) struct Machine<'a> {
+    pub registers: Registers,
+    plan: &'a Plan<'a>,
+    pub memory: Memory<'a>,
+    pub totals: Totals,
+    /// A built-in's result, then its arguments.
+    pub slots: Vec<Slot>,
+    /// Where a refused load or store goes, so that compiled code needs no path for it.
+    sink: Vec<u8>,
+    /// The running work-item, numbered x fastest within its group.
+    pub item: usize,
+    /// What `clock` was when the running work-item resumed.
+    resumed_at: Option<u64>,
+    progress: Vec<Progress>,
+    pub lanes: Vec<warp::Lane>,
+    pub printed: Vec<u8>,
+    /// The first thing that went wrong in this group.
+    pub fault: Option<String>,
+}
+
+impl<'a> Machine<'a> {
+    pub fn new(plan: &'a Plan<'a>) -> Self {
+        let needs = plan.needs;
+        let items = plan.group_size.iter().product::<u64>() as usize;
+        let arguments = needs.builtins.iter().map(Builtin::arity).max();
+        let mut slots = vec![[0; size_of::<Slot>()]; 1 + arguments.unwrap_or(0)];
+        let mut totals = Totals {
+            segments: vec![0; needs.segments],
+            locality: Locality::new(items),
+            branches: Branches::new(needs.branch_sites),
+            ..Totals::default()
+        };
+        Self {
+            registers: Registers {
+                geometry: Geometry::new(plan.group_size, plan.groups),
+                clock: 0,
+                limit: 0,
+                last_access: 0,
+                segments: totals.segments.as_mut_ptr(),
+                slots: slots.as_mut_ptr(),
+            },
+            plan,
+            memory: Memory::new(
+                plan.regions,
+                plan.local_bytes,
+                items * needs.frame_bytes / 8,
+            ),
+            totals,
+            slots,
+            sink: vec![0; needs.widest_access],
+            item: 0,
+            resumed_at: None,
+            progress: vec![Progress::default(); items],
+            lanes: vec![warp::Lane::default(); items],
+            printed: Vec::new(),
+            fault: None,
+        }
+    }
+
+    pub fn items(&self) -> usize {
+        self.progress.len()
+    }
+
+    /// Prepares for the group with this number, counted x fastest.
+    pub fn start_group(&mut self, group: u64) {
+        self.registers.geometry.group_id[..3].copy_from_slice(&unflatten(group, self.plan.groups));
+        self.registers.clock = 0;
+        self.registers.limit = self.plan.budget;
+        self.memory.clear();
+        self.progress.fill(Progress::default());
+        self.lanes.fill(warp::Lane::default());
+        self.totals.branches.start_group();
+    }
+
+    /// Checks an access without counting it.
+    #[inline]
+    pub fn locate(&mut self, access: Access) -> Option<(*mut u8, Space)> {
+        let found = self.memory.translate(access);
+        if found.is_none() && self.fault.is_none() {
+            self.fail(&self.memory.explain(access));
+        }
+        found
+    }
+
+    /// Checks and counts an access.
+    #[inline]
+    pub fn access(&mut self, access: Access) -> Option<*mut u8> {
+        let (pointer, space) = self.locate(access)?;
+        if let Some(count) = self.totals.accesses.get_mut(space as usize) {
+            *count += 1;
+            self.totals
+                .locality
+                .record(self.item, access.address, access.direction);
+        }
+        Some(pointer)
+    }
+
+    /// A counted load. `bytes` stays as it is after a fault.
+    pub fn read(&mut self, address: u64, alignment: usize, bytes: &mut [u8]) {
+        if let Some(from) = self.access(access(address, bytes.len(), alignment, Direction::Read)) {
+            // SAFETY: `access` vouches for that many bytes, and no region overlaps a Rust slice.
+            unsafe { from.copy_to_nonoverlapping(bytes.as_mut_ptr(), bytes.len()) }
+        }
+    }
+
+    /// A counted store.
+    pub fn write(&mut self, address: u64, alignment: usize, bytes: &[u8]) {
+        if let Some(to) = self.access(access(address, bytes.len(), alignment, Direction::Write)) {
+            // SAFETY: as in `read`.
+            unsafe { to.copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) }
+        }
+    }
+
+    /// Takes the cost of a bulk operation from the budget, so that a loop of them ends in time too.
+    pub fn charge(&mut self, instructions: u64) {
+        self.registers.limit = self.registers.limit.saturating_sub(instructions);
+    }
+
+    /// Records that the running work-item did something wrong. The group then winds down.
+    #[cold]
+    pub fn fail(&mut self, what: &str) {
+        if self.fault.is_none() {
+            self.fault = Some(format!("{} {what}", self.describe(self.item)));
+        }
+        self.registers.limit = 0;
+    }
+
+    fn describe(&self, item: usize) -> String {
+        let local = unflatten(item as u64, self.plan.group_size);
+        let [gx, gy, gz, _] = self.registers.geometry.group_id;
+        let [x, y, z] = [0, 1, 2].map(|d| [gx, gy, gz][d] * self.plan.group_size[d] + local[d]);
+        format!("work-item ({x}, {y}, {z}) in group ({gx}, {gy}, {gz})")
+    }
+}
+
+pub(super) fn access(address: u64, bytes: usize, alignment: usize, direction: Direction) -> Access {
+    Access {
+        address,
+        bytes: bytes as u64,
+        alignment: alignment as u64,
+        direction,
+    }
+}
+
+fn unflatten(index: u64, [width, height, _]: [u64; 3]) -> [u64; 3] {
+    [
+        index % width,
+        index / width % height,
+        index / width / height,
+    ]
+}

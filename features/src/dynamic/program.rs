@@ -1,0 +1,242 @@
+//! Compiled source, from which kernels are lowered and run.
+
+use std::path::Path;
+
+use inkwell::context::Context;
+use inkwell::module::Module;
+use inkwell::targets::TargetData;
+
+use super::edit::Editor;
+use super::{Launch, Run, Settings, bind, execute, instrument, jit, lower, metrics};
+use crate::ir::{self, Value};
+use crate::options::{check_file, read_file};
+use crate::{Error, Format, Language, Optimization, Options, Result, Signature, clang};
+
+/// OpenCL's `event_t`, which no host can compile. Events carry nothing here, so a pointer will do.
+const EVENT: &str = "target(\"spirv.Event\")";
+
+/// The LLVM IR of one file or one piece of source.
+///
+/// Damaged bitcode can crash LLVM, so use files that you do not trust in a child process.
+#[derive(Clone, Debug)]
+pub struct Program {
+    ir: Vec<u8>,
+    kernels: Vec<Signature>,
+}
+
+impl Program {
+    /// The options under which metrics compare with AIWC's: the defaults, at `-Oz`.
+    pub fn options() -> Options {
+        Options {
+            optimization: Optimization::Oz,
+            ..Options::default()
+        }
+    }
+
+    /// Reads a `.cl`, `.cu`, `.bc` or `.ll` file, running clang if it is source.
+    pub fn from_file(path: impl AsRef<Path>, options: &Options) -> Result<Self> {
+        let path = path.as_ref();
+        match check_file(path)? {
+            Format::Source(language) => Self::compile(clang::Source::File(path), language, options),
+            Format::Ir => Self::from_ir(read_file(path)?),
+            Format::Ptx => Err(Error::Invalid(
+                "PTX cannot be run: give CUDA source".to_owned(),
+            )),
+        }
+    }
+
+    /// Compiles `text` with clang. With no standard given, OpenCL C that is not 1.2 is tried as 2.0.
+    pub fn from_source(text: &str, language: Language, options: &Options) -> Result<Self> {
+        Self::compile(clang::Source::Text(text), language, options)
+    }
+
+    /// Reads bitcode or textual IR, which is then run as it stands.
+    pub fn from_ir(bytes: impl Into<Vec<u8>>) -> Result<Self> {
+        let ir = bytes.into();
+        Ok(Self {
+            kernels: Signature::from_ir(&ir)?,
+            ir,
+        })
+    }
+
+    fn compile(source: clang::Source, language: Language, options: &Options) -> Result<Self> {
+        let mut options = options.clone();
+        options.extra.push("-fno-discard-value-names".to_owned());
+        match (language, source) {
+            // By C99's rules, an `inline` function that is not inlined has no body.
+            (Language::OpenCl, _)
+                if !options
+                    .standard
+                    .iter()
+                    .any(|standard| standard.contains("++")) =>
+            {
+                options.extra.push("-fgnu89-inline".to_owned());
+            }
+            // A `.sim` file needs the arguments' types, which CUDA keeps only in debug information.
+            (Language::Cuda, clang::Source::File(_)) => options.extra.push("-g".to_owned()),
+            _ => {}
+        }
+        Self::from_ir(match clang::compile(source, language, &options) {
+            Err(error @ Error::Compile { .. })
+                if language == Language::OpenCl && options.standard.is_none() =>
+            {
+                options.standard = Some("CL2.0".to_owned());
+                clang::compile(source, language, &options).map_err(|_| error)?
+            }
+            compiled => compiled?,
+        })
+    }
+
+    /// The kernels' names in the source, or their symbols where names are shared.
+    pub fn kernels(&self) -> Vec<&str> {
+        let is_shared = |name: &str| {
+            self.kernels
+                .iter()
+                .filter(|kernel| kernel.name == name)
+                .count()
+                > 1
+        };
+        let names = self.kernels.iter().map(|kernel| {
+            if is_shared(&kernel.name) {
+                &kernel.symbol
+            } else {
+                &kernel.name
+            }
+        });
+        names.map(String::as_str).collect()
+    }
+
+    /// The work-group function of a kernel, as textual IR.
+    pub fn lower(&self, kernel: &str) -> Result<String> {
+        let signature = self.signature(kernel)?;
+        let context = Context::create();
+        let module = self.parse(&context)?;
+        lower::print(&module, function(&module, signature)).map_err(|error| about(signature, error))
+    }
+
+    /// Runs a kernel on `buffers`, which keep what it writes.
+    ///
+    /// A kernel that goes out of bounds, diverges at a barrier or outruns its budget gives
+    /// [`Error::Fault`]; of several faulty groups, the first is reported.
+    pub fn run(
+        &self,
+        launch: &Launch,
+        buffers: &mut [Vec<u8>],
+        settings: &Settings,
+    ) -> Result<Run> {
+        let signature = self.signature(&launch.kernel)?;
+        self.run_kernel(signature, launch, buffers, settings)
+            .map_err(|error| about(signature, error))
+    }
+
+    fn run_kernel(
+        &self,
+        signature: &Signature,
+        launch: &Launch,
+        buffers: &mut [Vec<u8>],
+        settings: &Settings,
+    ) -> Result<Run> {
+        let grid = execute::Grid::new(signature, launch, settings)?;
+        let context = Context::create();
+        let module = self.parse(&context)?;
+        jit::retarget(&module)?;
+        let kernel = function(&module, signature);
+        let parameters = bind::parameters(&module, kernel, signature)?;
+        let instrumented = instrument::instrument(&module, kernel)?;
+        let code = jit::compile(&module)?;
+        let bound = bind::arguments(&instrumented, &code, &parameters, launch, buffers)?;
+        let outcome = execute::run(&code, &instrumented.needs, &bound, &grid, settings)?;
+        let kernel = signature.name.clone();
+        if let Some(message) = outcome.fault {
+            return Err(Error::Fault {
+                kernel,
+                message,
+                printed: outcome.printed,
+            });
+        }
+        Ok(Run {
+            metrics: metrics::metrics(
+                &kernel,
+                grid.items(),
+                &instrumented.segments,
+                &outcome.totals,
+            ),
+            kernel,
+            groups: grid.total,
+            groups_run: grid.sampled,
+            printed: outcome.printed,
+        })
+    }
+
+    pub(super) fn signature(&self, name: &str) -> Result<&Signature> {
+        let names = self.kernels();
+        let mut kernels = self.kernels.iter().zip(&names);
+        let found = kernels.find(|(kernel, shown)| **shown == name || kernel.symbol == name);
+        found.map(|(kernel, _)| kernel).ok_or_else(|| {
+            let known = if names.is_empty() {
+                "none".to_owned()
+            } else {
+                names.join(", ")
+            };
+            Error::Invalid(format!(
+                "no kernel is called `{}`; the program has {known}",
+                name.escape_debug()
+            ))
+        })
+    }
+
+    pub(super) fn parameters(&self, signature: &Signature) -> Result<Vec<bind::Parameter>> {
+        let context = Context::create();
+        let module = self.parse(&context)?;
+        bind::parameters(&module, function(&module, signature), signature)
+            .map_err(|error| about(signature, error))
+    }
+
+    /// Whether it declares an `extern __shared__` array.
+    pub(super) fn has_dynamic_shared_memory(&self) -> bool {
+        let context = Context::create();
+        let is_dynamic = |variable: &Value| !variable.has_initializer();
+        self.parse(&context).is_ok_and(|module| {
+            lower::local_variables(Editor::new(&module))
+                .iter()
+                .any(is_dynamic)
+        })
+    }
+
+    fn parse<'c>(&self, context: &'c Context) -> Result<Module<'c>> {
+        let module = ir::parse(context, &self.ir)?;
+        let layout = TargetData::create(&module.get_data_layout().as_str().to_string_lossy());
+        if (0..=5).any(|space| layout.get_pointer_byte_size(Some(space.into())) != 8) {
+            return Err(Error::Invalid(
+                "only IR with 64-bit pointers, such as spir64's or nvptx64's, is supported"
+                    .to_owned(),
+            ));
+        }
+        if !ir::functions(&module).any(|function| function.name().contains("ocl_event")) {
+            return Ok(module);
+        }
+        ir::parse(
+            context,
+            module
+                .print_to_string()
+                .to_string_lossy()
+                .replace(EVENT, "ptr")
+                .as_bytes(),
+        )
+    }
+}
+
+fn function<'m>(module: &'m Module, signature: &Signature) -> Value<'m> {
+    let mut functions = ir::functions(module);
+    functions
+        .find(|function| function.name() == signature.symbol)
+        .expect("the module that the signature was read from")
+}
+
+/// Names the kernel in an error that does not yet.
+fn about(kernel: &Signature, error: Error) -> Error {
+    match error {
+        Error::Invalid(message) => Error::Invalid(format!("kernel `{}`: {message}", kernel.name)),
+        other => other,
+    }
+}
