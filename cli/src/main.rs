@@ -1,6 +1,10 @@
 //! The `vcl` command. Each subcommand lives in the module of its name.
 
+#[cfg(feature = "llvm")]
+mod characterize;
 mod features;
+#[cfg(feature = "llvm")]
+mod lower;
 mod signature;
 mod sweep;
 mod worker;
@@ -23,12 +27,22 @@ enum Command {
     Features(features::Args),
     /// Show kernels' arguments, attributes, and local and private memory
     Signature(signature::Args),
+    /// Run kernels on the host, and report AIWC's metrics of what they do
+    #[cfg(feature = "llvm")]
+    Characterize(characterize::Args),
+    /// Print kernels as functions that run a whole work-group, in LLVM IR
+    #[cfg(feature = "llvm")]
+    Lower(lower::Args),
 }
 
 fn run(command: Command) -> anyhow::Result<ExitCode> {
     match command {
         Command::Features(args) => features::run(args),
         Command::Signature(args) => signature::run(args),
+        #[cfg(feature = "llvm")]
+        Command::Characterize(args) => characterize::run(args),
+        #[cfg(feature = "llvm")]
+        Command::Lower(args) => lower::run(args),
     }
 }
 

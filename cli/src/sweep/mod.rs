@@ -35,6 +35,28 @@ pub struct Sweep {
     /// Files (.cl, .cu, .bc, .ll, .ptx) and folders to search for them
     #[arg(value_name = "PATH")]
     pub paths: Vec<PathBuf>,
+    #[command(flatten)]
+    source: SourceArgs,
+    /// Read this many files at once [default: one per core]
+    #[arg(short, long, value_name = "N")]
+    jobs: Option<NonZeroUsize>,
+    /// Write JSON
+    #[arg(long, conflicts_with = "csv")]
+    json: bool,
+    /// Write CSV
+    #[arg(long)]
+    csv: bool,
+    /// Write to a file: as JSON if its name ends in .json, or else as CSV
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// Name each file on standard error once it is read
+    #[arg(short, long)]
+    verbose: bool,
+}
+
+/// How source is compiled.
+#[derive(clap::Args)]
+pub struct SourceArgs {
     /// Define a macro
     #[arg(short = 'D', value_name = "NAME[=VALUE]")]
     defines: Vec<String>,
@@ -53,21 +75,19 @@ pub struct Sweep {
     /// Give up on a file after this many seconds
     #[arg(long, value_name = "SECONDS", default_value = "60", value_parser = seconds)]
     time_limit: Duration,
-    /// Read this many files at once [default: one per core]
-    #[arg(short, long, value_name = "N")]
-    jobs: Option<NonZeroUsize>,
-    /// Write JSON
-    #[arg(long, conflicts_with = "csv")]
-    json: bool,
-    /// Write CSV
-    #[arg(long)]
-    csv: bool,
-    /// Write to a file: as JSON if its name ends in .json, or else as CSV
-    #[arg(short, long, value_name = "FILE")]
-    output: Option<PathBuf>,
-    /// Name each file on standard error once it is read
-    #[arg(short, long)]
-    verbose: bool,
+}
+
+impl SourceArgs {
+    pub fn options(&self) -> Options {
+        let mut options = Options::default();
+        options.defines.clone_from(&self.defines);
+        options.include_dirs.clone_from(&self.include_dirs);
+        options.includes.clone_from(&self.includes);
+        options.standard.clone_from(&self.standard);
+        options.architecture.clone_from(&self.arch);
+        options.time_limit = self.time_limit;
+        options
+    }
 }
 
 fn seconds(text: &str) -> Result<Duration, &'static str> {
@@ -105,14 +125,7 @@ type Outcome = Result<Vec<String>, Failure>;
 
 impl Sweep {
     pub fn options(&self) -> Options {
-        let mut options = Options::default();
-        options.defines.clone_from(&self.defines);
-        options.include_dirs.clone_from(&self.include_dirs);
-        options.includes.clone_from(&self.includes);
-        options.standard.clone_from(&self.standard);
-        options.architecture.clone_from(&self.arch);
-        options.time_limit = self.time_limit;
-        options
+        self.source.options()
     }
 
     pub fn style(&self) -> Style {
@@ -226,7 +239,7 @@ impl Sweep {
 
     fn ask(&self, worker: &mut Worker, path: &Path) -> Outcome {
         worker
-            .ask(&path.as_os_str(), self.time_limit + GRACE)
+            .ask(&path.as_os_str(), self.source.time_limit + GRACE)
             .unwrap_or_else(|error| {
                 Err(Failure {
                     message: format!("{error:#}"),
