@@ -1,4 +1,16 @@
 //! Plans a program as fused groups.
+//!
+//! `graph` shares common subexpressions and cuts the program into tasks, each of which writes
+//! memory: a target, or a temporary for a reduction, a product or a snapshot. `schedule` adds
+//! each task to a recent `draft` of a group if `rules` allow, where it takes the values of
+//! that draft's earlier tasks from registers. `finish` then drops the temporaries that no
+//! other group reads. Every step is bounded, so planning takes linear time.
+
+mod draft;
+mod finish;
+mod graph;
+mod rules;
+mod schedule;
 
 use crate::{Elem, Group, Program, Target};
 
@@ -39,6 +51,8 @@ pub enum Fusion {
 }
 
 /// Plans any program.
-pub fn plan(_program: &Program, _target: &Target, _fusion: Fusion) -> Plan {
-    unimplemented!()
+pub fn plan(program: &Program, target: &Target, fusion: Fusion) -> Plan {
+    let limits = rules::Limits::new(target, fusion);
+    let graph = graph::Graph::new(program, limits);
+    finish::finish(program, schedule::schedule(&graph, limits))
 }
