@@ -1,0 +1,27 @@
+//! Templates for the memory-bound families, which sweep a group's cells.
+//!
+//! | Template | A group of lanes | Suits |
+//! |---|---|---|
+//! | `stream` | takes a few rows and runs along them | vectors, long rows, and CPUs |
+//! | `resident` | keeps a few columns in registers and runs down them | short rows, sums down columns, rows used twice |
+//! | `transpose` | turns a tile in shared memory | matrices that run in both directions |
+//! | `scalar` | is one lane | scalars alone |
+//!
+//! A reduction that several groups share leaves partial results in scratch, and a finishing
+//! kernel combines them in a fixed order and applies the epilogue.
+
+mod accumulate;
+mod exchange;
+mod finish;
+mod frame;
+mod resident;
+mod scalar;
+mod spaces;
+mod stream;
+mod tiling;
+mod transpose;
+
+pub(super) use resident::Resident;
+pub(super) use scalar::Scalar;
+pub(super) use stream::Stream;
+pub(super) use transpose::Transpose;

@@ -1,0 +1,50 @@
+//! One lane computes a group that holds only scalars.
+
+use super::finish::Stages;
+use crate::profile::{Unfit, parameters};
+use crate::templates::{Job, Template};
+use crate::{Family, Routine, Workload};
+
+parameters! {
+    Scalar {}
+}
+
+impl Template for Scalar {
+    const NAME: &'static str = "scalar";
+
+    fn serves(job: Job<'_>) -> bool {
+        job.group.body.family() == Family::Scalar
+    }
+
+    fn space(job: Job<'_>) -> Vec<Self> {
+        Self::generic(job)
+    }
+
+    fn generic(_: Job<'_>) -> Vec<Self> {
+        vec![Self {}]
+    }
+
+    fn check(&self, _: Job<'_>) -> Result<(), Unfit> {
+        Ok(())
+    }
+
+    fn build(&self, job: Job<'_>) -> Routine {
+        Stages::new(job).finish(None)
+    }
+
+    fn workload(&self, job: Job<'_>) -> Workload {
+        let (bytes, access_bytes) = (job.group.bytes(), job.group.body.elem().bytes() as f64);
+        Workload {
+            launches: 1.0,
+            groups: 1.0,
+            group_size: 1.0,
+            requested_bytes: bytes,
+            access_bytes,
+            run_bytes: access_bytes,
+            bytes_in_flight: bytes,
+            steps: 1.0,
+            utilization: 1.0,
+            ..Workload::default()
+        }
+    }
+}
