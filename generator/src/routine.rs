@@ -96,6 +96,7 @@ pub enum Size {
 #[allow(missing_docs)]
 pub enum SizeOp {
     Add,
+    Sub,
     Mul,
     DivCeil,
     Min,
@@ -105,13 +106,23 @@ pub enum SizeOp {
 impl Size {
     /// The value for one call.
     pub fn eval(&self, group: &Group) -> usize {
+        self.eval_with(group, [group.rows, group.cols, group.depth])
+    }
+
+    /// The value for a call with these rows, columns and depth instead.
+    pub(crate) fn eval_with(&self, group: &Group, extents: [usize; 3]) -> usize {
         match self {
             Self::Fixed(value) => *value,
-            Self::Extent(axis) => group.extent(*axis),
-            Self::Depth => group.depth,
+            Self::Extent(axis) => extents[*axis as usize],
+            Self::Depth => extents[2],
             Self::Offset(array) => group.arrays[*array].offset,
             Self::Stride(array, axis) => group.arrays[*array].strides[*axis as usize],
-            Self::Apply(op, operands) => op.apply(operands[0].eval(group), operands[1].eval(group)),
+            Self::Apply(op, operands) => {
+                let [a, b] = operands
+                    .each_ref()
+                    .map(|size| size.eval_with(group, extents));
+                op.apply(a, b)
+            }
         }
     }
 
@@ -127,6 +138,11 @@ impl Size {
     /// The sum.
     pub fn plus(&self, other: impl Into<Self>) -> Self {
         self.apply(SizeOp::Add, other)
+    }
+
+    /// The difference, or 0.
+    pub fn minus(&self, other: impl Into<Self>) -> Self {
+        self.apply(SizeOp::Sub, other)
     }
 
     /// The product.
@@ -159,6 +175,7 @@ impl SizeOp {
     fn apply(self, a: usize, b: usize) -> usize {
         match self {
             Self::Add => a.saturating_add(b),
+            Self::Sub => a.saturating_sub(b),
             Self::Mul => a.saturating_mul(b),
             Self::DivCeil if b == 0 => 0,
             Self::DivCeil => a.div_ceil(b),
@@ -193,6 +210,7 @@ impl fmt::Display for Size {
                 let [a, b] = &**operands;
                 match op {
                     SizeOp::Add => write!(f, "({a} + {b})"),
+                    SizeOp::Sub => write!(f, "({a} - {b})"),
                     SizeOp::Mul => write!(f, "{a} * {b}"),
                     SizeOp::DivCeil => write!(f, "div_ceil({a}, {b})"),
                     SizeOp::Min => write!(f, "min({a}, {b})"),

@@ -72,9 +72,9 @@ impl Builder {
         self.group_size
     }
 
-    /// Validates the kernel, which is launched with this many groups.
-    pub fn finish(self, groups: Size) -> Kernel {
-        let mut state = self.state.into_inner();
+    /// Ends and validates the kernel, which is launched with this many groups.
+    pub fn finish(&self, groups: Size) -> Kernel {
+        let mut state = self.state.take();
         let code = Code {
             values: state.values,
             variables: state.variables,
@@ -216,6 +216,11 @@ impl Builder {
     /// An index constant.
     pub fn index(&self, value: usize) -> Val<'_> {
         self.number(Number::from_i128(INDEX, value as i128))
+    }
+
+    /// The mask that holds.
+    pub fn always(&self) -> Val<'_> {
+        self.constant(Elem::Bool, 1.0)
     }
 
     /// This lane's number in its group, as an `i32`.

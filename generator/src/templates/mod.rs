@@ -1,6 +1,7 @@
 //! Templates, which turn a group and a profile into a routine.
 
 mod product;
+mod sweep;
 mod values;
 
 use crate::profile::{Parameters, Unfit};
@@ -90,7 +91,14 @@ impl Entry {
 }
 
 /// Every template. The generic profile comes from the first that offers one.
-static TEMPLATES: &[Entry] = &[Entry::of::<product::Simt>(), Entry::of::<product::Cpu>()];
+static TEMPLATES: &[Entry] = &[
+    Entry::of::<sweep::Scalar>(),
+    Entry::of::<sweep::Transpose>(),
+    Entry::of::<sweep::Resident>(),
+    Entry::of::<sweep::Stream>(),
+    Entry::of::<product::Simt>(),
+    Entry::of::<product::Cpu>(),
+];
 
 fn serving(job: Job<'_>) -> impl Iterator<Item = &'static Entry> {
     TEMPLATES.iter().filter(move |entry| (entry.serves)(job))

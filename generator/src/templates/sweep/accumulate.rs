@@ -35,11 +35,17 @@ pub(super) struct Partial<'k> {
 
 impl<'k> Partial<'k> {
     pub fn map(self, f: impl Fn(Val<'k>) -> Val<'k>) -> Self {
-        Self { value: f(self.value), index: self.index.map(f) }
+        Self {
+            value: f(self.value),
+            index: self.index.map(f),
+        }
     }
 
     pub fn zip(self, other: Self, f: impl Fn(Val<'k>, Val<'k>) -> Val<'k>) -> Self {
-        Self { value: f(self.value, other.value), index: self.index.zip(other.index).map(|(a, b)| f(a, b)) }
+        Self {
+            value: f(self.value, other.value),
+            index: self.index.zip(other.index).map(|(a, b)| f(a, b)),
+        }
     }
 
     /// The reduction's result, once this covers all its elements.
@@ -52,19 +58,32 @@ impl Reducer {
     /// The reductions whose results have this level.
     pub fn all(body: &Body, to: Level) -> Vec<Self> {
         let reducer = |id: ValueId| {
-            let Op::Reduce { op, over, value } = body[id].op else { unreachable!("it is a reduction") };
+            let Op::Reduce { op, over, value } = body[id].op else {
+                unreachable!("it is a reduction")
+            };
             let factors = match (op, body[value].op) {
                 (Reduction::Sum, Op::Binary(Binary::Mul, a, b)) => Some((a, b)),
                 _ => None,
             };
-            Self { id, op, operand: value, elem: body[value].elem, over, to, factors }
+            Self {
+                id,
+                op,
+                operand: value,
+                elem: body[value].elem,
+                over,
+                to,
+                factors,
+            }
         };
         body.reductions(to).map(reducer).collect()
     }
 
     /// The reductions of this level to a total.
     pub fn totals(body: &Body, over: Level) -> Vec<Self> {
-        Self::all(body, Level::Uniform).into_iter().filter(|reducer| reducer.over == over).collect()
+        Self::all(body, Level::Uniform)
+            .into_iter()
+            .filter(|reducer| reducer.over == over)
+            .collect()
     }
 
     pub fn has_index(self) -> bool {
@@ -73,7 +92,12 @@ impl Reducer {
 
     /// The size of its [`Partial`].
     pub fn bytes(self) -> usize {
-        self.elem.bytes() + if self.has_index() { Elem::U64.bytes() } else { 0 }
+        self.elem.bytes()
+            + if self.has_index() {
+                Elem::U64.bytes()
+            } else {
+                0
+            }
     }
 
     /// The state before any element. Infinities saturate to an integer's extremes.
@@ -83,8 +107,13 @@ impl Reducer {
             Reduction::Min | Reduction::ArgMin => f64::INFINITY,
             Reduction::Max | Reduction::ArgMax => f64::NEG_INFINITY,
         };
-        let index = self.has_index().then(|| k.constant(Ty::new(Elem::U64, width), f64::INFINITY));
-        Partial { value: k.constant(Ty::new(self.elem, width), value), index }
+        let index = self
+            .has_index()
+            .then(|| k.constant(Ty::new(Elem::U64, width), f64::INFINITY));
+        Partial {
+            value: k.constant(Ty::new(self.elem, width), value),
+            index,
+        }
     }
 
     /// Combines two states, in either order.
@@ -119,7 +148,10 @@ impl Reducer {
     /// Combines the elements of a vector state.
     pub fn fold<'k>(self, mut partial: Partial<'k>) -> Partial<'k> {
         while let half @ 1.. = partial.value.ty().width / 2 {
-            partial = self.merge(partial.map(|all| all.slice(0, half)), partial.map(|all| all.slice(half, half)));
+            partial = self.merge(
+                partial.map(|all| all.slice(0, half)),
+                partial.map(|all| all.slice(half, half)),
+            );
         }
         partial
     }
@@ -127,16 +159,27 @@ impl Reducer {
     /// The state after the elements at one place.
     pub fn step<'k>(self, state: Partial<'k>, at: &mut Values<'k>) -> Partial<'k> {
         match self.factors {
-            Some((a, b)) => Partial { value: at.get(a).mul_add(at.get(b), state.value), index: None },
+            Some((a, b)) => Partial {
+                value: at.get(a).mul_add(at.get(b), state.value),
+                index: None,
+            },
             None => self.merge(state, self.element(at, state.value.ty().width)),
         }
     }
 
     /// The state of the elements at one place alone.
     pub fn element<'k>(self, at: &mut Values<'k>, width: usize) -> Partial<'k> {
-        let along = if self.to == Level::Col || self.over == Level::Row { Axis::Row } else { Axis::Col };
+        let along = if self.to == Level::Col || self.over == Level::Row {
+            Axis::Row
+        } else {
+            Axis::Col
+        };
         let index = self.has_index().then(|| at.position(along));
-        Partial { value: at.get(self.operand), index }.map(|part| part.splat(width))
+        Partial {
+            value: at.get(self.operand),
+            index,
+        }
+        .map(|part| part.splat(width))
     }
 }
 
@@ -164,12 +207,17 @@ impl<'k> Accumulator<'k> {
     }
 
     fn state(self) -> Partial<'k> {
-        Partial { value: self.value.get(), index: self.index.map(Var::get) }
+        Partial {
+            value: self.value.get(),
+            index: self.index.map(Var::get),
+        }
     }
 
     fn replace(self, state: Partial<'k>) {
         self.value.set(state.value);
-        self.index.zip(state.index).inspect(|(variable, index)| variable.set(*index));
+        self.index
+            .zip(state.index)
+            .inspect(|(variable, index)| variable.set(*index));
     }
 
     /// Takes in the elements at one place.
@@ -180,7 +228,11 @@ impl<'k> Accumulator<'k> {
     /// Takes in the elements at one place if a scalar mask holds.
     pub fn add_if(self, live: Val<'k>, at: &mut Values<'k>) {
         let before = self.state();
-        self.replace(self.reducer.step(before, at).zip(before, |after, before| live.select(after, before)));
+        self.replace(
+            self.reducer
+                .step(before, at)
+                .zip(before, |after, before| live.select(after, before)),
+        );
     }
 
     pub fn merge(self, partial: Partial<'k>) {
@@ -200,7 +252,12 @@ impl<'k> Accumulator<'k> {
     /// All that it has taken in.
     pub fn get(self) -> Partial<'k> {
         let state = self.state();
-        Partial { value: self.settled.map_or(state.value, |settled| settled.get() + state.value), ..state }
+        Partial {
+            value: self
+                .settled
+                .map_or(state.value, |settled| settled.get() + state.value),
+            ..state
+        }
     }
 }
 
@@ -214,13 +271,25 @@ pub(super) struct BlockedLoop<'a, 'k> {
 impl<'k> BlockedLoop<'_, 'k> {
     pub fn run(self, name: &str, range: Range<Val<'k>>, step: usize, body: impl FnOnce(Val<'k>)) {
         let k = range.start.builder();
-        if self.accumulators.iter().all(|accumulator| accumulator.settled.is_none()) {
+        if self
+            .accumulators
+            .iter()
+            .all(|accumulator| accumulator.settled.is_none())
+        {
             return k.for_unrolled(name, range, step, self.unroll, body);
         }
         let block = step * (CHAIN / self.terms).max(1);
         k.for_unrolled("block", range.clone(), block, Unroll::By(1), |start| {
-            k.for_unrolled(name, start..(start + block).at_most(range.end), step, self.unroll, body);
-            self.accumulators.iter().for_each(|accumulator| accumulator.settle());
+            k.for_unrolled(
+                name,
+                start..(start + block).at_most(range.end),
+                step,
+                self.unroll,
+                body,
+            );
+            self.accumulators
+                .iter()
+                .for_each(|accumulator| accumulator.settle());
         });
     }
 }

@@ -26,29 +26,47 @@ struct Slots<'k> {
 
 impl<'k> Slots<'k> {
     fn new(k: &'k Builder, reducer: Reducer, len: usize) -> Self {
-        let indices = reducer.has_index().then(|| k.shared("shared_found", Elem::U64, len));
-        Self { values: k.shared("shared_acc", reducer.elem, len), indices }
+        let indices = reducer
+            .has_index()
+            .then(|| k.shared("shared_found", Elem::U64, len));
+        Self {
+            values: k.shared("shared_acc", reducer.elem, len),
+            indices,
+        }
     }
 
     fn load(&self, slot: Val<'k>) -> Partial<'k> {
-        Partial { value: self.values.at(slot).load(1), index: self.indices.map(|indices| indices.at(slot).load(1)) }
+        Partial {
+            value: self.values.at(slot).load(1),
+            index: self.indices.map(|indices| indices.at(slot).load(1)),
+        }
     }
 
     fn store(&self, slot: Val<'k>, partial: Partial<'k>) {
         self.values.at(slot).store(partial.value);
-        self.indices.zip(partial.index).inspect(|(indices, index)| indices.at(slot).store(*index));
+        self.indices
+            .zip(partial.index)
+            .inspect(|(indices, index)| indices.at(slot).store(*index));
     }
 }
 
 impl Teams {
     /// The one team of a whole group.
     pub fn whole(group_size: usize) -> Self {
-        Self { group_size, members: group_size, stride: 1 }
+        Self {
+            group_size,
+            members: group_size,
+            stride: 1,
+        }
     }
 
     /// How many members of a team can combine by shuffling.
     fn shufflers(self, target: &Target) -> usize {
-        let lanes = if self.group_size >= target.shuffle_lanes { target.shuffle_lanes } else { 0 };
+        let lanes = if self.group_size >= target.shuffle_lanes {
+            target.shuffle_lanes
+        } else {
+            0
+        };
         (lanes / self.stride).clamp(1, self.members)
     }
 
@@ -60,13 +78,17 @@ impl Teams {
     /// How many states of each team pass through shared memory, round by round.
     fn rounds(self, target: &Target) -> Vec<usize> {
         let first = Some(self.members / self.shufflers(target)).filter(|&states| states > 1);
-        let next = |&states: &usize| (states > RADIX && !self.shuffles_twice(target)).then_some(states / RADIX);
+        let next = |&states: &usize| {
+            (states > RADIX && !self.shuffles_twice(target)).then_some(states / RADIX)
+        };
         std::iter::successors(first, next).collect()
     }
 
     /// The shared memory that combining one state of `reducer` takes.
     pub fn shared_bytes(self, target: &Target, reducer: Reducer) -> usize {
-        let bytes = |states: usize| states * self.group_size / self.members * reducer.bytes() + 2 * target.vector_bytes;
+        let bytes = |states: usize| {
+            states * self.group_size / self.members * reducer.bytes() + 2 * target.vector_bytes
+        };
         self.rounds(target).into_iter().map(bytes).sum()
     }
 
@@ -78,7 +100,11 @@ impl Teams {
 
     /// How often a lane sends or receives each state in one [`Teams::combine`].
     pub fn exchanges(self, target: &Target) -> usize {
-        let through_memory: usize = self.rounds(target).iter().map(|&states| 1 + states.min(RADIX)).sum();
+        let through_memory: usize = self
+            .rounds(target)
+            .iter()
+            .map(|&states| 1 + states.min(RADIX))
+            .sum();
         self.shufflers(target).ilog2() as usize + through_memory
     }
 
@@ -93,29 +119,52 @@ impl Teams {
         let member = k.lane() / self.stride % self.members;
         let teams = self.group_size / self.members;
         let slot = |states: usize, state: Val<'k>| {
-            let block = if teams == self.stride { k.int(0) } else { k.lane() / (self.stride * self.members) };
+            let block = if teams == self.stride {
+                k.int(0)
+            } else {
+                k.lane() / (self.stride * self.members)
+            };
             (block * states + state) * self.stride + k.lane() % self.stride
         };
-        let allocate = |states: usize| -> Vec<_> { shares.iter().map(|&(reducer, _)| Slots::new(k, reducer, teams * states)).collect() };
-        // Combines `count` evenly spaced states of a round, from `first` on.
-        let gather = |slots: &[Slots<'k>], states: usize, first: Val<'k>, count: usize| -> Vec<Share<'k>> {
-            let gather = |(slots, &(reducer, _)): (&Slots<'k>, &Share<'k>)| {
-                let partials: Vec<_> = (0..count).map(|n| slots.load(slot(states, first + n * (states / count)))).collect();
-                (reducer, reducer.merge_all(&partials))
-            };
-            slots.iter().zip(&shares).map(gather).collect()
+        let allocate = |states: usize| -> Vec<_> {
+            shares
+                .iter()
+                .map(|&(reducer, _)| Slots::new(k, reducer, teams * states))
+                .collect()
         };
+        // Combines `count` evenly spaced states of a round, from `first` on.
+        let gather =
+            |slots: &[Slots<'k>], states: usize, first: Val<'k>, count: usize| -> Vec<Share<'k>> {
+                let gather = |(slots, &(reducer, _)): (&Slots<'k>, &Share<'k>)| {
+                    let partials: Vec<_> = (0..count)
+                        .map(|n| slots.load(slot(states, first + n * (states / count))))
+                        .collect();
+                    (reducer, reducer.merge_all(&partials))
+                };
+                slots.iter().zip(&shares).map(gather).collect()
+            };
         let publish = |slots: &[Slots<'k>], at: Val<'k>, shares: &[Share<'k>]| {
-            slots.iter().zip(shares).for_each(|(slots, &(_, partial))| slots.store(at, partial));
+            slots
+                .iter()
+                .zip(shares)
+                .for_each(|(slots, &(_, partial))| slots.store(at, partial));
         };
 
         let mut states = rounds[0];
         let mut slots = allocate(states);
-        k.when((member % shufflers).eq(0), || publish(&slots, slot(states, member / shufflers), &shares));
+        k.when((member % shufflers).eq(0), || {
+            publish(&slots, slot(states, member / shufflers), &shares)
+        });
         k.barrier();
         for &fewer in &rounds[1..] {
             let next = allocate(fewer);
-            k.when(member.lt(fewer), || publish(&next, slot(fewer, member), &gather(&slots, states, member, RADIX)));
+            k.when(member.lt(fewer), || {
+                publish(
+                    &next,
+                    slot(fewer, member),
+                    &gather(&slots, states, member, RADIX),
+                )
+            });
             k.barrier();
             (slots, states) = (next, fewer);
         }
@@ -136,7 +185,10 @@ impl Teams {
 fn butterfly<'k>(shares: &[Share<'k>], members: usize, stride: usize) -> Vec<Share<'k>> {
     (0..members.ilog2()).fold(shares.to_vec(), |shares, bit| {
         let exchange = |(reducer, own): Share<'k>| {
-            (reducer, reducer.merge(own, own.map(|part| part.shuffle_xor(stride << bit))))
+            (
+                reducer,
+                reducer.merge(own, own.map(|part| part.shuffle_xor(stride << bit))),
+            )
         };
         shares.into_iter().map(exchange).collect()
     })

@@ -32,11 +32,17 @@ impl Pass {
             let mut roots: Vec<_> = row_reducers.iter().map(|reducer| reducer.operand).collect();
             let last = index + 1 == count;
             if last {
-                let others = Reducer::all(body, Level::Col).into_iter().chain(Reducer::totals(body, Level::Cell));
+                let others = Reducer::all(body, Level::Col)
+                    .into_iter()
+                    .chain(Reducer::totals(body, Level::Cell));
                 roots.extend(others.map(|reducer| reducer.operand));
                 roots.extend(body.stores_at(Level::Cell).map(|store| store.value));
             }
-            Self { row_reducers, last, roots }
+            Self {
+                row_reducers,
+                last,
+                roots,
+            }
         };
         (0..count).map(pass).collect()
     }
@@ -75,10 +81,15 @@ impl<'k> Frame<'k> {
     pub fn new(k: &'k Builder, job: Job<'k>, tiling: Tiling, stages: &Stages<'_>) -> Self {
         k.overlap_launches();
         let (body, grid) = (&job.group.body, tiling.grid(job));
-        let operands = Operands { k, group: job.group };
+        let operands = Operands {
+            k,
+            group: job.group,
+        };
         let passes = Pass::all(body);
         let mut uniform = operands.uniform();
-        passes.iter().for_each(|pass| uniform.hoist(&pass.roots, Level::Uniform));
+        passes
+            .iter()
+            .for_each(|pass| uniform.hoist(&pass.roots, Level::Uniform));
 
         let (row_part, col_part) = match (&grid.row_parts, &grid.col_parts) {
             (Size::Fixed(1), Size::Fixed(1)) => (k.int(0), k.int(0)),
@@ -90,21 +101,49 @@ impl<'k> Frame<'k> {
         };
         let (lane, row_lane) = match tiling.row_lanes {
             1 => (k.lane(), k.int(0)),
-            _ => ((k.lane() % tiling.lanes).named("col_lane"), (k.lane() / tiling.lanes).named("row_lane")),
+            _ => (
+                (k.lane() % tiling.lanes).named("col_lane"),
+                (k.lane() / tiling.lanes).named("row_lane"),
+            ),
         };
         let lane_rows = job.typical(&grid.part_rows).div_ceil(tiling.row_lanes);
         let (row_spills, row_totals) = if tiling.part_cols.is_some() {
-            (job.reducers(Level::Row).into_iter().map(|reducer| stages.spill(reducer, &grid.col_parts)).collect(), Vec::new())
+            (
+                job.reducers(Level::Row)
+                    .into_iter()
+                    .map(|reducer| stages.spill(reducer, &grid.col_parts))
+                    .collect(),
+                Vec::new(),
+            )
         } else {
             let totals = Reducer::totals(body, Level::Row).into_iter();
-            (Vec::new(), totals.map(|reducer| Accumulator::new(k, reducer, 1, lane_rows)).collect())
+            (
+                Vec::new(),
+                totals
+                    .map(|reducer| Accumulator::new(k, reducer, 1, lane_rows))
+                    .collect(),
+            )
         };
-        Self { operands, tiling, grid, passes, uniform, lane, row_lane, row_part, col_part, lane_rows, row_spills, row_totals }
+        Self {
+            operands,
+            tiling,
+            grid,
+            passes,
+            uniform,
+            lane,
+            row_lane,
+            row_part,
+            col_part,
+            lane_rows,
+            row_spills,
+            row_totals,
+        }
     }
 
     /// The first column of this group's part.
     pub fn first_col(&self) -> Val<'k> {
-        (self.operands.k.index(self.tiling.part_cols.unwrap_or(0)) * self.col_part).named("first_col")
+        (self.operands.k.index(self.tiling.part_cols.unwrap_or(0)) * self.col_part)
+            .named("first_col")
     }
 
     fn rows(&self) -> Range<Val<'k>> {
@@ -120,10 +159,19 @@ impl<'k> Frame<'k> {
     /// Runs `visit` on each block of this group's rows, and then writes the rows' results.
     /// Whole blocks come first, with no test of bounds; the rest go one row to a lane.
     /// `visit` adds `terms` terms for each row to `accumulators`, or settles them itself.
-    pub fn for_blocks(&self, accumulators: &[Accumulator<'k>], terms: usize, visit: impl Fn(&mut [Line<'k>])) {
+    pub fn for_blocks(
+        &self,
+        accumulators: &[Accumulator<'k>],
+        terms: usize,
+        visit: impl Fn(&mut [Line<'k>]),
+    ) {
         let (k, tiling) = (self.operands.k, self.tiling);
         let block = |rows: Vec<(Val<'k>, Val<'k>)>| {
-            let line = |(row, live)| Line { values: self.uniform.in_row(row), live, shares: Vec::new() };
+            let line = |(row, live)| Line {
+                values: self.uniform.in_row(row),
+                live,
+                shares: Vec::new(),
+            };
             let mut lines: Vec<_> = rows.into_iter().map(line).collect();
             visit(&mut lines);
             self.write_rows(lines);
@@ -135,14 +183,28 @@ impl<'k> Frame<'k> {
         let Range { start, end } = self.rows();
         let whole_end = (end - end % tiling.block()).named("whole_end");
         let accumulators = &[accumulators, &self.row_totals].concat();
-        BlockedLoop { accumulators, terms: terms * tiling.rows, unroll: Unroll::By(1) }.run("i", start..whole_end, tiling.block(), |i| {
-            let row = |n: usize| ((i + self.row_lane + n * tiling.row_lanes).named("row"), k.always());
+        BlockedLoop {
+            accumulators,
+            terms: terms * tiling.rows,
+            unroll: Unroll::By(1),
+        }
+        .run("i", start..whole_end, tiling.block(), |i| {
+            let row = |n: usize| {
+                (
+                    (i + self.row_lane + n * tiling.row_lanes).named("row"),
+                    k.always(),
+                )
+            };
             block((0..tiling.rows).map(row).collect());
         });
         if tiling.block() > 1 {
             k.for_unrolled("i", whole_end..end, tiling.row_lanes, Unroll::By(1), |i| {
                 let row = i + self.row_lane;
-                let live = if tiling.row_lanes == 1 { k.always() } else { row.lt(end).named("live") };
+                let live = if tiling.row_lanes == 1 {
+                    k.always()
+                } else {
+                    row.lt(end).named("live")
+                };
                 block(vec![(live.select(row, end - 1).named("row"), live)]);
             });
         }
@@ -174,8 +236,13 @@ impl<'k> Frame<'k> {
                 }
                 return;
             }
-            let targets: Vec<_> = body.stores_at(Level::Row).map(|store| store.value).collect();
-            lines.iter_mut().for_each(|line| line.values.fetch(&targets));
+            let targets: Vec<_> = body
+                .stores_at(Level::Row)
+                .map(|store| store.value)
+                .collect();
+            lines
+                .iter_mut()
+                .for_each(|line| line.values.fetch(&targets));
             for line in lines {
                 write_results(line.values, Level::Row, &[], &self.row_totals);
             }
@@ -184,6 +251,10 @@ impl<'k> Frame<'k> {
 
     /// Ends the kernel, whose lanes also hold these totals.
     pub fn close(&self, stages: &Stages<'_>, totals: &[Accumulator<'k>]) {
-        stages.close_totals(self.operands, &[totals, &self.row_totals].concat(), &self.grid.groups());
+        stages.close_totals(
+            self.operands,
+            &[totals, &self.row_totals].concat(),
+            &self.grid.groups(),
+        );
     }
 }

@@ -42,9 +42,27 @@ parameters! {
 
 impl Resident {
     pub(super) fn tiling(&self) -> Tiling {
-        let Self { width, lanes, row_lanes, rows, unroll, split, groups, .. } = *self;
+        let Self {
+            width,
+            lanes,
+            row_lanes,
+            rows,
+            unroll,
+            split,
+            groups,
+            ..
+        } = *self;
         let part_cols = (split > 0).then_some(lanes * unroll * width);
-        Tiling { width, lanes, row_lanes, rows, unroll, part_cols, groups, most_blocks: None }
+        Tiling {
+            width,
+            lanes,
+            row_lanes,
+            rows,
+            unroll,
+            part_cols,
+            groups,
+            most_blocks: None,
+        }
     }
 }
 
@@ -52,7 +70,9 @@ impl Template for Resident {
     const NAME: &'static str = "resident";
 
     fn serves(job: Job<'_>) -> bool {
-        job.group.body.rank == 2 && job.group.body.family() != Family::Product && !job.target.is_cpu()
+        job.group.body.rank == 2
+            && job.group.body.family() != Family::Product
+            && !job.target.is_cpu()
     }
 
     fn space(job: Job<'_>) -> Vec<Self> {
@@ -66,24 +86,56 @@ impl Template for Resident {
     fn check(&self, job: Job<'_>) -> Result<(), Unfit> {
         let (tiling, cols) = (self.tiling(), job.group.cols);
         tiling.check(job)?;
-        Unfit::unless(self.split <= 1 && self.ragged <= 1, "`split` and `ragged` are 0 or 1")?;
-        Unfit::unless(cols > 0 && cols.is_multiple_of(self.width), "a row is not a whole number of accesses of `width`")?;
-        Unfit::unless(self.split == 1 || cols <= tiling.step(), "a row is longer than a tile, and `split` is 0")?;
-        Unfit::unless(self.ragged == 1 || cols.is_multiple_of(tiling.step()), "a row ends inside a tile, and `ragged` is 0")
+        Unfit::unless(
+            self.split <= 1 && self.ragged <= 1,
+            "`split` and `ragged` are 0 or 1",
+        )?;
+        Unfit::unless(
+            cols > 0 && cols.is_multiple_of(self.width),
+            "a row is not a whole number of accesses of `width`",
+        )?;
+        Unfit::unless(
+            self.split == 1 || cols <= tiling.step(),
+            "a row is longer than a tile, and `split` is 0",
+        )?;
+        Unfit::unless(
+            self.ragged == 1 || cols.is_multiple_of(tiling.step()),
+            "a row ends inside a tile, and `ragged` is 0",
+        )
     }
 
     fn build(&self, job: Job<'_>) -> Routine {
         let (tiling, stages) = (self.tiling(), Stages::new(job));
         let k = Builder::new("resident", tiling.group_size(), job.target);
         let frame = Frame::new(&k, job, tiling, &stages);
-        let columns = (0..self.unroll).map(|access| self.column(job, &frame, access)).collect();
-        let total = |reducer| Accumulator::new(&k, reducer, self.width, frame.lane_rows * self.unroll);
-        let totals = Reducer::totals(&job.group.body, Level::Cell).into_iter().map(total).collect();
-        let kernel = Kernel { frame: &frame, columns, totals };
+        let columns = (0..self.unroll)
+            .map(|access| self.column(job, &frame, access))
+            .collect();
+        let total =
+            |reducer| Accumulator::new(&k, reducer, self.width, frame.lane_rows * self.unroll);
+        let totals = Reducer::totals(&job.group.body, Level::Cell)
+            .into_iter()
+            .map(total)
+            .collect();
+        let kernel = Kernel {
+            frame: &frame,
+            columns,
+            totals,
+        };
 
-        let accumulators = kernel.columns.iter().flat_map(|column| &column.accumulators).chain(&kernel.totals);
-        let terms = if kernel.totals.is_empty() { 1 } else { self.unroll };
-        frame.for_blocks(&accumulators.copied().collect::<Vec<_>>(), terms, |lines| kernel.block(lines));
+        let accumulators = kernel
+            .columns
+            .iter()
+            .flat_map(|column| &column.accumulators)
+            .chain(&kernel.totals);
+        let terms = if kernel.totals.is_empty() {
+            1
+        } else {
+            self.unroll
+        };
+        frame.for_blocks(&accumulators.copied().collect::<Vec<_>>(), terms, |lines| {
+            kernel.block(lines)
+        });
         let col_totals = kernel.write_columns(&stages);
         frame.close(&stages, &[col_totals, kernel.totals].concat());
         stages.finish(Some(k.finish(frame.grid.groups())))
@@ -115,10 +167,23 @@ impl Resident {
             let left = (frame.operands.extent(Axis::Col) - first).at_most(frame.tiling.step());
             offset.lt(left.convert(Elem::I32)).named("live")
         };
-        let mut values = frame.uniform.in_cols((first + live.select(offset, 0)).named("col"), self.width);
-        frame.passes.iter().for_each(|pass| values.hoist(&pass.roots, Level::Col));
+        let mut values = frame
+            .uniform
+            .in_cols((first + live.select(offset, 0)).named("col"), self.width);
+        frame
+            .passes
+            .iter()
+            .for_each(|pass| values.hoist(&pass.roots, Level::Col));
         let accumulator = |reducer| Accumulator::new(k, reducer, self.width, frame.lane_rows);
-        Column { values, live, accumulators: job.reducers(Level::Col).into_iter().map(accumulator).collect() }
+        Column {
+            values,
+            live,
+            accumulators: job
+                .reducers(Level::Col)
+                .into_iter()
+                .map(accumulator)
+                .collect(),
+        }
     }
 }
 
@@ -162,9 +227,15 @@ impl<'k> Kernel<'_, 'k> {
     fn row_shares(&self, pass: &Pass, cells: &mut [Values<'k>]) -> Vec<Share<'k>> {
         let share = |&reducer: &Reducer| {
             let identity = reducer.identity(self.frame.operands.k, self.frame.tiling.width);
-            let state = self.columns.iter().zip(&mut *cells).fold(identity, |before, (column, cell)| {
-                reducer.step(before, cell).zip(before, |after, before| column.live.select(after, before))
-            });
+            let state =
+                self.columns
+                    .iter()
+                    .zip(&mut *cells)
+                    .fold(identity, |before, (column, cell)| {
+                        reducer
+                            .step(before, cell)
+                            .zip(before, |after, before| column.live.select(after, before))
+                    });
             (reducer, reducer.fold(state))
         };
         pass.row_reducers.iter().map(share).collect()
@@ -175,8 +246,13 @@ impl<'k> Kernel<'_, 'k> {
         let (k, body) = (self.frame.operands.k, &self.frame.operands.group.body);
         for (column, cell) in self.columns.iter().zip(cells) {
             let live = live_row & column.live;
-            column.accumulators.iter().for_each(|accumulator| accumulator.add_if(live_row, cell));
-            self.totals.iter().for_each(|total| total.add_if(live, cell));
+            column
+                .accumulators
+                .iter()
+                .for_each(|accumulator| accumulator.add_if(live_row, cell));
+            self.totals
+                .iter()
+                .for_each(|total| total.add_if(live, cell));
             if body.stores_at(Level::Cell).next().is_some() {
                 k.when(live, || cell.clone().write_all(Level::Cell));
             }
@@ -186,8 +262,17 @@ impl<'k> Kernel<'_, 'k> {
     /// Combines the columns' reductions across the group. If it took every row it writes the
     /// columns' targets and gives their totals; otherwise it leaves both to a later kernel.
     fn write_columns(&self, stages: &Stages<'_>) -> Vec<Accumulator<'k>> {
-        let Frame { operands, tiling, grid, .. } = self.frame;
-        let (k, width, reducers) = (operands.k, tiling.width, Reducer::all(&operands.group.body, Level::Col));
+        let Frame {
+            operands,
+            tiling,
+            grid,
+            ..
+        } = self.frame;
+        let (k, width, reducers) = (
+            operands.k,
+            tiling.width,
+            Reducer::all(&operands.group.body, Level::Col),
+        );
         if reducers.is_empty() {
             return Vec::new();
         }
@@ -195,13 +280,31 @@ impl<'k> Kernel<'_, 'k> {
             let (reducer, state) = (accumulator.reducer, accumulator.get());
             (0..width).map(move |element| (reducer, state.map(|part| part.slice(element, 1))))
         };
-        let shares: Vec<_> = self.columns.iter().flat_map(|column| &column.accumulators).flat_map(elements).collect();
-        let shares: Vec<_> = tiling.col_teams().combine(k, &shares).chunks(width).map(pack).collect();
+        let shares: Vec<_> = self
+            .columns
+            .iter()
+            .flat_map(|column| &column.accumulators)
+            .flat_map(elements)
+            .collect();
+        let shares: Vec<_> = tiling
+            .col_teams()
+            .combine(k, &shares)
+            .chunks(width)
+            .map(pack)
+            .collect();
 
         let whole = grid.row_parts == Size::Fixed(1);
-        let spills: Vec<_> = reducers.iter().filter(|_| !whole).map(|&reducer| stages.spill(reducer, &grid.row_parts)).collect();
-        let totals = Reducer::totals(&operands.group.body, Level::Col).into_iter().filter(|_| whole);
-        let totals: Vec<_> = totals.map(|reducer| Accumulator::new(k, reducer, width, 1)).collect();
+        let spills: Vec<_> = reducers
+            .iter()
+            .filter(|_| !whole)
+            .map(|&reducer| stages.spill(reducer, &grid.row_parts))
+            .collect();
+        let totals = Reducer::totals(&operands.group.body, Level::Col)
+            .into_iter()
+            .filter(|_| whole);
+        let totals: Vec<_> = totals
+            .map(|reducer| Accumulator::new(k, reducer, width, 1))
+            .collect();
         for (column, shares) in self.columns.iter().zip(shares.chunks(reducers.len())) {
             k.when(self.frame.row_lane.eq(0) & column.live, || {
                 if whole {
@@ -219,7 +322,16 @@ impl<'k> Kernel<'_, 'k> {
 /// One reduction's scalar states as a vector state.
 fn pack<'k>(elements: &[Share<'k>]) -> Share<'k> {
     let (reducer, mut packed) = elements[0];
-    packed.value = Val::pack(&elements.iter().map(|(_, partial)| partial.value).collect::<Vec<_>>());
-    packed.index = elements.iter().map(|(_, partial)| partial.index).collect::<Option<Vec<_>>>().map(|all| Val::pack(&all));
+    packed.value = Val::pack(
+        &elements
+            .iter()
+            .map(|(_, partial)| partial.value)
+            .collect::<Vec<_>>(),
+    );
+    packed.index = elements
+        .iter()
+        .map(|(_, partial)| partial.index)
+        .collect::<Option<Vec<_>>>()
+        .map(|all| Val::pack(&all));
     (reducer, packed)
 }

@@ -55,19 +55,34 @@ impl<'a> Outline<'a> {
             cell_bytes: job.loaded_bytes(Level::Cell).max(bytes),
             operations: body.values.len(),
             reduces_cols: body.reductions(Level::Col).next().is_some(),
-            group_size: if target.is_cpu() { 1 } else { floor_power(target.max_group_size.min(256)) },
+            group_size: if target.is_cpu() {
+                1
+            } else {
+                floor_power(target.max_group_size.min(256))
+            },
         }
     }
 
     fn widths(&self) -> Vec<usize> {
-        let other = if self.job.target.is_cpu() { 2 * self.width } else { self.width / 2 };
-        [self.width, other].into_iter().filter(|width| (1..=self.cols.min(16)).contains(width)).collect()
+        let other = if self.job.target.is_cpu() {
+            2 * self.width
+        } else {
+            self.width / 2
+        };
+        [self.width, other]
+            .into_iter()
+            .filter(|width| (1..=self.cols.min(16)).contains(width))
+            .collect()
     }
 
     /// The accesses that a lane should make at a time to have `bytes` in flight.
     fn accesses(&self, width: usize, bytes: usize) -> usize {
         let copies = if self.job.target.is_cpu() { 1 } else { width };
-        floor_power((bytes / (width * self.cell_bytes)).min(UNROLLED / 4 / (copies * self.operations)).min(16))
+        floor_power(
+            (bytes / (width * self.cell_bytes))
+                .min(UNROLLED / 4 / (copies * self.operations))
+                .min(16),
+        )
     }
 
     /// The tests that both `stream` and `resident` put a profile to on a GPU.
@@ -82,16 +97,24 @@ impl<'a> Outline<'a> {
             && (tiling.rows == 1 || in_flight <= 4 * IN_FLIGHT)
             && (in_flight >= IN_FLIGHT / 4 || cells < 1 << 18)
             && registers <= (UNIT_REGISTERS / size).min(LANE_REGISTERS)
-            && tiling.rows * tiling.unroll * tiling.width * self.operations <= UNROLLED.max(tiling.width * self.operations)
-            && self.job.typical(&tiling.grid(self.job).groups()).saturating_mul(size) >= lanes_wanted
+            && tiling.rows * tiling.unroll * tiling.width * self.operations
+                <= UNROLLED.max(tiling.width * self.operations)
+            && self
+                .job
+                .typical(&tiling.grid(self.job).groups())
+                .saturating_mul(size)
+                >= lanes_wanted
             && self.small_scratch(tiling)
     }
 
     /// Whether partial results are few beside the cells.
     fn small_scratch(&self, tiling: Tiling) -> bool {
         let grid = tiling.grid(self.job);
-        let few = |to: Level, parts, len: usize| self.job.reducers(to).is_empty() || self.job.typical(parts) <= (len / 16).max(1);
-        few(Level::Row, &grid.col_parts, self.cols / 16) && few(Level::Col, &grid.row_parts, self.rows)
+        let few = |to: Level, parts, len: usize| {
+            self.job.reducers(to).is_empty() || self.job.typical(parts) <= (len / 16).max(1)
+        };
+        few(Level::Row, &grid.col_parts, self.cols / 16)
+            && few(Level::Col, &grid.row_parts, self.rows)
     }
 }
 
@@ -120,13 +143,30 @@ pub(super) fn stream(job: Job<'_>) -> Vec<Stream> {
         (false, _, true) => &[2, 4],
         (false, _, false) => &[UNBOUNDED],
     };
-    let mut space = Stream::grid(&[&outline.widths(), lanes, row_lanes, rows, &[1, 2, 4, 8], splits, groups]);
+    let mut space = Stream::grid(&[
+        &outline.widths(),
+        lanes,
+        row_lanes,
+        rows,
+        &[1, 2, 4, 8],
+        splits,
+        groups,
+    ]);
     space.retain(|profile| {
         let tiling = profile.tiling(job);
-        let fills = tiling.step() <= outline.cols.max(if matrix { tiling.width } else { 64 * tiling.width });
+        let fills = tiling.step()
+            <= outline.cols.max(if matrix {
+                tiling.width
+            } else {
+                64 * tiling.width
+            });
         fills
             && tiling.part_cols.is_none_or(|part| part < outline.cols)
-            && if cpu { suits_cpu(&outline, tiling) } else { streams_on_gpu(&outline, tiling) }
+            && if cpu {
+                suits_cpu(&outline, tiling)
+            } else {
+                streams_on_gpu(&outline, tiling)
+            }
     });
     space
 }
@@ -146,7 +186,8 @@ fn streams_on_gpu(outline: &Outline<'_>, tiling: Tiling) -> bool {
     if job.group.body.rank == 1 {
         let in_flight = tiling.unroll * tiling.width * outline.cell_bytes;
         let alone = tiling.part_cols.is_none() && outline.cols <= 8 * tiling.step();
-        return (alone || outline.suits_gpu(tiling, Residence::Caches)) && (tiling.unroll == 1 || in_flight <= 4 * IN_FLIGHT);
+        return (alone || outline.suits_gpu(tiling, Residence::Caches))
+            && (tiling.unroll == 1 || in_flight <= 4 * IN_FLIGHT);
     }
     // Splitting rows adds a launch, which pays only if there are too few to fill the device.
     let few_rows = outline.rows < 8 * job.target.units || outline.family == Family::Matrix;
@@ -161,18 +202,49 @@ fn streams_on_gpu(outline: &Outline<'_>, tiling: Tiling) -> bool {
 
 pub(super) fn generic_stream(job: Job<'_>) -> Vec<Stream> {
     let outline = Outline::new(job);
-    let Outline { rows, cols, width, .. } = outline;
+    let Outline {
+        rows, cols, width, ..
+    } = outline;
     let units = job.target.units;
     let mut best = if job.target.is_cpu() {
         let block = outline.accesses(width, if outline.reduces_cols { 256 } else { 128 });
-        let lane_rows = if matches!(outline.family, Family::Rows | Family::Columns | Family::Resident) { block.min(rows) } else { 1 };
+        let lane_rows = if matches!(
+            outline.family,
+            Family::Rows | Family::Columns | Family::Resident
+        ) {
+            block.min(rows)
+        } else {
+            1
+        };
         let unroll = (block / lane_rows).min(cols / width);
-        Stream { width, lanes: 1, row_lanes: 1, rows: lane_rows, unroll, split: 0, groups: 4 }
+        Stream {
+            width,
+            lanes: 1,
+            row_lanes: 1,
+            rows: lane_rows,
+            unroll,
+            split: 0,
+            groups: 4,
+        }
     } else {
-        let unroll = outline.accesses(width, IN_FLIGHT).min((cols / width / 32).max(1));
+        let unroll = outline
+            .accesses(width, IN_FLIGHT)
+            .min((cols / width / 32).max(1));
         let lanes = (cols / width / unroll).clamp(1, outline.group_size);
-        let row_lanes = if outline.reduces_cols { 1 } else { (outline.group_size / lanes).min(rows) };
-        Stream { width, lanes, row_lanes, rows: 1, unroll, split: 0, groups: if outline.reduces_cols { 2 } else { UNBOUNDED } }
+        let row_lanes = if outline.reduces_cols {
+            1
+        } else {
+            (outline.group_size / lanes).min(rows)
+        };
+        Stream {
+            width,
+            lanes,
+            row_lanes,
+            rows: 1,
+            unroll,
+            split: 0,
+            groups: if outline.reduces_cols { 2 } else { UNBOUNDED },
+        }
     };
 
     let tiling = best.tiling(job);
@@ -183,7 +255,8 @@ pub(super) fn generic_stream(job: Job<'_>) -> Vec<Stream> {
         (false, _) => (8 * units, 2),
     };
     let wide = job.target.is_cpu() && outline.family == Family::Columns && cols > 16 * rows;
-    if job.group.body.sweeps() == 1 && steps > 2 * least_steps - 1 && (blocks < wanted / 2 || wide) {
+    if job.group.body.sweeps() == 1 && steps > 2 * least_steps - 1 && (blocks < wanted / 2 || wide)
+    {
         let parts = if wide { wanted } else { wanted / blocks };
         best.split = floor_power(steps / parts).clamp(least_steps, 4096);
     }
@@ -191,15 +264,38 @@ pub(super) fn generic_stream(job: Job<'_>) -> Vec<Stream> {
         best.groups = 0;
     }
     // The last needs no shared memory, and so fits any device.
-    vec![best, Stream { width: 1, lanes: 1, row_lanes: 1, rows: 1, unroll: 1, ..best }]
+    vec![
+        best,
+        Stream {
+            width: 1,
+            lanes: 1,
+            row_lanes: 1,
+            rows: 1,
+            unroll: 1,
+            ..best
+        },
+    ]
 }
 
 pub(super) fn resident(job: Job<'_>) -> Vec<Resident> {
     let (outline, cols) = (Outline::new(job), job.group.cols);
     let sweeps = job.group.body.sweeps();
-    let groups: &[_] = if outline.reduces_cols { &[0, 1, 2, 4, 8] } else { &[16, UNBOUNDED] };
+    let groups: &[_] = if outline.reduces_cols {
+        &[0, 1, 2, 4, 8]
+    } else {
+        &[16, UNBOUNDED]
+    };
     let width = (outline.width.ilog2()).min(cols.trailing_zeros());
-    let blank = Resident::grid(&[&[1 << width], &POWERS, &POWERS, &[1, 2, 4, 8, 16], &[0, 1, 2, 4], &[0], &[0], groups]);
+    let blank = Resident::grid(&[
+        &[1 << width],
+        &POWERS,
+        &POWERS,
+        &[1, 2, 4, 8, 16],
+        &[0, 1, 2, 4],
+        &[0],
+        &[0],
+        groups,
+    ]);
     let complete = |mut profile: Resident| {
         let span = profile.lanes * profile.width;
         let whole = profile.unroll == 0;
@@ -207,16 +303,26 @@ pub(super) fn resident(job: Job<'_>) -> Vec<Resident> {
             profile.unroll = cols.div_ceil(span);
         }
         let tile = span * profile.unroll;
-        (profile.split, profile.ragged) = (usize::from(!whole), usize::from(!cols.is_multiple_of(tile.max(1))));
-        let coalesced = span * outline.bytes >= 128.min(cols * outline.bytes / 4) || cols * outline.bytes <= 32;
+        (profile.split, profile.ragged) = (
+            usize::from(!whole),
+            usize::from(!cols.is_multiple_of(tile.max(1))),
+        );
+        let coalesced =
+            span * outline.bytes >= 128.min(cols * outline.bytes / 4) || cols * outline.bytes <= 32;
         let sensible = match outline.family {
-            _ if whole => (1..=32).contains(&profile.unroll) && span < 2 * cols && (profile.unroll <= 8 || outline.family == Family::Resident),
+            _ if whole => {
+                (1..=32).contains(&profile.unroll)
+                    && span < 2 * cols
+                    && (profile.unroll <= 8 || outline.family == Family::Resident)
+            }
             Family::Columns => tile < cols && (profile.unroll == 1 || profile.lanes >= 128),
             Family::Resident => tile < cols && sweeps == 1 && tile >= 1024,
             _ => false,
         };
         let size = profile.lanes * profile.row_lanes;
-        let resident_lanes = profile.groups == 0 || profile.groups > 8 || (512..=2048).contains(&(profile.groups * size));
+        let resident_lanes = profile.groups == 0
+            || profile.groups > 8
+            || (512..=2048).contains(&(profile.groups * size));
         let useful = coalesced && sensible && size >= 128.min(outline.group_size) && resident_lanes;
         (useful && outline.suits_gpu(profile.tiling(), Residence::Registers)).then_some(profile)
     };
@@ -225,7 +331,12 @@ pub(super) fn resident(job: Job<'_>) -> Vec<Resident> {
 
 pub(super) fn generic_resident(job: Job<'_>) -> Vec<Resident> {
     let outline = Outline::new(job);
-    let Outline { rows, cols, group_size, .. } = outline;
+    let Outline {
+        rows,
+        cols,
+        group_size,
+        ..
+    } = outline;
     let twice = job.group.body.sweeps() > 1;
     let most_lanes = floor_power(job.target.max_group_size);
     let profile = |width: usize| {
@@ -235,7 +346,10 @@ pub(super) fn generic_resident(job: Job<'_>) -> Vec<Resident> {
                 let lanes = (vectors / accesses).clamp(vectors.min(32), most_lanes);
                 (lanes, vectors / lanes)
             }
-            Family::Resident => (vectors.min(group_size), (vectors / group_size).clamp(1, accesses)),
+            Family::Resident => (
+                vectors.min(group_size),
+                (vectors / group_size).clamp(1, accesses),
+            ),
             Family::Columns => (vectors.min(if rows < 256 { group_size } else { 32 }), 1),
             _ if vectors <= 32 => (vectors, 1),
             _ => return None,
@@ -248,7 +362,16 @@ pub(super) fn generic_resident(job: Job<'_>) -> Vec<Resident> {
             true => (1024 / (lanes * row_lanes)).min(8),
             false => 16,
         };
-        let profile = Resident { width, lanes, row_lanes, rows: lane_rows, unroll, split: usize::from(tiles > 1), ragged: 1, groups };
+        let profile = Resident {
+            width,
+            lanes,
+            row_lanes,
+            rows: lane_rows,
+            unroll,
+            split: usize::from(tiles > 1),
+            ragged: 1,
+            groups,
+        };
         let registers = profile.tiling().registers(job, Residence::Registers);
         (registers <= (UNIT_REGISTERS / (lanes * row_lanes)).min(LANE_REGISTERS)).then_some(profile)
     };
@@ -259,11 +382,19 @@ pub(super) fn transpose(job: Job<'_>) -> Vec<Transpose> {
     let outline = Outline::new(job);
     let mut widths = outline.widths();
     widths.extend((outline.width > 2).then_some(1));
-    let (lanes, sides): (&[_], &[_]) = if job.target.is_cpu() { (&[1], &[16, 32, 64, 128, 256]) } else { (&[64, 128, 256, 512], &[32, 64, 128]) };
+    let (lanes, sides): (&[_], &[_]) = if job.target.is_cpu() {
+        (&[1], &[16, 32, 64, 128, 256])
+    } else {
+        (&[64, 128, 256, 512], &[32, 64, 128])
+    };
     let mut space = Transpose::grid(&[&widths, lanes, sides, sides, &[1, 2, 4, 8]]);
     space.retain(|profile| {
         let each = profile.tile_rows * profile.tile_cols / (profile.width * profile.lanes);
-        let batched = if job.target.is_cpu() { profile.unroll <= 2 } else { profile.unroll == each };
+        let batched = if job.target.is_cpu() {
+            profile.unroll <= 2
+        } else {
+            profile.unroll == each
+        };
         batched && profile.unroll * profile.width * outline.operations <= UNROLLED
     });
     space
@@ -273,8 +404,22 @@ pub(super) fn generic_transpose(job: Job<'_>) -> Vec<Transpose> {
     let outline = Outline::new(job);
     let profile = |(width, side): (usize, usize)| {
         let lanes = outline.group_size.min(side * side / width);
-        let unroll = if job.target.is_cpu() { 1 } else { outline.accesses(width, 2 * IN_FLIGHT).min(side * side / (width * lanes)) };
-        Transpose { width, lanes, tile_rows: side, tile_cols: side, unroll }
+        let unroll = if job.target.is_cpu() {
+            1
+        } else {
+            outline
+                .accesses(width, 2 * IN_FLIGHT)
+                .min(side * side / (width * lanes))
+        };
+        Transpose {
+            width,
+            lanes,
+            tile_rows: side,
+            tile_cols: side,
+            unroll,
+        }
     };
-    [(outline.width, 64), (outline.width, 32), (1, 32), (1, 16)].map(profile).to_vec()
+    [(outline.width, 64), (outline.width, 32), (1, 32), (1, 16)]
+        .map(profile)
+        .to_vec()
 }

@@ -39,10 +39,27 @@ parameters! {
 
 impl Stream {
     pub(super) fn tiling(&self, job: Job<'_>) -> Tiling {
-        let Self { width, lanes, row_lanes, rows, unroll, split, groups } = *self;
+        let Self {
+            width,
+            lanes,
+            row_lanes,
+            rows,
+            unroll,
+            split,
+            groups,
+        } = *self;
         let part_cols = (split > 0).then_some(split * lanes * unroll * width);
         let most_blocks = job.group.body.reductions(Level::Col).next().map(|_| CHAIN);
-        Tiling { width, lanes, row_lanes, rows, unroll, part_cols, groups, most_blocks }
+        Tiling {
+            width,
+            lanes,
+            row_lanes,
+            rows,
+            unroll,
+            part_cols,
+            groups,
+            most_blocks,
+        }
     }
 }
 
@@ -64,7 +81,10 @@ impl Template for Stream {
     fn check(&self, job: Job<'_>) -> Result<(), Unfit> {
         let tiling = self.tiling(job);
         let own_scratch = tiling.most_blocks.is_none() || (self.row_lanes == 1 && self.groups > 0);
-        Unfit::unless(own_scratch, "reducing columns needs `row_lanes` of 1 and `groups` above 0")?;
+        Unfit::unless(
+            own_scratch,
+            "reducing columns needs `row_lanes` of 1 and `groups` above 0",
+        )?;
         tiling.check(job)
     }
 
@@ -76,7 +96,10 @@ impl Template for Stream {
         kernel.clear_columns();
         let totals = kernel.totals.all();
         frame.for_blocks(&totals, kernel.steps * self.unroll, |lines| {
-            frame.passes.iter().for_each(|pass| kernel.pass(pass, lines));
+            frame
+                .passes
+                .iter()
+                .for_each(|pass| kernel.pass(pass, lines));
         });
         frame.close(&stages, &totals);
         stages.finish(Some(k.finish(frame.grid.groups())))
@@ -99,17 +122,34 @@ impl<'k> Bank<'k> {
     fn new(frame: &Frame<'k>, reducers: &[Reducer], terms: usize) -> Self {
         let (k, Tiling { width, unroll, .. }) = (frame.operands.k, frame.tiling);
         let copies = if k.target().is_cpu() { unroll } else { 1 };
-        let declare = |width, terms| reducers.iter().map(|&reducer| Accumulator::new(k, reducer, width, terms)).collect();
+        let declare = |width, terms| {
+            reducers
+                .iter()
+                .map(|&reducer| Accumulator::new(k, reducer, width, terms))
+                .collect()
+        };
         Self {
-            vectors: (0..copies).map(|_| declare(width, terms * unroll / copies)).collect(),
-            elements: if width > 1 { declare(1, terms) } else { Vec::new() },
+            vectors: (0..copies)
+                .map(|_| declare(width, terms * unroll / copies))
+                .collect(),
+            elements: if width > 1 {
+                declare(1, terms)
+            } else {
+                Vec::new()
+            },
         }
     }
 
     fn add(&self, access: usize, cell: &mut Values<'k>) {
         let lone = cell.width == 1 && !self.elements.is_empty();
-        let accumulators = if lone { &self.elements } else { &self.vectors[access % self.vectors.len()] };
-        accumulators.iter().for_each(|accumulator| accumulator.add(cell));
+        let accumulators = if lone {
+            &self.elements
+        } else {
+            &self.vectors[access % self.vectors.len()]
+        };
+        accumulators
+            .iter()
+            .for_each(|accumulator| accumulator.add(cell));
     }
 
     fn all(&self) -> Vec<Accumulator<'k>> {
@@ -128,34 +168,89 @@ struct Kernel<'a, 'k> {
 
 impl<'a, 'k> Kernel<'a, 'k> {
     fn new(job: Job<'_>, frame: &'a Frame<'k>, stages: &Stages<'_>) -> Self {
-        let (tiling, first, cols) = (frame.tiling, frame.first_col(), frame.operands.extent(Axis::Col));
-        let end = tiling.part_cols.map_or(cols, |part| (first + part).at_most(cols).named("end_col"));
-        let steps = tiling.part_cols.unwrap_or(usize::MAX).min(job.typical_extent(Axis::Col)).div_ceil(tiling.step());
-        let totals = Bank::new(frame, &Reducer::totals(&job.group.body, Level::Cell), steps.saturating_mul(frame.lane_rows));
-        let col_spills = job.reducers(Level::Col).into_iter().map(|reducer| stages.spill(reducer, &frame.grid.row_parts));
-        Self { frame, cols: first..end, steps, totals, col_spills: col_spills.collect() }
+        let (tiling, first, cols) = (
+            frame.tiling,
+            frame.first_col(),
+            frame.operands.extent(Axis::Col),
+        );
+        let end = tiling
+            .part_cols
+            .map_or(cols, |part| (first + part).at_most(cols).named("end_col"));
+        let steps = tiling
+            .part_cols
+            .unwrap_or(usize::MAX)
+            .min(job.typical_extent(Axis::Col))
+            .div_ceil(tiling.step());
+        let totals = Bank::new(
+            frame,
+            &Reducer::totals(&job.group.body, Level::Cell),
+            steps.saturating_mul(frame.lane_rows),
+        );
+        let col_spills = job
+            .reducers(Level::Col)
+            .into_iter()
+            .map(|reducer| stages.spill(reducer, &frame.grid.row_parts));
+        Self {
+            frame,
+            cols: first..end,
+            steps,
+            totals,
+            col_spills: col_spills.collect(),
+        }
     }
 
     /// Visits this lane's columns: in whole steps, then in vectors, then one by one.
     /// Each visit gets its columns and their width.
-    fn for_cols(&self, live: Val<'k>, accumulators: &[Accumulator<'k>], visit: impl Fn(&[Val<'k>], usize)) {
+    fn for_cols(
+        &self,
+        live: Val<'k>,
+        accumulators: &[Accumulator<'k>],
+        visit: impl Fn(&[Val<'k>], usize),
+    ) {
         let (k, lane, tiling) = (self.frame.operands.k, self.frame.lane, self.frame.tiling);
-        let Tiling { width, lanes, unroll, rows, .. } = tiling;
+        let Tiling {
+            width,
+            lanes,
+            unroll,
+            rows,
+            ..
+        } = tiling;
         let Range { start, end } = self.cols;
         // Parts are whole steps, so only the last has anything left over.
         let end = live.select(end, start);
         let vectors_end = (end - end % width).named("vectors_end");
-        let steps_end = if unroll > 1 { (end - end % tiling.step()).named("steps_end") } else { vectors_end };
+        let steps_end = if unroll > 1 {
+            (end - end % tiling.step()).named("steps_end")
+        } else {
+            vectors_end
+        };
 
-        let steps = BlockedLoop { accumulators, terms: unroll * rows, unroll: Unroll::By(1) };
+        let steps = BlockedLoop {
+            accumulators,
+            terms: unroll * rows,
+            unroll: Unroll::By(1),
+        };
         steps.run("j", start + lane * width..steps_end, tiling.step(), |j| {
-            visit(&(0..unroll).map(|access| j + access * lanes * width).collect::<Vec<_>>(), width);
+            visit(
+                &(0..unroll)
+                    .map(|access| j + access * lanes * width)
+                    .collect::<Vec<_>>(),
+                width,
+            );
         });
         if unroll > 1 {
-            k.for_unrolled("j", steps_end + lane * width..vectors_end, lanes * width, Unroll::By(1), |j| visit(&[j], width));
+            k.for_unrolled(
+                "j",
+                steps_end + lane * width..vectors_end,
+                lanes * width,
+                Unroll::By(1),
+                |j| visit(&[j], width),
+            );
         }
         if width > 1 {
-            k.for_unrolled("j", vectors_end + lane..end, lanes, Unroll::By(1), |j| visit(&[j], 1));
+            k.for_unrolled("j", vectors_end + lane..end, lanes, Unroll::By(1), |j| {
+                visit(&[j], 1)
+            });
         }
     }
 
@@ -164,21 +259,38 @@ impl<'a, 'k> Kernel<'a, 'k> {
         let k = self.frame.operands.k;
         for spill in &self.col_spills {
             self.for_cols(k.always(), &[], |cols, width| {
-                cols.iter().for_each(|&col| spill.store(self.frame.row_part, col, spill.reducer.identity(k, width)));
+                cols.iter().for_each(|&col| {
+                    spill.store(self.frame.row_part, col, spill.reducer.identity(k, width))
+                });
             });
         }
     }
 
     fn pass(&self, pass: &Pass, lines: &mut [Line<'k>]) {
-        lines.iter_mut().for_each(|line| line.values.hoist(&pass.roots, Level::Row));
-        let banks: Vec<_> = lines.iter().map(|_| Bank::new(self.frame, &pass.row_reducers, self.steps)).collect();
-        let totals = if pass.last { self.totals.all() } else { Vec::new() };
+        lines
+            .iter_mut()
+            .for_each(|line| line.values.hoist(&pass.roots, Level::Row));
+        let banks: Vec<_> = lines
+            .iter()
+            .map(|_| Bank::new(self.frame, &pass.row_reducers, self.steps))
+            .collect();
+        let totals = if pass.last {
+            self.totals.all()
+        } else {
+            Vec::new()
+        };
         let accumulators: Vec<_> = banks.iter().flat_map(Bank::all).chain(totals).collect();
 
         self.for_cols(lines[0].live, &accumulators, |cols, width| {
-            let mut step: Vec<_> = cols.iter().map(|&col| self.fetch(pass, lines, col, width)).collect();
+            let mut step: Vec<_> = cols
+                .iter()
+                .map(|&col| self.fetch(pass, lines, col, width))
+                .collect();
             for (access, cells) in step.iter_mut().enumerate() {
-                banks.iter().zip(&mut *cells).for_each(|(bank, cell)| bank.add(access, cell));
+                banks
+                    .iter()
+                    .zip(&mut *cells)
+                    .for_each(|(bank, cell)| bank.add(access, cell));
                 if pass.last {
                     self.feed(access, cells);
                 }
@@ -189,14 +301,27 @@ impl<'a, 'k> Kernel<'a, 'k> {
             let reducer = pass.row_reducers[index];
             let vectors: Vec<_> = bank.vectors.iter().map(|copy| copy[index].get()).collect();
             let folded = reducer.fold(reducer.merge_all(&vectors));
-            (reducer, bank.elements.get(index).map_or(folded, |rest| reducer.merge(folded, rest.get())))
+            (
+                reducer,
+                bank.elements
+                    .get(index)
+                    .map_or(folded, |rest| reducer.merge(folded, rest.get())),
+            )
         };
-        let shares = banks.iter().flat_map(|bank| (0..pass.row_reducers.len()).map(move |index| share(bank, index)));
+        let shares = banks
+            .iter()
+            .flat_map(|bank| (0..pass.row_reducers.len()).map(move |index| share(bank, index)));
         self.frame.reduce_rows(lines, &shares.collect::<Vec<_>>());
     }
 
     /// Loads what a pass needs in some columns of each line.
-    fn fetch(&self, pass: &Pass, lines: &[Line<'k>], col: Val<'k>, width: usize) -> Vec<Values<'k>> {
+    fn fetch(
+        &self,
+        pass: &Pass,
+        lines: &[Line<'k>],
+        col: Val<'k>,
+        width: usize,
+    ) -> Vec<Values<'k>> {
         let mut column = self.frame.uniform.in_cols(col, width);
         column.hoist(&pass.roots, Level::Col);
         let cell = |line: &Line<'k>| {
@@ -213,8 +338,14 @@ impl<'a, 'k> Kernel<'a, 'k> {
         let (part, col, width) = (self.frame.row_part, cells[0].col, cells[0].width);
         for spill in &self.col_spills {
             let (reducer, first) = (spill.reducer, spill.reducer.element(&mut cells[0], width));
-            let block = cells[1..].iter_mut().fold(first, |state, cell| reducer.step(state, cell));
-            spill.store(part, col, reducer.merge(spill.load(part, col, width), block));
+            let block = cells[1..]
+                .iter_mut()
+                .fold(first, |state, cell| reducer.step(state, cell));
+            spill.store(
+                part,
+                col,
+                reducer.merge(spill.load(part, col, width), block),
+            );
         }
         for cell in cells {
             self.totals.add(access, cell);

@@ -21,11 +21,13 @@ const BASE_REGISTERS: usize = 16;
 impl Job<'_> {
     /// A size for the largest call of this class. It may steer speed and rounding, never results.
     pub(super) fn typical(self, size: &Size) -> usize {
-        let [rows, cols, _] = self.group.class().log2_extents.map(|log2| 1usize << log2.min(62));
-        size.eval_with(&|leaf| match leaf {
-            Size::Extent(Axis::Row) => rows,
-            _ => cols,
-        })
+        size.eval_with(
+            self.group,
+            self.group
+                .class()
+                .log2_extents
+                .map(|log2| 1 << log2.min(62)),
+        )
     }
 
     /// An extent of the largest call of this class.
@@ -36,14 +38,22 @@ impl Job<'_> {
     /// The elements in the device's widest access or register.
     pub(super) fn widest(self) -> usize {
         let elem = self.group.body.elem();
-        let held = if self.target.is_cpu() { elem.compute() } else { elem };
+        let held = if self.target.is_cpu() {
+            elem.compute()
+        } else {
+            elem
+        };
         let bytes = if elem == Elem::Bool { 4 } else { held.bytes() };
         (self.target.vector_bytes / bytes).clamp(1, 16)
     }
 
     /// [`Job::widest`], as far as this class's alignment allows.
     pub(super) fn widest_aligned(self) -> usize {
-        if self.target.is_cpu() { self.widest() } else { self.widest().min(self.group.class().alignment.into()) }
+        if self.target.is_cpu() {
+            self.widest()
+        } else {
+            self.widest().min(self.group.class().alignment.into())
+        }
     }
 
     pub(super) fn reducers(self, to: Level) -> Vec<Reducer> {
@@ -65,12 +75,32 @@ impl Job<'_> {
     }
 
     /// The rules of every sweep: for its vector accesses, and for its group size.
-    pub(super) fn check_launch(self, width: usize, group_size: usize, groups: usize) -> Result<(), Unfit> {
-        Unfit::unless(matches!(width, 1 | 2 | 4 | 8 | 16), "`width` is 1, 2, 4, 8 or 16")?;
-        Unfit::unless(self.target.is_cpu() || width <= self.group.alignment(), "the operands are not aligned to `width`")?;
-        Unfit::unless(group_size.is_power_of_two(), "counts of lanes are powers of two")?;
-        Unfit::unless(group_size <= self.target.max_group_size, "the group has more lanes than the device allows")?;
-        Unfit::unless(group_size == 1 || !self.target.is_cpu(), "a group on a CPU has one lane")?;
+    pub(super) fn check_launch(
+        self,
+        width: usize,
+        group_size: usize,
+        groups: usize,
+    ) -> Result<(), Unfit> {
+        Unfit::unless(
+            matches!(width, 1 | 2 | 4 | 8 | 16),
+            "`width` is 1, 2, 4, 8 or 16",
+        )?;
+        Unfit::unless(
+            self.target.is_cpu() || width <= self.group.alignment(),
+            "the operands are not aligned to `width`",
+        )?;
+        Unfit::unless(
+            group_size.is_power_of_two(),
+            "counts of lanes are powers of two",
+        )?;
+        Unfit::unless(
+            group_size <= self.target.max_group_size,
+            "the group has more lanes than the device allows",
+        )?;
+        Unfit::unless(
+            group_size == 1 || !self.target.is_cpu(),
+            "a group on a CPU has one lane",
+        )?;
         Unfit::unless(groups <= MAX_GROUPS, "the grid has too many groups")
     }
 
@@ -78,7 +108,10 @@ impl Job<'_> {
     pub(super) fn check_unrolling(self, vectors: usize, width: usize) -> Result<(), Unfit> {
         let copies = vectors * if self.target.is_cpu() { 1 } else { width };
         Unfit::unless(vectors > 0, "`rows` and `unroll` are at least 1")?;
-        Unfit::unless(copies * self.group.body.values.len() <= MAX_UNROLLED, "the loop is unrolled too far")
+        Unfit::unless(
+            copies * self.group.body.values.len() <= MAX_UNROLLED,
+            "the loop is unrolled too far",
+        )
     }
 }
 
@@ -138,40 +171,80 @@ impl Tiling {
 
     /// The lanes that share a row.
     pub fn row_teams(self) -> Teams {
-        Teams { group_size: self.group_size(), members: self.lanes, stride: 1 }
+        Teams {
+            group_size: self.group_size(),
+            members: self.lanes,
+            stride: 1,
+        }
     }
 
     /// The lanes that share a column.
     pub fn col_teams(self) -> Teams {
-        Teams { group_size: self.group_size(), members: self.row_lanes, stride: self.lanes }
+        Teams {
+            group_size: self.group_size(),
+            members: self.row_lanes,
+            stride: self.lanes,
+        }
     }
 
     /// There is always a group, since a reduction of nothing has a result.
     pub fn grid(self, job: Job<'_>) -> Grid {
         let [rows, cols] = [Axis::Row, Axis::Col].map(|axis| extent(job.group, axis));
-        let col_parts = self.part_cols.map_or(Size::Fixed(1), |part| cols.div_ceil(part).at_least(1));
+        let col_parts = self
+            .part_cols
+            .map_or(Size::Fixed(1), |part| cols.div_ceil(part).at_least(1));
         if self.groups == 0 || rows == Size::Fixed(1) {
-            return Grid { row_parts: Size::Fixed(1), col_parts, part_rows: rows };
+            return Grid {
+                row_parts: Size::Fixed(1),
+                col_parts,
+                part_rows: rows,
+            };
         }
         // Rounding down keeps the grid within the number aimed at, which may be one wave.
-        let wanted = Size::Fixed(self.groups * job.target.units + 1).div_ceil(&col_parts).minus(1).at_least(1);
+        let wanted = Size::Fixed(self.groups * job.target.units + 1)
+            .div_ceil(&col_parts)
+            .minus(1)
+            .at_least(1);
         let blocks = rows.div_ceil(self.block()).div_ceil(wanted).at_least(1);
-        let part_rows = self.most_blocks.map_or(blocks.clone(), |most| blocks.at_most(most)).times(self.block());
-        Grid { row_parts: rows.div_ceil(&part_rows).at_least(1), col_parts, part_rows }
+        let part_rows = self
+            .most_blocks
+            .map_or(blocks.clone(), |most| blocks.at_most(most))
+            .times(self.block());
+        Grid {
+            row_parts: rows.div_ceil(&part_rows).at_least(1),
+            col_parts,
+            part_rows,
+        }
     }
 
     /// The rules that both templates share.
     pub fn check(self, job: Job<'_>) -> Result<(), Unfit> {
         job.check_unrolling(self.rows * self.unroll, self.width)?;
-        job.check_launch(self.width, self.group_size(), self.grid(job).groups().eval(job.group))?;
-        Unfit::unless(job.group.body.rank == 2 || self.block() == 1, "a vector is one row, so `rows` and `row_lanes` are 1")?;
-        Unfit::unless(self.part_cols.is_none() || job.group.body.sweeps() == 1, "a row that is used twice cannot be split")?;
-        Unfit::unless(self.shared_bytes(job) <= job.target.shared_bytes, "the reductions need more shared memory than the device has")
+        job.check_launch(
+            self.width,
+            self.group_size(),
+            self.grid(job).groups().eval(job.group),
+        )?;
+        Unfit::unless(
+            job.group.body.rank == 2 || self.block() == 1,
+            "a vector is one row, so `rows` and `row_lanes` are 1",
+        )?;
+        Unfit::unless(
+            self.part_cols.is_none() || job.group.body.sweeps() == 1,
+            "a row that is used twice cannot be split",
+        )?;
+        Unfit::unless(
+            self.shared_bytes(job) <= job.target.shared_bytes,
+            "the reductions need more shared memory than the device has",
+        )
     }
 
     fn shared_bytes(self, job: Job<'_>) -> usize {
         let bytes = |teams: Teams, to: Level| -> usize {
-            job.reducers(to).into_iter().map(|reducer| teams.shared_bytes(job.target, reducer)).sum()
+            job.reducers(to)
+                .into_iter()
+                .map(|reducer| teams.shared_bytes(job.target, reducer))
+                .sum()
         };
         // The loop over the rows that remain has slots of its own.
         bytes(self.row_teams(), Level::Row) * (self.rows + 1)
@@ -181,39 +254,98 @@ impl Tiling {
 
     /// An estimate of the 4-byte registers that a lane keeps live.
     pub fn registers(self, job: Job<'_>, residence: Residence) -> usize {
-        let words = |level| job.loads(level).map(|elem| elem.compute().bytes().div_ceil(4)).sum::<usize>();
-        let states = |to| job.reducers(to).iter().map(|reducer| reducer.bytes() / 4).sum::<usize>();
-        let kept = if residence == Residence::Registers { states(Level::Col) } else { 0 };
-        let columns = self.unroll * self.width * (self.rows * words(Level::Cell) + words(Level::Col) + kept);
+        let words = |level| {
+            job.loads(level)
+                .map(|elem| elem.compute().bytes().div_ceil(4))
+                .sum::<usize>()
+        };
+        let states = |to| {
+            job.reducers(to)
+                .iter()
+                .map(|reducer| reducer.bytes() / 4)
+                .sum::<usize>()
+        };
+        let kept = if residence == Residence::Registers {
+            states(Level::Col)
+        } else {
+            0
+        };
+        let columns =
+            self.unroll * self.width * (self.rows * words(Level::Cell) + words(Level::Col) + kept);
         let rows = self.rows * (self.width * states(Level::Row) + words(Level::Row) + 2);
         BASE_REGISTERS + columns + rows + self.width * states(Level::Uniform)
     }
 
     pub fn workload(self, job: Job<'_>, residence: Residence) -> Workload {
         let (group, body, grid) = (job.group, &job.group.body, self.grid(job));
-        let [row_parts, col_parts, part_rows] = [&grid.row_parts, &grid.col_parts, &grid.part_rows].map(|size| size.eval(group));
-        let [rows, cols, groups] = [group.rows, group.cols, row_parts * col_parts].map(|count| count as f64);
+        let [row_parts, col_parts, part_rows] =
+            [&grid.row_parts, &grid.col_parts, &grid.part_rows].map(|size| size.eval(group));
+        let [rows, cols, groups] =
+            [group.rows, group.cols, row_parts * col_parts].map(|count| count as f64);
         let blocks = part_rows.min(group.rows).div_ceil(self.block()) as f64;
-        let steps = self.part_cols.unwrap_or(group.cols).min(group.cols).div_ceil(self.step()).max(1) as f64;
-        let states = |to| job.reducers(to).iter().map(|reducer| reducer.bytes()).sum::<usize>() as f64;
+        let steps = self
+            .part_cols
+            .unwrap_or(group.cols)
+            .min(group.cols)
+            .div_ceil(self.step())
+            .max(1) as f64;
+        let states = |to| {
+            job.reducers(to)
+                .iter()
+                .map(|reducer| reducer.bytes())
+                .sum::<usize>() as f64
+        };
         let count = |to| job.reducers(to).len() as f64;
         let (sweeps, cached) = (body.sweeps() as f64, residence == Residence::Caches);
         let passes = if cached { sweeps } else { 1.0 };
 
         let splits_rows = cached || grid.row_parts != Size::Fixed(1);
         let spills = [
-            if self.part_cols.is_some() { states(Level::Row) * rows * col_parts as f64 } else { 0.0 },
-            if splits_rows { states(Level::Col) * cols * row_parts as f64 } else { 0.0 },
-            if grid.groups() == Size::Fixed(1) { 0.0 } else { states(Level::Uniform) * groups },
+            if self.part_cols.is_some() {
+                states(Level::Row) * rows * col_parts as f64
+            } else {
+                0.0
+            },
+            if splits_rows {
+                states(Level::Col) * cols * row_parts as f64
+            } else {
+                0.0
+            },
+            if grid.groups() == Size::Fixed(1) {
+                0.0
+            } else {
+                states(Level::Uniform) * groups
+            },
         ];
-        let col_bytes = job.loaded_bytes(Level::Col) as f64 * passes + if cached { 2.0 * states(Level::Col) } else { 0.0 };
-        let col_visits = if cached { rows / self.rows as f64 } else { (row_parts * self.row_lanes) as f64 };
+        let col_bytes = job.loaded_bytes(Level::Col) as f64 * passes
+            + if cached {
+                2.0 * states(Level::Col)
+            } else {
+                0.0
+            };
+        let col_visits = if cached {
+            rows / self.rows as f64
+        } else {
+            (row_parts * self.row_lanes) as f64
+        };
         let reread = (passes - 1.0) * rows * cols * job.loaded_bytes(Level::Cell) as f64;
 
-        let (row_teams, col_teams, whole) = (self.row_teams(), self.col_teams(), Teams::whole(self.group_size()));
-        let combines = [(row_teams, Level::Row, blocks, self.rows), (col_teams, Level::Col, 1.0, self.unroll * self.width), (whole, Level::Uniform, 1.0, 1)];
-        let barriers = combines.map(|(teams, to, times, _)| times * count(to).min(sweeps) * teams.barriers(job.target) as f64);
-        let exchanges = combines.map(|(teams, to, times, each)| times * count(to) * (each * teams.exchanges(job.target)) as f64);
+        let (row_teams, col_teams, whole) = (
+            self.row_teams(),
+            self.col_teams(),
+            Teams::whole(self.group_size()),
+        );
+        let combines = [
+            (row_teams, Level::Row, blocks, self.rows),
+            (col_teams, Level::Col, 1.0, self.unroll * self.width),
+            (whole, Level::Uniform, 1.0, 1),
+        ];
+        let barriers = combines.map(|(teams, to, times, _)| {
+            times * count(to).min(sweeps) * teams.barriers(job.target) as f64
+        });
+        let exchanges = combines.map(|(teams, to, times, each)| {
+            times * count(to) * (each * teams.exchanges(job.target)) as f64
+        });
         let slots = groups * blocks * steps * (self.block() * self.step()) as f64;
         let elem_bytes = body.elem().bytes();
         Workload {
@@ -226,11 +358,19 @@ impl Tiling {
             scratch_bytes: spills.iter().sum(),
             access_bytes: (self.width * elem_bytes) as f64,
             run_bytes: (self.step().min(group.cols) * elem_bytes) as f64,
-            bytes_in_flight: (self.rows * self.unroll * self.width * job.loaded_bytes(Level::Cell).max(elem_bytes)) as f64,
+            bytes_in_flight: (self.rows
+                * self.unroll
+                * self.width
+                * job.loaded_bytes(Level::Cell).max(elem_bytes))
+                as f64,
             steps: blocks * steps * passes,
             barriers: barriers.iter().sum(),
             exchanges: exchanges.iter().sum(),
-            utilization: if rows * cols > 0.0 { rows * cols / slots } else { 1.0 },
+            utilization: if rows * cols > 0.0 {
+                rows * cols / slots
+            } else {
+                1.0
+            },
             ..Workload::default()
         }
     }

@@ -31,7 +31,11 @@ parameters! {
 fn turned(job: Job<'_>) -> Vec<(ValueId, usize)> {
     let body = &job.group.body;
     let turned = |(index, value): (usize, &crate::group::Value)| match value.op {
-        Op::Load(array) if value.level == Level::Cell && body.arrays[array].unit == Some(Axis::Row) => Some((ValueId(index), array)),
+        Op::Load(array)
+            if value.level == Level::Cell && body.arrays[array].unit == Some(Axis::Row) =>
+        {
+            Some((ValueId(index), array))
+        }
         _ => None,
     };
     body.values.iter().enumerate().filter_map(turned).collect()
@@ -39,7 +43,10 @@ fn turned(job: Job<'_>) -> Vec<(ValueId, usize)> {
 
 impl Transpose {
     fn tiles(&self) -> [Size; 2] {
-        [Size::Extent(Axis::Row).div_ceil(self.tile_rows), Size::Extent(Axis::Col).div_ceil(self.tile_cols)]
+        [
+            Size::Extent(Axis::Row).div_ceil(self.tile_rows),
+            Size::Extent(Axis::Col).div_ceil(self.tile_cols),
+        ]
     }
 
     fn groups(&self) -> Size {
@@ -54,7 +61,10 @@ impl Transpose {
     }
 
     fn shared_bytes(&self, job: Job<'_>) -> usize {
-        let bytes = |(_, array): (_, usize)| self.tile_cols * self.pitch() * job.group.body.arrays[array].elem.bytes() + job.target.vector_bytes;
+        let bytes = |(_, array): (_, usize)| {
+            self.tile_cols * self.pitch() * job.group.body.arrays[array].elem.bytes()
+                + job.target.vector_bytes
+        };
         turned(job).into_iter().map(bytes).sum()
     }
 
@@ -64,15 +74,31 @@ impl Transpose {
 
     /// Visits this lane's accesses in a tile whose lines are `len` long, `unroll` at a time.
     /// Each is given as its line and its place in the line.
-    fn for_accesses<'k>(&self, k: &'k Builder, len: usize, visit: impl Fn(Vec<(Val<'k>, Val<'k>)>)) {
+    fn for_accesses<'k>(
+        &self,
+        k: &'k Builder,
+        len: usize,
+        visit: impl Fn(Vec<(Val<'k>, Val<'k>)>),
+    ) {
         let per_line = len / self.width;
         let batch = |first: Val<'k>| {
             let access = |n: usize| first + k.lane() + n * self.lanes;
-            visit((0..self.unroll).map(access).map(|access| (access / per_line, access % per_line * self.width)).collect());
+            visit(
+                (0..self.unroll)
+                    .map(access)
+                    .map(|access| (access / per_line, access % per_line * self.width))
+                    .collect(),
+            );
         };
         match self.lanes * self.unroll {
             step if step == self.accesses() => batch(k.int(0)),
-            step => k.for_unrolled("access", k.int(0)..k.int(self.accesses()), step, Unroll::By(1), batch),
+            step => k.for_unrolled(
+                "access",
+                k.int(0)..k.int(self.accesses()),
+                step,
+                Unroll::By(1),
+                batch,
+            ),
         }
     }
 }
@@ -95,18 +121,36 @@ impl Template for Transpose {
     fn check(&self, job: Job<'_>) -> Result<(), Unfit> {
         job.check_unrolling(self.unroll, self.width)?;
         job.check_launch(self.width, self.lanes, self.groups().eval(job.group))?;
-        let divides = |lens: [usize; 2]| lens.iter().all(|&len| len > 0 && len.is_multiple_of(self.width));
-        Unfit::unless(divides([self.tile_rows, self.tile_cols]), "a tile's sides are multiples of `width`")?;
-        Unfit::unless(divides([job.group.rows, job.group.cols]), "the matrices' sides are not multiples of `width`")?;
-        Unfit::unless(self.accesses().is_multiple_of(self.lanes * self.unroll), "a tile is a multiple of `lanes * unroll * width`")?;
-        Unfit::unless(self.shared_bytes(job) <= job.target.shared_bytes, "the tiles need more shared memory than the device has")
+        let divides = |lens: [usize; 2]| {
+            lens.iter()
+                .all(|&len| len > 0 && len.is_multiple_of(self.width))
+        };
+        Unfit::unless(
+            divides([self.tile_rows, self.tile_cols]),
+            "a tile's sides are multiples of `width`",
+        )?;
+        Unfit::unless(
+            divides([job.group.rows, job.group.cols]),
+            "the matrices' sides are not multiples of `width`",
+        )?;
+        Unfit::unless(
+            self.accesses().is_multiple_of(self.lanes * self.unroll),
+            "a tile is a multiple of `lanes * unroll * width`",
+        )?;
+        Unfit::unless(
+            self.shared_bytes(job) <= job.target.shared_bytes,
+            "the tiles need more shared memory than the device has",
+        )
     }
 
     fn build(&self, job: Job<'_>) -> Routine {
         let k = &Builder::new("transpose", self.lanes, job.target);
         k.overlap_launches();
         let (body, width) = (&job.group.body, self.width);
-        let operands = Operands { k, group: job.group };
+        let operands = Operands {
+            k,
+            group: job.group,
+        };
         let roots: Vec<_> = body.stores.iter().map(|store| store.value).collect();
         let mut uniform = operands.uniform();
         uniform.hoist(&roots, Level::Uniform);
@@ -117,22 +161,46 @@ impl Template for Transpose {
         // Places beyond an edge read the tile's first row or column, and write nothing.
         let place = |i, j| {
             let (row, col): (Val<'_>, Val<'_>) = (top + i, left + j);
-            (row.lt(rows).select(row, top), col.lt(cols).select(col, left), row.lt(rows) & col.lt(cols))
+            (
+                row.lt(rows).select(row, top),
+                col.lt(cols).select(col, left),
+                row.lt(rows) & col.lt(cols),
+            )
         };
 
-        let tile = |(id, array): (_, usize)| (id, array, k.shared("tile", job.group.body.arrays[array].elem, self.tile_cols * self.pitch()));
+        let tile = |(id, array): (_, usize)| {
+            (
+                id,
+                array,
+                k.shared(
+                    "tile",
+                    job.group.body.arrays[array].elem,
+                    self.tile_cols * self.pitch(),
+                ),
+            )
+        };
         let tiles: Vec<(ValueId, usize, Ptr<'_>)> = turned(job).into_iter().map(tile).collect();
         self.for_accesses(k, self.tile_rows, |accesses| {
             let mut loaded = Vec::new();
             for (j, i) in accesses {
                 let (row, col, _) = place(i, j);
                 for &(_, array, tile) in &tiles {
-                    loaded.push((tile.at(j * self.pitch() + i), operands.element(array, row, col).load_bits(width)));
+                    loaded.push((
+                        tile.at(j * self.pitch() + i),
+                        operands.element(array, row, col).load_bits(width),
+                    ));
                 }
             }
             for (slot, bits) in loaded {
-                let pieces = if job.target.is_cpu() { vec![bits] } else { bits.elements() };
-                pieces.into_iter().enumerate().for_each(|(n, piece)| slot.at(n).store_bits(piece));
+                let pieces = if job.target.is_cpu() {
+                    vec![bits]
+                } else {
+                    bits.elements()
+                };
+                pieces
+                    .into_iter()
+                    .enumerate()
+                    .for_each(|(n, piece)| slot.at(n).store_bits(piece));
             }
         });
         k.barrier();
@@ -141,7 +209,11 @@ impl Template for Transpose {
                 let (row, col, live) = place(i, j);
                 let mut cell = uniform.in_row(row).in_cols(col, width);
                 for &(id, _, tile) in &tiles {
-                    cell.set(id, tile.at(j * self.pitch() + i).gather(width, k.int(self.pitch())));
+                    cell.set(
+                        id,
+                        tile.at(j * self.pitch() + i)
+                            .gather(width, k.int(self.pitch())),
+                    );
                 }
                 cell.fetch(&roots);
                 (cell, live)
@@ -150,7 +222,10 @@ impl Template for Transpose {
                 k.when(live, || cell.write_all(Level::Cell));
             }
         });
-        Routine { kernels: vec![k.finish(self.groups())], ..Routine::default() }
+        Routine {
+            kernels: vec![k.finish(self.groups())],
+            ..Routine::default()
+        }
     }
 
     fn workload(&self, job: Job<'_>) -> Workload {
@@ -170,7 +245,8 @@ impl Template for Transpose {
             steps: (2 * each / self.unroll) as f64,
             barriers: f64::from(self.lanes > 1),
             exchanges: (2 * each * self.width * turned(job).len()) as f64,
-            utilization: group.rows as f64 * group.cols as f64 / (groups * (self.tile_rows * self.tile_cols) as f64),
+            utilization: group.rows as f64 * group.cols as f64
+                / (groups * (self.tile_rows * self.tile_cols) as f64),
             ..Workload::default()
         }
     }
