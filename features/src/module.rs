@@ -5,8 +5,8 @@ use std::path::Path;
 #[cfg(feature = "llvm")]
 use inkwell::context::Context;
 
-use crate::options::{check_file, read_file};
-use crate::{Format, Kernel, Options, Result, Totals, ptx};
+use crate::input::Input;
+use crate::{Kernel, Options, Result, Totals, ptx};
 #[cfg(feature = "llvm")]
 use crate::{Language, census, clang, ir};
 
@@ -21,21 +21,19 @@ pub struct Module {
 }
 
 impl Module {
-    /// Reads a file in any [`Format`], running clang if it is source. Without the cargo feature
+    /// Reads a file in any [`Format`](crate::Format), running clang if it is source. Without the cargo feature
     /// `llvm`, only PTX can be read.
     ///
     /// Damaged bitcode can crash LLVM, so read bitcode that you do not trust in a child process.
     #[cfg_attr(not(feature = "llvm"), allow(unused_variables))]
     pub fn from_file(path: impl AsRef<Path>, options: &Options) -> Result<Self> {
         let path = path.as_ref();
-        match check_file(path)? {
-            Format::Ptx => Self::from_ptx(&String::from_utf8_lossy(&read_file(path)?)),
+        match Input::open(path)? {
+            Input::Ptx(text) => Self::from_ptx(&text),
             #[cfg(feature = "llvm")]
-            Format::Ir => Self::from_ir(&read_file(path)?),
+            Input::Ir(bytes) => Self::from_ir(&bytes),
             #[cfg(feature = "llvm")]
-            Format::Source(language) => Self::compile(clang::Source::File(path), language, options),
-            #[cfg(not(feature = "llvm"))]
-            _ => Err(crate::Error::LlvmDisabled),
+            Input::Source(language) => Self::compile(clang::Source::File(path), language, options),
         }
     }
 

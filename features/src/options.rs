@@ -1,13 +1,10 @@
-//! What a file holds, and how source is compiled.
+//! How source is compiled.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::str::FromStr;
 use std::time::Duration;
 
 use crate::{Architecture, Error, Result};
-
-/// The largest file that is read.
-const MAX_FILE_BYTES: u64 = 256 << 20;
 
 /// A language that kernels are written in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -17,31 +14,6 @@ pub enum Language {
     OpenCl,
     /// CUDA C++.
     Cuda,
-}
-
-/// What a file holds.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Format {
-    /// Source: `.cl` or `.cu`.
-    Source(Language),
-    /// LLVM bitcode or textual IR: `.bc` or `.ll`.
-    Ir,
-    /// NVIDIA's portable assembly: `.ptx`.
-    Ptx,
-}
-
-impl Format {
-    /// The format that the extension of `path` stands for, in upper or lower case.
-    pub fn of(path: &Path) -> Option<Self> {
-        match path.extension()?.to_str()?.to_ascii_lowercase().as_str() {
-            "cl" => Some(Self::Source(Language::OpenCl)),
-            "cu" => Some(Self::Source(Language::Cuda)),
-            "bc" | "ll" => Some(Self::Ir),
-            "ptx" => Some(Self::Ptx),
-            _ => None,
-        }
-    }
 }
 
 /// How hard clang optimises. It parses from what follows `-O`.
@@ -154,26 +126,4 @@ impl Options {
             )),
         }
     }
-}
-
-/// The format of the file at `path`, once it is known to be a plain file of a readable size.
-pub(crate) fn check_file(path: &Path) -> Result<Format> {
-    let metadata = path.metadata().map_err(|reason| Error::Read {
-        path: path.to_owned(),
-        reason,
-    })?;
-    let problem = match Format::of(path) {
-        _ if !metadata.is_file() => "not a regular file".to_owned(),
-        _ if metadata.len() > MAX_FILE_BYTES => format!("larger than {} MiB", MAX_FILE_BYTES >> 20),
-        None => "not a .cl, .cu, .bc, .ll or .ptx file".to_owned(),
-        Some(format) => return Ok(format),
-    };
-    Err(Error::Invalid(problem))
-}
-
-pub(crate) fn read_file(path: &Path) -> Result<Vec<u8>> {
-    std::fs::read(path).map_err(|reason| Error::Read {
-        path: path.to_owned(),
-        reason,
-    })
 }

@@ -8,8 +8,8 @@ use inkwell::targets::TargetData;
 
 use super::edit::Editor;
 use super::{Launch, Run, Settings, bind, execute, instrument, jit, lower, metrics};
+use crate::input::{check_file, read_file};
 use crate::ir::{self, Value};
-use crate::options::{check_file, read_file};
 use crate::{Error, Format, Language, Optimization, Options, Result, Signature, clang};
 
 /// OpenCL's `event_t`, which no host can compile. Events carry nothing here, so a pointer will do.

@@ -33,8 +33,8 @@ impl Type<'_> {
 
     /// The width of a vector, or 1 for any other type.
     pub fn lanes(self) -> u64 {
-        // SAFETY: the type is a vector.
         if self.is_vector() {
+            // SAFETY: the type is a vector.
             unsafe { core::LLVMGetVectorSize(self.0).into() }
         } else {
             1
@@ -43,8 +43,8 @@ impl Type<'_> {
 
     /// The element of a vector, or any other type itself.
     pub fn scalar(self) -> Self {
-        // SAFETY: the type is a vector, and its element lives in the same context.
         if self.is_vector() {
+            // SAFETY: the type is a vector, and its element lives in the same context.
             unsafe { Self::new(core::LLVMGetElementType(self.0)) }
         } else {
             self
@@ -101,8 +101,8 @@ impl<'m> Layout<'m> {
 
     /// The bytes that a load or store of `ty` touches. Zero if it has no fixed size.
     pub fn access_bytes(self, ty: Type) -> u64 {
-        // SAFETY: the type has a fixed size.
         if has_fixed_size(ty) {
+            // SAFETY: the type has a fixed size.
             unsafe { target::LLVMStoreSizeOfType(self.0, ty.0) }
         } else {
             0
@@ -111,8 +111,8 @@ impl<'m> Layout<'m> {
 
     /// The bytes that a variable of `ty` takes, with padding. Zero if it has no fixed size.
     pub fn variable_bytes(self, ty: Type) -> u64 {
-        // SAFETY: the type has a fixed size.
         if has_fixed_size(ty) {
+            // SAFETY: the type has a fixed size.
             unsafe { target::LLVMABISizeOfType(self.0, ty.0) }
         } else {
             0

@@ -67,8 +67,8 @@ impl<'m> Value<'m> {
     }
 
     fn operand_count(self) -> usize {
-        // SAFETY: the value is a user.
         if self.is(core::LLVMIsAUser) {
+            // SAFETY: the value is a user.
             unsafe { core::LLVMGetNumOperands(self.0) as usize }
         } else {
             0
@@ -76,9 +76,9 @@ impl<'m> Value<'m> {
     }
 
     pub fn operand(self, index: usize) -> Option<Self> {
+        (index < self.operand_count()).then_some(())?;
         // SAFETY: the value is a user with that many operands.
-        (index < self.operand_count())
-            .then(|| unsafe { Self::new(core::LLVMGetOperand(self.0, index as u32)) })?
+        unsafe { Self::new(core::LLVMGetOperand(self.0, index as u32)) }
     }
 
     pub fn operands(self) -> impl Iterator<Item = Self> {
@@ -145,9 +145,9 @@ impl<'m> Value<'m> {
 
     /// The block that holds an instruction.
     pub fn block(self) -> Option<Block<'m>> {
+        self.is(core::LLVMIsAInstruction).then_some(())?;
         // SAFETY: the value is an instruction.
-        self.is(core::LLVMIsAInstruction)
-            .then(|| Block::new(unsafe { core::LLVMGetInstructionParent(self.0) }))?
+        Block::new(unsafe { core::LLVMGetInstructionParent(self.0) })
     }
 
     /// The values of a `phi`, each with the block that it comes from.
@@ -170,15 +170,15 @@ impl<'m> Value<'m> {
 
     /// What a call calls: a function, inline assembly or a pointer.
     pub fn callee(self) -> Option<Self> {
+        self.is_call().then_some(())?;
         // SAFETY: the value is a call.
-        self.is_call()
-            .then(|| unsafe { Self::new(core::LLVMGetCalledValue(self.0)) })?
+        unsafe { Self::new(core::LLVMGetCalledValue(self.0)) }
     }
 
     /// The arguments of a call.
     pub fn arguments(self) -> impl Iterator<Item = Self> {
-        // SAFETY: the value is a call.
         let count = if self.is_call() {
+            // SAFETY: the value is a call.
             unsafe { core::LLVMGetNumArgOperands(self.0) }
         } else {
             0

@@ -144,13 +144,13 @@ impl<'a> Program<'a> {
     pub fn bytes(&self, output: &Output) -> Result<Vec<u8>, String> {
         let mut size = 0;
         // SAFETY: the handle is live.
-        self.api
-            .check(unsafe { (output.size)(self.handle, &mut size) })?;
+        let status = unsafe { (output.size)(self.handle, &mut size) };
+        self.api.check(status)?;
         let mut bytes = vec![0; size];
         if size > 0 {
             // SAFETY: the buffer has the size that NVRTC asked for.
-            self.api
-                .check(unsafe { (output.copy)(self.handle, bytes.as_mut_ptr()) })?;
+            let status = unsafe { (output.copy)(self.handle, bytes.as_mut_ptr()) };
+            self.api.check(status)?;
         }
         Ok(bytes)
     }

@@ -4,7 +4,7 @@ use std::ffi::CStr;
 use std::path::Path;
 
 use super::{Compiled, Nvrtc};
-use crate::options::{check_file, read_file};
+use crate::input::{check_file, read_file};
 use crate::{Error, Format, Language, Options, Result};
 
 const STDINT: &CStr = c"#pragma once

@@ -9,9 +9,9 @@ use std::path::Path;
 
 use serde::Serialize;
 
+use crate::input::Input;
 use crate::mangling::Symbol;
-use crate::options::{check_file, read_file};
-use crate::{AddressSpace, Format, Options, Result, ptx};
+use crate::{AddressSpace, Options, Result, ptx};
 #[cfg(feature = "llvm")]
 use crate::{Language, Optimization, clang};
 
@@ -77,21 +77,19 @@ impl Argument {
 }
 
 impl Signature {
-    /// Reads the kernels of a file in any [`Format`], running clang if it is source. Without the
+    /// Reads the kernels of a file in any [`Format`](crate::Format), running clang if it is source. Without the
     /// cargo feature `llvm`, only PTX can be read.
     ///
     /// Damaged bitcode can crash LLVM, so read bitcode that you do not trust in a child process.
     #[cfg_attr(not(feature = "llvm"), allow(unused_variables))]
     pub fn from_file(path: impl AsRef<Path>, options: &Options) -> Result<Vec<Self>> {
         let path = path.as_ref();
-        match check_file(path)? {
-            Format::Ptx => Self::from_ptx(&String::from_utf8_lossy(&read_file(path)?)),
+        match Input::open(path)? {
+            Input::Ptx(text) => Self::from_ptx(&text),
             #[cfg(feature = "llvm")]
-            Format::Ir => Self::from_ir(&read_file(path)?),
+            Input::Ir(bytes) => Self::from_ir(&bytes),
             #[cfg(feature = "llvm")]
-            Format::Source(language) => Self::compile(clang::Source::File(path), language, options),
-            #[cfg(not(feature = "llvm"))]
-            _ => Err(crate::Error::LlvmDisabled),
+            Input::Source(language) => Self::compile(clang::Source::File(path), language, options),
         }
     }
 

@@ -234,7 +234,7 @@ fn open(path: &Path, options: &Options) -> Result<Program> {
     if Format::of(path).is_some() {
         return Program::from_file(path, options);
     }
-    let bytes = crate::options::read_file(path)?;
+    let bytes = crate::input::read_file(path)?;
     match bytes.starts_with(b"BC\xc0\xde") {
         true => Program::from_ir(bytes),
         false => Program::from_source(&String::from_utf8_lossy(&bytes), Language::OpenCl, options),
