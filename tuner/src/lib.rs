@@ -1,1 +1,31 @@
 //! Internal to vcl: ranking, search and the store of tuned results.
+//!
+//! A [`Tuner`] lists a group's profiles as a [`Space`]. A [`Ranker`] predicts their times from
+//! their features, a [`search`] has the most hopeful compiled and timed, and a [`Database`]
+//! keeps every outcome and the winner.
+
+mod collect;
+mod error;
+mod fusion;
+mod lab;
+pub mod rank;
+pub mod search;
+mod space;
+mod store;
+mod tuner;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+pub use collect::Sampling;
+pub use error::{Error, Result};
+pub use lab::{Event, Observer, Rewrite, Session, Task};
+pub use rank::{Ranker, Tiers};
+pub use search::Effort;
+pub use space::{Candidate, Compiled, Derived, Machine, Outcome, Problem, Space, Tier};
+pub use store::{Archive, Database, Entry, default_path};
+pub use tuner::{Choice, Mode, Origin, Tuner};
+
+/// Locks a mutex whose contents stay sound even if a holder panics.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -1,0 +1,32 @@
+//! What can go wrong while choosing, tuning or sharing results.
+
+use vcl_generator::profile::Unfit;
+
+/// An error of this crate. A candidate that fails is an [`crate::Outcome`] instead.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// A forced profile, or every profile, does not fit.
+    #[error(transparent)]
+    Unfit(#[from] Unfit),
+    /// The device refused.
+    #[error(transparent)]
+    Runtime(#[from] vcl_runtime::Error),
+    /// Anything else, in words for the user.
+    #[error("{0}")]
+    Failed(String),
+}
+
+impl From<rusqlite::Error> for Error {
+    fn from(error: rusqlite::Error) -> Self {
+        Self::Failed(error.to_string())
+    }
+}
+
+impl From<serde_json::Error> for Error {
+    fn from(error: serde_json::Error) -> Self {
+        Self::Failed(error.to_string())
+    }
+}
+
+/// The result of this crate's functions.
+pub type Result<T, E = Error> = std::result::Result<T, E>;

@@ -1,0 +1,170 @@
+//! Scratch operands that stand in for a group's arrays.
+//!
+//! Each array gets a buffer of its own, with a guard band at either end. Inputs are eighths,
+//! so that sums of their products are exact in any order and in any type. The bands of an input
+//! are NaN, which spoils any result that reads them. Outputs and their bands start as a finite
+//! poison, which any write changes.
+
+use half::{bf16, f16};
+use vcl_generator::group::{Array, Op};
+use vcl_generator::number::Input;
+use vcl_generator::{Elem, Group, Number, Storage};
+use vcl_runtime::{Buffer, Device};
+
+use crate::Result;
+
+const GUARD_BYTES: usize = 16 << 10;
+const NOT_A_NUMBER: u8 = 0xff;
+const POISON: u8 = 0x5a;
+/// Inputs repeat after this many elements. It is prime, so no tile or pitch lines up with it.
+const PERIOD: usize = 262_139;
+
+/// The signs of the inputs.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Signs {
+    /// Sums then stay small enough to show one missing term.
+    Mixed,
+    /// For statements that take roots or logarithms.
+    Positive,
+}
+
+/// A group moved onto scratch buffers: array `n` lies in `Storage::Operand(n)`.
+pub(super) struct Layout {
+    pub group: Group,
+    /// A value for each of the call's numbers.
+    pub numbers: Vec<Number>,
+}
+
+impl Layout {
+    pub fn of(original: &Group) -> Self {
+        let mut group = original.clone();
+        for (index, array) in group.arrays.iter_mut().enumerate() {
+            let bytes = original.body.arrays[index].elem.bytes();
+            *array = Array {
+                storage: Storage::Operand(index),
+                offset: GUARD_BYTES / bytes + array.offset % (256 / bytes),
+                ..array.clone()
+            };
+        }
+        let mut numbers = Vec::new();
+        for value in &group.body.values {
+            if let Op::Input(input) = value.op
+                && let Input::Given(given) = group.inputs[input].0
+            {
+                let number = if value.elem.is_float() { 0.75 } else { 3.0 };
+                let number = Number::from_f64(value.elem, number);
+                numbers.resize(numbers.len().max(given + 1), number);
+                numbers[given] = number;
+            }
+        }
+        Self { group, numbers }
+    }
+
+    pub fn elem(&self, array: usize) -> Elem {
+        self.group.body.arrays[array].elem
+    }
+
+    /// Elements from an array's first to its last.
+    fn span(&self, array: usize) -> usize {
+        let [rows, cols] = self.group.extents_of(array);
+        let strides = self.group.arrays[array].strides;
+        match (rows.checked_sub(1), cols.checked_sub(1)) {
+            (Some(i), Some(j)) => i * strides[0] + j * strides[1] + 1,
+            _ => 0,
+        }
+    }
+
+    /// The size of an array's buffer.
+    pub fn bytes(&self, array: usize) -> usize {
+        let end = self.group.arrays[array].offset + self.span(array);
+        (end * self.elem(array).bytes() + GUARD_BYTES).next_multiple_of(256)
+    }
+
+    /// A buffer for each array, as it must be before a launch.
+    pub fn fresh(&self, device: &Device, signs: Signs) -> Result<Vec<Buffer>> {
+        let fresh = |array| {
+            let buffer = device.alloc(self.bytes(array))?;
+            self.fill(&buffer, array, signs)?;
+            Ok(buffer)
+        };
+        (0..self.group.arrays.len()).map(fresh).collect()
+    }
+
+    fn fill(&self, buffer: &Buffer, array: usize, signs: Signs) -> Result<()> {
+        let body = &self.group.body;
+        let band = if body.writes(array) {
+            POISON
+        } else {
+            NOT_A_NUMBER
+        };
+        if !body.reads(array) {
+            return Ok(buffer.fill(&[band])?);
+        }
+        let (elem, span) = (self.elem(array), self.span(array));
+        let start = self.group.arrays[array].offset * elem.bytes();
+        let end = start + span * elem.bytes();
+        buffer.write(0, &vec![band; start])?;
+        buffer.write(end, &vec![band; self.bytes(array) - end])?;
+        let noise = noise(elem, span.min(PERIOD), array as u64, signs);
+        let noise = noise.repeat(span.div_ceil(PERIOD).min(8));
+        for offset in (start..end).step_by(noise.len().max(1)) {
+            buffer.write(offset, &noise[..noise.len().min(end - offset)])?;
+        }
+        Ok(())
+    }
+
+    /// Some of an array's elements, spread evenly, from a buffer of floats.
+    pub fn sample(&self, buffer: &Buffer, array: usize) -> Result<Vec<f64>> {
+        const SAMPLES: usize = 251;
+        let Array {
+            offset, strides, ..
+        } = &self.group.arrays[array];
+        let ([rows, cols], elem) = (self.group.extents_of(array), self.elem(array));
+        let count = rows * cols;
+        let read = |index: usize| {
+            let position = offset + index / cols * strides[0] + index % cols * strides[1];
+            let mut bytes = [0; 8];
+            buffer.read(position * elem.bytes(), &mut bytes[..elem.bytes()])?;
+            Ok(decode(elem, u64::from_le_bytes(bytes)))
+        };
+        (0..count)
+            .step_by((count / SAMPLES) | 1)
+            .map(read)
+            .collect()
+    }
+}
+
+fn noise(elem: Elem, len: usize, seed: u64, signs: Signs) -> Vec<u8> {
+    let values: [_; 16] = std::array::from_fn(|index| {
+        let size = index as i32 / 2 + 1;
+        let negative = index % 2 == 1 && signs == Signs::Mixed;
+        encode(elem, if negative { -size } else { size }).to_le_bytes()
+    });
+    let mut random = fastrand::Rng::with_seed(seed);
+    let mut bytes = vec![0; len * elem.bytes()];
+    for element in bytes.chunks_exact_mut(elem.bytes()) {
+        element.copy_from_slice(&values[usize::from(random.u8(..) % 16)][..element.len()]);
+    }
+    bytes
+}
+
+/// The bits of `whole` eighths in a float, or of `whole` in an integer.
+fn encode(elem: Elem, whole: i32) -> u64 {
+    let eighths = whole as f32 / 8.0;
+    match elem {
+        Elem::F16 => f16::from_f32(eighths).to_bits().into(),
+        Elem::Bf16 => bf16::from_f32(eighths).to_bits().into(),
+        Elem::F32 | Elem::F64 => Number::from_f64(elem, eighths.into()).bits,
+        Elem::I32 | Elem::I64 => Number::from_i128(elem, whole.into()).bits,
+        Elem::U32 | Elem::U64 => whole.unsigned_abs().into(),
+        Elem::Bool => u64::from(whole % 2 == 0),
+    }
+}
+
+fn decode(elem: Elem, bits: u64) -> f64 {
+    match elem {
+        Elem::F16 => f16::from_bits(bits as u16).to_f64(),
+        Elem::Bf16 => bf16::from_bits(bits as u16).to_f64(),
+        _ => Number { elem, bits }.to_f64(),
+    }
+}

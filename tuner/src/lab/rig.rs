@@ -1,0 +1,155 @@
+//! Verifies and times compiled candidates of one group, on scratch operands.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use vcl_generator::{Group, Target};
+use vcl_runtime::{Buffer, Device, Launches, Module};
+
+use super::operands::Layout;
+use super::reference::Reference;
+use super::run;
+use crate::{Error, Machine, Outcome, Result};
+
+/// Launches rotate over operand sets that total this many last-level caches.
+const CACHES: f64 = 4.0;
+const MAX_ROTATION_BYTES: f64 = 256e6;
+/// The most operand sets, and the most launches in a batch.
+const MAX_BATCH: usize = 64;
+/// Microseconds that a batch should take, so that starting it does not count.
+const BATCH_TIME: f64 = 200.0;
+/// Microseconds of batches for one timing.
+const TIMING_TIME: f64 = 700.0;
+/// A candidate this many times slower than the best is timed by a single launch.
+const HOPELESS: f64 = 2.5;
+/// What the host's clock may add to a single launch, in microseconds.
+const SLACK: f64 = 150.0;
+/// Operands that are updated in place drift towards zero or infinity, where a CPU's speed
+/// differs. They are reset after this many launches.
+const MAX_DRIFT: usize = 48;
+
+pub(super) struct Rig {
+    device: Device,
+    layout: Layout,
+    reference: Reference,
+    /// Each written array, with the contents that it starts with.
+    pristine: Vec<(usize, Buffer)>,
+    sets: Vec<Vec<Buffer>>,
+    drift: usize,
+    /// The best time so far, in microseconds.
+    best: f64,
+}
+
+impl Rig {
+    pub fn new(device: &Device, machine: &Machine, group: &Group, target: &Target) -> Result<Self> {
+        let layout = Layout::of(group);
+        let reference = Reference::new(&layout, device, target)?;
+        let first = layout.fresh(device, reference.signs)?;
+        let duplicate = |buffer: &Buffer| {
+            let copy = device.alloc(buffer.bytes())?;
+            copy.copy_from(buffer).map(|()| copy)
+        };
+        let stores = group.body.stores.iter();
+        let pristine = stores.map(|store| Ok((store.array, duplicate(&first[store.array])?)));
+        let pristine = pristine.collect::<Result<_>>()?;
+
+        let rotation = (CACHES * machine.cache_bytes).min(MAX_ROTATION_BYTES);
+        let bytes: usize = first.iter().map(Buffer::bytes).sum();
+        let mut wanted = (rotation / bytes as f64).ceil() as usize;
+        if wanted > 2 * MAX_BATCH {
+            // So few bytes stay in the cache however they rotate, as they will for the user.
+            wanted = 1;
+        }
+        let mut sets = vec![first];
+        while sets.len() < wanted.min(MAX_BATCH) {
+            match sets[0].iter().map(duplicate).collect() {
+                Ok(set) => sets.push(set),
+                Err(vcl_runtime::Error::OutOfMemory { .. }) => break,
+                Err(error) => return Err(error.into()),
+            }
+        }
+        Ok(Self {
+            device: device.clone(),
+            layout,
+            reference,
+            pristine,
+            sets,
+            drift: 0,
+            best: f64::INFINITY,
+        })
+    }
+
+    /// Verifies a candidate, and times it if it is right.
+    pub fn measure(&mut self, module: &Arc<Module>) -> Result<Outcome> {
+        let launches = self.launches(module)?;
+        self.reset(0)?;
+        let mut once = self.clock(&launches, 0)?;
+        if let Some(array) = self.reference.mismatch(&self.sets[0])? {
+            let name = &self.layout.group.arrays[array].name;
+            return Ok(Outcome::Wrong(format!(
+                "`{name}` or its guard band differs from the host's result"
+            )));
+        }
+        // A first launch may load code and allocate, so it proves nothing.
+        if once > SLACK {
+            once = once.min(self.clock(&launches, self.sets.len() / 2)?);
+        }
+        if once > HOPELESS * self.best + SLACK {
+            return Ok(Outcome::timed(once));
+        }
+        let outcome = Outcome::timed(self.time(&launches, once.min(self.best), 1.0)?);
+        if let Outcome::Timed(time) = outcome {
+            self.best = self.best.min(time);
+        }
+        Ok(outcome)
+    }
+
+    /// Times a candidate that took about `microseconds` before, at greater length.
+    pub fn remeasure(&mut self, module: &Arc<Module>, microseconds: f64) -> Result<f64> {
+        self.time(&self.launches(module)?, microseconds, 2.0)
+    }
+
+    fn launches(&self, module: &Arc<Module>) -> Result<Launches> {
+        let mut launches = Launches::new(&self.device, &[]);
+        launches.push(module, &self.layout.group)?;
+        Ok(launches)
+    }
+
+    fn reset(&self, set: usize) -> Result<()> {
+        for (array, pristine) in &self.pristine {
+            self.sets[set][*array].copy_from(pristine)?;
+        }
+        Ok(())
+    }
+
+    /// The microseconds of one launch, by the host's clock.
+    fn clock(&self, launches: &Launches, set: usize) -> Result<f64> {
+        self.device.sync()?;
+        let start = Instant::now();
+        run(launches, &self.sets[set], &self.layout.numbers)?;
+        self.device.sync()?;
+        Ok(start.elapsed().as_secs_f64() * 1e6)
+    }
+
+    /// The microseconds of one launch among many, in the fastest of a few batches.
+    fn time(&mut self, launches: &Launches, about: f64, care: f64) -> Result<f64> {
+        let sets = self.sets.len();
+        let rounds = ((BATCH_TIME / about) as usize / sets).clamp(1, MAX_BATCH / sets);
+        let batch = rounds * sets;
+        let samples = (care * TIMING_TIME / (about * batch as f64)).round() as usize;
+        let samples = samples.clamp(if about > 2.0 * TIMING_TIME { 1 } else { 2 }, 6);
+
+        let body = &self.layout.group.body;
+        if self.drift > MAX_DRIFT && self.pristine.iter().any(|(array, _)| body.reads(*array)) {
+            (0..sets).try_for_each(|set| self.reset(set))?;
+            self.drift = 0;
+        }
+        self.drift += rounds * (samples + 1);
+        let times = self.device.time(samples, || -> Result<(), Error> {
+            let mut turns = self.sets.iter().cycle().take(batch);
+            turns.try_for_each(|set| run(launches, set, &self.layout.numbers))
+        })?;
+        let fastest = times.into_iter().min().unwrap_or_default();
+        Ok(fastest.as_secs_f64() * 1e6 / batch as f64)
+    }
+}

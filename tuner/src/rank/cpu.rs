@@ -1,0 +1,56 @@
+//! The estimate for CPUs: groups dealt out to cores, each bound by bandwidth or instructions.
+
+use super::estimate::peak_flops;
+use super::{Estimate, Subject};
+
+/// Microseconds to wake the driver's threads for a kernel and to join them.
+const LAUNCH: f64 = 12.0;
+/// Microseconds for a core to take up a group.
+const GROUP_START: f64 = 0.05;
+/// Instructions that a core retires in a cycle.
+const ISSUE_WIDTH: f64 = 2.0;
+/// Cycles from one step's sums to the next's, which depend on them.
+const STEP_CYCLES: f64 = 4.0;
+/// Bytes that one core can draw in a microsecond.
+const CORE_BANDWIDTH: f64 = 15e3;
+
+pub(super) fn estimate(subject: Subject<'_>) -> Estimate {
+    let (machine, problem, derived) = (subject.machine, subject.problem, subject.derived());
+    let cycles = machine.cycles_per_microsecond();
+    let groups = derived.groups.max(1.0);
+    // Cores are never equally fast, so the last one ends about a quarter of a group late.
+    let busiest = ((groups / machine.units).ceil() + 0.25).min(groups);
+    let share = busiest / groups;
+    let lanes = busiest * derived.group_size.max(1.0);
+
+    let bandwidth = (machine.bytes_per_microsecond() / machine.units).max(CORE_BANDWIDTH);
+    // The prefetcher needs a few lines of a run before it is ahead.
+    let locality = 1.0 + 24.0 / derived.run_bytes.max(16.0);
+    let reread = (derived.requested_bytes - problem.bytes).max(0.0);
+    let reread_cost = if problem.is_product() { 0.05 } else { 0.1 };
+
+    let splits = (derived.access_bytes / machine.vector_bytes).max(1.0);
+    let issue = if problem.is_product() {
+        let peak = peak_flops(machine, problem, 0) / machine.units;
+        let narrowness = (machine.vector_bytes / derived.access_bytes.max(1.0)).max(1.0);
+        let arithmetic = problem.flops / derived.utilization.max(1e-3) * share / peak;
+        arithmetic * narrowness * (1.0 + 1.0 / derived.reuse.max(0.25))
+    } else {
+        lanes * subject.instructions_per_lane() * splits / ISSUE_WIDTH / cycles
+    };
+
+    let registers = if machine.vector_bytes >= 64.0 {
+        32.0
+    } else {
+        16.0
+    };
+    let spilled = (4.0 * derived.registers / machine.vector_bytes - registers).max(0.0);
+    let waits = STEP_CYCLES * derived.steps + 10.0 * derived.barriers;
+    Estimate {
+        memory: (problem.bytes * locality + reread_cost * reread) * share / bandwidth,
+        latency: busiest * GROUP_START + lanes * waits / cycles,
+        issue,
+        spills: lanes * derived.steps * spilled / cycles,
+        launches: LAUNCH * derived.launches.max(1.0) + derived.scratch_bytes / CORE_BANDWIDTH,
+    }
+}

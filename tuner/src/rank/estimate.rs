@@ -1,0 +1,71 @@
+//! The analytic estimate of a candidate's time.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Subject, cpu, gpu};
+use crate::{Machine, Problem};
+
+/// What a candidate's time is made of, in microseconds.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Estimate {
+    /// Moving its bytes at the bandwidth that its grid can draw.
+    pub memory: f64,
+    /// Waiting for loads, barriers and exchanges, one wave of groups after another.
+    pub latency: f64,
+    /// Issuing its instructions on the busiest unit.
+    pub issue: f64,
+    /// Storing and reloading what does not fit in registers.
+    pub spills: f64,
+    /// Starting its kernels, and combining partial results.
+    pub launches: f64,
+}
+
+impl Estimate {
+    /// Estimates from the subject's tiers.
+    pub fn of(subject: Subject<'_>) -> Self {
+        if subject.machine.cpu {
+            cpu::estimate(subject)
+        } else {
+            gpu::estimate(subject)
+        }
+    }
+
+    /// The whole time. Memory, waiting and issuing overlap, though not perfectly, so they
+    /// combine as a norm that is a little above the greatest.
+    pub fn total(&self) -> f64 {
+        let overlapping = [self.memory, self.latency, self.issue + self.spills];
+        let cubes: f64 = overlapping.iter().map(|time| time.powi(3)).sum();
+        cubes.cbrt() + self.launches
+    }
+
+    /// The parts by name.
+    pub fn terms(&self) -> [(&'static str, f64); 5] {
+        [
+            ("estimate.memory", self.memory),
+            ("estimate.latency", self.latency),
+            ("estimate.issue", self.issue),
+            ("estimate.spills", self.spills),
+            ("estimate.launches", self.launches),
+        ]
+    }
+}
+
+/// The machine's peak of arithmetic on a problem's type, in operations a microsecond, for an
+/// engine numbered as in [`crate::Derived::engine`].
+pub(crate) fn peak_flops(machine: &Machine, problem: &Problem, engine: u8) -> f64 {
+    let multiply_adds = match (engine, problem.elem_bytes) {
+        (_, bytes) if machine.cpu => 2.0 * machine.vector_bytes / f64::from(bytes.max(4)),
+        (0, 8) => 64.0,
+        (0, _) => 128.0,
+        (_, 8) => 128.0,
+        (1, bytes) => 2560.0 / f64::from(bytes),
+        (_, bytes) => 4096.0 / f64::from(bytes),
+    };
+    2.0 * multiply_adds * machine.units * machine.cycles_per_microsecond()
+}
+
+/// The microseconds that a problem's bytes or its arithmetic take, whichever is more.
+pub fn roofline(machine: &Machine, problem: &Problem, engine: u8) -> f64 {
+    let memory = problem.bytes / machine.bytes_per_microsecond();
+    memory.max(problem.flops / peak_flops(machine, problem, engine))
+}

@@ -1,0 +1,178 @@
+//! Tree ensembles that correct the estimate, and their file format.
+
+use std::collections::HashMap;
+use std::sync::OnceLock;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Subject, Tiers};
+use crate::{Error, Machine, Result};
+
+const MAGIC: &[u8] = b"vcl model\n";
+
+/// The version of the features that this crate defines, of the estimate and of the file's
+/// layout. Raise it when any changes meaning, and train the shipped models again.
+const SCHEMA: u32 = 1;
+
+/// Every version that a model's meaning depends on.
+const VERSIONS: [u32; 3] = [SCHEMA, vcl_features::SCHEMA_VERSION, vcl_generator::VERSION];
+
+/// A ranking model for one kind of device.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Model {
+    /// The machine whose timings it was fitted to.
+    pub machine: Machine,
+    /// The templates that it has seen. It leaves the estimates of others as they are.
+    pub templates: Vec<String>,
+    /// One ensemble for each set of tiers, the richest first.
+    pub stages: Vec<Stage>,
+}
+
+/// An ensemble over the features of some tiers.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Stage {
+    /// The tiers that it needs.
+    pub tiers: Tiers,
+    names: Vec<String>,
+    trees: Vec<Vec<Node>>,
+    #[serde(skip)]
+    columns: OnceLock<HashMap<String, usize>>,
+}
+
+/// A node of a tree. The root comes first, and children come after their parents.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Node {
+    /// What the tree adds to the logarithm of the time, on average below this node.
+    pub value: f32,
+    /// `None` for a leaf. Otherwise a feature's position among the stage's names, a
+    /// threshold, and the children for a value below it, not below it, and absent.
+    pub split: Option<(u16, f32, [u16; 3])>,
+}
+
+impl Stage {
+    /// An ensemble whose splits refer to the features `names`.
+    pub fn new(tiers: Tiers, names: Vec<String>, trees: Vec<Vec<Node>>) -> Self {
+        Self {
+            tiers,
+            names,
+            trees,
+            columns: OnceLock::new(),
+        }
+    }
+
+    /// The subject's value for each name; NaN where it has none.
+    fn row(&self, subject: Subject<'_>) -> Vec<f32> {
+        let columns = self
+            .columns
+            .get_or_init(|| self.names.iter().cloned().zip(0..).collect());
+        let mut row = vec![f32::NAN; self.names.len()];
+        let mut whole = String::new();
+        subject.visit(&mut |prefix, name, value| {
+            whole.clear();
+            whole.extend([prefix, name]);
+            if let Some(&column) = columns.get(&whole).filter(|_| value.is_finite()) {
+                row[column] = value as f32;
+            }
+        });
+        row
+    }
+
+    /// Walks every tree, showing `step` each feature that is asked about and what its
+    /// answer adds. Returns the sum of the leaves.
+    fn walk(&self, subject: Subject<'_>, mut step: impl FnMut(usize, f32)) -> f64 {
+        let row = self.row(subject);
+        let leaves = self.trees.iter().map(|tree| {
+            let mut node = &tree[0];
+            while let Some((feature, threshold, [below, rest, absent])) = node.split {
+                let next = match row[usize::from(feature)] {
+                    value if value.is_nan() => absent,
+                    value if value < threshold => below,
+                    _ => rest,
+                };
+                let child = &tree[usize::from(next)];
+                step(usize::from(feature), child.value - node.value);
+                node = child;
+            }
+            f64::from(node.value)
+        });
+        leaves.sum()
+    }
+
+    /// The logarithm of the predicted time over [`Subject::baseline`].
+    pub(super) fn correction(&self, subject: Subject<'_>) -> f64 {
+        self.walk(subject, |_, _| {})
+    }
+
+    /// What each feature adds to the correction.
+    pub(super) fn contributions(&self, subject: Subject<'_>) -> Vec<(&str, f64)> {
+        let mut sums = vec![0.0; self.names.len()];
+        self.walk(subject, |feature, added| sums[feature] += f64::from(added));
+        self.names.iter().map(String::as_str).zip(sums).collect()
+    }
+
+    /// Whether every walk stays inside its tree and ends.
+    fn is_sound(&self) -> bool {
+        self.trees.iter().all(|tree| {
+            let sound = |(index, node): (usize, &Node)| {
+                let follows = |&child: &u16| (index + 1..tree.len()).contains(&usize::from(child));
+                node.value.is_finite()
+                    && node.split.is_none_or(|(feature, _, children)| {
+                        usize::from(feature) < self.names.len() && children.iter().all(follows)
+                    })
+            };
+            !tree.is_empty() && tree.iter().enumerate().all(sound)
+        })
+    }
+}
+
+impl Model {
+    /// The richest stage that needs no more than `tiers`, if the template is known.
+    pub(super) fn stage(&self, template: &str, tiers: Tiers) -> Option<&Stage> {
+        let known = self.templates.iter().any(|name| name == template);
+        let mut stages = self.stages.iter();
+        stages.find(|stage| known && tiers.covers(stage.tiers))
+    }
+
+    /// The device that it was fitted on.
+    pub fn device(&self) -> String {
+        self.machine.device_key()
+    }
+
+    /// The contents of its file.
+    pub fn to_bytes(&self) -> Vec<u8> {
+        postcard::to_extend(&(VERSIONS, self), MAGIC.to_vec()).expect("a vector takes any model")
+    }
+
+    /// Reads a model's file, refusing one of another schema.
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
+        let model: Self = Self::read(bytes)?;
+        match model.stages.iter().all(Stage::is_sound) {
+            true => Ok(model),
+            false => Err(damaged()),
+        }
+    }
+
+    /// Reads the machine alone from a model's file.
+    pub(super) fn machine_of(bytes: &[u8]) -> Result<Machine> {
+        Self::read(bytes)
+    }
+
+    fn read<T: serde::de::DeserializeOwned>(bytes: &[u8]) -> Result<T> {
+        let rest = bytes
+            .strip_prefix(MAGIC)
+            .ok_or_else(|| Error::Failed("this is not a vcl model".to_owned()))?;
+        let (versions, rest) =
+            postcard::take_from_bytes::<[u32; 3]>(rest).map_err(|_| damaged())?;
+        if versions != VERSIONS {
+            return Err(Error::Failed(format!(
+                "the model has feature schema {versions:?}, and this version of vcl has \
+                 {VERSIONS:?}: run `vcl train` again"
+            )));
+        }
+        postcard::from_bytes(rest).map_err(|_| damaged())
+    }
+}
+
+fn damaged() -> Error {
+    Error::Failed("the model is damaged".to_owned())
+}

@@ -1,0 +1,122 @@
+//! What a group asks of a device, whatever the profile.
+
+use serde::{Deserialize, Serialize};
+use vcl_generator::group::{Level, Op, Value};
+use vcl_generator::{Binary, Group, Target, Unary};
+
+use super::digest;
+
+/// A group's identity, sizes and structure.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Problem {
+    /// The statements that it serves, as first met.
+    pub statements: String,
+    /// The family's name.
+    pub family: String,
+    /// The element type's name.
+    pub elem: String,
+    /// A digest of what it computes, the device's capabilities and the generator's version.
+    pub body: String,
+    /// The class of sizes and alignment over which a choice is reused.
+    pub class: String,
+    /// Rows, columns and depth.
+    pub extents: [u64; 3],
+    /// Elements to which its contiguous runs are aligned.
+    pub alignment: u32,
+    /// Bytes in an element.
+    pub elem_bytes: u32,
+    /// The fewest bytes that it can move.
+    pub bytes: f64,
+    /// The part of `bytes` that is written.
+    pub written_bytes: f64,
+    /// The arithmetic that it must do.
+    pub flops: f64,
+    /// Arrays with an element for every row and column.
+    pub streams: u32,
+    /// Those of them that are not contiguous along the columns.
+    pub crossing_streams: u32,
+    /// Reductions to rows, to columns and to totals.
+    pub reductions: [u32; 3],
+    /// Divisions and transcendental functions for each cell.
+    pub costly_functions: u32,
+    /// How many times each row is visited.
+    pub sweeps: u32,
+}
+
+fn is_costly(value: &&Value) -> bool {
+    use Unary::{Abs, Ceil, Floor, IsNan, Neg, Not, Relu, Round, Sign, Trunc};
+    let costly = match value.op {
+        Op::Unary(Neg | Not | IsNan | Abs | Floor | Ceil | Round | Trunc | Sign | Relu, _) => false,
+        Op::Unary(..) => true,
+        Op::Binary(Binary::Div | Binary::Pow | Binary::Atan2 | Binary::Hypot, ..) => true,
+        _ => false,
+    };
+    costly && value.level == Level::Cell
+}
+
+impl Problem {
+    /// Describes a group.
+    pub fn of(group: &Group, target: &Target) -> Self {
+        let body = &*group.body;
+        let streams = || body.arrays.iter().filter(|a| a.level == Level::Cell);
+        let contiguous = Some(vcl_generator::group::Axis::Col);
+        let written = body.stores.iter().map(|store| {
+            let [rows, cols] = group.extents_of(store.array);
+            rows as f64 * cols as f64 * body.arrays[store.array].elem.bytes() as f64
+        });
+        // TF32 changes nothing but products, whose results must not be shared across it.
+        let target = Target {
+            tf32: target.tf32 && body.factors().is_some(),
+            ..target.clone()
+        };
+        Self {
+            statements: group.statements.join("; "),
+            family: body.family().name().to_owned(),
+            elem: body.elem().name().to_owned(),
+            body: digest(&format!("{} {body:?} {target:?}", vcl_generator::VERSION)),
+            class: group.class().to_string(),
+            extents: [group.rows, group.cols, group.depth].map(|extent| extent as u64),
+            alignment: group.alignment() as u32,
+            elem_bytes: body.elem().bytes() as u32,
+            bytes: group.bytes(),
+            written_bytes: written.sum(),
+            flops: group.flops(),
+            streams: streams().count() as u32,
+            crossing_streams: streams().filter(|array| array.unit != contiguous).count() as u32,
+            reductions: [Level::Row, Level::Col, Level::Uniform]
+                .map(|level| body.reductions(level).count() as u32),
+            costly_functions: body.values.iter().filter(is_costly).count() as u32,
+            sweeps: body.sweeps() as u32,
+        }
+    }
+
+    /// Names every problem that shares this one's choice.
+    pub fn class_key(&self) -> String {
+        format!("{} {}", self.body, self.class)
+    }
+
+    /// Names this problem alone.
+    pub fn key(&self) -> String {
+        format!("{} {} {}", self.body, self.shape(), self.alignment)
+    }
+
+    /// Its statements, type and sizes in one line.
+    pub fn title(&self) -> String {
+        format!("{} ({} {})", self.statements, self.elem, self.shape())
+    }
+
+    /// Whether it is a matrix product.
+    pub fn is_product(&self) -> bool {
+        self.family == vcl_generator::Family::Product.name()
+    }
+
+    /// The extents, as `ROWSxCOLS` or a product's `ROWSxCOLSxDEPTH`.
+    pub fn shape(&self) -> String {
+        let [rows, cols, depth] = self.extents;
+        if self.is_product() {
+            format!("{rows}x{cols}x{depth}")
+        } else {
+            format!("{rows}x{cols}")
+        }
+    }
+}

@@ -1,0 +1,123 @@
+//! The store of choices and measurements.
+
+mod archive;
+mod database;
+
+use std::path::PathBuf;
+use std::sync::{Mutex, Once};
+
+use serde::{Deserialize, Serialize};
+
+pub use self::archive::Archive;
+pub use self::database::Database;
+use crate::{Result, lock};
+
+/// A choice that is kept: a group's profile, or a program's fusion.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Entry {
+    /// The device, as [`crate::Machine::device_key`] gives it.
+    pub device: String,
+    /// The device with its software, as [`crate::Machine::key`] gives it.
+    pub machine: String,
+    /// Names all the problems that share the choice.
+    pub key: String,
+    /// The sizes that it was made for.
+    pub shape: String,
+    /// The statements that it was made for.
+    pub statements: String,
+    /// The element type's name.
+    pub elem: String,
+    /// A profile, `fusion=resident` or `fusion=split`.
+    pub choice: String,
+    /// The winner's time; `None` for a prediction.
+    pub microseconds: Option<f64>,
+    /// When it was made, in milliseconds since 1970.
+    pub made: i64,
+}
+
+/// A database that never fails: what cannot go to the file stays in memory.
+pub(crate) struct Store(Mutex<State>);
+
+#[derive(Default)]
+struct State {
+    /// Whether the user's store is still to be opened.
+    pending: bool,
+    file: Option<Database>,
+    /// Takes all writes once the file has refused one.
+    memory: Option<Database>,
+}
+
+/// The user's store, if there is a cache folder.
+pub fn default_path() -> Option<PathBuf> {
+    Some(vcl_runtime::cache_dir()?.join("tuning.sqlite"))
+}
+
+fn warn(error: &crate::Error) {
+    static WARNED: Once = Once::new();
+    WARNED.call_once(|| {
+        eprintln!("vcl: warning: {error}; new tuning results are kept in memory only");
+    });
+}
+
+impl State {
+    fn open(&mut self) {
+        if std::mem::take(&mut self.pending) {
+            let open = |path: PathBuf| Database::open_cache(&path).inspect_err(warn).ok();
+            self.file = default_path().and_then(open);
+        }
+    }
+}
+
+impl Store {
+    /// The user's store, which opens when it is first needed.
+    pub fn in_cache() -> Self {
+        Self(Mutex::new(State {
+            pending: true,
+            ..State::default()
+        }))
+    }
+
+    /// A store in an open database.
+    pub fn of(database: Database) -> Self {
+        Self(Mutex::new(State {
+            file: Some(database),
+            ..State::default()
+        }))
+    }
+
+    /// What `query` finds in memory, and then in the file.
+    pub fn read<T, I: IntoIterator<Item = T>>(
+        &self,
+        query: impl Fn(&Database) -> Result<I>,
+    ) -> Vec<T> {
+        let mut state = lock(&self.0);
+        state.open();
+        let databases = state.memory.iter().chain(&state.file);
+        let found = databases.filter_map(|database| query(database).inspect_err(warn).ok());
+        found.flatten().collect()
+    }
+
+    /// Applies `change` to the file, or failing that to memory.
+    pub fn write(&self, change: impl Fn(&Database) -> Result<()>) {
+        let mut state = lock(&self.0);
+        state.open();
+        if state.memory.is_none() {
+            let written = state
+                .file
+                .as_ref()
+                .map(|file| change(file).inspect_err(warn));
+            if matches!(written, Some(Ok(()))) {
+                return;
+            }
+            state.memory = Database::in_memory().inspect_err(warn).ok();
+        }
+        if let Some(Err(error)) = state.memory.as_ref().map(change) {
+            warn(&error);
+        }
+    }
+
+    /// Whether what was written has reached a file.
+    pub fn is_durable(&self) -> bool {
+        lock(&self.0).memory.is_none()
+    }
+}
