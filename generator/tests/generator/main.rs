@@ -1,0 +1,3 @@
+//! Tests of the generator that need no device.
+
+mod bind;
