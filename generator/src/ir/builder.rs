@@ -319,6 +319,9 @@ impl Builder {
             Some(_) => then(),
             None => {
                 let (then, otherwise) = (self.block(then), self.block(otherwise));
+                if then.is_empty() && otherwise.is_empty() {
+                    return;
+                }
                 self.push(Stmt::If {
                     condition: condition.id,
                     then,

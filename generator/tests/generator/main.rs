@@ -1,3 +1,7 @@
 //! Tests of the generator that need no device.
 
 mod bind;
+mod compilers;
+mod plans;
+mod snapshots;
+mod support;

@@ -265,7 +265,6 @@ impl<'k> Accumulator<'k> {
 pub(super) struct BlockedLoop<'a, 'k> {
     pub accumulators: &'a [Accumulator<'k>],
     pub terms: usize,
-    pub unroll: Unroll,
 }
 
 impl<'k> BlockedLoop<'_, 'k> {
@@ -276,7 +275,7 @@ impl<'k> BlockedLoop<'_, 'k> {
             .iter()
             .all(|accumulator| accumulator.settled.is_none())
         {
-            return k.for_unrolled(name, range, step, self.unroll, body);
+            return k.for_unrolled(name, range, step, Unroll::By(1), body);
         }
         let block = step * (CHAIN / self.terms).max(1);
         k.for_unrolled("block", range.clone(), block, Unroll::By(1), |start| {
@@ -284,7 +283,7 @@ impl<'k> BlockedLoop<'_, 'k> {
                 name,
                 start..(start + block).at_most(range.end),
                 step,
-                self.unroll,
+                Unroll::By(1),
                 body,
             );
             self.accumulators

@@ -5,7 +5,7 @@ use std::cell::RefCell;
 use super::accumulate::{Accumulator, BlockedLoop, Partial, Reducer};
 use super::exchange::{Share, Teams};
 use crate::group::{Axis, Level};
-use crate::ir::{Builder, Ptr, Unroll, Val};
+use crate::ir::{Builder, Ptr, Val};
 use crate::routine::{Kernel, Scratch, Size};
 use crate::templates::Job;
 use crate::templates::values::{Operands, Values, extent};
@@ -16,6 +16,9 @@ const PITCH: usize = 16;
 
 /// The most lanes in a finishing group.
 const GROUP_SIZE: usize = 512;
+
+/// The most parts that a lane loads at a time.
+const BATCH: usize = 8;
 
 /// The stretch of a line that one finishing group takes on a CPU.
 const CPU_SPAN: usize = 2048;
@@ -272,7 +275,6 @@ impl<'a> Stages<'a> {
                 let each = BlockedLoop {
                     accumulators,
                     terms: 1,
-                    unroll: Unroll::By(1),
                 };
                 each.run("position", range, width, |position| {
                     finisher.at(position, k.always(), width, accumulators)
@@ -303,22 +305,36 @@ impl<'k> Finisher<'_, 'k> {
     fn at(&self, position: Val<'k>, live: Val<'k>, width: usize, totals: &[Accumulator<'k>]) {
         let k = self.operands.k;
         let member = k.lane() / self.teams.stride;
+        let members = self.teams.members;
+        // A GPU waits for memory once for each batch of parts.
+        let batch = if k.target().is_cpu() {
+            1
+        } else {
+            self.terms.min(BATCH)
+        };
         let gather = |spill: &Spill| {
-            let accumulator = Accumulator::new(k, spill.reducer, width, self.terms);
-            let unroll = Unroll::By(if k.target().is_cpu() {
-                1
-            } else {
-                self.terms.next_power_of_two().min(16)
-            });
-            let parts = k.index(0) + member..k.size("parts", &spill.parts);
-            BlockedLoop {
+            let (reducer, parts) = (spill.reducer, k.size("parts", &spill.parts));
+            let accumulator = Accumulator::new(k, reducer, width, self.terms / batch);
+            let batches = BlockedLoop {
                 accumulators: &[accumulator],
                 terms: 1,
-                unroll,
-            }
-            .run("part", parts, self.teams.members, |part| {
-                accumulator.merge(spill.load(part, position, width))
-            });
+            };
+            batches.run(
+                "part",
+                k.index(0) + member..parts,
+                members * batch,
+                |first| {
+                    let load = |n: usize| {
+                        let part = first + n * members;
+                        let exists = if n == 0 { k.always() } else { part.lt(parts) };
+                        let partial = spill.load(exists.select(part, first), position, width);
+                        partial.zip(reducer.identity(k, width), |partial, none| {
+                            exists.select(partial, none)
+                        })
+                    };
+                    accumulator.merge(reducer.merge_all(&(0..batch).map(load).collect::<Vec<_>>()));
+                },
+            );
             (spill.reducer, accumulator.get())
         };
         let shares = self

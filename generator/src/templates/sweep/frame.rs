@@ -186,7 +186,6 @@ impl<'k> Frame<'k> {
         BlockedLoop {
             accumulators,
             terms: terms * tiling.rows,
-            unroll: Unroll::By(1),
         }
         .run("i", start..whole_end, tiling.block(), |i| {
             let row = |n: usize| {

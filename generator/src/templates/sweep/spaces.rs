@@ -7,7 +7,7 @@ use super::{Resident, Stream, Transpose};
 use crate::Family;
 use crate::group::{Axis, Level};
 use crate::profile::Parameters;
-use crate::templates::Job;
+use crate::templates::{Job, Template};
 
 /// So many groups for each unit that each group takes one block of rows.
 const UNBOUNDED: usize = 4096;
@@ -64,7 +64,8 @@ impl<'a> Outline<'a> {
     }
 
     fn widths(&self) -> Vec<usize> {
-        let other = if self.job.target.is_cpu() {
+        let wider = self.job.target.is_cpu() && self.cols >= 4 * self.width;
+        let other = if wider {
             2 * self.width
         } else {
             self.width / 2
@@ -123,6 +124,9 @@ fn floor_power(count: usize) -> usize {
 }
 
 pub(super) fn stream(job: Job<'_>) -> Vec<Stream> {
+    if Transpose::serves(job) {
+        return Vec::new();
+    }
     let outline = Outline::new(job);
     let (cpu, matrix) = (job.target.is_cpu(), job.group.body.rank == 2);
     let (lanes, row_lanes): (&[_], &[_]) = match (cpu, matrix) {
@@ -278,6 +282,9 @@ pub(super) fn generic_stream(job: Job<'_>) -> Vec<Stream> {
 }
 
 pub(super) fn resident(job: Job<'_>) -> Vec<Resident> {
+    if Transpose::serves(job) {
+        return Vec::new();
+    }
     let (outline, cols) = (Outline::new(job), job.group.cols);
     let sweeps = job.group.body.sweeps();
     let groups: &[_] = if outline.reduces_cols {

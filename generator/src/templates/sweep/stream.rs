@@ -228,7 +228,6 @@ impl<'a, 'k> Kernel<'a, 'k> {
         let steps = BlockedLoop {
             accumulators,
             terms: unroll * rows,
-            unroll: Unroll::By(1),
         };
         steps.run("j", start + lane * width..steps_end, tiling.step(), |j| {
             visit(

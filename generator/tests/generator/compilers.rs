@@ -1,0 +1,114 @@
+//! Real compilers accept what the sweep templates print.
+
+use vcl_features::{Language, Module, Nvrtc, Options};
+use vcl_generator::{Group, Profile, Target, print, templates};
+
+use crate::support::group;
+
+/// Between them, these reach every template, type, reduction and kind of lowering.
+const PROGRAMS: [(&str, &str); 12] = [
+    ("s = select(a < b, a, pow(b, a)) / b", "a=i32 b=i32"),
+    (
+        "y = (exp(x) + z as f32) as bf16; m = is_nan(x) | (n as f32 > x)",
+        "x=f32:100000 z=f16:100000 n=u64:100000",
+    ),
+    (
+        "y = (x as f16) .* z; k = x as i32 - abs(n as i32)",
+        "x=f64:4096 z=f16:4096 n=i64:4096",
+    ),
+    (
+        "s = norm_2(x); i = argmax(x); j = argmin(iota(1000001))",
+        "x=f32:1000001",
+    ),
+    (
+        "y = a * A * x + y; s = dot(y, y)",
+        "A=f64:100x100000 x=f64:100000 y=f64:100 a=f64",
+    ),
+    ("y = A * x", "A=f32:100000x7 x=f32:7"),
+    (
+        "y = A.t() * x; i = col_argmax(A); s = max(y)",
+        "A=f32:5001x1024 x=f32:5001",
+    ),
+    ("y = A.t() * sigmoid(A * x)", "A=f32:8191x8193 x=f32:8193"),
+    (
+        "q = A * p; s = A.t() * r",
+        "A=i64:3000x4096 p=i64:4096 r=i64:3000",
+    ),
+    (
+        "let E = exp(Z - as_cols(row_max(Z))); P = E ./ as_cols(row_sum(E))",
+        "Z=bf16:4096x1000",
+    ),
+    ("C = A + B.t()", "A=f16:1024x2048 B=f16:2048x1024"),
+    (
+        "kernel[..;2, 1..] = outer(half, float4)",
+        "kernel=f32:64x65 half=f32:32 float4=f32:64",
+    ),
+];
+
+/// The generic profile for some targets, and one from inside the space for the others.
+fn sample(group: &Group, target: &Target) -> Profile {
+    if target.sm == 75 || target.is_cpu() {
+        return templates::generic(group, target).unwrap();
+    }
+    let mut space = templates::space(group, target);
+    space.swap_remove(space.len() / 3)
+}
+
+fn for_sources(target: &Target, compile: impl Fn(&str) -> Result<(), vcl_features::Error>) {
+    for (text, operands) in PROGRAMS {
+        let group = group(text, operands);
+        let source = print(
+            &templates::build(&sample(&group, target), &group, target).unwrap(),
+            target,
+        );
+        if let Err(error) = compile(&source) {
+            panic!("{source}\n{error}");
+        }
+    }
+}
+
+#[test]
+fn nvrtc_makes_cubins() {
+    let nvrtc = match Nvrtc::load() {
+        Ok(nvrtc) => nvrtc,
+        Err(error) if std::env::var_os("VCL_NVRTC").is_none() => {
+            return eprintln!("skipped: {error}");
+        }
+        Err(error) => panic!("{error}"),
+    };
+    for sm in [75, 90] {
+        for_sources(&Target::cuda(sm), |source| {
+            nvrtc
+                .compile(source, &format!("sm_{sm}"), &[])
+                .map(|compiled| assert!(!compiled.cubin.is_empty()))
+        });
+    }
+}
+
+#[test]
+fn clang_compiles_opencl() {
+    for target in [Target::opencl_gpu(), Target::opencl_cpu(4)] {
+        for_sources(&target, |source| {
+            Module::from_source(source, Language::OpenCl, &Options::default()).map(drop)
+        });
+    }
+}
+
+#[test]
+fn every_profile_of_a_space_fits_a_small_device_and_builds() {
+    let small = Target {
+        max_group_size: 64,
+        shared_bytes: 4096,
+        ..Target::opencl_gpu()
+    };
+    for (text, operands) in PROGRAMS {
+        let group = group(text, operands);
+        for profile in templates::space(&group, &small).iter().step_by(5) {
+            let routine = templates::build(profile, &group, &small).unwrap();
+            assert!(
+                routine.kernels.iter().all(|kernel| kernel.group_size <= 64),
+                "{text}: {profile}"
+            );
+        }
+    }
+}

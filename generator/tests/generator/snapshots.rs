@@ -1,0 +1,65 @@
+//! The source that users read.
+
+use vcl_generator::{Target, print, templates};
+
+use crate::support::group;
+
+fn source(text: &str, operands: &str, settings: &str, target: &Target) -> String {
+    let group = group(text, operands);
+    let profile = templates::resolve(&settings.parse().unwrap(), &group, target).unwrap();
+    print(&templates::build(&profile, &group, target).unwrap(), target)
+}
+
+#[test]
+fn matrix_vector_product() {
+    let (text, operands) = (
+        "y = a * A * x + b * y",
+        "A=f32:4096x4096 x=f32:4096 y=f32:4096 a=f32 b=f32",
+    );
+    let gpu = "template=stream,width=2,lanes=64,row_lanes=2,rows=1,unroll=1,split=0,groups=16";
+    let cpu = "template=stream,width=8,lanes=1,row_lanes=1,rows=1,unroll=2,split=0,groups=4";
+    insta::assert_snapshot!("gemv_cuda", source(text, operands, gpu, &Target::cuda(90)));
+    insta::assert_snapshot!(
+        "gemv_opencl",
+        source(text, operands, gpu, &Target::opencl_gpu())
+    );
+    insta::assert_snapshot!(
+        "gemv_cpu",
+        source(text, operands, cpu, &Target::opencl_cpu(8))
+    );
+}
+
+#[test]
+fn resident_rows() {
+    let (text, operands) = ("y = A.t() * (A * x)", "A=f32:4096x128 x=f32:128");
+    let profile =
+        "template=resident,width=2,lanes=64,row_lanes=1,rows=1,unroll=1,split=0,ragged=0,groups=2";
+    insta::assert_snapshot!(
+        "atax_cuda",
+        source(text, operands, profile, &Target::cuda(75))
+    );
+    insta::assert_snapshot!(
+        "atax_opencl",
+        source(text, operands, profile, &Target::opencl_gpu())
+    );
+}
+
+#[test]
+fn single_precision_hides_no_doubles() {
+    for target in [
+        Target::cuda(90),
+        Target::opencl_gpu(),
+        Target::opencl_cpu(2),
+    ] {
+        let source = source(
+            "y = 0.5 * x + sigmoid(x)",
+            "x=f32:100",
+            "template=stream",
+            &target,
+        );
+        assert!(
+            source.contains("0.5f") && !source.contains("double") && !source.contains("fp64"),
+            "{source}"
+        );
+    }
+}

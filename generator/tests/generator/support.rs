@@ -1,0 +1,72 @@
+//! Programs from text.
+
+use vcl_generator::bind::{self, Described, Operand};
+use vcl_generator::plan::Fusion;
+use vcl_generator::{Elem, Group, Plan, Program, Shape, Storage, Target, View};
+use vcl_syntax::Origin;
+
+/// Binds statements to operands such as `A=f32:64x32:col x=f32:32 s=f32`.
+/// Targets that are left out are created.
+pub fn program(text: &str, operands: &str) -> Program {
+    let tree = vcl_syntax::parse(text, Origin::Text).unwrap();
+    let given = |name: &str| {
+        operands
+            .split_whitespace()
+            .find_map(|operand| operand.strip_prefix(name)?.strip_prefix('='))
+    };
+    let describe = |name: &str| {
+        let Some(description) = given(name) else {
+            return Described::Missing;
+        };
+        let mut fields = description.split(':');
+        let elem = Elem::from_name(fields.next().unwrap()).unwrap();
+        let extents: Vec<_> = fields
+            .next()
+            .into_iter()
+            .flat_map(|shape| shape.split('x'))
+            .map(|n| n.parse().unwrap())
+            .collect();
+        let shape = match extents[..] {
+            [] => Shape::Scalar,
+            [len] => Shape::Vector(len),
+            [rows, cols, ..] => Shape::Matrix(rows, cols),
+        };
+        Described::Typed(elem, shape)
+    };
+    let described: Vec<_> = tree
+        .operands
+        .iter()
+        .map(|operand| describe(&operand.name))
+        .collect();
+    let view = |(index, (elem, shape))| {
+        let mut view = View::dense(Storage::Operand(index), elem, shape);
+        if given(&tree.operands[index].name)
+            .is_some_and(|description| description.ends_with(":col"))
+        {
+            view.strides = [1, view.shape.extents()[0]];
+        }
+        Operand::View(view)
+    };
+    let views: Vec<_> = bind::infer(&tree, &described, &[])
+        .unwrap()
+        .into_iter()
+        .enumerate()
+        .map(view)
+        .collect();
+    bind::bind(&tree, &views, &[], &[]).unwrap()
+}
+
+pub fn plan(text: &str, operands: &str) -> Plan {
+    vcl_generator::plan(
+        &program(text, operands),
+        &Target::opencl_gpu(),
+        Fusion::Resident,
+    )
+}
+
+/// The one group of a program that fuses whole.
+pub fn group(text: &str, operands: &str) -> Group {
+    let mut plan = plan(text, operands);
+    assert_eq!(plan.steps.len(), 1, "{text}");
+    plan.steps.remove(0).group
+}
