@@ -1,1 +1,35 @@
 //! Linear algebra statements compiled to fused, tuned OpenCL and CUDA kernels.
+
+#[doc(hidden)]
+#[path = "witness/mod.rs"]
+pub mod __private;
+mod array;
+mod call;
+mod choices;
+mod device;
+mod element;
+mod error;
+mod matrix;
+mod operand;
+mod program;
+mod raw;
+mod scalar;
+mod settings;
+mod site;
+mod vector;
+
+pub use device::Device;
+pub use element::{Element, ElementType, Float, Stored};
+pub use error::{Error, Result};
+pub use half::{bf16, f16};
+pub use matrix::{Layout, Matrix, MatrixMut, MatrixRef};
+pub use operand::{Operand, Output};
+pub use program::Program;
+pub use raw::{RawArray, RawQueue};
+pub use scalar::Scalar;
+pub use settings::{cache_dir, set_cache_dir, set_clang, set_nvrtc};
+pub use vcl_generator::{Dialect, Family};
+pub use vcl_macros::{program, vcl};
+pub use vcl_runtime::{Backend, Missing};
+pub use vcl_tuner::Mode as Tuning;
+pub use vector::{Vector, VectorMut, VectorRef};

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 use std::str::FromStr;
+use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use crate::{Architecture, Error, Result};
@@ -79,6 +80,9 @@ pub struct Options {
     pub(crate) extra: Vec<String>,
 }
 
+/// The path given to [`Options::set_default_clang`].
+static CLANG: Mutex<Option<PathBuf>> = Mutex::new(None);
+
 impl Default for Options {
     fn default() -> Self {
         Self {
@@ -90,13 +94,18 @@ impl Default for Options {
             standard: None,
             architecture: Architecture::default(),
             time_limit: Duration::from_secs(60),
-            clang: None,
+            clang: CLANG.lock().unwrap_or_else(PoisonError::into_inner).clone(),
             extra: Vec::new(),
         }
     }
 }
 
 impl Options {
+    /// Makes the default options run the clang at `path` from now on, as `VCL_CLANG` does.
+    pub fn set_default_clang(path: impl Into<PathBuf>) {
+        *CLANG.lock().unwrap_or_else(PoisonError::into_inner) = Some(path.into());
+    }
+
     /// These options, but keeping the body of an OpenCL `inline` function that is not inlined,
     /// which C99's rules drop.
     #[cfg(feature = "llvm")]

@@ -79,6 +79,11 @@ impl Device {
         Ok(outcome.expect("a scope that succeeds has called its body"))
     }
 
+    /// Whether this thread is keeping others from enqueueing, and so must not wait for them.
+    pub fn is_held_here(&self) -> bool {
+        self.0.lock.is_owned_by_current_thread()
+    }
+
     pub(crate) fn driver(&self) -> &'static dyn Driver {
         &*self.0.driver
     }

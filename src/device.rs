@@ -1,0 +1,241 @@
+//! Devices, and the settings of each.
+
+use std::fmt;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use vcl_generator::{Elem, Settings, templates};
+use vcl_tuner::Tuner;
+
+use crate::choices::{Choices, Forced, Preferences};
+use crate::{Backend, ElementType, Error, Family, Missing, Result, Tuning};
+
+/// Where operands lie and statements run.
+///
+/// A device has one queue, and runs what it is given in order. Cloning a device, or opening it
+/// twice, gives the same device, with the same settings. It stays open until the process ends.
+#[derive(Clone)]
+pub struct Device(&'static State);
+
+struct State {
+    runtime: vcl_runtime::Device,
+    tuner: OnceLock<Tuner>,
+    choices: Mutex<Arc<Choices>>,
+    /// That of `choices`, which a warm call reads without the lock.
+    epoch: AtomicU64,
+}
+
+static OPEN: Mutex<Vec<Device>> = Mutex::new(Vec::new());
+static DEFAULT: Mutex<Option<Device>> = Mutex::new(None);
+static BEST: OnceLock<Device> = OnceLock::new();
+
+impl Device {
+    /// A CUDA device, else an OpenCL GPU, else an OpenCL CPU, else the host.
+    ///
+    /// [`Device::make_default`] overrides the choice, and so does `VCL_DEVICE`.
+    pub fn best() -> Result<Self> {
+        let known = DEFAULT.lock().clone().or_else(|| BEST.get().cloned());
+        if let Some(device) = known {
+            return Ok(device);
+        }
+        let best = Self::from_runtime(vcl_runtime::Device::best()?);
+        Ok(BEST.get_or_init(|| best).clone())
+    }
+
+    /// The device that runs plain Rust on the CPU, and needs no driver.
+    pub fn host() -> Self {
+        Self::from_runtime(vcl_runtime::Device::host())
+    }
+
+    /// Opens `cuda`, `cuda:N`, `opencl`, `opencl:N` or `host`.
+    pub fn open(id: &str) -> Result<Self> {
+        Ok(Self::from_runtime(vcl_runtime::Device::open(id)?))
+    }
+
+    /// Opens every device that can be opened, best first. The host is last.
+    pub fn list() -> Vec<Self> {
+        let listed = vcl_runtime::Device::list().devices.into_iter();
+        listed
+            .filter_map(|info| Self::open(&info.id).ok())
+            .collect()
+    }
+
+    /// The back ends that have no device, each with the reason.
+    pub fn missing() -> Vec<Missing> {
+        vcl_runtime::Device::list().missing
+    }
+
+    /// Makes [`Device::best`] give this device, as `VCL_DEVICE` does. Statements with no
+    /// operand on any device also run there.
+    pub fn make_default(&self) {
+        *DEFAULT.lock() = Some(self.clone());
+    }
+
+    /// What [`Device::open`] takes, such as `cuda:0`.
+    pub fn id(&self) -> &str {
+        &self.runtime().info().id
+    }
+
+    /// The product's name.
+    pub fn name(&self) -> &str {
+        &self.runtime().info().name
+    }
+
+    /// The back end that drives it.
+    pub fn backend(&self) -> Backend {
+        self.runtime().info().backend
+    }
+
+    /// Whether statements can compute in this type. Some OpenCL devices have no `f64`.
+    pub fn supports(&self, element_type: ElementType) -> bool {
+        element_type != ElementType::F64 || self.runtime().info().target.fp64
+    }
+
+    /// Waits for all that has been enqueued, and reports any fault in it.
+    pub fn sync(&self) -> Result<()> {
+        Ok(self.runtime().sync()?)
+    }
+
+    /// The bytes that vcl holds on the device: operands, and a bounded pool of freed memory.
+    pub fn allocated_bytes(&self) -> usize {
+        self.runtime().allocated_bytes()
+    }
+
+    /// Gives the pool of freed memory back to the driver.
+    pub fn trim(&self) {
+        self.runtime().trim();
+    }
+
+    /// Lets `f32` matrix products round their factors to TF32, where the device has it.
+    pub fn allow_tf32(&self, allow: bool) {
+        self.prefer(|preferences| preferences.tf32 = allow);
+    }
+
+    /// Says what to do on first meeting a statement, as `VCL_TUNE` does.
+    pub fn set_tuning(&self, tuning: Tuning) {
+        self.prefer(|preferences| preferences.tuning = Some(tuning));
+    }
+
+    /// Overrides every other choice of profile for one family and element type.
+    ///
+    /// `profile` is `KEY=VALUE,...`, as an explanation prints it. Keys that are left out take
+    /// values that fit. A statement that the profile does not fit is an [`Error::Profile`]. The
+    /// host has no profiles, and runs as before.
+    pub fn force_profile(
+        &self,
+        family: Family,
+        element_type: ElementType,
+        profile: &str,
+    ) -> Result<()> {
+        self.force(Some(family), Some(element_type.elem()), profile.parse()?)
+    }
+
+    /// Undoes every [`Device::force_profile`].
+    pub fn clear_forced_profiles(&self) {
+        self.prefer(|preferences| preferences.forced.clear());
+    }
+
+    /// Forces settings, with `None` for any family or type. The more particular win.
+    #[doc(hidden)]
+    pub fn force(
+        &self,
+        family: Option<Family>,
+        elem: Option<Elem>,
+        settings: Settings,
+    ) -> Result<()> {
+        templates::check_keys(&settings)?;
+        self.prefer(|Preferences { forced, .. }| {
+            forced.retain(|other| (other.family, other.elem) != (family, elem));
+            forced.push(Forced {
+                family,
+                elem,
+                settings,
+            });
+        });
+        Ok(())
+    }
+
+    /// See [`vcl_runtime::Device::time`].
+    #[doc(hidden)]
+    pub fn time(&self, samples: usize, batch: impl FnMut() -> Result<()>) -> Result<Vec<Duration>> {
+        self.runtime().time::<Error>(samples, batch)
+    }
+
+    #[doc(hidden)]
+    pub fn runtime(&self) -> &vcl_runtime::Device {
+        &self.0.runtime
+    }
+
+    #[doc(hidden)]
+    pub fn from_runtime(runtime: vcl_runtime::Device) -> Self {
+        let mut open = OPEN.lock();
+        if let Some(device) = open.iter().find(|device| *device.runtime() == runtime) {
+            return device.clone();
+        }
+        let choices = Choices::new(runtime.info(), Preferences::default());
+        let device = Self(Box::leak(Box::new(State {
+            runtime,
+            tuner: OnceLock::new(),
+            epoch: AtomicU64::new(choices.epoch),
+            choices: Mutex::new(Arc::new(choices)),
+        })));
+        open.push(device.clone());
+        device
+    }
+
+    /// `None` on the host, which has nothing to choose.
+    #[doc(hidden)]
+    pub fn tuner(&self) -> Option<&Tuner> {
+        let start = || Tuner::new(self.runtime().clone());
+        (self.backend() != Backend::Host).then(|| self.0.tuner.get_or_init(start))
+    }
+
+    /// The settings as they stand, and the variants chosen under them.
+    pub(crate) fn choices(&self) -> Arc<Choices> {
+        self.0.choices.lock().clone()
+    }
+
+    /// Names the device and its present [`Choices`] at once.
+    pub(crate) fn epoch(&self) -> u64 {
+        self.0.epoch.load(Ordering::Acquire)
+    }
+
+    /// Makes every statement choose its variants again, as after tuning.
+    #[doc(hidden)]
+    pub fn forget_choices(&self) {
+        self.prefer(|_| {});
+    }
+
+    fn prefer(&self, change: impl FnOnce(&mut Preferences)) {
+        let mut current = self.0.choices.lock();
+        let mut preferences = current.preferences.clone();
+        change(&mut preferences);
+        let next = Arc::new(Choices::new(self.runtime().info(), preferences));
+        self.0.epoch.store(next.epoch, Ordering::Release);
+        let previous = std::mem::replace(&mut *current, next);
+        // Unloading its kernels waits for the device, so the lock goes first.
+        drop((current, previous));
+    }
+}
+
+impl PartialEq for Device {
+    fn eq(&self, other: &Self) -> bool {
+        std::ptr::eq(self.0, other.0)
+    }
+}
+
+impl Eq for Device {}
+
+impl fmt::Debug for Device {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.runtime().fmt(f)
+    }
+}
+
+impl fmt::Display for Device {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} ({})", self.id(), self.name())
+    }
+}

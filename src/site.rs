@@ -1,0 +1,137 @@
+//! Call sites, which remember the launches of their latest calls.
+
+use std::sync::{Arc, OnceLock};
+
+use parking_lot::RwLock;
+use vcl_generator::bind::{Index, Operand};
+use vcl_generator::{Elem, Number};
+use vcl_syntax::{Origin, Tree};
+
+use crate::array::Array;
+use crate::call::{Call, Prepared, device_of};
+use crate::{Device, Error, Program, Result};
+
+/// How many calls a site remembers. Any other is planned again, but seldom compiled.
+const REMEMBERED: usize = 16;
+
+/// An operand of one call: memory on a device, which it keeps alive, or a Rust number.
+#[derive(Clone, Debug)]
+pub struct Handle(pub(crate) Held);
+
+#[derive(Clone, Debug)]
+pub(crate) enum Held {
+    Array(Array),
+    Number(Elem, Number),
+}
+
+impl Handle {
+    #[inline]
+    pub(crate) fn number(elem: Elem, value: Number) -> Self {
+        Self(Held::Number(elem, value))
+    }
+
+    /// The memory of a result.
+    pub(crate) fn into_array(self) -> Array {
+        match self.0 {
+            Held::Array(array) => array,
+            Held::Number(..) => unreachable!("every result is stored"),
+        }
+    }
+}
+
+impl From<Array> for Handle {
+    #[inline]
+    fn from(array: Array) -> Self {
+        Self(Held::Array(array))
+    }
+}
+
+/// One use of a macro. Generic instantiations, threads and devices all share it.
+pub struct CallSite {
+    text: &'static str,
+    tree: OnceLock<Result<Tree>>,
+    /// The latest first.
+    calls: RwLock<Vec<Arc<Remembered>>>,
+}
+
+struct Remembered {
+    operands: Box<[Operand]>,
+    indices: Box<[Index]>,
+    types: Box<[Elem]>,
+    prepared: Prepared,
+}
+
+impl CallSite {
+    /// A site that has not run yet.
+    pub const fn new(text: &'static str) -> Self {
+        Self {
+            text,
+            tree: OnceLock::new(),
+            calls: RwLock::new(Vec::new()),
+        }
+    }
+
+    fn tree(&self) -> Result<&Tree> {
+        let parse = || Ok(vcl_syntax::parse(self.text, Origin::Macro)?);
+        self.tree.get_or_init(parse).as_ref().map_err(Error::clone)
+    }
+
+    /// Enqueues the statements, and puts their closing expressions in `results`.
+    pub fn run(
+        &self,
+        operands: &[Handle],
+        indices: &[Index],
+        types: &[Elem],
+        results: &mut [Option<Handle>],
+    ) -> Result<()> {
+        let device = device_of(self.tree()?, operands)?;
+        let (call, epoch) = (Call::of(operands), device.epoch());
+        let matches = |known: &&Arc<Remembered>| {
+            known.prepared.epoch == epoch
+                && *known.operands == *call.operands
+                && *known.indices == *indices
+                && *known.types == *types
+        };
+        let known = self.calls.read().iter().find(matches).cloned();
+        let known = known.map_or_else(|| self.prepare(&device, &call, indices, types), Ok)?;
+        let mut places = results.iter_mut();
+        known.prepared.run(&call, |result| {
+            if let Some(place) = places.next() {
+                *place = Some(result.into());
+            }
+        })
+    }
+
+    #[cold]
+    fn prepare(
+        &self,
+        device: &Device,
+        call: &Call<'_>,
+        indices: &[Index],
+        types: &[Elem],
+    ) -> Result<Arc<Remembered>> {
+        let program = call.bind(self.tree()?, indices, types)?;
+        let fresh = Arc::new(Remembered {
+            operands: call.operands[..].into(),
+            indices: indices.into(),
+            types: types.into(),
+            prepared: Prepared::new(device, &program)?,
+        });
+        let mut calls = self.calls.write();
+        calls.insert(0, fresh.clone());
+        let forgotten = (calls.len() > REMEMBERED).then(|| calls.pop());
+        // Unloading its kernels waits for the device, so the lock goes first.
+        drop((calls, forgotten));
+        Ok(fresh)
+    }
+
+    /// Checks the statements against their operands, without running them.
+    pub fn program(
+        &self,
+        operands: &[Handle],
+        indices: &[Index],
+        types: &[Elem],
+    ) -> Result<Program> {
+        Program::new(self.tree()?, operands.to_vec(), indices, types)
+    }
+}
