@@ -153,8 +153,8 @@ fn the_limits_are_exact_and_fit_a_small_stack() {
     };
     let negated = |n: usize| format!("{}x", "-".repeat(n - 1));
     let padded = |n: usize| format!("{}x", " ".repeat(n - 1));
-    let cases: [(fn(usize) -> String, usize); 4] = [
-        (nested, MAX_DEPTH),
+    let cases = [
+        (nested as fn(usize) -> String, MAX_DEPTH),
         (names, MAX_OPERANDS),
         (negated, MAX_NODES),
         (padded, MAX_BYTES),

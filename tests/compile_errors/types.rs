@@ -1,0 +1,30 @@
+use vcl::{Element, Matrix, Scalar, Vector, VectorRef, vcl};
+
+fn ranks(a: Matrix<f32>, mut x: Vector<f32>) {
+    let _ = vcl!(x = x * x);
+    let _ = vcl!(a + x);
+    let _ = vcl!(x / x);
+    let _ = vcl!(x *= x);
+    let _ = vcl!(x = a);
+    let _ = vcl!(norm_2(a));
+    let _ = vcl!(x[0, 0]);
+}
+
+fn elements<T: Element>(x: Vector<f32>, d: Vector<f64>, i: Vector<i32>, t: Vector<T>) {
+    let _ = vcl!(x + d);
+    let _ = vcl!(0.5 * i);
+    let _ = vcl!(sqrt(t));
+    let _ = vcl!(select(x, x, x));
+}
+
+fn operands(x: Vector<f32>, mut view: VectorRef<f32>, at: Scalar<u64>, name: char) {
+    let _ = vcl!(view = x);
+    let _ = vcl!(x[at]);
+    let _ = vcl!(x + name);
+}
+
+fn immutable(x: &Vector<f32>) {
+    let _ = vcl!(x = 0);
+}
+
+fn main() {}
