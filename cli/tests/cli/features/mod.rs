@@ -2,6 +2,7 @@
 
 mod bad_input;
 mod formats;
+mod templates;
 
 use std::fs;
 use std::path::Path;
