@@ -2,10 +2,18 @@
 
 #[cfg(feature = "llvm")]
 mod characterize;
+mod completions;
+mod devices;
+mod emit;
 mod features;
+mod features;
+mod flags;
 #[cfg(feature = "llvm")]
 mod lower;
+mod operand;
+mod output;
 mod signature;
+mod statements;
 mod sweep;
 mod worker;
 
@@ -23,6 +31,10 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// List the devices, and why a back end is missing
+    Devices(devices::Args),
+    /// Print the kernels of statements as OpenCL C or CUDA
+    Emit(emit::Args),
     /// Count the instructions, memory accesses and resources of OpenCL and CUDA kernels
     Features(features::Args),
     /// Show kernels' arguments, attributes, and local and private memory
@@ -33,10 +45,15 @@ enum Command {
     /// Print kernels as functions that run a whole work-group, in LLVM IR
     #[cfg(feature = "llvm")]
     Lower(lower::Args),
+    /// Print a completion script for a shell
+    Completions(completions::Args),
 }
 
 fn run(command: Command) -> anyhow::Result<ExitCode> {
     match command {
+        Command::Completions(args) => completions::run(args),
+        Command::Devices(args) => devices::run(args),
+        Command::Emit(args) => emit::run(args),
         Command::Features(args) => features::run(args),
         Command::Signature(args) => signature::run(args),
         #[cfg(feature = "llvm")]

@@ -1,0 +1,84 @@
+//! Numbers, and vectors and matrices written out in brackets.
+
+use anyhow::{Context, Result, bail, ensure};
+use vcl_generator::{Elem, Shape};
+
+use super::{Contents, Datum, Given};
+
+/// Reads `2.5`, `7u32`, `true`, `[1, 2]` or `[[1, 2], [3, 4]]`.
+pub(super) fn parse(text: &str) -> Result<Given> {
+    let text = text.trim();
+    let (shape, rows) = match inside_brackets(text) {
+        None if text.starts_with('[') => bail!("a `[` is not closed"),
+        None => return scalar(text),
+        Some(inside) if inside.starts_with('[') => matrix(inside)?,
+        Some(inside) => {
+            let column: Vec<_> = items(inside).into_iter().map(|item| vec![item]).collect();
+            (Shape::Vector(column.len()), column)
+        }
+    };
+    let is_mask = |item: &&str| matches!(*item, "true" | "false");
+    let masks = rows.iter().flatten().next().is_some_and(is_mask);
+    let mut entries = Vec::new();
+    for (i, row) in rows.iter().enumerate() {
+        for (j, item) in row.iter().enumerate() {
+            ensure!(!item.is_empty(), "a number is missing before a comma");
+            ensure!(is_mask(item) == masks, "masks and numbers are mixed");
+            let datum = match *item {
+                "true" | "false" => Datum::Integer((*item == "true").into()),
+                _ => Datum::parse(item).context("write numbers with commas between them")?,
+            };
+            entries.push(([i, j], datum));
+        }
+    }
+    let elem = masks.then_some(Elem::Bool);
+    Ok(Given::new(elem, shape, Contents::Entries(entries)))
+}
+
+fn scalar(text: &str) -> Result<Given> {
+    // `bf16` ends in `f16`, so the longest suffix counts.
+    let suffixed = |elem: &Elem| text.ends_with(elem.name());
+    let elem = Elem::NUMBERS.into_iter().rfind(suffixed);
+    let (elem, datum) = match text {
+        "true" | "false" => (Some(Elem::Bool), Datum::Integer((text == "true").into())),
+        _ => {
+            let digits = &text[..text.len() - elem.map_or(0, |elem| elem.name().len())];
+            let datum = Datum::parse(digits).context(
+                "expected a .npy or .mtx file, a number, a literal such as [1,2], \
+                 or a shape such as f32:64x64",
+            )?;
+            (elem, datum)
+        }
+    };
+    let contents = Contents::Entries(vec![([0, 0], datum)]);
+    Ok(Given::new(elem, Shape::Scalar, contents))
+}
+
+fn matrix(mut text: &str) -> Result<(Shape, Vec<Vec<&str>>)> {
+    let mut rows = Vec::<Vec<&str>>::new();
+    while !text.is_empty() {
+        let row = text.strip_prefix('[').and_then(|rest| rest.split_once(']'));
+        let (row, rest) = row.context("each row of a matrix is in brackets")?;
+        ensure!(!row.contains('['), "a literal has at most two dimensions");
+        rows.push(items(row.trim()));
+        let (cols, last) = (rows[0].len(), rows[rows.len() - 1].len());
+        ensure!(
+            cols == last,
+            "row {} has {last} elements, but row 1 has {cols}",
+            rows.len()
+        );
+        let rest = rest.trim_start();
+        let after_comma = rest.strip_prefix(',').or(rest.is_empty().then_some(rest));
+        text = after_comma.context("rows need commas between them")?.trim();
+    }
+    Ok((Shape::Matrix(rows.len(), rows[0].len()), rows))
+}
+
+fn inside_brackets(text: &str) -> Option<&str> {
+    Some(text.strip_prefix('[')?.strip_suffix(']')?.trim())
+}
+
+/// What lies between commas. A last comma is allowed.
+fn items(text: &str) -> Vec<&str> {
+    text.split_terminator(',').map(str::trim).collect()
+}

@@ -1,0 +1,27 @@
+//! Standard output, which a reader such as `head` may close early.
+
+use std::io::{self, BufWriter, Write};
+
+use anyhow::{Context, Result};
+
+/// Writes through a buffer, and stops quietly if nobody is reading any more.
+pub fn with(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+    let mut out = BufWriter::new(io::stdout().lock());
+    match write(&mut out).and_then(|()| out.flush()) {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        result => result.context("cannot write to standard output"),
+    }
+}
+
+/// Writes text as it is.
+pub fn text(text: &str) -> Result<()> {
+    with(|out| out.write_all(text.as_bytes()))
+}
+
+/// Writes one JSON document.
+pub fn json(value: &impl serde::Serialize) -> Result<()> {
+    with(|out| {
+        serde_json::to_writer_pretty(&mut *out, value)?;
+        writeln!(out)
+    })
+}
