@@ -11,6 +11,7 @@ mod sealed {
 }
 
 /// What a container can hold: an [`Element`], or `bool` for a mask. Sealed.
+#[diagnostic::on_unimplemented(message = "a device cannot store `{Self}`")]
 pub trait Stored:
     sealed::Sealed + Copy + Default + Debug + Display + PartialOrd + Send + Sync + 'static
 {
@@ -25,6 +26,11 @@ pub trait Stored:
 }
 
 /// A number type: `f16`, `bf16`, `f32`, `f64`, `i32`, `u32`, `i64` or `u64`. Sealed.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a number type of vcl",
+    label = "takes `f16`, `bf16`, `f32`, `f64`, `i32`, `u32`, `i64` or `u64`",
+    note = "in a statement, `as` converts masks and Rust's other integers"
+)]
 pub trait Element:
     Stored + Add<Output = Self> + Sub<Output = Self> + Mul<Output = Self> + Div<Output = Self>
 {
@@ -36,6 +42,10 @@ pub trait Element:
 }
 
 /// A floating-point [`Element`]. Sealed.
+#[diagnostic::on_unimplemented(
+    message = "expected a float, found `{Self}`",
+    label = "takes `f16`, `bf16`, `f32` or `f64`"
+)]
 pub trait Float: Element + Neg<Output = Self> {
     /// The distance from 1 to the next greater value.
     const EPSILON: Self;
@@ -100,6 +110,7 @@ impl Display for ElementType {
 
 macro_rules! elements {
     ($($($ty:ty),*: |$value:ident| $from:expr, $to:expr;)*) => {$($(
+        #[diagnostic::do_not_recommend]
         impl Element for $ty {
             fn from_f64($value: f64) -> Self {
                 $from
@@ -121,6 +132,7 @@ elements! {
 
 macro_rules! floats {
     ($($ty:ty),*) => {$(
+        #[diagnostic::do_not_recommend]
         impl Float for $ty {
             const EPSILON: Self = <$ty>::EPSILON;
         }

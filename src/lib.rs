@@ -29,7 +29,22 @@ pub use raw::{RawArray, RawQueue};
 pub use scalar::Scalar;
 pub use settings::{cache_dir, set_cache_dir, set_clang, set_nvrtc};
 pub use vcl_generator::{Dialect, Family};
-pub use vcl_macros::{program, vcl};
+/// Makes a [`Program`] of the statements that [`vcl!`] takes, without running them.
+///
+/// ```
+/// # use vcl::*; let dev = Device::host();
+/// let mut x = Vector::from_slice(&dev, &[1.0f32, 2.0])?;
+/// let program = vcl::program!(x *= 2)?;
+/// println!("{}", program.source(Dialect::Cuda)?);
+/// program.run()?;
+/// assert_eq!(x.to_vec()?, [2.0, 4.0]);
+/// # Ok::<(), Error>(())
+/// ```
+pub use vcl_macros::program;
+/// Runs statements of linear algebra on their operands' device.
+///
+#[doc = include_str!("../docs/language.md")]
+pub use vcl_macros::vcl;
 pub use vcl_runtime::{Backend, Missing};
 pub use vcl_tuner::Mode as Tuning;
 pub use vector::{Vector, VectorMut, VectorRef};

@@ -27,7 +27,12 @@ fn operands_are_reborrowed_through_paths_and_pointers() -> Result<()> {
     let target = &mut layer.pair.1.0;
     let cell = RefCell::new(vector(&[2.0f32, 2.0]));
     vcl!(target ./= {cell.borrow()})?;
-    vcl!(target -= {let one = 1.0; one + one})?;
+    vcl!(
+        target -= {
+            let one = 1.0;
+            one + one
+        }
+    )?;
     assert_eq!(target.to_vec()?, [5.0, 11.0]);
     Ok(())
 }
@@ -40,7 +45,7 @@ fn rust_expressions_run_once_and_in_order() -> Result<()> {
         count += 1;
         count
     };
-    vcl!(x[next()] += {next()} * 10 + {next()})?;
+    vcl!(x[next()] += { next() } * 10 + { next() })?;
     assert_eq!((x.to_vec()?, count), (vec![0, 23, 0], 3));
     Ok(())
 }
@@ -51,7 +56,10 @@ fn numbers_take_their_types_from_the_statement() -> Result<()> {
         vcl!(0.5 * x + n as T)
     }
     assert_eq!(affine(&vector(&[1.0f64]), 2)?.to_vec()?, [2.5]);
-    assert_eq!(affine(&vector(&[f16::ONE]), 3)?.to_vec()?, [f16::from_f32(3.5)]);
+    assert_eq!(
+        affine(&vector(&[f16::ONE]), 3)?.to_vec()?,
+        [f16::from_f32(3.5)]
+    );
 
     let (x, scale, negative) = (vector(&[3.0f32]), 2.0, -4i8);
     assert_eq!(vcl!(scale * x + negative as f32)?.to_vec()?, [2.0]);
@@ -59,7 +67,10 @@ fn numbers_take_their_types_from_the_statement() -> Result<()> {
 
     let (count, share, mask): (Scalar<i32>, Scalar<f32>, Vector<bool>) =
         vcl!((sum(select(x > 0, 7, 0)), sum(select(x > 0, 0.5, 0)), x > 0))?;
-    assert_eq!((count.get()?, share.get()?, mask.to_vec()?), (7, 0.5, vec![true]));
+    assert_eq!(
+        (count.get()?, share.get()?, mask.to_vec()?),
+        (7, 0.5, vec![true])
+    );
     Ok(())
 }
 
@@ -111,7 +122,10 @@ fn six_hundred_terms_compile() -> Result<()> {
         ([$step:tt $($steps:tt)*] $($terms:tt)*) => { repeated!([$($steps)*] $($terms)* $($terms)*) };
     }
     let x = vector(&[1.0f32]);
-    assert_eq!(repeated!([1 2 3 4 5 6 7] + x + x + x + x + x)?.to_vec()?, [640.0]);
+    assert_eq!(
+        repeated!([1 2 3 4 5 6 7] + x + x + x + x + x)?.to_vec()?,
+        [640.0]
+    );
     Ok(())
 }
 
