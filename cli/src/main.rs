@@ -6,7 +6,6 @@ mod completions;
 mod devices;
 mod emit;
 mod features;
-mod features;
 mod flags;
 #[cfg(feature = "llvm")]
 mod lower;
