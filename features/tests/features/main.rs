@@ -5,6 +5,8 @@ mod counts;
 #[cfg(feature = "llvm")]
 mod disassembly;
 #[cfg(feature = "llvm")]
+mod dynamic;
+#[cfg(feature = "llvm")]
 mod loops;
 #[cfg(feature = "llvm")]
 mod pocl;

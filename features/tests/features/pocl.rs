@@ -9,7 +9,7 @@ use vcl_features::{AddressSpace, Argument, Language};
 
 use crate::signatures::{MIXED, signatures};
 
-fn pocl() -> Option<Device> {
+pub fn pocl() -> Option<Device> {
     let mut platforms = get_platforms().ok()?.into_iter();
     let platform = platforms.find(|each| {
         each.name()

@@ -127,8 +127,8 @@ impl<'m> Value<'m> {
     pub(in crate::dynamic) fn alignment(self) -> u64 {
         let has_one = self.variable_type().is_some()
             || matches!(self.opcode(), Some(Opcode::LLVMLoad | Opcode::LLVMStore));
-        // SAFETY: the value is of a kind that has an alignment.
         if has_one {
+            // SAFETY: the value is of a kind that has an alignment.
             unsafe { core::LLVMGetAlignment(self.raw()) }.max(1).into()
         } else {
             1

@@ -59,8 +59,14 @@ impl<'m> Editor<'m> {
     /// An integer constant, in every lane if `ty` is a vector.
     pub fn constant(self, ty: Type<'m>, value: i64) -> Value<'m> {
         assert!(ty.integer_bits().is_some());
-        // SAFETY: the type is an integer or a vector of them, which LLVM fills.
-        made(unsafe { core::LLVMConstInt(ty.raw(), value as u64, 1) })
+        // SAFETY: the type is an integer.
+        let scalar = unsafe { core::LLVMConstInt(ty.scalar().raw(), value as u64, 1) };
+        if ty == ty.scalar() {
+            return made(scalar);
+        }
+        let mut lanes = vec![scalar; ty.lanes() as usize];
+        // SAFETY: the array has the length given.
+        made(unsafe { core::LLVMConstVector(lanes.as_mut_ptr(), lanes.len() as u32) })
     }
 
     /// Zero or null, of any type that holds data.
