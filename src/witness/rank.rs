@@ -9,6 +9,19 @@ pub enum Rank2 {}
 
 /// A trait with a result for each listed rank, or pair of ranks. A miss gets the trait's message.
 macro_rules! table {
+    ($(#[$meta:meta])* $name:ident<$other:ident> takes scalars { $($rows:tt)* }) => {
+        table! {
+            $(#[$meta])*
+            $name<$other> {
+                Rank0, Rank0 => Rank0;
+                Rank0, Rank1 => Rank1;
+                Rank0, Rank2 => Rank2;
+                Rank1, Rank0 => Rank1;
+                Rank2, Rank0 => Rank2;
+                $($rows)*
+            }
+        }
+    };
     ($(#[$meta:meta])* $name:ident $(<$other:ident>)? {
         $($left:ident $(, $right:ident)? => $out:ident;)*
     }) => {
@@ -33,12 +46,7 @@ table! {
         label = "the ranks differ",
         note = "`as_rows(v)` and `as_cols(v)` repeat a vector to make a matrix"
     )]
-    ElementWise<Right> {
-        Rank0, Rank0 => Rank0;
-        Rank0, Rank1 => Rank1;
-        Rank0, Rank2 => Rank2;
-        Rank1, Rank0 => Rank1;
-        Rank2, Rank0 => Rank2;
+    ElementWise<Right> takes scalars {
         Rank1, Rank1 => Rank1;
         Rank2, Rank2 => Rank2;
     }
@@ -51,12 +59,7 @@ table! {
         label = "this is the product of linear algebra",
         note = "use `dot(x, y)` for a scalar, `x .* y` for a vector, or `outer(x, y)` for a matrix"
     )]
-    Product<Right> {
-        Rank0, Rank0 => Rank0;
-        Rank0, Rank1 => Rank1;
-        Rank0, Rank2 => Rank2;
-        Rank1, Rank0 => Rank1;
-        Rank2, Rank0 => Rank2;
+    Product<Right> takes scalars {
         Rank1, Rank2 => Rank1;
         Rank2, Rank1 => Rank1;
         Rank2, Rank2 => Rank2;
@@ -70,13 +73,7 @@ table! {
         label = "neither side is a scalar",
         note = "`./` divides element by element"
     )]
-    Divide<Right> {
-        Rank0, Rank0 => Rank0;
-        Rank0, Rank1 => Rank1;
-        Rank0, Rank2 => Rank2;
-        Rank1, Rank0 => Rank1;
-        Rank2, Rank0 => Rank2;
-    }
+    Divide<Right> takes scalars {}
 }
 
 table! {

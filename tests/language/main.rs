@@ -1,5 +1,6 @@
 //! The macros, as Rust code meets them.
 
+mod limits;
 mod macros;
 
 use std::process::Command;

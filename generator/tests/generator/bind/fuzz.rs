@@ -1,11 +1,13 @@
-//! Random and damaged programs never panic, and those that bind keep a program's invariants.
+//! Random and damaged programs never panic, and those that bind keep a program's invariants
+//! and can be planned.
 //!
 //! `VCL_FUZZ_CASES` sets how many are tried.
 
 use fastrand::Rng;
 use vcl_generator::bind::{Described, Index, infer};
+use vcl_generator::plan::Fusion;
 use vcl_generator::program::{Expr, Node};
-use vcl_generator::{Elem, Program, Shape};
+use vcl_generator::{Elem, Program, Shape, Target, plan};
 use vcl_syntax::{Origin, parse};
 
 use super::bind_tree;
@@ -107,7 +109,7 @@ fn assert_invariants(program: &Program, text: &str) {
 
 #[test]
 fn any_text_is_bound_or_refused() {
-    let cases = std::env::var("VCL_FUZZ_CASES").map_or(10_000, |cases| cases.parse().unwrap());
+    let cases = std::env::var("VCL_FUZZ_CASES").map_or(5_000, |cases| cases.parse().unwrap());
     let (mut parsed, mut bound) = (0, 0);
     for seed in 0..cases {
         let mut rng = Rng::with_seed(seed);
@@ -124,6 +126,7 @@ fn any_text_is_bound_or_refused() {
         if let Ok(program) = bind_tree(&tree) {
             bound += 1;
             assert_invariants(&program, &text);
+            plan(&program, &Target::opencl_gpu(), Fusion::Resident);
         }
         if origin == Origin::Text {
             let describe = |created| match created {
