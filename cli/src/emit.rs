@@ -12,7 +12,7 @@ use vcl_generator::{
 };
 use vcl_runtime::{Backend, Device};
 
-use crate::flags::ProfileArgs;
+use crate::flags::{ProfileArgs, parse_device};
 use crate::operand::spell;
 use crate::output;
 use crate::statements::{Bound, StatementArgs};
@@ -40,7 +40,7 @@ pub struct Args {
     arch: Option<u32>,
 
     /// Generate for this device, and not for any GPU: cuda[:N] or opencl[:N]
-    #[arg(long)]
+    #[arg(long, value_parser = parse_device)]
     device: Option<String>,
 
     #[command(flatten)]

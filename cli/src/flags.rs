@@ -1,6 +1,7 @@
 //! The flags that choose a device and force profiles.
 
 use anyhow::{Context, Result};
+use vcl::{Backend, Device};
 use vcl_generator::{Family, Group, Profile, Settings, Target, templates};
 
 /// One `--profile`.
@@ -64,5 +65,43 @@ impl ProfileArgs {
                 .with_context(|| format!("the profile `{settings}` does not fit a {family} group")),
             None => Ok(templates::generic(group, target)?),
         }
+    }
+}
+
+/// The flags of commands that run on a device.
+#[derive(clap::Args, Clone, Debug)]
+pub struct DeviceArgs {
+    /// cuda[:N], opencl[:N] or host [default: VCL_DEVICE, else the best]
+    #[arg(long, value_parser = parse_device)]
+    pub device: Option<String>,
+
+    #[command(flatten)]
+    pub profile: ProfileArgs,
+}
+
+/// Checks the form of a device's name, so that a slip in it is bad usage.
+pub fn parse_device(id: &str) -> Result<String, &'static str> {
+    match id.split_once(':').unwrap_or((id, "0")) {
+        ("cuda" | "opencl", index) if index.parse::<usize>().is_ok() => Ok(id.into()),
+        _ if id == "host" => Ok(id.into()),
+        _ => Err("expected cuda[:N], opencl[:N] or host; `vcl devices` lists them"),
+    }
+}
+
+impl DeviceArgs {
+    /// Opens the device, and applies the flags to it.
+    pub fn open(&self) -> Result<Device> {
+        let device = self
+            .device
+            .as_deref()
+            .map_or_else(Device::best, Device::open)?;
+        device.allow_tf32(self.profile.tf32);
+        for Forced { family, settings } in &self.profile.forced {
+            device.force(*family, None, settings.clone())?;
+        }
+        if device.backend() == Backend::Host && !self.profile.forced.is_empty() {
+            eprintln!("warning: the host has no profiles, so --profile changes nothing");
+        }
+        Ok(device)
     }
 }

@@ -1,5 +1,6 @@
 //! The `vcl` command. Each subcommand lives in the module of its name.
 
+mod bench;
 #[cfg(feature = "llvm")]
 mod characterize;
 mod completions;
@@ -11,9 +12,11 @@ mod flags;
 mod lower;
 mod operand;
 mod output;
+mod run;
 mod signature;
 mod statements;
 mod sweep;
+mod upload;
 mod worker;
 
 use std::process::ExitCode;
@@ -32,8 +35,12 @@ struct Cli {
 enum Command {
     /// List the devices, and why a back end is missing
     Devices(devices::Args),
+    /// Run statements, and print or save their targets
+    Run(run::Args),
     /// Print the kernels of statements as OpenCL C or CUDA
     Emit(emit::Args),
+    /// Time statements under the chosen profiles
+    Bench(bench::Args),
     /// Count the instructions, memory accesses and resources of OpenCL and CUDA kernels
     Features(features::Args),
     /// Show kernels' arguments, attributes, and local and private memory
@@ -50,6 +57,8 @@ enum Command {
 
 fn run(command: Command) -> anyhow::Result<ExitCode> {
     match command {
+        Command::Bench(args) => bench::run(args),
+        Command::Run(args) => run::run(args),
         Command::Completions(args) => completions::run(args),
         Command::Devices(args) => devices::run(args),
         Command::Emit(args) => emit::run(args),

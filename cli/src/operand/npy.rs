@@ -6,7 +6,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 use npyz::{AutoSerialize, DType, Endianness, NpyHeader, Order, TypeChar, WriterBuilder};
-use vcl_generator::{Elem, Shape};
+use vcl_generator::{Elem, Shape, View};
 
 use super::{Contents, Given, Layout, decode};
 
@@ -121,24 +121,27 @@ fn element_type(dtype: &DType) -> Result<(Elem, bool)> {
     Ok((elem, ty.endianness() != Endianness::of_machine()))
 }
 
-/// Writes row-major elements. NumPy has no `bf16`, so those are widened to `f32`.
-pub fn write(out: impl Write, elem: Elem, shape: Shape, bytes: &[u8]) -> io::Result<()> {
+/// Writes a whole storage. NumPy has no `bf16`, so those are widened to `f32`.
+pub fn write(out: impl Write, view: View, bytes: &[u8]) -> io::Result<()> {
     fn typed<T: AutoSerialize>(
         out: impl Write,
-        shape: Shape,
+        View { shape, strides, .. }: View,
         elements: impl Iterator<Item = T>,
     ) -> io::Result<()> {
+        let by_columns = shape.rank() == 2 && strides[1] > 1;
+        let order = if by_columns { Order::Fortran } else { Order::C };
         let extents = shape.extents().map(|extent| extent as u64);
-        let options = npyz::WriteOptions::new().default_dtype();
+        let options = npyz::WriteOptions::new().default_dtype().order(order);
         let options = options.shape(&extents[..shape.rank()]).writer(out);
         let mut writer = options.begin_nd()?;
         writer.extend(elements)?;
         writer.finish()
     }
+    let elem = view.elem;
     let elements = bytes.chunks_exact(elem.bytes());
     macro_rules! as_stored {
         ($ty:ty) => {
-            typed::<$ty>(out, shape, elements.map(bytemuck::pod_read_unaligned))
+            typed::<$ty>(out, view, elements.map(bytemuck::pod_read_unaligned))
         };
     }
     match elem {
@@ -149,11 +152,7 @@ pub fn write(out: impl Write, elem: Elem, shape: Shape, bytes: &[u8]) -> io::Res
         Elem::U32 => as_stored!(u32),
         Elem::I64 => as_stored!(i64),
         Elem::U64 => as_stored!(u64),
-        Elem::Bf16 => typed(
-            out,
-            shape,
-            elements.map(|b| decode(elem, b).to_f64() as f32),
-        ),
-        Elem::Bool => typed(out, shape, elements.map(|mask| mask[0] != 0)),
+        Elem::Bf16 => typed(out, view, elements.map(|b| decode(elem, b).to_f64() as f32)),
+        Elem::Bool => typed(out, view, elements.map(|mask| mask[0] != 0)),
     }
 }
