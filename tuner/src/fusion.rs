@@ -6,7 +6,7 @@ use vcl_generator::{Family, Group, Plan, Program, Target, plan, templates};
 use crate::rank::roofline;
 use crate::space::digest;
 use crate::tuner::{Field, is_trivial};
-use crate::{Effort, Entry, Mode, Origin, Problem, Result, Session, Tuner};
+use crate::{Choice, Effort, Entry, Mode, Origin, Problem, Result, Session, Tuner};
 
 const RESIDENT: &str = "fusion=resident";
 const SPLIT: &str = "fusion=split";
@@ -82,7 +82,7 @@ impl Rivals {
 /// A plan's time, and the searches behind it. A trivial group has none.
 pub(crate) struct Timed {
     microseconds: f64,
-    pub fields: Vec<Option<Field>>,
+    pub searches: Vec<Option<(Choice, Field)>>,
 }
 
 impl Tuner {
@@ -200,12 +200,12 @@ impl Tuner {
     ) -> Result<Timed> {
         let mut timed = Timed {
             microseconds: 0.0,
-            fields: Vec::new(),
+            searches: Vec::new(),
         };
         for group in groups(plan) {
             if is_trivial(group) {
                 timed.microseconds += self.estimate(group, target)?;
-                timed.fields.push(None);
+                timed.searches.push(None);
                 continue;
             }
             let (choice, field) = self.search(group, target, effort, session)?;
@@ -215,7 +215,7 @@ impl Tuner {
             timed.microseconds += winner
                 .and_then(|winner| winner.microseconds())
                 .unwrap_or(0.0);
-            timed.fields.push(Some(field));
+            timed.searches.push(Some((choice, field)));
         }
         Ok(timed)
     }

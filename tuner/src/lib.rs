@@ -6,6 +6,7 @@
 
 mod collect;
 mod error;
+pub mod explain;
 mod fusion;
 mod lab;
 pub mod rank;
@@ -18,6 +19,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use collect::Sampling;
 pub use error::{Error, Result};
+pub use explain::Explanation;
 pub use lab::{Event, Observer, Rewrite, Session, Task};
 pub use rank::{Ranker, Tiers};
 pub use search::Effort;

@@ -78,6 +78,7 @@ pub struct Tuner {
 }
 
 /// A group's space, with the profile of each candidate.
+#[derive(Clone)]
 pub(crate) struct Field {
     pub space: Space,
     pub profiles: Vec<Profile>,

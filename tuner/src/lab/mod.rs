@@ -136,17 +136,9 @@ impl<'a> DeviceLab<'a> {
     /// Compiles `indices` while `go_on` holds, for the caches' sake. Returns how many it did.
     pub fn warm(&self, indices: &[usize], go_on: &(dyn Fn() -> bool + Sync)) -> usize {
         let roster = self.roster;
-        let prepare = |index| roster.prepare(index, true).ok();
+        let prepare = |index| roster.prepare(index, true).is_ok();
         let session = roster.workshop.session;
-        session.in_parallel(indices, go_on, prepare, |ready| {
-            let ready = ready.filter_map(|(_, prepared)| prepared);
-            ready.inspect(|prepared| self.keep(prepared)).count()
-        })
-    }
-
-    fn keep(&self, Prepared { variant, compiled }: &Prepared) {
-        let store = self.roster.workshop.store;
-        store.write(|database| database.put_variant(&variant.code_id, compiled));
+        session.in_parallel(indices, go_on, prepare, |ready| ready.filter(|(_, built)| *built).count())
     }
 
     fn rig(&mut self) -> Result<&mut Rig> {
@@ -241,11 +233,7 @@ impl Lab for DeviceLab<'_> {
         let prepare = |index| roster.prepare(index, timing);
         let ready: Vec<_> = session.in_parallel(batch, go_on, prepare, |ready| ready.collect());
         let inspection = |(index, prepared): (usize, Result<Prepared, Outcome>)| {
-            match &prepared {
-                Ok(prepared) => self.keep(prepared),
-                Err(failure) if timing => self.record(space, index, None, failure),
-                Err(_) => {}
-            }
+            if timing && let Err(failure) = &prepared { self.record(space, index, None, failure); }
             (index, prepared.map(|prepared| prepared.compiled))
         };
         ready.into_iter().map(inspection).collect()

@@ -80,10 +80,8 @@ impl Workshop<'_> {
             vcl_runtime::Error::Build { log, .. } => refused(log),
             other => refused(other),
         })?;
-        let mut kernels = routine.kernels.iter().zip(module.resources());
-        if kernels.any(|(kernel, report)| {
-            report.resident_groups == Some(0) || kernel.group_size as usize > report.max_group_size
-        }) {
+        let mut reports = module.resources().iter();
+ if reports.any(|report| report.resident_groups == Some(0)) {
             return Err(refused("one group needs more than a unit has"));
         }
         self.session.modules.insert(&key, &module);
@@ -101,7 +99,11 @@ impl Workshop<'_> {
         });
         let compiled = match known {
             Some(compiled) => compiled,
-            None => Arc::new(self.extract(variant)?),
+            None => {
+                let compiled = self.extract(variant)?;
+                self.store.write(|database| database.put_variant(id, &compiled));
+                Arc::new(compiled)
+            }
         };
         self.session.features.insert(id, &compiled);
         Ok(compiled)

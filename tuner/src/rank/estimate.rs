@@ -1,12 +1,10 @@
 //! The analytic estimate of a candidate's time.
 
-use serde::{Deserialize, Serialize};
-
 use super::{Subject, cpu, gpu};
 use crate::{Machine, Problem};
 
 /// What a candidate's time is made of, in microseconds.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Estimate {
     /// Moving its bytes at the bandwidth that its grid can draw.
     pub memory: f64,
@@ -36,6 +34,30 @@ impl Estimate {
         let overlapping = [self.memory, self.latency, self.issue + self.spills];
         let cubes: f64 = overlapping.iter().map(|time| time.powi(3)).sum();
         cubes.cbrt() + self.launches
+    }
+
+    /// For each part: its name, its time here and in `other`, and the logarithm of the factor
+    /// by which this total would grow if it had the other's.
+    pub(crate) fn savings(&self, other: &Self) -> [(&'static str, [f64; 2], f64); 5] {
+        let (ours, theirs) = (self.terms(), other.terms());
+        std::array::from_fn(|part| {
+            let mut times = ours.map(|(_, time)| time);
+            times[part] = theirs[part].1;
+            let [memory, latency, issue, spills, launches] = times;
+            let swapped = Self {
+                memory,
+                latency,
+                issue,
+                spills,
+                launches,
+            };
+            let (name, time) = ours[part];
+            (
+                name,
+                [time, times[part]],
+                (swapped.total() / self.total()).ln(),
+            )
+        })
     }
 
     /// The parts by name.

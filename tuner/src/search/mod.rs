@@ -3,6 +3,7 @@
 mod belief;
 mod budget;
 mod replay;
+mod score;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -10,6 +11,7 @@ use std::time::Duration;
 use self::belief::Belief;
 pub use self::budget::{Budget, Effort};
 pub use self::replay::Replay;
+pub use self::score::{Score, fixed_profile_shares, random_trials};
 use crate::rank::roofline;
 use crate::{Compiled, Outcome, Ranker, Result, Space};
 
@@ -48,6 +50,8 @@ pub struct Search<'a> {
     predicted: Vec<f64>,
     inspected: Vec<bool>,
     belief: Belief,
+    /// A time, in microseconds, that ends the search.
+    enough: Option<f64>,
     /// The candidates that this search timed, in order.
     pub trials: Vec<usize>,
 }
@@ -61,6 +65,7 @@ impl<'a> Search<'a> {
             predicted: space.candidates.iter().map(predict).collect(),
             inspected: vec![false; space.candidates.len()],
             belief: Belief::new(space, spread),
+            enough: floor(space),
             trials: Vec::new(),
             space,
             ranker,
@@ -96,7 +101,8 @@ impl<'a> Search<'a> {
                     break;
                 };
                 self.try_out(lab, index)?;
-                if self.at_roofline() {
+                let time = self.space.candidates[index].microseconds();
+if time.zip(self.enough).is_some_and(|(time, enough)| time <= enough) {
                     return Ok(());
                 }
             }
@@ -173,16 +179,13 @@ impl<'a> Search<'a> {
             None => self.belief.suppose(index),
         }
     }
+}
 
-    /// Whether the memory's peak leaves nothing to gain. A guessed peak never does, nor one
-    /// that a problem small enough for the cache can beat.
-    fn at_roofline(&self) -> bool {
-        let (machine, problem) = (&self.space.machine, &self.space.problem);
-        let floor = roofline(machine, problem, 2);
-        machine.bandwidth.is_some()
-            && problem.bytes > machine.cache_bytes
-            && self.space.fastest().is_some_and(|(_, time)| time <= floor)
-    }
+/// The time at which the memory's peak leaves nothing to gain. There is none if the peak is a
+/// guess, or if the problem is small enough for the cache to beat it.
+fn floor(Space { machine, problem, .. }: &Space) -> Option<f64> {
+    let sure = machine.bandwidth.is_some() && problem.bytes > machine.cache_bytes;
+    sure.then(|| roofline(machine, problem, 2))
 }
 
 /// Times the leaders again, so that noise does not pick the winner, and returns the winner.

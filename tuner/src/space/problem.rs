@@ -19,6 +19,8 @@ pub struct Problem {
     pub body: String,
     /// The class of sizes and alignment over which a choice is reused.
     pub class: String,
+    /// The generic profile; empty if none fits.
+    pub generic: String,
     /// Rows, columns and depth.
     pub extents: [u64; 3],
     /// Elements to which its contiguous runs are aligned.
@@ -64,6 +66,7 @@ impl Problem {
             let [rows, cols] = group.extents_of(store.array);
             rows as f64 * cols as f64 * body.arrays[store.array].elem.bytes() as f64
         });
+        let generic = vcl_generator::templates::generic(group, target);
         // TF32 changes nothing but products, whose results must not be shared across it.
         let target = Target {
             tf32: target.tf32 && body.factors().is_some(),
@@ -75,6 +78,7 @@ impl Problem {
             elem: body.elem().name().to_owned(),
             body: digest(&format!("{} {body:?} {target:?}", vcl_generator::VERSION)),
             class: group.class().to_string(),
+            generic: generic.map(|profile| profile.to_string()).unwrap_or_default(),
             extents: [group.rows, group.cols, group.depth].map(|extent| extent as u64),
             alignment: group.alignment() as u32,
             elem_bytes: body.elem().bytes() as u32,
