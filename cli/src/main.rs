@@ -3,9 +3,12 @@
 mod bench;
 #[cfg(feature = "llvm")]
 mod characterize;
+mod collect;
 mod completions;
+mod db;
 mod devices;
 mod emit;
+mod explain;
 mod features;
 mod flags;
 #[cfg(feature = "llvm")]
@@ -15,7 +18,10 @@ mod output;
 mod run;
 mod signature;
 mod statements;
+mod supervisor;
 mod sweep;
+mod train;
+mod tune;
 mod upload;
 mod worker;
 
@@ -41,6 +47,10 @@ enum Command {
     Emit(emit::Args),
     /// Time statements under the chosen profiles
     Bench(bench::Args),
+    /// Show the plan, the ranked variants, their features and the choice
+    Explain(explain::Args),
+    /// Search for the fastest variants, and store the winners
+    Tune(tune::Args),
     /// Count the instructions, memory accesses and resources of OpenCL and CUDA kernels
     Features(features::Args),
     /// Show kernels' arguments, attributes, and local and private memory
@@ -51,6 +61,12 @@ enum Command {
     /// Print kernels as functions that run a whole work-group, in LLVM IR
     #[cfg(feature = "llvm")]
     Lower(lower::Args),
+    /// Time variants of many programs and shapes, as training data
+    Collect(collect::Args),
+    /// Fit a ranking model to stored timings
+    Train(train::Args),
+    /// List, export, import or clear stored results
+    Db(db::Args),
     /// Print a completion script for a shell
     Completions(completions::Args),
 }
@@ -62,6 +78,11 @@ fn run(command: Command) -> anyhow::Result<ExitCode> {
         Command::Completions(args) => completions::run(args),
         Command::Devices(args) => devices::run(args),
         Command::Emit(args) => emit::run(args),
+        Command::Explain(args) => explain::run(args),
+        Command::Tune(args) => tune::run(args),
+        Command::Collect(args) => collect::run(args),
+        Command::Train(args) => train::run(args),
+        Command::Db(args) => db::run(args),
         Command::Features(args) => features::run(args),
         Command::Signature(args) => signature::run(args),
         #[cfg(feature = "llvm")]

@@ -23,7 +23,8 @@ pub fn is_child() -> bool {
     std::env::var_os(CHILD_VARIABLE).is_some()
 }
 
-fn this_command() -> Result<Command> {
+/// This same command, marked as a child.
+pub fn this_command() -> Result<Command> {
     let mut command = Command::new(std::env::current_exe().context("cannot find this program")?);
     command
         .args(std::env::args_os().skip(1))

@@ -22,7 +22,8 @@ pub struct Sampling {
 }
 
 impl Sampling {
-    fn has_time(&self) -> bool {
+    /// Whether the deadline is still ahead.
+    pub fn has_time(&self) -> bool {
         self.deadline
             .is_none_or(|deadline| Instant::now() < deadline)
     }

@@ -101,6 +101,11 @@ pub struct VariantReport {
 }
 
 impl Explanation {
+    /// All of it as a JSON document.
+    pub fn to_json(&self) -> String {
+        serde_json::to_string_pretty(self).expect("every key is a string")
+    }
+
     /// The account of a program on the host, which has a plan and no variants.
     pub fn of_host(program: &Program, target: &Target) -> Self {
         let steps = plan(program, target, Fusion::Resident).steps;

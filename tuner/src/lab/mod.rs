@@ -138,7 +138,9 @@ impl<'a> DeviceLab<'a> {
         let roster = self.roster;
         let prepare = |index| roster.prepare(index, true).is_ok();
         let session = roster.workshop.session;
-        session.in_parallel(indices, go_on, prepare, |ready| ready.filter(|(_, built)| *built).count())
+        session.in_parallel(indices, go_on, prepare, |ready| {
+            ready.filter(|(_, built)| *built).count()
+        })
     }
 
     fn rig(&mut self) -> Result<&mut Rig> {
@@ -233,7 +235,9 @@ impl Lab for DeviceLab<'_> {
         let prepare = |index| roster.prepare(index, timing);
         let ready: Vec<_> = session.in_parallel(batch, go_on, prepare, |ready| ready.collect());
         let inspection = |(index, prepared): (usize, Result<Prepared, Outcome>)| {
-            if timing && let Err(failure) = &prepared { self.record(space, index, None, failure); }
+            if timing && let Err(failure) = &prepared {
+                self.record(space, index, None, failure);
+            }
             (index, prepared.map(|prepared| prepared.compiled))
         };
         ready.into_iter().map(inspection).collect()

@@ -81,7 +81,7 @@ impl Workshop<'_> {
             other => refused(other),
         })?;
         let mut reports = module.resources().iter();
- if reports.any(|report| report.resident_groups == Some(0)) {
+        if reports.any(|report| report.resident_groups == Some(0)) {
             return Err(refused("one group needs more than a unit has"));
         }
         self.session.modules.insert(&key, &module);
@@ -101,7 +101,8 @@ impl Workshop<'_> {
             Some(compiled) => compiled,
             None => {
                 let compiled = self.extract(variant)?;
-                self.store.write(|database| database.put_variant(id, &compiled));
+                self.store
+                    .write(|database| database.put_variant(id, &compiled));
                 Arc::new(compiled)
             }
         };

@@ -102,7 +102,10 @@ impl<'a> Search<'a> {
                 };
                 self.try_out(lab, index)?;
                 let time = self.space.candidates[index].microseconds();
-if time.zip(self.enough).is_some_and(|(time, enough)| time <= enough) {
+                if time
+                    .zip(self.enough)
+                    .is_some_and(|(time, enough)| time <= enough)
+                {
                     return Ok(());
                 }
             }
@@ -183,7 +186,11 @@ if time.zip(self.enough).is_some_and(|(time, enough)| time <= enough) {
 
 /// The time at which the memory's peak leaves nothing to gain. There is none if the peak is a
 /// guess, or if the problem is small enough for the cache to beat it.
-fn floor(Space { machine, problem, .. }: &Space) -> Option<f64> {
+fn floor(
+    Space {
+        machine, problem, ..
+    }: &Space,
+) -> Option<f64> {
     let sure = machine.bandwidth.is_some() && problem.bytes > machine.cache_bytes;
     sure.then(|| roofline(machine, problem, 2))
 }

@@ -46,10 +46,15 @@ impl Score {
             search.enough = Some(enough);
             search.explore(&mut lab, &budget)?;
             let shares = search.trials.iter().map(|&index| share(recorded, index));
-            Ok((shares.fold(0.0, f64::max), search.trials.len(), lab.elapsed()))
+            Ok((
+                shares.fold(0.0, f64::max),
+                search.trials.len(),
+                lab.elapsed(),
+            ))
         };
         let (mut lab, mut space) = (replay(), replay().blank());
-        let favourite = Search::new(&mut space, ranker).predict(&mut lab, &Budget::predict(recorded));
+        let favourite =
+            Search::new(&mut space, ranker).predict(&mut lab, &Budget::predict(recorded));
         let (quick, _, quick_time) = explore(Budget::quick(recorded), best(recorded))?;
         let (full, ..) = explore(Budget::full(recorded), best(recorded))?;
 
@@ -81,25 +86,47 @@ pub fn random_trials(recorded: &Space) -> f64 {
 pub fn fixed_profile_shares(spaces: &[&Space]) -> Vec<[f64; 2]> {
     let table = |space: &&Space| -> BTreeMap<String, f64> {
         let best = best(space);
-        let entry = |(index, time): (usize, f64)| (space.candidates[index].profile.to_string(), best / time);
+        let entry = |(index, time): (usize, f64)| {
+            (space.candidates[index].profile.to_string(), best / time)
+        };
         space.timed().map(entry).collect()
     };
     let tables: Vec<_> = spaces.iter().map(table).collect();
     let share = |index: usize, profile: &str| {
         let generic = || tables[index].get(&spaces[index].problem.generic);
-        tables[index].get(profile).or_else(generic).copied().unwrap_or(0.0)
+        tables[index]
+            .get(profile)
+            .or_else(generic)
+            .copied()
+            .unwrap_or(0.0)
     };
     let mut families = BTreeMap::<&str, Vec<usize>>::new();
     for (index, space) in spaces.iter().enumerate() {
-        families.entry(&space.problem.family).or_default().push(index);
+        families
+            .entry(&space.problem.family)
+            .or_default()
+            .push(index);
     }
     let mut shares = vec![[0.0; 2]; spaces.len()];
     for members in families.values() {
-        let profiles: BTreeSet<_> = members.iter().flat_map(|&index| tables[index].keys()).collect();
-        let merit = |profile: &str| -> f64 { members.iter().map(|&index| share(index, profile).ln()).sum() };
-        let fixed = profiles.into_iter().max_by(|a, b| merit(a).total_cmp(&merit(b)));
+        let profiles: BTreeSet<_> = members
+            .iter()
+            .flat_map(|&index| tables[index].keys())
+            .collect();
+        let merit = |profile: &str| -> f64 {
+            members
+                .iter()
+                .map(|&index| share(index, profile).ln())
+                .sum()
+        };
+        let fixed = profiles
+            .into_iter()
+            .max_by(|a, b| merit(a).total_cmp(&merit(b)));
         for &index in members {
-            shares[index] = [share(index, ""), share(index, fixed.map_or("", String::as_str))];
+            shares[index] = [
+                share(index, ""),
+                share(index, fixed.map_or("", String::as_str)),
+            ];
         }
     }
     shares

@@ -78,7 +78,9 @@ impl Problem {
             elem: body.elem().name().to_owned(),
             body: digest(&format!("{} {body:?} {target:?}", vcl_generator::VERSION)),
             class: group.class().to_string(),
-            generic: generic.map(|profile| profile.to_string()).unwrap_or_default(),
+            generic: generic
+                .map(|profile| profile.to_string())
+                .unwrap_or_default(),
             extents: [group.rows, group.cols, group.depth].map(|extent| extent as u64),
             alignment: group.alignment() as u32,
             elem_bytes: body.elem().bytes() as u32,

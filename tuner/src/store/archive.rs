@@ -1,6 +1,7 @@
 //! Results as JSON, for sharing and for embedding in applications.
 
-use std::io::Read;
+use std::fs::File;
+use std::io::{self, Read};
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
@@ -11,7 +12,7 @@ use crate::{Error, Result, Space};
 const FORMAT: &str = "vcl tuning results";
 const VERSION: u32 = 1;
 const SQLITE_MAGIC: &[u8] = b"SQLite format 3\0";
-const MAX_JSON_BYTES: u64 = 2 << 30;
+const MAX_JSON_BYTES: u64 = 1 << 30;
 
 /// What `vcl db export` writes.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -80,28 +81,30 @@ impl Archive {
             .map_err(|error| Error::Failed(format!("damaged export: {error}")))
     }
 
+    /// Whether `path` is an SQLite file.
+    pub fn is_store(path: &Path) -> bool {
+        let mut start = [0; SQLITE_MAGIC.len()];
+        let read = |mut file: File| file.read_exact(&mut start);
+        path.is_file() && File::open(path).and_then(read).is_ok() && start == SQLITE_MAGIC
+    }
+
     /// Reads an export, or all of a store.
     pub fn from_file(path: &Path) -> Result<Self> {
-        let blame =
-            |error: &dyn std::fmt::Display| Error::Failed(format!("{}: {error}", path.display()));
-        let file = std::fs::File::open(path).map_err(|error| blame(&error))?;
-        let mut bytes = Vec::new();
-        let read = |limit, bytes: &mut Vec<u8>| {
-            (&file)
-                .take(limit)
-                .read_to_end(bytes)
-                .map_err(|error| blame(&error))
-        };
-        read(SQLITE_MAGIC.len() as u64, &mut bytes)?;
-        if bytes == SQLITE_MAGIC {
+        if Self::is_store(path) {
             return Self::of(&Database::open(path)?, true);
         }
-        let size = file.metadata().map_or(0, |metadata| metadata.len());
-        if size > MAX_JSON_BYTES || read(MAX_JSON_BYTES, &mut bytes)? as u64 == MAX_JSON_BYTES {
-            return Err(blame(&"an export may have at most 2 GiB"));
-        }
-        let text =
-            String::from_utf8(bytes).map_err(|_| blame(&"neither a store nor UTF-8 text"))?;
-        Self::from_json(&text).map_err(|error| blame(&error))
+        let text = read_text(path).map_err(|error| Error::Failed(error.to_string()));
+        text.and_then(|text| Self::from_json(&text))
+            .map_err(|error| Error::Failed(format!("{}: {error}", path.display())))
     }
+}
+
+fn read_text(path: &Path) -> io::Result<String> {
+    let (file, mut text) = (File::open(path)?, String::new());
+    if file.metadata()?.len() > MAX_JSON_BYTES
+        || file.take(MAX_JSON_BYTES + 1).read_to_string(&mut text)? as u64 > MAX_JSON_BYTES
+    {
+        return Err(io::Error::other("an export may have at most 1 GiB"));
+    }
+    Ok(text)
 }

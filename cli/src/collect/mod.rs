@@ -1,0 +1,215 @@
+//! `vcl collect`: times variants of many programs and shapes, as data for `vcl train`.
+
+mod corpus;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
+use serde::{Deserialize, Serialize};
+use vcl_generator::plan::Fusion;
+use vcl_generator::{Family, Group, Target, plan, templates};
+use vcl_tuner::{Sampling, Session, Tuner};
+
+use self::corpus::Corpus;
+use crate::db::StoreArgs;
+use crate::flags::DeviceArgs;
+use crate::output;
+use crate::statements::StatementArgs;
+use crate::supervisor::{SupervisorArgs, parse_seconds};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Programs to sweep, one a line, as `y = A * x @ A=f32:MxN x=f32:N` [default: built in]
+    #[arg(long, value_name = "FILE")]
+    corpus: Option<PathBuf>,
+
+    /// Sweep only these families
+    #[arg(long, value_name = "FAMILY,...", value_delimiter = ',', value_parser = parse_family)]
+    family: Vec<Family>,
+
+    /// Shapes to draw for each program that has M, N or K in its sizes
+    #[arg(long, value_name = "N", default_value_t = 8, value_parser = clap::value_parser!(u32).range(1..=10_000))]
+    shapes: u32,
+
+    /// The most profiles to draw from each space, or `all`
+    #[arg(long, value_name = "N", default_value = "128", value_parser = parse_profiles)]
+    profiles: usize,
+
+    /// Fixes the shapes and profiles that are drawn
+    #[arg(long, default_value_t = 0)]
+    seed: u64,
+
+    /// Start nothing new after this long
+    #[arg(long, value_parser = parse_seconds)]
+    seconds: Option<Duration>,
+
+    /// Do part I of N, counting from 1
+    #[arg(long, value_name = "I/N", default_value = "1/1", value_parser = parse_shard)]
+    shard: [u64; 2],
+
+    /// Only fill the caches for a later run with the same flags. Shards may then share a machine
+    #[arg(long)]
+    compile_only: bool,
+
+    #[command(flatten)]
+    store: StoreArgs,
+
+    #[command(flatten)]
+    device: DeviceArgs,
+
+    #[command(flatten)]
+    supervisor: SupervisorArgs,
+
+    /// Print the totals as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+fn parse_family(name: &str) -> Result<Family, String> {
+    let names: Vec<_> = Family::ALL.iter().map(|family| family.name()).collect();
+    Family::from_name(name).ok_or_else(|| format!("expected one of {}", names.join(", ")))
+}
+
+fn parse_profiles(text: &str) -> Result<usize, &'static str> {
+    let count = if text == "all" {
+        Some(usize::MAX)
+    } else {
+        text.parse().ok()
+    };
+    count
+        .filter(|&count| count > 0)
+        .ok_or("expected a positive number or `all`")
+}
+
+fn parse_shard(text: &str) -> Result<[u64; 2], &'static str> {
+    match text
+        .split_once('/')
+        .map(|(part, parts)| (part.parse::<u64>(), parts.parse()))
+    {
+        Some((Ok(part), Ok(parts))) if (1..=parts).contains(&part) => Ok([part - 1, parts]),
+        _ => Err("expected I/N, with I from 1 to N"),
+    }
+}
+
+/// What the last worker did.
+#[derive(Default, Serialize, Deserialize)]
+struct Totals {
+    spaces: usize,
+    variants: usize,
+    /// Whether it reached the corpus's end.
+    complete: bool,
+}
+
+pub fn run(args: Args) -> Result<ExitCode> {
+    ensure!(
+        args.device.profile.forced.is_empty(),
+        "`vcl collect` draws its own profiles"
+    );
+    let finish = |totals: Totals| {
+        if args.json {
+            return output::json(&totals);
+        }
+        let verb = if args.compile_only {
+            "compiled"
+        } else {
+            "tried"
+        };
+        let rest = if totals.complete {
+            ""
+        } else {
+            "; run it again to go on"
+        };
+        let Totals {
+            variants, spaces, ..
+        } = totals;
+        output::text(&format!(
+            "{verb} {variants} variants in {spaces} spaces{rest}\n"
+        ))
+    };
+    args.supervisor
+        .run(|session, spent| args.sweep(session, spent), finish)
+}
+
+impl Args {
+    fn sweep(&self, session: &Session<'_>, spent: Duration) -> Result<Totals> {
+        let sampling = Sampling {
+            profiles: self.profiles,
+            seed: self.seed,
+            deadline: self
+                .seconds
+                .map(|limit| Instant::now() + limit.saturating_sub(spent)),
+        };
+        let device = self.device.open()?;
+        ensure!(
+            device.tuner().is_some(),
+            "the host has no profiles: choose a CUDA or OpenCL device"
+        );
+        let target = device.target();
+        let groups = self.groups(&target)?;
+        let tuner = Tuner::with_database(device.runtime().clone(), self.store.open()?);
+        let mut totals = Totals::default();
+        for group in &groups {
+            let variants = match self.compile_only {
+                true => tuner.precompile(group, &target, &sampling, self.shard, session),
+                false => tuner.collect(group, &target, &sampling, session),
+            };
+            match variants {
+                Err(vcl_tuner::Error::Runtime(error)) if !device.runtime().is_lost() => {
+                    eprintln!(
+                        "warning: leaving out `{}`: {error}",
+                        group.statements.join("; ")
+                    );
+                }
+                variants => {
+                    let variants = variants?;
+                    totals.variants += variants;
+                    totals.spaces += usize::from(variants > 0);
+                }
+            }
+            if !sampling.has_time() {
+                return Ok(totals);
+            }
+        }
+        totals.complete = true;
+        Ok(totals)
+    }
+
+    /// This shard's groups. Timing shards take whole programs, whose shapes share binaries.
+    fn groups(&self, target: &Target) -> Result<Vec<Group>> {
+        let corpus = self
+            .corpus
+            .as_deref()
+            .map_or_else(Corpus::built_in, Corpus::read)?;
+        let [part, parts] = if self.compile_only {
+            [0, 1]
+        } else {
+            self.shard
+        };
+        let wanted = |group: &Group| {
+            (self.family.is_empty() || self.family.contains(&group.body.family()))
+                && templates::generic(group, target).is_ok()
+        };
+        let mut groups = Vec::new();
+        for (_, line) in (0..)
+            .zip(&corpus.lines)
+            .filter(|(index, _)| index % parts == part)
+        {
+            for operands in line.draw(self.shapes, self.seed, target) {
+                let statements = StatementArgs {
+                    statements: line.statements.clone(),
+                    operands,
+                    elem: None,
+                    seed: 0,
+                };
+                let bound = statements
+                    .bind()
+                    .with_context(|| format!("line {} of the corpus", line.number))?;
+                let steps = plan(&bound.program, target, Fusion::Resident).steps;
+                groups.extend(steps.into_iter().map(|step| step.group).filter(wanted));
+            }
+        }
+        Ok(groups)
+    }
+}

@@ -1,0 +1,288 @@
+//! Runs searches in a worker process, so that a candidate that crashes or hangs costs only itself.
+//!
+//! The worker reports each compilation and launch before and after. If it dies or overstays with
+//! one open, the next worker is told to skip that candidate, and finds the rest in the store.
+
+use std::collections::{HashMap, HashSet};
+use std::io::{self, BufRead, BufReader, Write};
+use std::process::{Child, Command, ExitCode, Stdio};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, bail};
+use indicatif::{ProgressBar, ProgressStyle};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use vcl_tuner::{Event, Session, Task};
+
+use crate::worker;
+
+/// A device that brings down this many workers is broken itself.
+const MAX_RESTARTS: usize = 50;
+
+/// The flags of commands that time candidates.
+#[derive(clap::Args)]
+pub struct SupervisorArgs {
+    /// Give up on a candidate that takes longer than this to compile or to run
+    #[arg(long, value_name = "SECONDS", default_value = "60", value_parser = parse_seconds)]
+    deadline: Duration,
+
+    /// How many variants to compile at once [default: one for each core]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
+    jobs: Option<u16>,
+}
+
+/// Reads a positive number of seconds.
+pub fn parse_seconds(text: &str) -> Result<Duration, &'static str> {
+    let seconds = text
+        .parse()
+        .ok()
+        .filter(|seconds| (0.001..=1e8).contains(seconds));
+    seconds
+        .map(Duration::from_secs_f64)
+        .ok_or("expected seconds, from 0.001 to 1e8")
+}
+
+/// What a worker is told when it starts.
+#[derive(Default, Serialize, Deserialize)]
+struct Orders {
+    skip: HashSet<String>,
+    /// Compile one variant at a time, so that the next crash has one suspect.
+    serial: bool,
+    /// The time that earlier workers used.
+    spent: Duration,
+}
+
+/// A line from a worker.
+#[derive(Serialize, Deserialize)]
+enum Message<T> {
+    Event(Event),
+    Done(T),
+    Failed(String),
+}
+
+/// How a worker ended.
+enum Ending<T> {
+    Done(T),
+    /// Why, and the tasks that may be to blame.
+    Down(String, Vec<Task>),
+}
+
+impl SupervisorArgs {
+    /// Does `work` in a worker, which also gets the time already spent, and then `finish` here.
+    pub fn run<T: Serialize + DeserializeOwned + Send + 'static>(
+        &self,
+        work: impl FnOnce(&Session<'_>, Duration) -> Result<T>,
+        finish: impl FnOnce(T) -> Result<()>,
+    ) -> Result<ExitCode> {
+        if worker::is_child() {
+            self.serve(work)?;
+        } else {
+            finish(supervise(worker::this_command, self.deadline)?)?;
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+
+    fn serve<T: Serialize>(
+        &self,
+        work: impl FnOnce(&Session<'_>, Duration) -> Result<T>,
+    ) -> Result<()> {
+        let line = io::stdin()
+            .lines()
+            .next()
+            .context("the worker got no orders")??;
+        let orders: Orders = serde_json::from_str(&line)?;
+        // Standard input closes when the supervisor dies, and a hung kernel must not outlive it.
+        thread::spawn(|| {
+            io::stdin().lines().for_each(drop);
+            rustix::process::kill_process(rustix::process::getpid(), rustix::process::Signal::KILL)
+        });
+        let send = |message: Message<T>| -> Result<()> {
+            // A driver may have left half a line of its own.
+            let line = format!("\n{}\n", serde_json::to_string(&message)?);
+            Ok(io::stdout().lock().write_all(line.as_bytes())?)
+        };
+        let observer = |event| drop(send(Message::Event(event)));
+        let mut session = Session::default();
+        let jobs = if orders.serial { Some(1) } else { self.jobs };
+        session.jobs = jobs.map_or(session.jobs, usize::from);
+        (session.skip, session.observer) = (orders.skip, &observer);
+        send(match work(&session, orders.spent) {
+            Ok(result) => Message::Done(result),
+            Err(error) => Message::Failed(format!("{error:#}")),
+        })
+    }
+}
+
+/// Starts workers until one finishes.
+fn supervise<T: DeserializeOwned + Send + 'static>(
+    command: impl Fn() -> Result<Command>,
+    deadline: Duration,
+) -> Result<T> {
+    let (start, mut orders) = (Instant::now(), Orders::default());
+    let style = ProgressStyle::with_template("{bar:24} {pos}/{len} {prefix} {wide_msg}")?;
+    let bar = ProgressBar::new(0).with_style(style);
+    for _ in 0..=MAX_RESTARTS {
+        orders.spent = start.elapsed();
+        let ending = Worker::start(command()?, &orders)?.watch(deadline, &bar);
+        bar.finish_and_clear();
+        let (reason, suspects) = match ending {
+            Ending::Done(result) => return Ok(result),
+            Ending::Down(reason, suspects) => (reason, suspects),
+        };
+        match &suspects[..] {
+            [] => bail!(reason),
+            [Task::Compile(name) | Task::Launch(name)] => {
+                let profile = name.split_once('/').map_or(&**name, |(_, profile)| profile);
+                if !orders.skip.insert(name.clone()) {
+                    bail!("{profile}: {reason}");
+                }
+                eprintln!("warning: leaving out {profile}: {reason}");
+                orders.serial = false;
+            }
+            _ => orders.serial = true,
+        }
+    }
+    bail!("{MAX_RESTARTS} workers crashed or hung; what they measured is stored")
+}
+
+/// A worker process, which ends with this value.
+struct Worker(Child);
+
+impl Worker {
+    fn start(mut command: Command, orders: &Orders) -> Result<Self> {
+        let child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn();
+        let mut worker = Self(child.context("cannot start a worker process")?);
+        let orders = serde_json::to_string(orders)?;
+        // If it has died the write fails, and its silence then says why.
+        worker
+            .0
+            .stdin
+            .as_mut()
+            .map(|pipe| writeln!(pipe, "{orders}"));
+        Ok(worker)
+    }
+
+    fn watch<T: DeserializeOwned + Send + 'static>(
+        mut self,
+        deadline: Duration,
+        bar: &ProgressBar,
+    ) -> Ending<T> {
+        let (sender, messages) = mpsc::channel();
+        let output = BufReader::new(self.0.stdout.take().expect("the output is piped"));
+        thread::spawn(move || {
+            let lines = output.split(b'\n').map_while(Result::ok);
+            let mut read = lines.filter_map(|line| serde_json::from_slice(&line).ok());
+            read.try_for_each(|message: Message<T>| sender.send(message).ok())
+        });
+        let mut open = HashMap::<Task, Instant>::new();
+        let reason = loop {
+            let oldest = open.iter().min_by_key(|(_, begun)| **begun);
+            let waited = oldest.map_or(Duration::ZERO, |(_, begun)| begun.elapsed());
+            match (
+                messages.recv_timeout(deadline.saturating_sub(waited)),
+                oldest,
+            ) {
+                (Ok(Message::Event(event)), _) => follow(event, &mut open, bar),
+                (Ok(Message::Done(result)), _) => return Ending::Done(result),
+                (Ok(Message::Failed(reason)), _) => break reason,
+                (Err(RecvTimeoutError::Timeout), None) => {}
+                (Err(RecvTimeoutError::Timeout), Some((task, _))) => {
+                    let reason = format!("it ran past the deadline of {deadline:?}");
+                    return Ending::Down(reason, vec![task.clone()]);
+                }
+                (Err(RecvTimeoutError::Disconnected), _) => match self.0.wait() {
+                    Ok(status) => break format!("the worker process crashed ({status})"),
+                    Err(error) => break error.to_string(),
+                },
+            }
+        };
+        let (launches, compilations): (Vec<_>, Vec<_>) = open
+            .into_keys()
+            .partition(|task| matches!(task, Task::Launch(_)));
+        Ending::Down(
+            reason,
+            if launches.is_empty() {
+                compilations
+            } else {
+                launches
+            },
+        )
+    }
+}
+
+fn follow(event: Event, open: &mut HashMap<Task, Instant>, bar: &ProgressBar) {
+    match event {
+        Event::Begin(task) => drop(open.insert(task, Instant::now())),
+        Event::End(task) => drop(open.remove(&task)),
+        Event::Space { title, trials } => {
+            bar.reset();
+            bar.set_length(trials as u64);
+            bar.set_prefix("");
+            bar.set_message(title);
+        }
+        Event::Tried { best } => {
+            bar.set_prefix(best.map_or_else(String::new, |time| format!("best {time:.1} µs")));
+            bar.inc(1);
+        }
+    }
+}
+
+impl Drop for Worker {
+    fn drop(&mut self) {
+        self.0.kill().ok();
+        self.0.wait().ok();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Supervises a shell script, which finds its orders in `$orders`.
+    fn supervise_script(script: &str, deadline: Duration) -> Result<String> {
+        let prelude = r#"read -r orders
+            begin() { echo "{\"Event\":{\"Begin\":{\"$1\":\"space/$2\"}}}"; }
+            end() { echo "{\"Event\":{\"End\":{\"$1\":\"space/$2\"}}}"; }
+            told() { case $orders in *$1*) true;; *) false;; esac; }
+            finish() { echo "{\"Done\":\"$1\"}"; exit; }"#;
+        let command = || {
+            let mut command = Command::new("sh");
+            command.arg("-c").arg(format!("{prelude}\n{script}"));
+            Ok(command)
+        };
+        supervise(command, deadline)
+    }
+
+    const LONG: Duration = Duration::from_secs(60);
+
+    #[test]
+    fn a_crash_costs_only_the_candidate_that_was_running() {
+        let script = "told good && finish blamed; told bad && finish skipped
+            begin Launch good; end Launch good; begin Compile good2; begin Launch bad; kill -9 $$";
+        assert_eq!(supervise_script(script, LONG).unwrap(), "skipped");
+    }
+
+    #[test]
+    fn a_hang_ends_at_the_deadline() {
+        let script = "told bad && finish skipped; begin Launch bad; read -r never";
+        let result = supervise_script(script, Duration::from_millis(100));
+        assert_eq!(result.unwrap(), "skipped");
+    }
+
+    #[test]
+    fn a_crash_among_compilations_is_narrowed_to_one() {
+        let script = "told good && finish blamed; told bad && finish skipped
+            begin Compile good; told :true && end Compile good; begin Compile bad; kill -9 $$";
+        assert_eq!(supervise_script(script, LONG).unwrap(), "skipped");
+    }
+
+    #[test]
+    fn a_failure_that_is_no_candidates_is_an_error() {
+        let error = supervise_script(r#"echo noise; echo '{"Failed":"no room"}'"#, LONG);
+        assert_eq!(error.unwrap_err().to_string(), "no room");
+        let error = supervise_script("begin Launch bad; exit 3", LONG).unwrap_err();
+        assert!(error.to_string().contains("crashed"), "{error}");
+    }
+}

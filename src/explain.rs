@@ -1,0 +1,115 @@
+//! Explaining and tuning programs, and bringing tuned results along.
+
+use std::fmt;
+
+use vcl_generator::{Group, Target};
+use vcl_tuner::{Archive, Session};
+
+use crate::{Device, Effort, Program, Result};
+
+/// How a program runs and why: its plan, the ranked variants of each step, their features,
+/// and the choice. It prints as `vcl explain` does.
+#[derive(Clone, Debug)]
+pub struct Explanation(vcl_tuner::Explanation);
+
+impl Explanation {
+    /// The chosen profile of each step, as [`Device::force_profile`] takes it. The host has none.
+    pub fn profiles(&self) -> Vec<&str> {
+        let choices = self.0.steps.iter().filter_map(|step| step.choice.as_ref());
+        choices.map(|choice| choice.profile.as_str()).collect()
+    }
+
+    /// All of it as JSON, with every feature of every variant.
+    pub fn to_json(&self) -> String {
+        self.0.to_json()
+    }
+
+    /// A self-contained web page, with charts, sources and a sortable table of variants.
+    pub fn to_html(&self) -> String {
+        self.0.to_html()
+    }
+}
+
+impl fmt::Display for Explanation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+impl Program {
+    /// Tells how it would run now. This compiles a few variants for their features, and
+    /// neither runs nor times any.
+    pub fn explain(&self) -> Result<Explanation> {
+        self.device().explain(self.bound())
+    }
+
+    /// Searches for its fastest plan and profiles, and stores them for every later call with
+    /// the same statements and class of shapes, in this process and in others.
+    ///
+    /// Candidates run on scratch operands, so its own are neither read nor written. The search
+    /// ignores forced profiles, which go on overriding its winner. On the host it does nothing.
+    ///
+    /// ```
+    /// use vcl::{Device, Effort, Vector, program};
+    ///
+    /// let device = Device::host();
+    /// let x = Vector::from_slice(&device, &[2.0f32])?;
+    /// let mut y = Vector::from_slice(&device, &[1.0f32])?;
+    /// let program = program!(y += x)?;
+    /// println!("{}", program.tune(Effort::Quick)?);
+    /// program.run()?;
+    /// assert_eq!(y.to_vec()?, [3.0]);
+    /// # Ok::<(), vcl::Error>(())
+    /// ```
+    pub fn tune(&self, effort: Effort) -> Result<Explanation> {
+        self.device()
+            .tune(self.bound(), effort, &Session::default())
+    }
+}
+
+impl Device {
+    /// Starts tuned, from the text that `vcl db export` wrote. Returns how many of its results
+    /// are for this device; they hold under any driver, until the process ends.
+    ///
+    /// An application embeds its results with `device.import_tuning(include_str!("tuned.json"))`.
+    pub fn import_tuning(&self, export: &str) -> Result<usize> {
+        let archive = Archive::from_json(export)?;
+        let count = self.tuner().map_or(0, |tuner| tuner.embed(archive));
+        self.forget_choices();
+        Ok(count)
+    }
+
+    /// What code is generated for.
+    #[doc(hidden)]
+    pub fn target(&self) -> Target {
+        self.choices().target.clone()
+    }
+
+    /// [`Program::explain`], which needs no operands.
+    #[doc(hidden)]
+    pub fn explain(&self, program: &vcl_generator::Program) -> Result<Explanation> {
+        let choices = self.choices();
+        let forced = |group: &Group| choices.forced(group).cloned();
+        Ok(Explanation(match self.tuner() {
+            Some(tuner) => tuner.explain(program, &choices.target, choices.mode()?, &forced)?,
+            None => vcl_tuner::Explanation::of_host(program, &choices.target),
+        }))
+    }
+
+    /// [`Program::tune`], which needs no operands.
+    #[doc(hidden)]
+    pub fn tune(
+        &self,
+        program: &vcl_generator::Program,
+        effort: Effort,
+        session: &Session<'_>,
+    ) -> Result<Explanation> {
+        let Some(tuner) = self.tuner() else {
+            return self.explain(program);
+        };
+        let tuned = tuner.tune(program, &self.target(), effort, session);
+        // Even a search that failed may have stored the winners of its first steps.
+        self.forget_choices();
+        Ok(Explanation(tuned?))
+    }
+}
