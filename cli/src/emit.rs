@@ -21,7 +21,7 @@ use crate::statements::{Bound, StatementArgs};
 const FORMAT: u32 = 1;
 
 #[derive(Clone, Copy, clap::ValueEnum)]
-enum Language {
+pub enum Language {
     Opencl,
     Cuda,
 }
@@ -66,7 +66,12 @@ struct Emitted<'a> {
 
 pub fn run(args: Args) -> Result<ExitCode> {
     let bound = args.statements.bind()?;
-    let target = args.target()?;
+    let target = target(
+        args.dialect,
+        args.arch,
+        args.device.as_deref(),
+        &args.profile,
+    )?;
     let plan = vcl_generator::plan(&bound.program, &target, Fusion::Resident);
     let mut steps = Vec::new();
     for (index, step) in plan.steps.iter().enumerate() {
@@ -95,27 +100,31 @@ pub fn run(args: Args) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-impl Args {
-    fn target(&self) -> Result<Target> {
-        let dialect = self.dialect.map(|language| match language {
-            Language::Opencl => Dialect::OpenCl,
-            Language::Cuda => Dialect::Cuda,
-        });
-        let device = self.device.as_deref().map(Device::open).transpose()?;
-        let compiled = device.filter(|device| device.info().backend != Backend::Host);
-        let mut target = match (compiled, self.arch, dialect) {
-            (Some(device), ..) => device.info().target.clone(),
-            (_, Some(sm), _) => Target::cuda(sm),
-            (.., Some(dialect)) => Target::portable(dialect),
-            _ => anyhow::bail!("the host runs no kernels, so --dialect must name a language"),
-        };
-        ensure!(
-            dialect.is_none_or(|dialect| dialect == target.dialect),
-            "--dialect is not the language of that device or architecture"
-        );
-        target.tf32 = self.profile.tf32;
-        Ok(target)
-    }
+/// What to generate for: a device, else an architecture, else any GPU that takes the dialect.
+pub fn target(
+    dialect: Option<Language>,
+    arch: Option<u32>,
+    device: Option<&str>,
+    profile: &ProfileArgs,
+) -> Result<Target> {
+    let dialect = dialect.map(|language| match language {
+        Language::Opencl => Dialect::OpenCl,
+        Language::Cuda => Dialect::Cuda,
+    });
+    let device = device.map(Device::open).transpose()?;
+    let compiled = device.filter(|device| device.info().backend != Backend::Host);
+    let mut target = match (compiled, arch, dialect) {
+        (Some(device), ..) => device.info().target.clone(),
+        (_, Some(sm), _) => Target::cuda(sm),
+        (.., Some(dialect)) => Target::portable(dialect),
+        _ => anyhow::bail!("the host runs no kernels, so --dialect must name a language"),
+    };
+    ensure!(
+        dialect.is_none_or(|dialect| dialect == target.dialect),
+        "--dialect is not the language of that device or architecture"
+    );
+    target.tf32 = profile.tf32;
+    Ok(target)
 }
 
 fn describe(

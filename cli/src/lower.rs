@@ -6,9 +6,9 @@ use std::process::ExitCode;
 use anyhow::{Context, Result, ensure};
 use vcl_features::dynamic::{Program, Simulation};
 
-use crate::characterize::{CompileArgs, is_simulation, print};
+use crate::characterize::{CompileArgs, is_simulation};
 use crate::sweep::printable;
-use crate::worker;
+use crate::{output, worker};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -41,7 +41,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         ensure!(!kernels.is_empty(), "{} has no kernel", printable(file));
         let modules = kernels.iter().map(|kernel| program.lower(kernel));
         let text = modules.collect::<Result<Vec<_>, _>>()?.join("\n");
-        print(std::io::stdout(), |out| out.write_all(text.as_bytes()))?;
+        output::text(&text)?;
         Ok(ExitCode::SUCCESS)
     })
 }

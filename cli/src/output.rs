@@ -6,10 +6,18 @@ use anyhow::{Context, Result};
 
 /// Writes through a buffer, and stops quietly if nobody is reading any more.
 pub fn with(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
-    let mut out = BufWriter::new(io::stdout().lock());
+    to(io::stdout().lock(), write).context("cannot write to standard output")
+}
+
+/// The same as [`with`], on any stream.
+pub fn to(
+    stream: impl Write,
+    write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+) -> io::Result<()> {
+    let mut out = BufWriter::new(stream);
     match write(&mut out).and_then(|()| out.flush()) {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
-        result => result.context("cannot write to standard output"),
+        result => result,
     }
 }
 

@@ -5,6 +5,8 @@
 //! keeps every outcome and the winner.
 
 mod collect;
+#[cfg(feature = "llvm")]
+pub mod dynamic;
 mod error;
 pub mod explain;
 mod fusion;

@@ -1,23 +1,37 @@
 //! `vcl characterize`: runs kernels on the host, and reports what they do.
 
+mod generated;
 mod report;
 
-use std::io::{self, BufWriter, Write};
+use std::io::{self, Write};
 use std::num::{NonZeroU64, NonZeroUsize};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{Context, Result};
+use anyhow::{Result, bail, ensure};
 use vcl_features::dynamic::{Run, Settings, Simulation};
-use vcl_features::{Error, Optimization, Options};
+use vcl_features::{Error, Format, Optimization, Options};
 
 use self::report::Report;
+use crate::emit::Language;
+use crate::flags::ProfileArgs;
+use crate::statements::StatementArgs;
 use crate::sweep::SourceArgs;
-use crate::worker;
+use crate::{output, worker};
 
 #[derive(clap::Args)]
+#[command(mut_args(admit_files))]
 pub struct Args {
-    file: PathBuf,
+    #[command(flatten)]
+    statements: StatementArgs,
+    /// The language to generate the statements in [default: opencl]
+    #[arg(long)]
+    dialect: Option<Language>,
+    /// Generate for this device, and not for any GPU: cuda[:N] or opencl[:N]
+    #[arg(long)]
+    device: Option<String>,
+    #[command(flatten)]
+    profile: ProfileArgs,
     /// Run only this many work-groups of each kernel, spread over its grid
     #[arg(long, value_name = "N")]
     sample: Option<NonZeroU64>,
@@ -38,6 +52,15 @@ pub struct Args {
     save: Option<PathBuf>,
     #[command(flatten)]
     compile: CompileArgs,
+}
+
+fn admit_files(argument: clap::Arg) -> clap::Arg {
+    match argument.get_id().as_str() {
+        "statements" => argument
+            .value_name("FILE.sim|STATEMENTS")
+            .help("A launch in Oclgrind's .sim format, or what to compute, such as 'y = A * x'"),
+        _ => argument,
+    }
 }
 
 /// How `characterize` and `lower` compile source.
@@ -63,22 +86,13 @@ pub fn is_simulation(path: &Path) -> bool {
         .is_some_and(|extension| extension.eq_ignore_ascii_case("sim"))
 }
 
-/// Writes to a stream, whose reader may leave early as `head` does.
-pub fn print(
-    stream: impl Write,
-    write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
-) -> Result<()> {
-    let mut buffered = BufWriter::new(stream);
-    match write(&mut buffered).and_then(|()| buffered.flush()) {
-        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
-        written => written.context("cannot write the output"),
-    }
-}
-
 pub fn run(args: Args) -> Result<ExitCode> {
     worker::supervise(|| {
-        let reports = vec![args.simulate(&args.file)?];
-        print(io::stdout(), |out| match args {
+        let reports = match args.simulation_file()? {
+            Some(file) => vec![args.simulate(file)?],
+            None => generated::characterize(&args)?,
+        };
+        output::with(|out| match args {
             Args { csv: true, .. } => report::csv(out, &reports),
             Args { json: true, .. } => report::json(out, &reports),
             _ => report::readable(out, &reports),
@@ -91,6 +105,27 @@ pub fn run(args: Args) -> Result<ExitCode> {
 }
 
 impl Args {
+    /// The first argument, if it names a file and not statements.
+    fn simulation_file(&self) -> Result<Option<&Path>> {
+        let path = Path::new(&self.statements.statements);
+        let has_operands = !self.statements.operands.is_empty();
+        ensure!(
+            Format::of(path).is_none(),
+            "a kernel needs sizes and arguments to run: describe them in a .sim file, and name that"
+        );
+        if !is_simulation(path) && (has_operands || !path.exists()) {
+            return Ok(None);
+        }
+        ensure!(
+            !has_operands
+                && self.dialect.is_none()
+                && self.device.is_none()
+                && self.profile.forced.is_empty(),
+            "operands, --dialect, --device and --profile go with statements, not with a .sim file"
+        );
+        Ok(Some(path))
+    }
+
     fn settings(&self) -> Settings {
         let mut settings = Settings::default();
         (settings.sample, settings.threads, settings.budget) =
@@ -101,9 +136,9 @@ impl Args {
     /// Shows what a kernel prints or dumps, apart from metrics that a program is to read.
     fn show(&self, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
         if self.csv || self.json {
-            print(io::stderr(), write)
+            Ok(output::to(io::stderr().lock(), write)?)
         } else {
-            print(io::stdout(), write)
+            output::with(write)
         }
     }
 
@@ -114,7 +149,7 @@ impl Args {
         }
         match outcome {
             Err(error @ Error::Fault { .. }) if error.to_string().contains("the budget of") => {
-                anyhow::bail!("{error}. If the loop does end, raise --budget")
+                bail!("{error}. If the loop does end, raise --budget")
             }
             outcome => Ok(outcome?),
         }

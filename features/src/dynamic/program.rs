@@ -60,21 +60,16 @@ impl Program {
     }
 
     fn compile(source: clang::Source, language: Language, options: &Options) -> Result<Self> {
-        let mut options = options.clone();
+        let mut options = match language {
+            Language::OpenCl => options.with_inline_bodies(),
+            Language::Cuda => options.clone(),
+        };
         options.extra.push("-fno-discard-value-names".to_owned());
-        match (language, source) {
-            // By C99's rules, an `inline` function that is not inlined has no body.
-            (Language::OpenCl, _)
-                if !options
-                    .standard
-                    .iter()
-                    .any(|standard| standard.contains("++")) =>
-            {
-                options.extra.push("-fgnu89-inline".to_owned());
-            }
+        if let (Language::Cuda, clang::Source::File(_)) = (language, source) {
             // A `.sim` file needs the arguments' types, which CUDA keeps only in debug information.
-            (Language::Cuda, clang::Source::File(_)) => options.extra.push("-g".to_owned()),
-            _ => {}
+            options
+                .extra
+                .extend(["-g", "--cuda-noopt-device-debug"].map(String::from));
         }
         Self::from_ir(match clang::compile(source, language, &options) {
             Err(error @ Error::Compile { .. })

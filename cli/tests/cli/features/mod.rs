@@ -1,6 +1,8 @@
 //! `vcl features` and `vcl signature`.
 
 mod bad_input;
+mod characterize;
+mod dialects;
 mod formats;
 mod templates;
 
