@@ -97,7 +97,12 @@ impl<'a> Search<'a> {
             self.shortlist(lab, budget);
             while self.trials.len() < round * budget.timings / budget.rounds {
                 let ready = self.untried().filter(|&index| self.inspected[index]);
-                let Some(index) = self.most_hopeful(&self.belief, ready, OPTIMISM) else {
+                // Few cores may not have compiled enough of the shortlist.
+                let others = self.untried().filter(|_| lab.elapsed() < budget.time);
+                let next = self.most_hopeful(&self.belief, ready, OPTIMISM);
+                let Some(index) =
+                    next.or_else(|| self.most_hopeful(&self.belief, others, OPTIMISM))
+                else {
                     break;
                 };
                 self.try_out(lab, index)?;
