@@ -10,6 +10,7 @@ mod device;
 mod element;
 mod error;
 mod explain;
+mod interop;
 mod matrix;
 mod operand;
 mod program;
@@ -24,6 +25,9 @@ pub use element::{Element, ElementType, Float, Stored};
 pub use error::{Error, Result};
 pub use explain::Explanation;
 pub use half::{bf16, f16};
+#[cfg(feature = "npy")]
+#[doc(hidden)]
+pub use interop::npy_format;
 pub use matrix::{Layout, Matrix, MatrixMut, MatrixRef};
 pub use operand::{Operand, Output};
 pub use program::Program;
@@ -50,3 +54,7 @@ pub use vcl_macros::vcl;
 pub use vcl_runtime::{Backend, Missing};
 pub use vcl_tuner::{Effort, Mode as Tuning};
 pub use vector::{Vector, VectorMut, VectorRef};
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/interop.md")]
+mod interop_manual {}

@@ -181,3 +181,27 @@ impl fmt::Debug for Device {
         write!(f, "Device({})", self.0.info.id)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::driver::host::{Host, info};
+
+    #[test]
+    fn a_lost_device_stays_lost_and_its_buffers_can_be_dropped() {
+        let device = Device::new(info(), Box::new(Host));
+        let buffer = device.alloc(8).unwrap();
+        let fault = device.call::<()>(|_| Err(Error::DeviceLost("the first fault".into())));
+        for outcome in [
+            fault,
+            device.sync(),
+            buffer.fill(&[0]),
+            buffer.read(0, &mut [0]),
+        ] {
+            assert!(matches!(outcome, Err(Error::DeviceLost(cause)) if cause == "the first fault"));
+        }
+        drop(buffer);
+        device.trim();
+        assert!(device.is_lost());
+    }
+}

@@ -158,3 +158,39 @@ impl Device {
         self.pool().stock.lock().held_bytes
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::driver::host::{Host, info};
+
+    const MEMORY: usize = 1 << 20;
+
+    fn small_device() -> Device {
+        let info = Info {
+            memory_bytes: MEMORY as u64,
+            ..info()
+        };
+        Device::new(info, Box::new(Host))
+    }
+
+    #[test]
+    fn a_full_device_refuses_and_recovers() {
+        let device = small_device();
+        let held: Vec<_> = std::iter::from_fn(|| device.alloc(4096).ok()).collect();
+        assert_eq!(held.len(), MEMORY / 4096);
+        assert!(matches!(device.alloc(1), Err(Error::OutOfMemory(_))));
+        drop(held);
+        assert_eq!(device.allocated_bytes(), MEMORY / 8);
+        // It fits only once the pool has been emptied.
+        assert_eq!(device.alloc(MEMORY).unwrap().bytes(), MEMORY);
+    }
+
+    #[test]
+    fn a_near_size_reuses_a_block() {
+        let device = small_device();
+        let first = device.alloc(5000).unwrap().handle();
+        drop(device.alloc(MEMORY / 2));
+        assert_eq!(device.alloc(5100).unwrap().handle(), first);
+    }
+}

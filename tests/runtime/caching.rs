@@ -1,0 +1,109 @@
+//! What is compiled again, and what is not.
+
+use std::fs;
+
+use vcl::{Device, Matrix, Vector, vcl};
+
+use crate::support::{Spans, alone, compiling, devices};
+
+#[test]
+fn a_call_site_tells_aliased_operands_from_distinct_ones() -> vcl::Result<()> {
+    for device in devices() {
+        let start = |_| Vector::from_slice(device, &[1.0f32, 2.0, 3.0, 4.0]).unwrap();
+        for (to, from) in [(0, 1), (0, 0), (1, 0), (1, 1)] {
+            let mut v = [(), ()].map(start);
+            vcl!({ v[to] }[1..] = { v[from] }[..3])?;
+            assert_eq!(v[to].to_vec()?, [1.0, 1.0, 2.0, 3.0]);
+            assert_eq!(v[1 - to].to_vec()?, [1.0, 2.0, 3.0, 4.0]);
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn new_numbers_and_near_sizes_compile_nothing() {
+    alone(|| {
+        let compiled = Spans::install("compile");
+        for device in compiling() {
+            for len in 40..64 {
+                let (mut x, a) = (Vector::full(device, len, 1.0f32).unwrap(), len as f32);
+                vcl!(x = a * x).unwrap();
+                assert_eq!(x.to_vec().unwrap(), vec![a; len]);
+            }
+            assert_eq!(compiled.take(), 1);
+        }
+    });
+}
+
+#[test]
+fn rank_one_updates_compile_no_kernel_for_each_column() {
+    alone(|| {
+        let compiled = Spans::install("compile");
+        for device in compiling() {
+            let mut A = Matrix::full(device, 128, 128, 0.0f32).unwrap();
+            let (u, steps) = (Vector::full(device, 128, 1.0f32).unwrap(), 60);
+            for k in 0..steps {
+                vcl!(A[k + 1.., k + 1..] += outer(u[k + 1..], u[k + 1..])).unwrap();
+            }
+            let expected: Vec<_> = (0..128).map(|j| steps.min(j) as f32).collect();
+            assert_eq!(A.row(127).unwrap().to_vec().unwrap(), expected);
+            let count = compiled.take();
+            assert!((1..=4).contains(&count), "{count} kernels");
+        }
+    });
+}
+
+/// Runs a statement under new settings, and says whether its binary came from the disk.
+fn came_from_disk(device: &Device, recompile: bool) -> bool {
+    device.allow_tf32(false);
+    let mut x = Vector::from_slice(device, &[1.0f32]).unwrap();
+    let program = vcl::program!(x = 2.0 * x).unwrap();
+    if recompile {
+        program.recompile().unwrap();
+    }
+    program.run().unwrap();
+    assert_eq!(x.to_vec().unwrap(), [2.0]);
+    program.launches().unwrap().modules()[0].cached()
+}
+
+#[test]
+fn binaries_are_kept_until_they_are_damaged_or_dropped() {
+    alone(|| {
+        for device in compiling() {
+            let cache = tempfile::tempdir().unwrap();
+            vcl::set_cache_dir(cache.path());
+            assert!(!came_from_disk(device, false));
+            assert!(came_from_disk(device, false));
+            assert!(!came_from_disk(device, true));
+
+            let mut files = cache.path().join("binaries").read_dir().unwrap();
+            let file = files.next().unwrap().unwrap().path();
+            let bytes = fs::read(&file).unwrap();
+            fs::write(&file, &bytes[..bytes.len() / 2]).unwrap();
+            assert!(!came_from_disk(device, false));
+            assert!(came_from_disk(device, false));
+
+            vcl::set_cache_dir(file.join("below a file"));
+            assert!(!came_from_disk(device, false));
+        }
+    });
+}
+
+#[test]
+fn a_changed_source_is_compiled_again_and_a_changed_heading_is_not() {
+    alone(|| {
+        for device in compiling() {
+            let cache = tempfile::tempdir().unwrap();
+            vcl::set_cache_dir(cache.path());
+            let x = Vector::from_slice(device, &[1.0f32]).unwrap();
+            let launches = vcl::program!(2.0 * x).unwrap().launches().unwrap();
+            let source = launches.modules()[0].source();
+            let cached = |source: String| {
+                let module = device.runtime().compile_source(&Default::default(), source);
+                module.unwrap().cached()
+            };
+            assert!(cached(format!("// another statement\n{source}")));
+            assert!(!cached(format!("{source}\n#define CHANGED")));
+        }
+    });
+}

@@ -1,0 +1,109 @@
+//! Other libraries' arrays and files.
+
+use vcl::{Device, Vector, vcl};
+
+#[test]
+fn host_memory_is_used_in_place() -> vcl::Result<()> {
+    let mut values = [1.0f64, 2.0, 3.0];
+    let start = values.as_mut_ptr();
+    // SAFETY: the array outlives the vector, and is not used meanwhile.
+    let mut x = unsafe { Vector::<f64>::from_raw(&Device::host(), start.cast(), 3)? };
+    vcl!(x = 2.0 * x)?;
+    assert_eq!(
+        x.view(1..)?.raw().pointer(),
+        Some(start.wrapping_add(1).cast())
+    );
+    drop(x);
+    assert_eq!(values, [2.0, 4.0, 6.0]);
+    Ok(())
+}
+
+#[cfg(feature = "ndarray")]
+#[test]
+fn ndarray_in_any_layout() -> vcl::Result<()> {
+    use ndarray::{array, s};
+    use vcl::{Layout, Matrix};
+
+    let (device, a) = (Device::host(), array![[1, 2, 3], [4, 5, 6]]);
+    for view in [
+        a.view(),
+        a.t(),
+        a.slice(s![..;-1, ..;2]),
+        a.slice(s![..0, ..]),
+    ] {
+        assert_eq!(Matrix::from_ndarray(&device, &view)?.to_ndarray()?, view);
+    }
+    assert_eq!(
+        Matrix::from_ndarray(&device, &a.t())?.layout(),
+        Layout::ColMajor
+    );
+    assert_eq!(
+        Vector::from_ndarray(&device, &a.column(1))?.to_ndarray()?,
+        array![2, 5]
+    );
+    Ok(())
+}
+
+#[cfg(feature = "nalgebra")]
+#[test]
+fn nalgebra_in_any_layout() -> vcl::Result<()> {
+    use vcl::Matrix;
+
+    let (device, a) = (Device::host(), nalgebra::Matrix2x3::new(1, 2, 3, 4, 5, 6));
+    let whole = Matrix::from_nalgebra(&device, &a)?;
+    assert_eq!(whole.to_row_major()?, [1, 2, 3, 4, 5, 6]);
+    assert_eq!(whole.to_nalgebra()?, a);
+    let corners = a.view_with_steps((0, 0), (2, 2), (0, 1));
+    assert_eq!(
+        Matrix::from_nalgebra(&device, &corners)?.to_row_major()?,
+        [1, 3, 4, 6]
+    );
+    assert_eq!(
+        Vector::from_nalgebra(&device, &a.column(1))?.to_nalgebra()?,
+        a.column(1)
+    );
+    Ok(())
+}
+
+#[cfg(feature = "faer")]
+#[test]
+fn faer_in_any_layout() -> vcl::Result<()> {
+    let (device, a) = (
+        Device::host(),
+        faer::mat![[1.0f32, 2.0, 3.0], [4.0, 5.0, 6.0]],
+    );
+    for view in [a.as_ref(), a.transpose(), a.reverse_cols()] {
+        assert_eq!(vcl::Matrix::from_faer(&device, view)?.to_faer()?, view);
+    }
+    let row = a.row(1).transpose();
+    assert_eq!(
+        Vector::from_faer(&device, row)?.to_faer()?,
+        faer::col![4.0f32, 5.0, 6.0]
+    );
+    Ok(())
+}
+
+#[cfg(feature = "npy")]
+#[test]
+fn npy_files_come_back_and_wrong_ones_are_named() -> vcl::Result<()> {
+    use vcl::{Error, Matrix, bf16};
+
+    let (device, folder) = (Device::host(), tempfile::tempdir().unwrap());
+    let path = folder.path().join("a.npy");
+    Matrix::from_col_major(&device, 2, 3, &[1i64, 4, 2, 5, 3, 6])?.write_npy(&path)?;
+    let A = Matrix::<i64>::read_npy(&device, &path)?;
+    assert_eq!((A.rows(), A.to_vec()?), (2, vec![1, 2, 3, 4, 5, 6]));
+    let wrong = Vector::<f32>::read_npy(&device, &path);
+    assert!(matches!(wrong, Err(Error::Type(text)) if text.contains("holds i64:2x3")));
+
+    Vector::full(&device, 2, bf16::PI)?.write_npy(&path)?;
+    assert_eq!(
+        Vector::<bf16>::read_npy(&device, &path)?.to_vec()?,
+        [bf16::PI; 2]
+    );
+    let bytes = std::fs::read(&path).unwrap();
+    std::fs::write(&path, &bytes[..bytes.len() - 1]).unwrap();
+    let cut = Vector::<bf16>::read_npy(&device, &path);
+    assert!(matches!(cut, Err(Error::File(text)) if text.contains("a.npy")));
+    Ok(())
+}
