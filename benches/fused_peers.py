@@ -2,9 +2,9 @@
 
 Usage: fused_peers.py torch|numpy, with one case a line on standard input:
 
-    STATEMENT TYPE ROWS COLS SETS LABEL
+    NAME TYPE ROWS COLS SETS
 
-It prints `LABEL<tab>CONTENDER<tab>MICROSECONDS` for each. As in the Rust harness, calls run
+It prints `NAME<tab>CONTENDER<tab>MICROSECONDS` for each. As in the Rust harness, calls run
 back to back over SETS sets of operands, and on CUDA as a graph replayed between events.
 """
 
@@ -107,9 +107,9 @@ def time_numpy(name: str, dtype: str, rows: int, cols: int, sets: int) -> Iterat
 def main() -> None:
     timer = {"torch": time_torch, "numpy": time_numpy}[sys.argv[1]]
     for line in sys.stdin.readlines():
-        name, dtype, rows, cols, sets, label = line.rstrip("\n").split(" ", 5)
+        name, dtype, rows, cols, sets = line.split()
         for contender, microseconds in timer(name, dtype, int(rows), int(cols), int(sets)):
-            print(label, contender, microseconds, sep="\t", flush=True)
+            print(name, contender, microseconds, sep="\t", flush=True)
 
 
 if __name__ == "__main__":

@@ -1,0 +1,118 @@
+//! Workloads, and sets of random operands for them.
+
+use std::cell::OnceCell;
+use std::ffi::c_void;
+
+use vcl::{Device, Operand, Program, bf16, f16};
+use vcl_generator::{Elem, Shape, Storage, View};
+use vcl_runtime::Buffer;
+
+use crate::Result;
+
+/// Calls rotate over this many bytes of operands, which overflow any last-level cache.
+const ROTATED_BYTES: usize = 200_000_000;
+const MOST_SETS: usize = 64;
+
+/// Operands repeat a block of noise of this prime length.
+const NOISE_LEN: usize = 1_000_003;
+
+/// Statements, and the dense row-major operands that they run on.
+pub struct Case {
+    pub name: String,
+    pub text: &'static str,
+    pub elem: Elem,
+    /// The first is the target that is compared with the peers'.
+    pub operands: Vec<(&'static str, Shape)>,
+}
+
+/// One set of a case's operands.
+pub struct Set(Vec<(&'static str, Buffer, View)>);
+
+/// A case's sets on one device, made when a benchmark first needs them.
+pub struct Sets<'a> {
+    pub case: &'a Case,
+    pub device: Device,
+    sets: OnceCell<Vec<Set>>,
+}
+
+impl Case {
+    pub fn set_count(&self) -> usize {
+        let bytes: usize = self.operands.iter().map(|(_, shape)| shape.count() * self.elem.bytes()).sum();
+        ROTATED_BYTES.div_ceil(bytes).min(MOST_SETS)
+    }
+
+    pub fn on(&self, device: &Device) -> Sets<'_> {
+        Sets { case: self, device: device.clone(), sets: OnceCell::new() }
+    }
+}
+
+impl Sets<'_> {
+    pub fn get(&self) -> &[Set] {
+        self.sets.get_or_init(|| {
+            let noise = noise(self.case.elem);
+            (0..self.case.set_count()).map(|_| self.make(&noise).expect("the operands fit")).collect()
+        })
+    }
+
+    fn make(&self, noise: &[u8]) -> Result<Set> {
+        let (elem, mut operands) = (self.case.elem, Vec::new());
+        for (index, &(name, shape)) in self.case.operands.iter().enumerate() {
+            let bytes = shape.count() * elem.bytes();
+            let (buffer, block) = (self.device.runtime().alloc(bytes)?, &noise[index * 1009 * elem.bytes()..]);
+            for start in (0..bytes).step_by(block.len()) {
+                buffer.write(start, &block[..block.len().min(bytes - start)])?;
+            }
+            operands.push((name, buffer, View::dense(Storage::Operand(0), elem, shape)));
+        }
+        Ok(Set(operands))
+    }
+
+    /// The case's program on each set.
+    pub fn programs(&self) -> Vec<Program> {
+        let program = |set: &Set| {
+            let operands = set.0.iter().map(|(name, buffer, view)| (*name, Operand::from_buffer(buffer.clone(), *view)));
+            Program::parse(self.case.text, operands).expect("the case is well formed")
+        };
+        self.get().iter().map(program).collect()
+    }
+}
+
+impl Set {
+    /// An operand's device pointer, `cl_mem` or host pointer.
+    pub fn raw(&self, name: &str) -> *mut c_void {
+        let (_, buffer, _) = self.0.iter().find(|operand| operand.0 == name).expect("the case has this operand");
+        buffer.handle() as *mut c_void
+    }
+
+    /// Runs `call` on the first values of the target, and gives those that it leaves there.
+    pub fn outcome(&self, call: impl FnOnce()) -> Result<Vec<f64>> {
+        let (_, buffer, view) = &self.0[0];
+        let mut bytes = noise(view.elem);
+        bytes.truncate(buffer.bytes());
+        buffer.write(0, &bytes)?;
+        call();
+        buffer.read(0, &mut bytes)?;
+        let value = |bytes: &[u8]| match (view.elem, bytes) {
+            (Elem::F16, &[low, high]) => f16::from_le_bytes([low, high]).to_f64(),
+            (Elem::Bf16, &[low, high]) => bf16::from_le_bytes([low, high]).to_f64(),
+            (Elem::F32, _) => f32::from_le_bytes(bytes.try_into().unwrap()).into(),
+            _ => f64::from_le_bytes(bytes.try_into().unwrap()),
+        };
+        Ok(bytes.chunks(view.elem.bytes()).map(value).collect())
+    }
+}
+
+/// Floats that are uniform in (-1, 1).
+fn noise(elem: Elem) -> Vec<u8> {
+    let mut random = fastrand::Rng::with_seed(1);
+    let mut bytes = Vec::new();
+    for value in (0..NOISE_LEN).map(|_| 2.0 * random.f64() - 1.0) {
+        match elem {
+            Elem::F16 => bytes.extend(f16::from_f64(value).to_le_bytes()),
+            Elem::Bf16 => bytes.extend(bf16::from_f64(value).to_le_bytes()),
+            Elem::F32 => bytes.extend((value as f32).to_le_bytes()),
+            _ => bytes.extend(value.to_le_bytes()),
+        }
+    }
+    bytes
+}

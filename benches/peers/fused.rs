@@ -1,0 +1,107 @@
+//! Statements that BLAS cannot fuse, beside PyTorch on CUDA and NumPy on CPUs: the suite
+//! `fused`, and on GPUs `fused-odd` and `fused-f64`.
+
+use std::io::Write;
+use std::process::{Command, Stdio};
+
+use vcl::{Backend, Device};
+use vcl_generator::Elem;
+use vcl_generator::Shape::{Matrix, Scalar, Vector};
+
+use crate::Result;
+use crate::case::Case;
+use crate::harness::{Harness, Row, is_gpu};
+
+const PEERS: &str = include_str!("../fused_peers.py");
+
+/// A name that the Python script knows, the statements, and the operands with a letter for
+/// each one's shape: `A` is m x n, `T` is n x m, `m` and `n` are vectors, and `s` is a scalar.
+type Statement = (&'static str, &'static str, &'static str);
+
+const ON_VECTORS: [Statement; 4] = [
+    ("dot", "s = dot(x, y)", "s:s x:n y:n"),
+    ("axpbypcz", "w = 2*x + 3*y - z", "w:n x:n y:n z:n"),
+    ("dot-of-sums", "s = dot(x + y, x - y)", "s:s x:n y:n"),
+    ("cg-update", "x += 0.001*p; r -= 0.001*q; s = dot(r, r)", "s:s x:n p:n r:n q:n"),
+];
+const ON_MATRICES: [Statement; 6] = [
+    ("gesummv", "y = 2*A*x + 3*B*x", "y:m A:A B:A x:n"),
+    ("sum-then-product", "y = (A + B) * x", "y:m A:A B:A x:n"),
+    ("transposed-sum", "C = A + B.t()", "C:A A:A B:T"),
+    ("softmax", "let E = exp(Z - as_cols(row_max(Z))); P = E ./ as_cols(row_sum(E))", "P:A Z:A"),
+    ("bicg", "q = A * p; s = A.t() * r", "q:m s:n A:A p:n r:m"),
+    ("atax", "y = A.t() * (A * x)", "y:n A:A x:n"),
+];
+const LOGISTIC: Statement = ("logistic-gradient", "g = X.t() * (sigmoid(X * w) - t)", "g:n X:A w:n t:m");
+
+pub fn run(harness: &mut Harness, device: &Device) -> Result {
+    let side = if is_gpu(device) { 8192 } else { 4096 };
+    let cells = side * side;
+    let even = || {
+        let vectors = ON_VECTORS.map(|statement| (statement, [1, cells]));
+        let matrices = ON_MATRICES.map(|statement| (statement, [side, side]));
+        vectors.into_iter().chain(matrices).chain([(LOGISTIC, [cells / 256, 256])])
+    };
+    let measured = suite(harness, device, "fused", Elem::F32, even())?;
+    match device.backend() {
+        _ if measured.is_empty() => {}
+        Backend::Cuda => time_python(harness, device, "torch", &measured)?,
+        _ if !is_gpu(device) => time_python(harness, device, "numpy", &measured)?,
+        _ => {}
+    }
+    if device.backend() == Backend::Cuda {
+        let odd = ON_MATRICES.into_iter().chain([LOGISTIC]).map(|statement| (statement, [side - 1, side + 1]));
+        suite(harness, device, "fused-odd", Elem::F32, odd)?;
+        suite(harness, device, "fused-f64", Elem::F64, even())?;
+    }
+    Ok(())
+}
+
+/// Times some statements, and gives the script's input for those that the filter let run.
+fn suite(
+    harness: &mut Harness,
+    device: &Device,
+    suite: &'static str,
+    elem: Elem,
+    statements: impl Iterator<Item = (Statement, [usize; 2])>,
+) -> Result<String> {
+    let mut measured = String::new();
+    for ((name, text, operands), [m, n]) in statements {
+        let operand = |operand: &'static str| match operand.split_once(':').expect("NAME:SHAPE") {
+            (name, "A") => (name, Matrix(m, n)),
+            (name, "T") => (name, Matrix(n, m)),
+            (name, "m") => (name, Vector(m)),
+            (name, "n") => (name, Vector(n)),
+            (name, _) => (name, Scalar),
+        };
+        let case = Case { name: name.to_owned(), text, elem, operands: operands.split(' ').map(operand).collect() };
+        let (row, sets) = (Row { suite, device, case: name }, case.on(device));
+        if harness.time_ours(row, &sets) {
+            harness.record_copy_time(row, &sets)?;
+            measured += &format!("{name} {elem} {m} {n} {}\n", case.set_count());
+        }
+    }
+    Ok(measured)
+}
+
+fn time_python(harness: &mut Harness, device: &Device, library: &str, cases: &str) -> Result {
+    // torch.compile reads its functions' source, so the script must be a file.
+    let mut script = tempfile::Builder::new().suffix(".py").tempfile()?;
+    script.write_all(PEERS.as_bytes())?;
+    let mut python = Command::new("python3");
+    let output = python.arg(script.path()).arg(library).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().and_then(|mut child| {
+        child.stdin.take().expect("it is piped").write_all(cases.as_bytes())?;
+        child.wait_with_output()
+    });
+    let Some(output) = output.ok().filter(|output| output.status.success()) else {
+        eprintln!("skipped: python3 could not time {library}");
+        return Ok(());
+    };
+    for line in String::from_utf8(output.stdout)?.lines() {
+        let [case, contender, microseconds] = line.split('\t').collect::<Vec<_>>()[..] else {
+            return Err(format!("the script printed `{line}`").into());
+        };
+        harness.record(Row { suite: "fused", device, case }, contender, microseconds.parse()?);
+    }
+    Ok(())
+}
