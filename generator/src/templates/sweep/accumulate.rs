@@ -6,7 +6,7 @@ use crate::group::{Axis, Body, Level, Op, ValueId};
 use crate::ir::{Builder, Ty, Unroll, Val, Var};
 use crate::program::Reduction;
 use crate::templates::values::Values;
-use crate::{Binary, Elem};
+use crate::{Binary, Elem, Unary};
 
 /// The most terms that are added one after another. Rounding errors of one sign then stay
 /// near 1e-6 in `f32`.
@@ -245,7 +245,7 @@ impl<'k> Accumulator<'k> {
         let (before, block) = (settled.get(), self.value.get());
         let after = before + block;
         let lost = block - (after - before);
-        self.value.set((after - after).eq(0).select(lost, 0));
+        self.value.set(after.unary(Unary::Abs).lt(f64::INFINITY).select(lost, 0));
         settled.set(after);
     }
 
