@@ -25,7 +25,11 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
 
     // Each error is relative to the sum of its row's terms' magnitudes.
     let error = |(i, &result): (usize, &f32)| {
-        let terms = || xs.iter().enumerate().map(|(j, &x)| f64::from(entry(i, j)) * f64::from(x));
+        let terms = || {
+            xs.iter()
+                .enumerate()
+                .map(|(j, &x)| f64::from(entry(i, j)) * f64::from(x))
+        };
         (f64::from(result) - terms().sum::<f64>()).abs() / terms().map(f64::abs).sum::<f64>()
     };
     let errors: Vec<_> = y.to_vec()?.iter().enumerate().map(error).collect();
@@ -40,6 +44,10 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     device.sync()?;
     let seconds = (start.elapsed() / CALLS).as_secs_f64();
     let bytes = (size_of::<f32>() * (N * N + 2 * N)) as f64;
-    println!("Speed at {N} x {N}: {:.1} µs a call, {:.0} GB/s.", seconds * 1e6, bytes / seconds / 1e9);
+    println!(
+        "Speed at {N} x {N}: {:.1} µs a call, {:.0} GB/s.",
+        seconds * 1e6,
+        bytes / seconds / 1e9
+    );
     Ok(())
 }

@@ -34,8 +34,13 @@ macro_rules! call {
 pub(crate) use call;
 
 pub enum Api {
-    Cublas { handle: *mut c_void, _workspace: Vector<f32> },
-    Clblast { queue: Box<*mut c_void> },
+    Cublas {
+        handle: *mut c_void,
+        _workspace: Vector<f32>,
+    },
+    Clblast {
+        queue: Box<*mut c_void>,
+    },
     Openblas,
 }
 
@@ -50,7 +55,10 @@ pub struct Peer {
 /// Loads the first of a library's versions that is installed, for the life of the process.
 pub fn load(name: &str, versions: &[u32]) -> Option<&'static Library> {
     let file = library_filename(name).into_string().ok()?;
-    let mut files = versions.iter().map(|version| format!("{file}.{version}")).chain([file.clone()]);
+    let mut files = versions
+        .iter()
+        .map(|version| format!("{file}.{version}"))
+        .chain([file.clone()]);
     // SAFETY: these libraries' initialisers ask nothing of us.
     let library = files.find_map(|file| unsafe { Library::new(file) }.ok());
     if library.is_none() {
@@ -61,22 +69,38 @@ pub fn load(name: &str, versions: &[u32]) -> Option<&'static Library> {
 
 /// The installed peers of a device.
 pub fn peers(device: &Device) -> Result<Vec<Peer>> {
-    let peer = |name, device: &Device, library, api| Peer { name, device: device.clone(), library, api };
+    let peer = |name, device: &Device, library, api| Peer {
+        name,
+        device: device.clone(),
+        library,
+        api,
+    };
     let mut peers = Vec::new();
     match device.with_raw(|queue| queue)? {
         RawQueue::Cuda { stream, .. } => {
             if let Some(library) = load("cublas", &[13, 12]) {
-                peers.push(peer("cuBLAS", device, library, cublas(device, library, stream)?));
+                peers.push(peer(
+                    "cuBLAS",
+                    device,
+                    library,
+                    cublas(device, library, stream)?,
+                ));
             }
         }
         RawQueue::OpenCl { queue, .. } => {
-            let api = Api::Clblast { queue: Box::new(queue) };
-            peers.extend(load("clblast", &[1]).map(|library| peer("CLBlast", device, library, api)));
+            let api = Api::Clblast {
+                queue: Box::new(queue),
+            };
+            peers
+                .extend(load("clblast", &[1]).map(|library| peer("CLBlast", device, library, api)));
         }
         _ => {}
     }
     if device.backend() != Backend::Cuda && !is_gpu(device) {
-        peers.extend(load("openblas", &[0]).map(|library| peer("OpenBLAS", &Device::host(), library, Api::Openblas)));
+        peers.extend(
+            load("openblas", &[0])
+                .map(|library| peer("OpenBLAS", &Device::host(), library, Api::Openblas)),
+        );
     }
     Ok(peers)
 }
@@ -90,13 +114,27 @@ fn cublas(device: &Device, library: &Library, stream: *mut c_void) -> Result<Api
         call!(library, "cublasSetStream_v2"(handle => *mut c_void, stream => *mut c_void));
         call!(library, "cublasSetWorkspace_v2"(handle => *mut c_void, workspace.raw().memory() => Memory, 4 * workspace.len() => usize));
     })?;
-    Ok(Api::Cublas { handle, _workspace: workspace })
+    Ok(Api::Cublas {
+        handle,
+        _workspace: workspace,
+    })
 }
 
 impl Peer {
     /// `y = A * x` or `y = A.t() * x`, for a row-major `f32` matrix.
-    pub fn gemv(&self, transposed: bool, [rows, cols]: [usize; 2], a: Memory, x: Memory, y: Memory) {
-        let (m, n, op) = (rows as c_int, cols as c_int, if transposed { TRANSPOSE } else { NO_TRANSPOSE });
+    pub fn gemv(
+        &self,
+        transposed: bool,
+        [rows, cols]: [usize; 2],
+        a: Memory,
+        x: Memory,
+        y: Memory,
+    ) {
+        let (m, n, op) = (
+            rows as c_int,
+            cols as c_int,
+            if transposed { TRANSPOSE } else { NO_TRANSPOSE },
+        );
         match &self.api {
             // cuBLAS is column-major, and so sees the transpose.
             Api::Cublas { handle, .. } => call!(self.library, "cublasSgemv_v2"(
@@ -165,7 +203,9 @@ impl Peer {
     }
 
     fn cublas(&self) -> *mut c_void {
-        let Api::Cublas { handle, .. } = self.api else { panic!("{} is not cuBLAS", self.name) };
+        let Api::Cublas { handle, .. } = self.api else {
+            panic!("{} is not cuBLAS", self.name)
+        };
         handle
     }
 }

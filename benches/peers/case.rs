@@ -37,12 +37,20 @@ pub struct Sets<'a> {
 
 impl Case {
     pub fn set_count(&self) -> usize {
-        let bytes: usize = self.operands.iter().map(|(_, shape)| shape.count() * self.elem.bytes()).sum();
+        let bytes: usize = self
+            .operands
+            .iter()
+            .map(|(_, shape)| shape.count() * self.elem.bytes())
+            .sum();
         ROTATED_BYTES.div_ceil(bytes).min(MOST_SETS)
     }
 
     pub fn on(&self, device: &Device) -> Sets<'_> {
-        Sets { case: self, device: device.clone(), sets: OnceCell::new() }
+        Sets {
+            case: self,
+            device: device.clone(),
+            sets: OnceCell::new(),
+        }
     }
 }
 
@@ -50,7 +58,9 @@ impl Sets<'_> {
     pub fn get(&self) -> &[Set] {
         self.sets.get_or_init(|| {
             let noise = noise(self.case.elem);
-            (0..self.case.set_count()).map(|_| self.make(&noise).expect("the operands fit")).collect()
+            (0..self.case.set_count())
+                .map(|_| self.make(&noise).expect("the operands fit"))
+                .collect()
         })
     }
 
@@ -58,7 +68,10 @@ impl Sets<'_> {
         let (elem, mut operands) = (self.case.elem, Vec::new());
         for (index, &(name, shape)) in self.case.operands.iter().enumerate() {
             let bytes = shape.count() * elem.bytes();
-            let (buffer, block) = (self.device.runtime().alloc(bytes)?, &noise[index * 1009 * elem.bytes()..]);
+            let (buffer, block) = (
+                self.device.runtime().alloc(bytes)?,
+                &noise[index * 1009 * elem.bytes()..],
+            );
             for start in (0..bytes).step_by(block.len()) {
                 buffer.write(start, &block[..block.len().min(bytes - start)])?;
             }
@@ -70,7 +83,10 @@ impl Sets<'_> {
     /// The case's program on each set.
     pub fn programs(&self) -> Vec<Program> {
         let program = |set: &Set| {
-            let operands = set.0.iter().map(|(name, buffer, view)| (*name, Operand::from_buffer(buffer.clone(), *view)));
+            let operands = set
+                .0
+                .iter()
+                .map(|(name, buffer, view)| (*name, Operand::from_buffer(buffer.clone(), *view)));
             Program::parse(self.case.text, operands).expect("the case is well formed")
         };
         self.get().iter().map(program).collect()
@@ -80,7 +96,11 @@ impl Sets<'_> {
 impl Set {
     /// An operand's device pointer, `cl_mem` or host pointer.
     pub fn raw(&self, name: &str) -> *mut c_void {
-        let (_, buffer, _) = self.0.iter().find(|operand| operand.0 == name).expect("the case has this operand");
+        let (_, buffer, _) = self
+            .0
+            .iter()
+            .find(|operand| operand.0 == name)
+            .expect("the case has this operand");
         buffer.handle() as *mut c_void
     }
 

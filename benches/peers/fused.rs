@@ -22,17 +22,29 @@ const ON_VECTORS: [Statement; 4] = [
     ("dot", "s = dot(x, y)", "s:s x:n y:n"),
     ("axpbypcz", "w = 2*x + 3*y - z", "w:n x:n y:n z:n"),
     ("dot-of-sums", "s = dot(x + y, x - y)", "s:s x:n y:n"),
-    ("cg-update", "x += 0.001*p; r -= 0.001*q; s = dot(r, r)", "s:s x:n p:n r:n q:n"),
+    (
+        "cg-update",
+        "x += 0.001*p; r -= 0.001*q; s = dot(r, r)",
+        "s:s x:n p:n r:n q:n",
+    ),
 ];
 const ON_MATRICES: [Statement; 6] = [
     ("gesummv", "y = 2*A*x + 3*B*x", "y:m A:A B:A x:n"),
     ("sum-then-product", "y = (A + B) * x", "y:m A:A B:A x:n"),
     ("transposed-sum", "C = A + B.t()", "C:A A:A B:T"),
-    ("softmax", "let E = exp(Z - as_cols(row_max(Z))); P = E ./ as_cols(row_sum(E))", "P:A Z:A"),
+    (
+        "softmax",
+        "let E = exp(Z - as_cols(row_max(Z))); P = E ./ as_cols(row_sum(E))",
+        "P:A Z:A",
+    ),
     ("bicg", "q = A * p; s = A.t() * r", "q:m s:n A:A p:n r:m"),
     ("atax", "y = A.t() * (A * x)", "y:n A:A x:n"),
 ];
-const LOGISTIC: Statement = ("logistic-gradient", "g = X.t() * (sigmoid(X * w) - t)", "g:n X:A w:n t:m");
+const LOGISTIC: Statement = (
+    "logistic-gradient",
+    "g = X.t() * (sigmoid(X * w) - t)",
+    "g:n X:A w:n t:m",
+);
 
 pub fn run(harness: &mut Harness, device: &Device) -> Result {
     let side = if is_gpu(device) { 8192 } else { 4096 };
@@ -40,7 +52,10 @@ pub fn run(harness: &mut Harness, device: &Device) -> Result {
     let even = || {
         let vectors = ON_VECTORS.map(|statement| (statement, [1, cells]));
         let matrices = ON_MATRICES.map(|statement| (statement, [side, side]));
-        vectors.into_iter().chain(matrices).chain([(LOGISTIC, [cells / 256, 256])])
+        vectors
+            .into_iter()
+            .chain(matrices)
+            .chain([(LOGISTIC, [cells / 256, 256])])
     };
     let measured = suite(harness, device, "fused", Elem::F32, even())?;
     match device.backend() {
@@ -50,7 +65,10 @@ pub fn run(harness: &mut Harness, device: &Device) -> Result {
         _ => {}
     }
     if device.backend() == Backend::Cuda {
-        let odd = ON_MATRICES.into_iter().chain([LOGISTIC]).map(|statement| (statement, [side - 1, side + 1]));
+        let odd = ON_MATRICES
+            .into_iter()
+            .chain([LOGISTIC])
+            .map(|statement| (statement, [side - 1, side + 1]));
         suite(harness, device, "fused-odd", Elem::F32, odd)?;
         suite(harness, device, "fused-f64", Elem::F64, even())?;
     }
@@ -74,8 +92,20 @@ fn suite(
             (name, "n") => (name, Vector(n)),
             (name, _) => (name, Scalar),
         };
-        let case = Case { name: name.to_owned(), text, elem, operands: operands.split(' ').map(operand).collect() };
-        let (row, sets) = (Row { suite, device, case: name }, case.on(device));
+        let case = Case {
+            name: name.to_owned(),
+            text,
+            elem,
+            operands: operands.split(' ').map(operand).collect(),
+        };
+        let (row, sets) = (
+            Row {
+                suite,
+                device,
+                case: name,
+            },
+            case.on(device),
+        );
         if harness.time_ours(row, &sets) {
             harness.record_copy_time(row, &sets)?;
             measured += &format!("{name} {elem} {m} {n} {}\n", case.set_count());
@@ -89,10 +119,20 @@ fn time_python(harness: &mut Harness, device: &Device, library: &str, cases: &st
     let mut script = tempfile::Builder::new().suffix(".py").tempfile()?;
     script.write_all(PEERS.as_bytes())?;
     let mut python = Command::new("python3");
-    let output = python.arg(script.path()).arg(library).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().and_then(|mut child| {
-        child.stdin.take().expect("it is piped").write_all(cases.as_bytes())?;
-        child.wait_with_output()
-    });
+    let output = python
+        .arg(script.path())
+        .arg(library)
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .spawn()
+        .and_then(|mut child| {
+            child
+                .stdin
+                .take()
+                .expect("it is piped")
+                .write_all(cases.as_bytes())?;
+            child.wait_with_output()
+        });
     let Some(output) = output.ok().filter(|output| output.status.success()) else {
         eprintln!("skipped: python3 could not time {library}");
         return Ok(());
@@ -101,7 +141,15 @@ fn time_python(harness: &mut Harness, device: &Device, library: &str, cases: &st
         let [case, contender, microseconds] = line.split('\t').collect::<Vec<_>>()[..] else {
             return Err(format!("the script printed `{line}`").into());
         };
-        harness.record(Row { suite: "fused", device, case }, contender, microseconds.parse()?);
+        harness.record(
+            Row {
+                suite: "fused",
+                device,
+                case,
+            },
+            contender,
+            microseconds.parse()?,
+        );
     }
     Ok(())
 }

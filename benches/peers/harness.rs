@@ -82,7 +82,11 @@ impl Harness {
             Ok("quick") => Effort::Quick,
             Ok("full") | Err(_) => Effort::Full,
             Ok("exhaustive") => Effort::Exhaustive,
-            Ok(other) => return Err(format!("VCL_BENCH_EFFORT is quick, full or exhaustive, not `{other}`").into()),
+            Ok(other) => {
+                return Err(
+                    format!("VCL_BENCH_EFFORT is quick, full or exhaustive, not `{other}`").into(),
+                );
+            }
         };
         let criterion = Criterion::default()
             .sample_size(10)
@@ -90,21 +94,39 @@ impl Harness {
             .warm_up_time(Duration::from_millis(5))
             .measurement_time(Duration::from_millis(40))
             .configure_from_args();
-        Ok(Self { criterion, effort, measurements: Vec::new() })
+        Ok(Self {
+            criterion,
+            effort,
+            measurements: Vec::new(),
+        })
     }
 
     /// Has criterion sample `seconds_per_call`, which gives one figure or more for about so
     /// many calls. Says whether the filter let it run.
-    pub fn sample(&mut self, row: Row<'_>, contender: &str, mut seconds_per_call: impl FnMut(usize) -> Vec<f64>) -> bool {
+    pub fn sample(
+        &mut self,
+        row: Row<'_>,
+        contender: &str,
+        mut seconds_per_call: impl FnMut(usize) -> Vec<f64>,
+    ) -> bool {
         let mut all = Vec::new();
-        let mut group = self.criterion.benchmark_group(format!("{}/{}/{}", row.suite, row.device.id(), row.case));
-        group.sampling_mode(SamplingMode::Flat).bench_function(contender, |bencher| {
-            bencher.iter_custom(|calls| {
-                let samples = seconds_per_call(calls as usize);
-                all.extend(&samples);
-                Duration::from_secs_f64(samples.iter().sum::<f64>() / samples.len() as f64 * calls as f64)
+        let mut group = self.criterion.benchmark_group(format!(
+            "{}/{}/{}",
+            row.suite,
+            row.device.id(),
+            row.case
+        ));
+        group
+            .sampling_mode(SamplingMode::Flat)
+            .bench_function(contender, |bencher| {
+                bencher.iter_custom(|calls| {
+                    let samples = seconds_per_call(calls as usize);
+                    all.extend(&samples);
+                    Duration::from_secs_f64(
+                        samples.iter().sum::<f64>() / samples.len() as f64 * calls as f64,
+                    )
+                });
             });
-        });
         group.finish();
         let ran = !all.is_empty();
         if ran {
@@ -116,11 +138,25 @@ impl Harness {
     pub fn record(&mut self, row: Row<'_>, contender: &str, microseconds: f64) {
         let (suite, device, case) = (row.suite, row.device.clone(), row.case.to_owned());
         let contender = contender.to_owned();
-        self.measurements.push(Measurement { suite, device, case, contender, microseconds, profiles: String::new() });
+        self.measurements.push(Measurement {
+            suite,
+            device,
+            case,
+            contender,
+            microseconds,
+            profiles: String::new(),
+        });
     }
 
     /// Times back-to-back calls, each on the next of `sets` operand sets.
-    pub fn time(&mut self, row: Row<'_>, contender: &str, clock: Clock<'_>, sets: usize, call: impl Fn(usize)) -> bool {
+    pub fn time(
+        &mut self,
+        row: Row<'_>,
+        contender: &str,
+        clock: Clock<'_>,
+        sets: usize,
+        call: impl Fn(usize),
+    ) -> bool {
         let rounds = LazyCell::new(|| {
             (0..sets).for_each(&call);
             let round = clock.time(1, || (0..sets).for_each(&call))[0];
@@ -128,8 +164,13 @@ impl Harness {
         });
         self.sample(row, contender, |calls| {
             let batch = *rounds * sets;
-            let times = clock.time(calls.div_ceil(batch), || (0..batch).for_each(|n| call(n % sets)));
-            times.iter().map(|time| time.as_secs_f64() / batch as f64).collect()
+            let times = clock.time(calls.div_ceil(batch), || {
+                (0..batch).for_each(|n| call(n % sets))
+            });
+            times
+                .iter()
+                .map(|time| time.as_secs_f64() / batch as f64)
+                .collect()
         })
     }
 
@@ -143,15 +184,23 @@ impl Harness {
         });
         let run = |program: &Program| program.run().expect("the program runs");
         // The host has no profiles.
-        if device.backend() != Backend::Host && self.time(row, DEFAULT, Clock::Device(device), count, |set| run(&untuned[set])) {
+        if device.backend() != Backend::Host
+            && self.time(row, DEFAULT, Clock::Device(device), count, |set| {
+                run(&untuned[set])
+            })
+        {
             self.note_profiles(&untuned[0]);
         }
-        let ran = self.time(row, TUNED, Clock::Device(device), count, |set| run(&tuned[set]));
+        let ran = self.time(row, TUNED, Clock::Device(device), count, |set| {
+            run(&tuned[set])
+        });
         if ran {
             self.note_profiles(&tuned[0]);
         }
         if device.backend() == Backend::Cuda {
-            self.time(row, WALL_CLOCK, Clock::Wall(device), count, |set| run(&tuned[set]));
+            self.time(row, WALL_CLOCK, Clock::Wall(device), count, |set| {
+                run(&tuned[set])
+            });
         }
         ran
     }
@@ -163,27 +212,64 @@ impl Harness {
             _ => return,
         };
         let source = program.source(dialect).expect("it has run");
-        let profiles: Vec<_> = source.lines().filter_map(|line| Some(line.split_once(": template=")?.1)).collect();
-        self.measurements.last_mut().expect("it was recorded").profiles = profiles.join(" + ");
+        let profiles: Vec<_> = source
+            .lines()
+            .filter_map(|line| Some(line.split_once(": template=")?.1))
+            .collect();
+        self.measurements
+            .last_mut()
+            .expect("it was recorded")
+            .profiles = profiles.join(" + ");
     }
 
     /// Times each peer on a case, and checks that its result is ours.
-    pub fn time_peers(&mut self, row: Row<'_>, sets: &Sets<'_>, peers: &[Peer], call: impl Fn(&Peer, &Set)) -> Result {
+    pub fn time_peers(
+        &mut self,
+        row: Row<'_>,
+        sets: &Sets<'_>,
+        peers: &[Peer],
+        call: impl Fn(&Peer, &Set),
+    ) -> Result {
         let ours = OnceCell::new();
         for peer in peers {
             let elsewhere = sets.case.on(&peer.device);
-            let theirs = if peer.device == sets.device { sets } else { &elsewhere };
-            let run = |set: &Set| peer.device.with_raw(|_| call(peer, set)).expect("the device works");
-            if !self.time(row, peer.name, Clock::Device(&peer.device), sets.case.set_count(), |set| run(&theirs.get()[set])) {
+            let theirs = if peer.device == sets.device {
+                sets
+            } else {
+                &elsewhere
+            };
+            let run = |set: &Set| {
+                peer.device
+                    .with_raw(|_| call(peer, set))
+                    .expect("the device works")
+            };
+            if !self.time(
+                row,
+                peer.name,
+                Clock::Device(&peer.device),
+                sets.case.set_count(),
+                |set| run(&theirs.get()[set]),
+            ) {
                 continue;
             }
-            let ours = ours.get_or_init(|| sets.get()[0].outcome(|| sets.programs()[0].run().expect("it runs")).expect("it reads"));
+            let ours = ours.get_or_init(|| {
+                sets.get()[0]
+                    .outcome(|| sets.programs()[0].run().expect("it runs"))
+                    .expect("it reads")
+            });
             let theirs = theirs.get()[0].outcome(|| run(&theirs.get()[0]))?;
-            let norm = |values: &mut dyn Iterator<Item = f64>| values.map(|value| value * value).sum::<f64>().sqrt();
-            let error = norm(&mut ours.iter().zip(&theirs).map(|(a, b)| a - b)) / norm(&mut theirs.iter().copied());
+            let norm = |values: &mut dyn Iterator<Item = f64>| {
+                values.map(|value| value * value).sum::<f64>().sqrt()
+            };
+            let error = norm(&mut ours.iter().zip(&theirs).map(|(a, b)| a - b))
+                / norm(&mut theirs.iter().copied());
             // Tuning checks rounding against a reference; this only shows that both did one job.
             if error.is_nan() || error > 0.01 {
-                return Err(format!("{} and vcl differ by {error:.1e} on {}", peer.name, row.case).into());
+                return Err(format!(
+                    "{} and vcl differ by {error:.1e} on {}",
+                    peer.name, row.case
+                )
+                .into());
             }
         }
         Ok(())
@@ -192,14 +278,24 @@ impl Harness {
     /// Records the time in which a copy on the device would move a case's fewest bytes.
     pub fn record_copy_time(&mut self, row: Row<'_>, sets: &Sets<'_>) -> Result {
         let runtime = row.device.runtime();
-        let plan = vcl_generator::plan(sets.programs()[0].bound(), &runtime.info().target, Fusion::Resident);
+        let plan = vcl_generator::plan(
+            sets.programs()[0].bound(),
+            &runtime.info().target,
+            Fusion::Resident,
+        );
         let bytes: f64 = plan.steps.iter().map(|step| step.group.bytes()).sum();
         let (from, to) = (runtime.alloc(COPIED_BYTES)?, runtime.alloc(COPIED_BYTES)?);
         from.fill(&[0x35, 0xc2, 0x9e, 0x3f])?;
         let copies = 8;
-        let times = Clock::Wall(row.device).time(6, || (0..copies).for_each(|_| to.copy_from(&from).expect("it copies")));
+        let times = Clock::Wall(row.device).time(6, || {
+            (0..copies).for_each(|_| to.copy_from(&from).expect("it copies"))
+        });
         let seconds = median(times.iter().map(Duration::as_secs_f64).collect());
-        self.record(row, COPY, 1e6 * seconds * bytes / (2 * copies * COPIED_BYTES) as f64);
+        self.record(
+            row,
+            COPY,
+            1e6 * seconds * bytes / (2 * copies * COPIED_BYTES) as f64,
+        );
         Ok(())
     }
 }

@@ -32,7 +32,10 @@ struct Product {
 impl Product {
     fn new(device: &Device, side: usize) -> Result<Self> {
         let a = Matrix::from_fn(device, side, side, |i, j| (i + j) as f32)?;
-        let (x, y) = (Vector::from_fn(device, side, |i| i as f32)?, Vector::zeros(device, side)?);
+        let (x, y) = (
+            Vector::from_fn(device, side, |i| i as f32)?,
+            Vector::zeros(device, side)?,
+        );
         device.sync()?;
         Ok(Self { a, x, y })
     }
@@ -59,9 +62,15 @@ pub fn probe() -> Result {
 
 fn first_call(device: &Device, cache: &Path) -> Result<f64> {
     let mut probe = Command::new(std::env::current_exe()?);
-    probe.env(PROBE, "1").env("VCL_DEVICE", device.id()).env("VCL_CACHE_DIR", cache);
+    probe
+        .env(PROBE, "1")
+        .env("VCL_DEVICE", device.id())
+        .env("VCL_CACHE_DIR", cache);
     // The drivers' own caches must be as cold as ours.
-    let output = probe.env("CUDA_CACHE_PATH", cache).env("POCL_CACHE_DIR", cache).output()?;
+    let output = probe
+        .env("CUDA_CACHE_PATH", cache)
+        .env("POCL_CACHE_DIR", cache)
+        .output()?;
     Ok(1e6 * String::from_utf8(output.stdout)?.trim().parse::<f64>()?)
 }
 
@@ -78,7 +87,11 @@ fn host_time(device: &Device, calls: usize, mut call: impl FnMut()) -> Vec<f64> 
 }
 
 pub fn run(harness: &mut Harness, device: &Device) -> Result {
-    let row = |case| Row { suite: "latency", device, case };
+    let row = |case| Row {
+        suite: "latency",
+        device,
+        case,
+    };
     let mut product = None;
     let ran = harness.sample(row("warm call"), TUNED, |calls| {
         let product = product.get_or_insert_with(|| {
@@ -91,7 +104,9 @@ pub fn run(harness: &mut Harness, device: &Device) -> Result {
     if let RawQueue::Cuda { stream, .. } = device.with_raw(|queue| queue)? {
         let launch = LazyCell::new(|| bare_launch(stream));
         harness.sample(row("warm call"), "cuLaunchKernel", |calls| {
-            device.with_raw(|_| host_time(device, calls, &*launch)).expect("the device works")
+            device
+                .with_raw(|_| host_time(device, calls, &*launch))
+                .expect("the device works")
         });
     }
     if ran {
@@ -106,7 +121,19 @@ pub fn run(harness: &mut Harness, device: &Device) -> Result {
 /// The driver's launch of an empty kernel. The context must be current.
 fn bare_launch(stream: *mut c_void) -> impl Fn() {
     type Handle = *mut c_void;
-    type Launch = unsafe extern "C" fn(Handle, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, Handle, *const *const u64, Handle) -> c_uint;
+    type Launch = unsafe extern "C" fn(
+        Handle,
+        c_uint,
+        c_uint,
+        c_uint,
+        c_uint,
+        c_uint,
+        c_uint,
+        c_uint,
+        Handle,
+        *const *const u64,
+        Handle,
+    ) -> c_uint;
     let driver = load("cuda", &[1]).expect("a CUDA device has a driver");
     let (mut module, mut function) = (null_mut(), null_mut());
     call!(driver, "cuModuleLoadData"(&raw mut module => *mut Handle, EMPTY_KERNEL.as_ptr() => *const c_char));
@@ -116,7 +143,21 @@ fn bare_launch(stream: *mut c_void) -> impl Fn() {
     move || {
         let arguments = [0u64; 10];
         // SAFETY: the kernel takes these bytes and touches no memory.
-        let status = unsafe { launch(function, 1, 1, 1, 32, 1, 1, 0, stream, &arguments.as_ptr(), null_mut()) };
+        let status = unsafe {
+            launch(
+                function,
+                1,
+                1,
+                1,
+                32,
+                1,
+                1,
+                0,
+                stream,
+                &arguments.as_ptr(),
+                null_mut(),
+            )
+        };
         assert_eq!(status, 0);
     }
 }

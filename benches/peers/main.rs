@@ -30,7 +30,10 @@ fn main() -> Result {
     }
     let devices = match std::env::var("VCL_DEVICE") {
         Ok(id) => vec![Device::open(&id)?],
-        Err(_) => Device::list().into_iter().filter(|device| device.backend() != Backend::Host).collect(),
+        Err(_) => Device::list()
+            .into_iter()
+            .filter(|device| device.backend() != Backend::Host)
+            .collect(),
     };
     let mut harness = Harness::new()?;
     for device in &devices {

@@ -19,7 +19,12 @@ pub fn run(harness: &mut Harness, device: &Device) -> Result {
     }
     let a = Matrix::from_fn(device, N, N, |i, j| 0.9f32.powi(i.abs_diff(j) as i32))?;
     let b = Vector::from_fn(device, N, |i| (i * i % 17) as f32 - 8.0)?;
-    let (mut x, mut r, mut p, q) = (b.try_clone()?, b.try_clone()?, b.try_clone()?, b.try_clone()?);
+    let (mut x, mut r, mut p, q) = (
+        b.try_clone()?,
+        b.try_clone()?,
+        b.try_clone()?,
+        b.try_clone()?,
+    );
     let mut rr = Scalar::new(device, 0.0f32)?;
     let restart = program! { x = 0.0; r = b; p = b; rr = dot(b, b); }?;
     let iteration = program! {
@@ -39,8 +44,15 @@ pub fn run(harness: &mut Harness, device: &Device) -> Result {
     let start = |step: usize| (step == 0).then(|| restart.run().expect("it runs"));
 
     let peers = blas::peers(device)?;
-    for (case, watches) in [("CG iteration", false), ("CG iteration, reading the residual", true)] {
-        let row = Row { suite: "solver", device, case };
+    for (case, watches) in [
+        ("CG iteration", false),
+        ("CG iteration, reading the residual", true),
+    ] {
+        let row = Row {
+            suite: "solver",
+            device,
+            case,
+        };
         let ran = harness.time(row, TUNED, Clock::Wall(device), ITERATIONS, |step| {
             start(step);
             iteration.run().expect("it runs");
@@ -49,7 +61,8 @@ pub fn run(harness: &mut Harness, device: &Device) -> Result {
         let ours = x.to_vec()?;
         for peer in &peers {
             let residual = Cell::new(first_rr);
-            let [a, x_memory, r, p, q] = [a.raw(), x.raw(), r.raw(), p.raw(), q.raw()].map(|raw| raw.memory());
+            let [a, x_memory, r, p, q] =
+                [a.raw(), x.raw(), r.raw(), p.raw(), q.raw()].map(|raw| raw.memory());
             let dot = |x, y| {
                 let mut dot = 0.0f32;
                 peer.cublas_dot(N, x, y, (&raw mut dot).cast());
@@ -69,8 +82,13 @@ pub fn run(harness: &mut Harness, device: &Device) -> Result {
                     start(step).inspect(|()| residual.set(first_rr));
                     device.with_raw(|_| iterate()).expect("the device works");
                 });
-            let largest = ours.iter().fold(0.0f32, |largest, value| largest.max(value.abs()));
-            let agree = ours.iter().zip(x.to_vec()?).all(|(ours, theirs)| (ours - theirs).abs() < 0.01 * largest);
+            let largest = ours
+                .iter()
+                .fold(0.0f32, |largest, value| largest.max(value.abs()));
+            let agree = ours
+                .iter()
+                .zip(x.to_vec()?)
+                .all(|(ours, theirs)| (ours - theirs).abs() < 0.01 * largest);
             if both_ran && !agree {
                 return Err(format!("{} and vcl reach different solutions", peer.name).into());
             }

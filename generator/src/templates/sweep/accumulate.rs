@@ -245,7 +245,8 @@ impl<'k> Accumulator<'k> {
         let (before, block) = (settled.get(), self.value.get());
         let after = before + block;
         let lost = block - (after - before);
-        self.value.set(after.unary(Unary::Abs).lt(f64::INFINITY).select(lost, 0));
+        self.value
+            .set(after.unary(Unary::Abs).lt(f64::INFINITY).select(lost, 0));
         settled.set(after);
     }
 
