@@ -5,7 +5,10 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use fastrand::Rng;
-use vcl_generator::Target;
+use vcl_generator::plan::Fusion;
+use vcl_generator::{Group, Target, plan};
+
+use crate::statements::StatementArgs;
 
 const MAX_BYTES: u64 = 1 << 20;
 
@@ -102,6 +105,25 @@ impl Line {
         })
     }
 
+    /// The groups of its plans at each of `count` shapes.
+    pub fn groups(&self, count: u32, seed: u64, target: &Target) -> Result<Vec<Group>> {
+        let mut groups = Vec::new();
+        for operands in self.draw(count, seed, target) {
+            let statements = StatementArgs {
+                statements: self.statements.clone(),
+                operands,
+                elem: None,
+                seed: 0,
+            };
+            let bound = statements
+                .bind()
+                .with_context(|| format!("line {} of the corpus", self.number))?;
+            let steps = plan(&bound.program, target, Fusion::Resident).steps;
+            groups.extend(steps.into_iter().map(|step| step.group));
+        }
+        Ok(groups)
+    }
+
     /// The operands at each of `count` shapes; once, if the line fixes its own.
     pub fn draw(&self, count: u32, seed: u64, target: &Target) -> Vec<Vec<(String, String)>> {
         let words = || self.operands.iter().flat_map(|(_, value)| pieces(value));
@@ -181,7 +203,6 @@ fn draw_extents(rank: usize, size: f64, target: &Target, random: &mut Rng) -> [u
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::statements::StatementArgs;
 
     #[test]
     fn the_built_in_programs_bind_and_reach_every_family_with_profiles() {

@@ -1,22 +1,20 @@
 //! `vcl collect`: times variants of many programs and shapes, as data for `vcl train`.
 
-mod corpus;
+pub mod corpus;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
-use vcl_generator::plan::Fusion;
-use vcl_generator::{Family, Group, Target, plan, templates};
+use vcl_generator::{Family, Group, Target, templates};
 use vcl_tuner::{Sampling, Session, Tuner};
 
 use self::corpus::Corpus;
 use crate::db::StoreArgs;
 use crate::flags::DeviceArgs;
 use crate::output;
-use crate::statements::StatementArgs;
 use crate::supervisor::{SupervisorArgs, parse_seconds};
 
 #[derive(clap::Args)]
@@ -196,19 +194,11 @@ impl Args {
             .zip(&corpus.lines)
             .filter(|(index, _)| index % parts == part)
         {
-            for operands in line.draw(self.shapes, self.seed, target) {
-                let statements = StatementArgs {
-                    statements: line.statements.clone(),
-                    operands,
-                    elem: None,
-                    seed: 0,
-                };
-                let bound = statements
-                    .bind()
-                    .with_context(|| format!("line {} of the corpus", line.number))?;
-                let steps = plan(&bound.program, target, Fusion::Resident).steps;
-                groups.extend(steps.into_iter().map(|step| step.group).filter(wanted));
-            }
+            groups.extend(
+                line.groups(self.shapes, self.seed, target)?
+                    .into_iter()
+                    .filter(wanted),
+            );
         }
         Ok(groups)
     }

@@ -1,5 +1,7 @@
 //! `vcl train`: fits a ranking model to stored timings, or judges how well one would do.
 
+#[cfg(feature = "llvm")]
+mod dynamic;
 mod evaluate;
 mod fit;
 
@@ -45,6 +47,10 @@ pub struct Args {
     #[arg(long, value_name = "N", default_value_t = 4, requires = "evaluate", value_parser = clap::value_parser!(u8).range(1..))]
     folds: u8,
 
+    #[cfg(feature = "llvm")]
+    #[command(flatten)]
+    dynamic: dynamic::DynamicArgs,
+
     /// Print JSON
     #[arg(long)]
     json: bool,
@@ -62,6 +68,8 @@ type ByDevice<'a> = BTreeMap<String, Vec<&'a Space>>;
 
 pub fn run(args: Args) -> Result<ExitCode> {
     let spaces = args.store.open_existing()?.spaces()?;
+    #[cfg(feature = "llvm")]
+    let spaces = args.dynamic.enrich(spaces, &args.only)?;
     let devices = args.by_device(&spaces);
     ensure!(
         !devices.is_empty(),

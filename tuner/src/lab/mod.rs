@@ -1,7 +1,7 @@
 //! The lab of a real device: compiles, verifies, times and records the candidates of one group.
 
 mod extract;
-mod operands;
+pub(crate) mod operands;
 mod reference;
 mod rig;
 mod session;

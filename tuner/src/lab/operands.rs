@@ -29,7 +29,7 @@ pub(super) enum Signs {
 }
 
 /// A group moved onto scratch buffers: array `n` lies in `Storage::Operand(n)`.
-pub(super) struct Layout {
+pub(crate) struct Layout {
     pub group: Group,
     /// A value for each of the call's numbers.
     pub numbers: Vec<Number>,
@@ -81,7 +81,7 @@ impl Layout {
     }
 
     /// A buffer for each array, as it must be before a launch.
-    pub fn fresh(&self, device: &Device, signs: Signs) -> Result<Vec<Buffer>> {
+    pub(super) fn fresh(&self, device: &Device, signs: Signs) -> Result<Vec<Buffer>> {
         let fresh = |array| {
             let buffer = device.alloc(self.bytes(array))?;
             self.fill(&buffer, array, signs)?;

@@ -1,5 +1,7 @@
 //! Runs routines without a device, through [`vcl_features::dynamic`].
 
+mod tier;
+
 use std::collections::HashMap;
 
 use vcl_features::dynamic::{Argument, Launch, Program, Run, Settings};
@@ -7,6 +9,8 @@ use vcl_features::{Language, Options, Result};
 use vcl_generator::number::Input;
 use vcl_generator::routine::{Arg, Kernel, Param};
 use vcl_generator::{Dialect, Group, Number, Routine, Storage, Target, print};
+
+pub use self::tier::{add_tier, stand_in};
 
 /// Compiles a routine, which must have been built for a target without inline PTX.
 pub fn compile(routine: &Routine, target: &Target, options: &Options) -> Result<Program> {
