@@ -72,6 +72,24 @@ pub enum Arg {
     Input(usize),
     /// A signed 64-bit integer.
     Size(Size),
+    /// CUDA's 128-byte description of a matrix, by value.
+    TensorMap(Arc<TensorMap>),
+}
+
+/// A matrix that the tensor copy engine moves to shared memory in boxes, swizzled over 128
+/// bytes, with zeros for what lies outside. It rounds `f32` to TF32 on the way.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct TensorMap {
+    /// An [`Arg::Array`], whose offset the launch adds, or an [`Arg::Scratch`].
+    pub memory: Arg,
+    /// `f16`, `bf16` or `f32`.
+    pub elem: Elem,
+    /// The number of contiguous lines, and their length.
+    pub extents: [Size; 2],
+    /// Elements from one line to the next.
+    pub pitch: Size,
+    /// The lines in a box, and their length.
+    pub box_extents: [usize; 2],
 }
 
 /// An integer that the host computes from a call's sizes.

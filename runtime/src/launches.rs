@@ -9,7 +9,7 @@ use vcl_generator::plan::Temporary;
 use vcl_generator::routine::Arg;
 use vcl_generator::{Group, Number, Storage};
 
-use crate::driver::{self, Driver, Grid, Handle, Word};
+use crate::driver::{self, Driver, Grid, Handle, MapLayout, Word};
 use crate::graph::Graph;
 use crate::pool::Block;
 use crate::{Backend, Buffer, Device, Error, Module, Result};
@@ -43,7 +43,7 @@ enum Owner {
 
 #[derive(Debug)]
 enum Step {
-    Kernel(Grid, Vec<Slot>),
+    Kernel(Grid, Vec<Slot>, Vec<MapLayout>),
     /// With the position in `needs` of each array.
     Host(Group, Vec<usize>),
 }
@@ -137,6 +137,11 @@ impl Launches {
         let slot = |(arg, bytes): &(Arg, usize)| match (arg, 4.max(*bytes)) {
             (Arg::Array(array), _) => Slot::Memory(arrays[*array]),
             (Arg::Scratch(index), _) => Slot::Memory(scratch[*index]),
+            (Arg::TensorMap(map), _) => Slot::Memory(match map.memory {
+                Arg::Array(array) => arrays[array],
+                Arg::Scratch(index) => scratch[index],
+                _ => unreachable!("a tensor map describes an array or scratch"),
+            }),
             (Arg::Size(size), _) => fixed(size.eval(group) as u64, 8),
             (Arg::Input(input), bytes) => match group.inputs[*input].0 {
                 Input::Given(index) => Slot::Number { index, bytes },
@@ -153,7 +158,8 @@ impl Launches {
                         ..function.grid
                     };
                     let slots = function.params.iter().map(slot).collect();
-                    self.steps.push(Step::Kernel(grid, slots));
+                    let maps = map_layouts(&function.params, group);
+                    self.steps.push(Step::Kernel(grid, slots, maps));
                 }
                 groups => {
                     return Err(Error::Invalid(format!(
@@ -272,11 +278,11 @@ impl Launches {
         let mut words = SmallVec::<[Word; 32]>::new();
         for step in &self.steps {
             match step {
-                Step::Kernel(grid, slots) => {
+                Step::Kernel(grid, slots, maps) => {
                     words.clear();
                     words.extend(slots.iter().map(word));
                     let kernels = driver.kernels().expect("the device compiled a module");
-                    kernels.launch(grid, &words)?;
+                    kernels.launch(grid, &words, maps)?;
                 }
                 Step::Host(group, arrays) => {
                     let arrays: SmallVec<[_; 16]> = arrays.iter().map(|&at| memory[at]).collect();
@@ -289,6 +295,27 @@ impl Launches {
         }
         Ok(())
     }
+}
+
+/// The tensor maps among a kernel's parameters, with one call's sizes.
+fn map_layouts(params: &[(Arg, usize)], group: &Group) -> Vec<MapLayout> {
+    let layout = |(argument, (arg, _)): (usize, &(Arg, usize))| {
+        let Arg::TensorMap(map) = arg else {
+            return None;
+        };
+        Some(MapLayout {
+            argument,
+            elem: map.elem,
+            offset: match map.memory {
+                Arg::Array(array) => group.arrays[array].offset,
+                _ => 0,
+            },
+            pitch: map.pitch.eval(group),
+            extents: map.extents.each_ref().map(|extent| extent.eval(group)),
+            box_extents: map.box_extents,
+        })
+    };
+    params.iter().enumerate().filter_map(layout).collect()
 }
 
 /// The bytes from the start of an array's storage to the end of its last element.

@@ -9,7 +9,7 @@ use super::{
     Asm, Code, Effect, Expr, INDEX, Id, Memory, Operand, Stmt, Ty, Unroll, Val, Value, Variable,
     validate,
 };
-use crate::routine::{Arg, Kernel, Param, Size};
+use crate::routine::{Arg, Kernel, Param, Size, TensorMap};
 use crate::{Dialect, Elem, Number, Target};
 
 /// CUDA's limit on statically declared shared memory.
@@ -33,6 +33,7 @@ pub(super) struct State {
     scopes: Vec<Scope>,
     overlaps: bool,
     resident_groups: Option<usize>,
+    cluster: Option<usize>,
 }
 
 /// Records a kernel as its methods, and those of its [`Val`]s, are called.
@@ -81,6 +82,7 @@ impl Builder {
             memories: state.memories,
             body: state.scopes.remove(0).statements,
             resident_groups: state.resident_groups,
+            cluster: state.cluster,
             names: state.names,
         };
         if let Err(fault) = validate::validate(&code) {
@@ -194,6 +196,13 @@ impl Builder {
             Expr::Param(self.param(name, Arg::Input(input), elem)),
             elem.into(),
         )
+    }
+
+    /// The address of a tensor map that the host encodes.
+    pub fn tensor_map(&self, name: &str, map: TensorMap) -> Val<'_> {
+        let elem = map.elem;
+        let param = self.param(name, Arg::TensorMap(map.into()), elem);
+        self.define(Expr::ParamAddress(param), Elem::U64.into())
     }
 
     /// A scalar constant.
@@ -385,6 +394,12 @@ impl Builder {
             self.asm("griddepcontrol.wait;", Effect::Memory, &[], &[]);
             self.state.borrow_mut().overlaps = true;
         }
+    }
+
+    /// Has CUDA run each `groups` consecutive groups together, with access to each other's
+    /// shared memory. The grid must be a multiple of that.
+    pub fn form_clusters(&self, groups: usize) {
+        self.state.borrow_mut().cluster = (groups > 1).then_some(groups);
     }
 
     /// Has a CUDA compiler cap registers so that this many groups share a multiprocessor.

@@ -51,6 +51,23 @@ impl Val<'_> {
         }
     }
 
+    /// The words that hold these `f32`s as 16-bit floats, two to each, if the device rounds a
+    /// pair in one instruction.
+    pub(super) fn narrow_pairs(self, to: Elem) -> Option<Self> {
+        if !to.is_half() || self.k.target().sm < 80 || !(2..=8).contains(&self.ty().width) {
+            return None;
+        }
+        let word = |pair: &[Self]| {
+            let word = self.k.output("pair", Elem::U32);
+            let text = format!("cvt.rn.{to}x2.f32 %0, %2, %1;");
+            self.k.asm(text, Effect::Pure, &[word], pair);
+            word.get()
+        };
+        Some(Self::pack(&Vec::from_iter(
+            self.elements().chunks(2).map(word),
+        )))
+    }
+
     fn narrow_to_f16(self) -> Self {
         let bits = self.reinterpret(Elem::U32);
         let magnitude = bits & 0x7fff_ffff;

@@ -1,6 +1,6 @@
 //! Pointers to global, shared and private memory, and the accesses through them.
 
-use super::{Access, Builder, Expr, Memory, Operand, Space, Stmt, Ty, Val};
+use super::{Access, Builder, Effect, Expr, Memory, Operand, Space, Stmt, Ty, Val};
 use crate::Elem;
 use crate::routine::{Arg, Size};
 
@@ -120,7 +120,10 @@ impl<'k> Ptr<'k> {
     /// Writes consecutive elements, rounding them to the stored type. Aligned as for
     /// [`Ptr::load`].
     pub fn store(self, value: Val<'k>) {
-        self.store_bits(self.encode(value));
+        match value.narrow_pairs(self.elem) {
+            Some(words) => self.store_as(Elem::U32, words),
+            None => self.store_bits(self.encode(value)),
+        }
     }
 
     /// Writes elements `stride` apart.
@@ -220,9 +223,24 @@ impl<'k> Ptr<'k> {
     /// The reverse of [`Ptr::load_as`].
     pub fn store_as(self, stored: Elem, value: Val<'k>) {
         self.mark_written();
+        let global = matches!(self.space(), Space::Global { .. });
+        if global && self.index.k.target().sm > 0 && value.ty().width > 1 && stored.bytes() >= 4 {
+            return self.store_vector(value);
+        }
         self.index
             .k
             .push(Stmt::Store(self.access(stored), value.id));
+    }
+
+    /// NVRTC 13 forgets the alignment of vector stores whose addresses share a base, and then
+    /// stores each element alone. Inline PTX keeps them whole.
+    fn store_vector(self, value: Val<'k>) {
+        let Ty { elem, width } = value.ty();
+        let operands: Vec<_> = (1..=width).map(|n| format!("%{n}")).collect();
+        let (bits, operands) = (8 * elem.bytes(), operands.join(", "));
+        let text = format!("st.global.v{width}.b{bits} [%0], {{{operands}}};");
+        let inputs = [vec![self.address()], value.elements()].concat();
+        self.index.k.asm(text, Effect::Memory, &[], &inputs);
     }
 
     fn access(self, stored: Elem) -> Access {

@@ -126,6 +126,8 @@ pub(crate) enum Expr {
     ShuffleXor(Id, usize),
     /// For inline PTX: a `u32` in the shared window, else a generic `u64`.
     Address(usize, Id),
+    /// For inline PTX: the generic `u64` address of a parameter.
+    ParamAddress(usize),
 }
 
 impl Expr {
@@ -133,6 +135,7 @@ impl Expr {
         match self {
             Self::Constant(_)
             | Self::Param(_)
+            | Self::ParamAddress(_)
             | Self::Lane
             | Self::GroupId
             | Self::Counter
@@ -288,6 +291,8 @@ pub struct Code {
     pub(crate) body: Vec<Stmt>,
     /// Groups that a CUDA compiler must leave room for on one multiprocessor, if asked.
     pub(crate) resident_groups: Option<usize>,
+    /// Groups in a CUDA cluster, if there are clusters.
+    pub(crate) cluster: Option<usize>,
     /// The identifiers in use, from which the printer names the remaining values.
     pub(crate) names: names::Names,
 }

@@ -3,6 +3,10 @@
 use super::Spellings;
 use crate::Elem;
 
+/// Precedes kernels that take tensor maps. No identifier of ours ends in `_t`.
+pub(super) const TENSOR_MAP: &str =
+    "struct __align__(64) tensor_map_t { unsigned long long words[16]; };\n";
+
 pub(super) static SPELLINGS: Spellings = Spellings {
     enable_f64: "",
     kernel: |kernel| {
@@ -10,10 +14,13 @@ pub(super) static SPELLINGS: Spellings = Spellings {
             .code
             .resident_groups
             .map(|groups| format!(", {groups}"));
+        let cluster = kernel.code.cluster;
+        let cluster = cluster.map(|groups| format!(" __cluster_dims__({groups}, 1, 1)"));
         format!(
-            "extern \"C\" __global__ __launch_bounds__({}{})\nvoid",
+            "extern \"C\" __global__ __launch_bounds__({}{}){}\nvoid",
             kernel.group_size,
-            resident.unwrap_or_default()
+            resident.unwrap_or_default(),
+            cluster.unwrap_or_default()
         )
     },
     pointers: ["", "", ""],

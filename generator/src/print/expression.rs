@@ -103,6 +103,9 @@ impl<'a> Expressions<'a> {
         match &value.expr {
             Expr::Constant(number) => prefixed(self.literal(*number)),
             Expr::Param(param) => atom(self.params[*param].name.clone()),
+            Expr::ParamAddress(param) => {
+                prefixed(format!("({})&{}", self.ty(ty), self.params[*param].name))
+            }
             Expr::Lane => prefixed(spellings.lane.to_owned()),
             Expr::GroupId => prefixed(spellings.group_id.to_owned()),
             Expr::Counter => atom(self.names[id].clone()),

@@ -7,7 +7,7 @@ mod opencl;
 mod statement;
 
 use crate::ir::Ty;
-use crate::routine::Kernel;
+use crate::routine::{Arg, Kernel};
 use crate::{Dialect, Elem, Routine, Target};
 
 /// Statements in the heading are cut to this many characters, and to this many lines.
@@ -62,6 +62,10 @@ pub fn print(routine: &Routine, target: &Target) -> String {
     };
     if routine.kernels.iter().any(uses_f64) {
         source += spellings.enable_f64;
+    }
+    let mut params = routine.kernels.iter().flat_map(|kernel| &kernel.params);
+    if params.any(|param| matches!(param.arg, Arg::TensorMap(_))) {
+        source += cuda::TENSOR_MAP;
     }
     for kernel in &routine.kernels {
         source.push('\n');

@@ -43,6 +43,9 @@ pub(super) fn kernel(kernel: &Kernel, spellings: &Spellings, processor: Processo
 
 fn parameter(param: &Param, spellings: &Spellings) -> String {
     let (ty, name) = ((spellings.stored)(param.elem, 1), &param.name);
+    if matches!(param.arg, Arg::TensorMap(_)) {
+        return format!("const __grid_constant__ tensor_map_t {name}");
+    }
     if matches!(param.arg, Arg::Input(_) | Arg::Size(_)) {
         return format!("const {ty} {name}");
     }

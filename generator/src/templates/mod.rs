@@ -96,6 +96,8 @@ static TEMPLATES: &[Entry] = &[
     Entry::of::<sweep::Transpose>(),
     Entry::of::<sweep::Resident>(),
     Entry::of::<sweep::Stream>(),
+    Entry::of::<product::Wgmma>(),
+    Entry::of::<product::Mma>(),
     Entry::of::<product::Simt>(),
     Entry::of::<product::Cpu>(),
 ];

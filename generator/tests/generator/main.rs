@@ -3,5 +3,6 @@
 mod bind;
 mod compilers;
 mod plans;
+mod products;
 mod snapshots;
 mod support;

@@ -44,6 +44,7 @@ pub(crate) mod opencl;
 
 use std::time::Duration;
 
+use vcl_generator::Elem;
 use vcl_generator::routine::Kernel;
 
 use crate::binaries::Binary;
@@ -92,6 +93,20 @@ pub(crate) struct Grid {
 pub(crate) struct Word {
     pub bits: u64,
     pub bytes: usize,
+}
+
+/// Turns a pointer among a kernel's arguments into the tensor map of a matrix in its memory.
+#[derive(Clone, Copy, Debug)]
+#[cfg_attr(not(feature = "cuda"), allow(dead_code))]
+pub(crate) struct MapLayout {
+    pub argument: usize,
+    pub elem: Elem,
+    /// In elements, as is the pitch.
+    pub offset: usize,
+    pub pitch: usize,
+    /// The number of lines, and their length.
+    pub extents: [usize; 2],
+    pub box_extents: [usize; 2],
 }
 
 /// Memory and one in-order queue.
@@ -164,7 +179,7 @@ pub(crate) trait Kernels {
     fn unload(&self, program: Handle, functions: &[Handle]);
 
     /// Enqueues a kernel. The caller holds the device's lock.
-    fn launch(&self, grid: &Grid, arguments: &[Word]) -> Result<()>;
+    fn launch(&self, grid: &Grid, arguments: &[Word], maps: &[MapLayout]) -> Result<()>;
 }
 
 /// Recording the queue, and replaying it.

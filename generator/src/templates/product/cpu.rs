@@ -7,7 +7,7 @@
 use super::epilogue::{self, Epilogue};
 use super::factor::{Along, Factor, Source};
 use super::tiling::{Piece, Rates, Tiling};
-use super::{Job, Template, cheapest, fits_device};
+use super::{Job, Template, affordable, cheapest, fits_device};
 use crate::ir::{Builder, Ptr, Ty, Unroll, Val};
 use crate::profile::{Parameters, Unfit, parameters};
 use crate::{Elem, Routine, Workload};
@@ -126,11 +126,8 @@ impl Template for Cpu {
     }
 
     fn space(job: Job<'_>) -> Vec<Self> {
-        let mut space = Self::candidates(job, register_tiles(job), &[64, 128, 256]);
-        let costs = space.iter().map(|profile| profile.cost(job));
-        let least = costs.fold(f64::INFINITY, f64::min);
-        space.retain(|profile| profile.cost(job) <= 1.25 * least);
-        space
+        let candidates = Self::candidates(job, register_tiles(job), &[64, 128, 256]);
+        affordable(job, candidates, 1.25, |profile| profile.cost(job))
     }
 
     fn generic(job: Job<'_>) -> Vec<Self> {

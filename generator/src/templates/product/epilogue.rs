@@ -130,7 +130,13 @@ impl<'k> Epilogue<'k> {
     }
 
     /// Writes those of a lane's sums that lie inside the result, `width` columns at a time.
-    pub fn write_tile(&self, tiling: Tiling, origin: [Val<'k>; 2], sums: Sums<'k>, width: usize) {
+    pub fn write_tile(
+        &self,
+        origin: [Val<'k>; 2],
+        sides: [usize; 2],
+        sums: Sums<'k>,
+        width: usize,
+    ) {
         let k = self.operands.k;
         let sums = sums.narrowed(width);
         let body = &self.operands.group.body;
@@ -140,8 +146,8 @@ impl<'k> Epilogue<'k> {
         if !loads_cells || self.partials.is_some() {
             return self.write_guarded(origin, &sums);
         }
-        let inside = (origin[0] + tiling.rows).le(self.extent(Axis::Row))
-            & (origin[1] + tiling.cols).le(self.extent(Axis::Col));
+        let inside = (origin[0] + sides[0]).le(self.extent(Axis::Row))
+            & (origin[1] + sides[1]).le(self.extent(Axis::Col));
         k.branch(
             inside,
             || self.write_inside(origin, &sums),

@@ -4,15 +4,23 @@
 mod cpu;
 mod epilogue;
 mod factor;
+mod fragments;
+mod hopper;
+mod mma;
 mod pipeline;
 mod ptx;
+mod repack;
 mod simt;
 mod tiling;
+mod wgmma;
 
 pub(super) use cpu::Cpu;
+pub(super) use mma::Mma;
 pub(super) use simt::Simt;
+pub(super) use wgmma::Wgmma;
 
 use super::{Job, Template};
+use crate::Elem;
 use crate::profile::Unfit;
 
 /// The most that a GPU lane moves in one access.
@@ -52,4 +60,28 @@ fn cheapest<T: Template>(
     fitting.sort_by(|a, b| a.0.total_cmp(&b.0));
     fitting.truncate(GENERIC_PROFILES);
     fitting.into_iter().map(|(_, profile)| profile).collect()
+}
+
+/// The candidates that fit and cost at most `slack` times the least.
+fn affordable<T: Template>(
+    job: Job<'_>,
+    mut candidates: Vec<T>,
+    slack: f64,
+    cost: impl Fn(&T) -> f64,
+) -> Vec<T> {
+    candidates.retain(|candidate| candidate.check(job).is_ok());
+    let least = candidates.iter().map(&cost).fold(f64::INFINITY, f64::min);
+    candidates.retain(|candidate| cost(candidate) <= slack * least);
+    candidates
+}
+
+/// Whether this is a product whose factors the tensor cores of sm_80 and later take.
+fn suits_tensor_cores(job: Job<'_>) -> bool {
+    let body = &job.group.body;
+    let suits = |[a, b]: [usize; 2]| match body.arrays[a].elem {
+        elem if elem != body.arrays[b].elem => false,
+        Elem::F32 => job.target.tf32,
+        elem => elem.is_float(),
+    };
+    job.target.sm >= 80 && body.factors().is_some_and(suits)
 }

@@ -27,8 +27,14 @@ pub(super) struct Tile {
 }
 
 impl Tile {
-    fn pitch(self) -> usize {
-        self.contiguous.last([self.outer, self.depth])[1] + self.padding
+    /// The length of its lines.
+    pub fn line(self) -> usize {
+        self.contiguous.last([self.outer, self.depth])[1]
+    }
+
+    /// The distance between its lines.
+    pub fn pitch(self) -> usize {
+        self.line() + self.padding
     }
 
     fn len(self) -> usize {

@@ -1,7 +1,7 @@
-//! Inline PTX for asynchronous copies, behind typed helpers.
+//! The inline PTX of sm_80 and later, behind typed helpers: asynchronous copies and `mma.sync`.
 
 use crate::Elem;
-use crate::ir::{Builder, Effect, Ptr, Val};
+use crate::ir::{Builder, Effect, Ptr, Val, Var};
 
 /// What an asynchronous copy does where its mask does not hold.
 #[derive(Clone, Copy)]
@@ -45,4 +45,64 @@ pub(super) fn commit_copies(k: &Builder) {
 pub(super) fn await_copies(k: &Builder, pending: usize) {
     let text = format!("cp.async.wait_group {pending};");
     k.asm(text, Effect::Memory, &[], &[]);
+}
+
+/// A list of `count` operands from `first` on, in braces.
+pub(super) fn operand_list(first: usize, count: usize) -> String {
+    let operands: Vec<_> = (first..first + count).map(|n| format!("%{n}")).collect();
+    format!("{{{}}}", operands.join(", "))
+}
+
+/// The name of the tensor cores' type for factors of this type.
+pub(super) fn factor_type(elem: Elem) -> &'static str {
+    match elem {
+        Elem::F32 => "tf32",
+        _ => elem.name(),
+    }
+}
+
+/// Loads four matrices of 8 lines of 16 bytes, one register of each. Every lane names one line.
+pub(super) fn load_matrices<'k>(line: Ptr<'k>, transposed: bool) -> [Val<'k>; 4] {
+    let address = line.address();
+    let k = address.builder();
+    let registers = [(); 4].map(|()| k.output("fragment", Elem::U32));
+    let order = if transposed { ".trans" } else { "" };
+    let text = format!("ldmatrix.sync.aligned.m8n8.x4{order}.shared.b16 {{%0, %1, %2, %3}}, [%4];");
+    k.asm(text, Effect::Memory, &registers, &[address]);
+    registers.map(Var::get)
+}
+
+/// The bits of the TF32 number nearest to an `f32`. The tensor cores would truncate it.
+pub(super) fn round_to_tf32(value: Val<'_>) -> Val<'_> {
+    let k = value.builder();
+    let rounded = k.output("rounded", Elem::U32);
+    let mode = if k.target().sm >= 90 { "rn" } else { "rna" };
+    let text = format!("cvt.{mode}.tf32.f32 %0, %1;");
+    k.asm(text, Effect::Pure, &[rounded], &[value]);
+    rounded.get()
+}
+
+/// Adds to a block of sums the product of fragments that span `depth` elements of type `elem`.
+pub(super) fn multiply_add<'k>(
+    elem: Elem,
+    depth: usize,
+    sums: &[Var<'k>],
+    left: &[Val<'k>],
+    right: &[Val<'k>],
+) {
+    let k = left[0].builder();
+    if elem == Elem::F64 && k.target().sm < 90 && sums.len() == 4 {
+        // Before sm_90, a block of doubles has 8 rows.
+        multiply_add(elem, depth, &sums[..2], &left[..1], right);
+        return multiply_add(elem, depth, &sums[2..], &left[1..], right);
+    }
+    let (rows, factor, sum) = (4 * sums.len(), factor_type(elem), sums[0].ty().elem);
+    let sum_list = operand_list(0, sums.len());
+    let text = format!(
+        "mma.sync.aligned.m{rows}n8k{depth}.row.col.{sum}.{factor}.{factor}.{sum} \
+         {sum_list}, {}, {}, {sum_list};",
+        operand_list(sums.len(), left.len()),
+        operand_list(sums.len() + left.len(), right.len()),
+    );
+    k.asm(text, Effect::Update, sums, &[left, right].concat());
 }

@@ -7,7 +7,7 @@ use super::epilogue::{self, Epilogue, Sums};
 use super::factor::{Along, Factor};
 use super::pipeline::{Arithmetic, Feed, Ring, Tile};
 use super::tiling::{Rates, Tiling};
-use super::{ACCESS_BYTES, Job, Template, cheapest, fits_device, powers_of_two};
+use super::{ACCESS_BYTES, Job, Template, affordable, cheapest, fits_device, powers_of_two};
 use crate::ir::{Builder, Ptr, Val, Var};
 use crate::profile::{Unfit, parameters};
 use crate::{Elem, Routine, Workload};
@@ -186,12 +186,8 @@ impl Template for Simt {
         } else {
             &[[8, 2, 0], [16, 2, 0], [32, 2, 0]]
         };
-        let mut space = Self::candidates(job, rings, &[1, 2, 4]);
-        space.retain(|profile| profile.check(job).is_ok());
-        let costs = space.iter().map(|profile| profile.cost(job));
-        let least = costs.fold(f64::INFINITY, f64::min);
-        space.retain(|profile| profile.cost(job) <= 2.0 * least);
-        space
+        let candidates = Self::candidates(job, rings, &[1, 2, 4]);
+        affordable(job, candidates, 1.6, |profile| profile.cost(job))
     }
 
     fn generic(job: Job<'_>) -> Vec<Self> {
@@ -275,7 +271,8 @@ impl Template for Simt {
         };
         ring.run(&piece, feeds, &lane);
         let epilogue = Epilogue::new(k, group, tiling, &piece);
-        epilogue.write_tile(tiling, piece.origin, lane.sums(), self.store_width);
+        let sides = [self.tile_rows, self.tile_cols];
+        epilogue.write_tile(piece.origin, sides, lane.sums(), self.store_width);
         let routine = epilogue::start_routine(group, tiling);
         epilogue::end_routine(job, tiling, routine, builder.finish(tiling.pieces()))
     }

@@ -69,6 +69,21 @@ pub(super) struct LaunchConfig {
     pub attribute_count: u32,
 }
 
+/// `CUtensorMap`.
+#[repr(C, align(64))]
+#[derive(Default)]
+pub(super) struct TensorMap([u64; 16]);
+
+impl TensorMap {
+    pub const FLOAT16: u32 = 6;
+    pub const BFLOAT16: u32 = 9;
+    pub const TFLOAT32: u32 = 11;
+    pub const INTERLEAVE_NONE: u32 = 0;
+    pub const SWIZZLE_128B: u32 = 3;
+    pub const L2_PROMOTION_256B: u32 = 3;
+    pub const FILL_ZEROS: u32 = 0;
+}
+
 library! {
     fn cuInit(flags: u32) -> u32;
     fn cuDriverGetVersion(version: *mut i32) -> u32;
@@ -107,6 +122,11 @@ library! {
     ) -> u32;
     fn cuLaunchKernelEx(
         config: *const LaunchConfig, function: Object, arguments: *mut Object, extra: *mut Object
+    ) -> u32;
+    fn cuTensorMapEncodeTiled(
+        map: *mut TensorMap, data_type: u32, rank: u32, start: u64, extents: *const u64,
+        strides: *const u64, box_extents: *const u32, steps: *const u32, interleave: u32,
+        swizzle: u32, promotion: u32, fill: u32
     ) -> u32;
     fn cuGraphInstantiateWithFlags(executable: *mut Object, graph: Object, flags: u64) -> u32;
     fn cuGraphLaunch(executable: Object, stream: Object) -> u32;

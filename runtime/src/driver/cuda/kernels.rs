@@ -4,15 +4,49 @@ use std::ffi::CString;
 use std::ptr;
 
 use smallvec::SmallVec;
+use vcl_generator::Elem;
 use vcl_generator::routine::Kernel;
 
 use super::Cuda;
-use super::api::{FunctionAttribute, LaunchAttribute, LaunchConfig, Object, call};
+use super::api::{FunctionAttribute, LaunchAttribute, LaunchConfig, Object, TensorMap, call};
 use crate::binaries::Binary;
-use crate::driver::{Driver, Grid, Handle, Kernels, Word};
+use crate::driver::{Driver, Grid, Handle, Kernels, MapLayout, Word};
 use crate::{Error, KernelResources, Result};
 
 impl Cuda {
+    fn tensor_map(&self, memory: Handle, layout: &MapLayout) -> Result<TensorMap> {
+        let bytes = layout.elem.bytes();
+        let data_type = match layout.elem {
+            Elem::F16 => TensorMap::FLOAT16,
+            Elem::Bf16 => TensorMap::BFLOAT16,
+            _ => TensorMap::TFLOAT32,
+        };
+        let extents = [1, 0].map(|axis| layout.extents[axis] as u64);
+        let box_extents = [1, 0].map(|axis| layout.box_extents[axis] as u32);
+        let mut map = TensorMap::default();
+        // SAFETY: each array has as many elements as a map of rank 2 takes.
+        unsafe {
+            call!(
+                self.api,
+                cuTensorMapEncodeTiled(
+                    &mut map,
+                    data_type,
+                    2,
+                    memory + (layout.offset * bytes) as u64,
+                    extents.as_ptr(),
+                    &((layout.pitch * bytes) as u64),
+                    box_extents.as_ptr(),
+                    [1, 1].as_ptr(),
+                    TensorMap::INTERLEAVE_NONE,
+                    TensorMap::SWIZZLE_128B,
+                    TensorMap::L2_PROMOTION_256B,
+                    TensorMap::FILL_ZEROS,
+                )
+            )?;
+        }
+        Ok(map)
+    }
+
     fn resources(&self, function: Object, kernel: &Kernel, log: &str) -> Result<KernelResources> {
         let attribute = |attribute| {
             let mut value = 0;
@@ -108,10 +142,18 @@ impl Kernels for Cuda {
         }
     }
 
-    fn launch(&self, grid: &Grid, arguments: &[Word]) -> Result<()> {
+    fn launch(&self, grid: &Grid, arguments: &[Word], maps: &[MapLayout]) -> Result<()> {
         let _current = self.context.enter()?;
         let mut pointers = SmallVec::<[Object; 32]>::new();
         pointers.extend(arguments.iter().map(|word| &raw const word.bits as Object));
+        let encode = |map: &MapLayout| self.tensor_map(arguments[map.argument].bits, map);
+        let encoded = maps
+            .iter()
+            .map(encode)
+            .collect::<Result<SmallVec<[_; 2]>>>()?;
+        for (map, encoded) in maps.iter().zip(&encoded) {
+            pointers[map.argument] = ptr::from_ref(encoded) as Object;
+        }
         let mut overlap = LaunchAttribute::PROGRAMMATIC_STREAM_SERIALIZATION;
         let overlaps = grid.overlaps && self.can_overlap;
         let config = LaunchConfig {

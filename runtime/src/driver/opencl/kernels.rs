@@ -8,7 +8,7 @@ use vcl_generator::routine::Kernel;
 use super::OpenCl;
 use super::api::{Answer, NULL, Object, call, cl, create};
 use crate::binaries::Binary;
-use crate::driver::{Grid, Handle, Kernels, Word};
+use crate::driver::{Grid, Handle, Kernels, MapLayout, Word};
 use crate::{Error, KernelResources, Result};
 
 impl OpenCl {
@@ -133,7 +133,7 @@ impl Kernels for OpenCl {
         }
     }
 
-    fn launch(&self, grid: &Grid, arguments: &[Word]) -> Result<()> {
+    fn launch(&self, grid: &Grid, arguments: &[Word], _maps: &[MapLayout]) -> Result<()> {
         let (api, queue, kernel) = (self.api, self.queue as Object, grid.function as Object);
         let (origin, local) = (ptr::null(), grid.group_size as usize);
         let global = grid.groups as usize * local;

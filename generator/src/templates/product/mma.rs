@@ -1,0 +1,388 @@
+//! The product on tensor cores, a warp at a time, with `mma.sync`.
+//!
+//! Factors lie in shared memory as they do in global memory, with their lines padded so that
+//! a fragment's elements fall in distinct banks.
+
+use super::epilogue::{self, Epilogue};
+use super::factor::{Along, Factor};
+use super::fragments::{BLOCK, Fragments, WARP};
+use super::pipeline::{Arithmetic, Feed, Ring, Tile};
+use super::repack::{self, Supply};
+use super::tiling::{Rates, Tiling};
+use super::{
+    ACCESS_BYTES, Job, Template, affordable, cheapest, fits_device, powers_of_two, ptx,
+    suits_tensor_cores,
+};
+use crate::ir::{Builder, Ptr, Val};
+use crate::profile::{Unfit, parameters};
+use crate::workload::Engine;
+use crate::{Elem, Routine, Workload};
+
+/// The bytes of depth that one instruction sums.
+const PART_BYTES: usize = 32;
+
+/// The most 4-byte registers that a lane's sums may take.
+const MAX_SUM_REGISTERS: usize = 128;
+
+/// The most copies that a lane may start in one step.
+const MAX_COPIES: usize = 32;
+
+/// A tile's rows and columns, then a warp's.
+const SHAPES: [[usize; 4]; 16] = [
+    [128, 256, 64, 64],
+    [256, 128, 64, 64],
+    [128, 128, 64, 64],
+    [128, 128, 64, 32],
+    [128, 128, 32, 64],
+    [128, 64, 64, 32],
+    [64, 128, 32, 64],
+    [128, 64, 32, 32],
+    [64, 64, 32, 32],
+    [64, 32, 32, 16],
+    [32, 64, 16, 32],
+    [32, 32, 16, 16],
+    [128, 16, 32, 16],
+    [16, 128, 16, 32],
+    [64, 16, 16, 16],
+    [16, 64, 16, 16],
+];
+
+parameters! {
+    /// Block and warp tiles over a ring of shared tiles.
+    Mma {
+        /// Rows of a group's tile.
+        tile_rows,
+        /// Columns of a group's tile.
+        tile_cols,
+        /// The depth of one step.
+        tile_depth,
+        /// Rows that a warp sums.
+        warp_rows,
+        /// Columns that a warp sums.
+        warp_cols,
+        /// Shared tiles of each factor.
+        stages,
+        /// Elements in one load of a factor.
+        width,
+        /// Elements in one store of the result.
+        store_width,
+        /// Slices of the depth.
+        splits,
+        /// 1 to read the left factor from an aligned copy.
+        repack_left,
+        /// 1 to read the right factor from an aligned copy.
+        repack_right,
+    }
+}
+
+impl Mma {
+    fn tiling(&self) -> Tiling {
+        Tiling {
+            rows: self.tile_rows,
+            cols: self.tile_cols,
+            step: self.tile_depth,
+            splits: self.splits,
+        }
+    }
+
+    fn lanes(&self) -> usize {
+        self.tile_rows / self.warp_rows * (self.tile_cols / self.warp_cols) * WARP
+    }
+
+    fn supplies(&self, job: Job<'_>) -> [Supply; 2] {
+        let repack = [self.repack_left, self.repack_right];
+        Factor::both(job.group).map(|factor| Supply {
+            factor,
+            copy: (repack[factor.outer as usize] == 1).then_some(factor.contiguous),
+        })
+    }
+
+    fn widest_load(&self, job: Job<'_>) -> usize {
+        let [a, b] = self.supplies(job).map(|supply| supply.widest(job.group));
+        a.min(b)
+    }
+
+    fn tiles(&self, job: Job<'_>) -> [Tile; 2] {
+        Factor::both(job.group).map(|factor| Tile {
+            elem: factor.elem,
+            outer: [self.tile_rows, self.tile_cols][factor.outer as usize],
+            depth: self.tile_depth,
+            contiguous: factor.contiguous,
+            padding: match (factor.elem, factor.contiguous) {
+                (Elem::F64, _) | (Elem::F32, Along::Depth) => 4,
+                _ => 8,
+            },
+        })
+    }
+
+    fn shared_bytes(&self, job: Job<'_>) -> usize {
+        let [a, b] = self.tiles(job);
+        self.stages * (a.bytes() + b.bytes())
+    }
+
+    /// Elements of the factors that a lane copies in one step.
+    fn copied(&self) -> usize {
+        ((self.tile_rows + self.tile_cols) * self.tile_depth).div_ceil(self.lanes())
+    }
+
+    fn sum_registers(&self, job: Job<'_>) -> usize {
+        self.warp_rows * self.warp_cols / WARP * job.group.body.elem().compute().bytes() / 4
+    }
+
+    /// Every snug shape with each of these steps, in bytes, and stages.
+    fn candidates(job: Job<'_>, rings: &[[usize; 2]]) -> Vec<Self> {
+        let bytes = job.group.body.elem().bytes();
+        let unaligned = |factor: Factor| factor.widest(job.group) * bytes < ACCESS_BYTES;
+        let mut repacks = vec![
+            [0, 0],
+            Factor::both(job.group).map(unaligned).map(usize::from),
+        ];
+        repacks.dedup();
+        let mut candidates = Vec::new();
+        for [tile_rows, tile_cols, warp_rows, warp_cols] in SHAPES {
+            for &[step_bytes, stages] in rings {
+                for &[repack_left, repack_right] in &repacks {
+                    let mut whole = Self {
+                        tile_rows,
+                        tile_cols,
+                        tile_depth: step_bytes / bytes,
+                        warp_rows,
+                        warp_cols,
+                        stages,
+                        width: 0,
+                        store_width: epilogue::widest_store(job.group),
+                        splits: 1,
+                        repack_left,
+                        repack_right,
+                    };
+                    whole.width = whole.widest_load(job);
+                    let splits = whole.tiling().useful_splits(job, &[1, 2, 4]);
+                    candidates.extend(splits.into_iter().map(|splits| Self { splits, ..whole }));
+                }
+            }
+        }
+        candidates.retain(|candidate| candidate.tiling().is_snug(job.group, [16, 16]));
+        candidates
+    }
+
+    fn cost(&self, job: Job<'_>) -> f64 {
+        let (elem, units) = (job.group.body.elem(), job.target.units.max(1) as f64);
+        // Multiply-adds in the time that a lane's unit takes for one `f32` one.
+        let speed = [16.0, 8.0, 1.0][elem.bytes().ilog2() as usize - 1];
+        let narrow = (ACCESS_BYTES / (self.width * elem.bytes())) as f64;
+        let rates = Rates {
+            load: speed * elem.bytes() as f64 * (1.0 + 0.5 * narrow),
+            store: 16.0 * speed,
+            launch: 4e5 * speed,
+            pieces_to_fill: 256.0 / self.lanes() as f64,
+        };
+        let copied = repack::copied_bytes(self.supplies(job), job.group);
+        let repacking = copied / units * rates.store + copied.min(1.0) * rates.launch;
+        let reads = 16.0 / self.warp_rows as f64 + 16.0 / self.warp_cols as f64;
+        self.tiling().cost(job, rates) * (1.0 + 0.1 * reads) + repacking
+    }
+}
+
+impl Template for Mma {
+    const NAME: &'static str = "mma";
+
+    fn serves(job: Job<'_>) -> bool {
+        suits_tensor_cores(job)
+    }
+
+    fn space(job: Job<'_>) -> Vec<Self> {
+        let candidates = Self::candidates(job, &[[64, 4], [128, 2], [128, 3], [128, 4], [256, 3]]);
+        affordable(job, candidates, 1.5, |profile| profile.cost(job))
+    }
+
+    fn generic(job: Job<'_>) -> Vec<Self> {
+        let candidates = Self::candidates(job, &[[128, 3], [64, 3]]);
+        cheapest(job, candidates, |profile| profile.cost(job))
+    }
+
+    fn check(&self, job: Job<'_>) -> Result<(), Unfit> {
+        let bytes = job.group.body.elem().bytes();
+        let tile = [self.tile_rows, self.tile_cols, self.tile_depth];
+        powers_of_two(&tile, "a tile's sides are powers of two")?;
+        let warp = [self.warp_rows, self.warp_cols];
+        powers_of_two(&warp, "a warp's rows and columns are powers of two")?;
+        Unfit::unless(
+            (0..2).all(|n| (BLOCK[0]..=tile[n]).contains(&warp[n])),
+            "a warp's sides are at least 16, and at most the tile's",
+        )?;
+        Unfit::unless(
+            self.sum_registers(job) <= MAX_SUM_REGISTERS,
+            "a lane's sums outgrow its registers",
+        )?;
+        Unfit::unless(
+            (2..=16).contains(&(self.tile_depth * bytes / PART_BYTES)),
+            "a step spans 64 to 512 bytes",
+        )?;
+        Unfit::unless((2..=8).contains(&self.stages), "`stages` is 2 to 8")?;
+        let switches = [self.repack_left, self.repack_right];
+        repack::check(job, switches, self.supplies(job))?;
+        Unfit::unless(
+            self.width.is_power_of_two() && self.width <= self.widest_load(job),
+            "`width` is a power of two that divides the factors' lines and alignment",
+        )?;
+        Unfit::unless(self.width * bytes >= 4, "a load takes at least 4 bytes")?;
+        Unfit::unless(
+            self.copied() <= MAX_COPIES * self.width,
+            "a step is too deep for so few lanes",
+        )?;
+        epilogue::check_store_width(job.group, self.store_width)?;
+        fits_device(job, self.lanes(), self.shared_bytes(job))?;
+        self.tiling().check(job.group)
+    }
+
+    fn build(&self, job: Job<'_>) -> Routine {
+        let (group, tiling) = (job.group, self.tiling());
+        let mut routine = epilogue::start_routine(group, tiling);
+        let (supplies, tiles) = (self.supplies(job), self.tiles(job));
+        let memories = supplies.map(|supply| supply.prepare(job, &mut routine));
+        let builder = Builder::new("product", self.lanes(), job.target);
+        let k = &builder;
+        k.follow_launch();
+        let piece = tiling.piece(k, k.group_id());
+        let feeds = [0, 1].map(|n| Feed {
+            source: supplies[n].source(k, group, &memories[n]),
+            tile: tiles[n],
+            width: self.width,
+        });
+        let warp = Warp::new(k, self, tiles);
+        let ring = Ring {
+            stages: self.stages,
+            asynchronous: true,
+        };
+        ring.run(&piece, feeds, &warp);
+        let sums = warp.sums.sums(warp.corner, BLOCK[0], self.store_width);
+        let sides = [self.tile_rows, self.tile_cols];
+        let epilogue = Epilogue::new(k, group, tiling, &piece);
+        epilogue.write_tile(piece.origin, sides, sums, self.store_width);
+        epilogue::end_routine(job, tiling, routine, builder.finish(tiling.pieces()))
+    }
+
+    fn workload(&self, job: Job<'_>) -> Workload {
+        let base = self.tiling().workload(job.group);
+        let bytes = job.group.body.elem().bytes();
+        let [left, right] = self.tiles(job).map(Tile::line);
+        let sides = self.warp_rows + self.warp_cols;
+        let main = Workload {
+            group_size: self.lanes() as f64,
+            shared_bytes: self.shared_bytes(job) as f64,
+            registers: (self.sum_registers(job) + sides / 2 + 32) as f64,
+            access_bytes: (self.width * bytes) as f64,
+            run_bytes: (left.min(right) * bytes) as f64,
+            bytes_in_flight: (self.copied() * bytes * (self.stages - 1)) as f64,
+            barriers: base.steps + 1.0,
+            exchanges: base.steps * (self.copied() + sides * self.tile_depth / WARP) as f64,
+            reuse: (self.warp_rows * self.warp_cols) as f64 / sides as f64,
+            engine: Engine::Mma,
+            ..base
+        };
+        repack::with_copies(main, self.supplies(job), job.group)
+    }
+}
+
+/// One warp's part of the tile.
+struct Warp<'k> {
+    k: &'k Builder,
+    corner: [Val<'k>; 2],
+    sides: [usize; 2],
+    tiles: [Tile; 2],
+    sums: Fragments<'k>,
+}
+
+impl<'k> Warp<'k> {
+    fn new(k: &'k Builder, profile: &Mma, tiles: [Tile; 2]) -> Self {
+        let (rows, cols) = (profile.warp_rows, profile.warp_cols);
+        let (warp, across) = (k.lane() / WARP, profile.tile_cols / cols);
+        Self {
+            k,
+            corner: [warp / across * rows, warp % across * cols],
+            sides: [rows, cols],
+            tiles,
+            sums: Fragments::new(k, tiles[0].elem, rows / BLOCK[0], cols),
+        }
+    }
+
+    fn elem(&self) -> Elem {
+        self.tiles[0].elem
+    }
+
+    /// The depth of one instruction.
+    fn part_depth(&self) -> usize {
+        PART_BYTES / self.elem().bytes()
+    }
+
+    /// Registers in a fragment of 16 rows or columns.
+    fn fragment_len(&self) -> usize {
+        if self.elem() == Elem::F64 { 2 } else { 4 }
+    }
+
+    /// Reads the fragment of 16 rows or columns that starts at `corner` of a factor's tile. Its
+    /// registers cover halves of the outer axis and of the depth: for the left factor the first
+    /// changes faster, and for the right factor the second.
+    fn fragment(&self, factor: usize, corner: Ptr<'k>) -> Vec<Val<'k>> {
+        let (k, tile, elem) = (self.k, self.tiles[factor], self.elem());
+        let lane = k.lane() % WARP;
+        let quarter = |n: Val<'k>| {
+            let [outer, depth] = match factor {
+                1 if elem != Elem::F64 => [n / 2, n % 2],
+                _ => [n % 2, n / 2],
+            };
+            corner.at(tile.distance(outer * 8, depth * (self.part_depth() / 2)))
+        };
+        let round = |value: Val<'k>| match elem {
+            Elem::F32 => ptx::round_to_tf32(value),
+            _ => value,
+        };
+        match (elem, tile.contiguous) {
+            (Elem::F64, _) | (Elem::F32, Along::Outer) => {
+                let own = tile.distance(lane / 4, lane % 4);
+                let load = |n| round(quarter(k.int(n)).at(own).load(1));
+                (0..self.fragment_len()).map(load).collect()
+            }
+            (_, contiguous) => {
+                let line = quarter(lane / 8).at(lane % 8 * tile.pitch());
+                let words = ptx::load_matrices(line, contiguous == Along::Outer);
+                match elem {
+                    Elem::F32 => words.map(|word| round(word.reinterpret(elem))).to_vec(),
+                    _ => words.to_vec(),
+                }
+            }
+        }
+    }
+}
+
+impl<'k> Arithmetic<'k> for Warp<'k> {
+    fn parts(&self) -> usize {
+        self.tiles[0].depth / self.part_depth()
+    }
+
+    fn read(&self, tiles: [Ptr<'k>; 2], part: usize) -> Vec<Val<'k>> {
+        let mut operands = Vec::new();
+        for (factor, layout) in self.tiles.into_iter().enumerate() {
+            let corner = tiles[factor].at(layout.distance(self.corner[factor], self.k.int(0)));
+            for outer in (0..self.sides[factor]).step_by(BLOCK[0]) {
+                let distance = layout.distance(outer, part * self.part_depth());
+                operands.extend(self.fragment(factor, corner.at(distance)));
+            }
+        }
+        operands
+    }
+
+    fn accumulate(&self, operands: &[Val<'k>]) {
+        let (len, strips) = (self.fragment_len(), &self.sums.strips);
+        let (left, right) = operands.split_at(strips.len() * len);
+        for (n, (strip, left)) in strips.iter().zip(left.chunks(len)).enumerate() {
+            let mut blocks: Vec<_> = strip.chunks(4).zip(right.chunks(len / 2)).collect();
+            if n % 2 == 1 {
+                blocks.reverse();
+            }
+            for (sums, right) in blocks {
+                ptx::multiply_add(self.elem(), self.part_depth(), sums, left, right);
+            }
+        }
+    }
+}

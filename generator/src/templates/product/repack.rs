@@ -1,0 +1,192 @@
+//! Copies factors that the tensor cores cannot read as they lie, because they are unaligned or
+//! run the wrong way, into scratch.
+
+use super::factor::{Along, Factor, Source};
+use super::{ACCESS_BYTES, Job};
+use crate::ir::{Builder, INDEX, Val};
+use crate::profile::Unfit;
+use crate::routine::{Arg, Kernel, Scratch, Size};
+use crate::{Elem, Group, Routine, Workload};
+
+/// A copy's lines start at multiples of a cache line.
+const LINE_BYTES: usize = 128;
+
+/// A group copies a square of this side.
+const SIDE: usize = 64;
+const LANES: usize = 256;
+
+/// A factor as the main kernel reads it.
+#[derive(Clone, Copy)]
+pub(super) struct Supply {
+    pub factor: Factor,
+    /// The direction of the copy's lines, if there is a copy.
+    pub copy: Option<Along>,
+}
+
+impl Supply {
+    /// The direction of its lines.
+    pub fn contiguous(self) -> Along {
+        self.copy.unwrap_or(self.factor.contiguous)
+    }
+
+    /// The number of lines, and their length without padding.
+    pub fn lines(self) -> [Size; 2] {
+        let contiguous = self.contiguous();
+        Factor {
+            contiguous,
+            ..self.factor
+        }
+        .lines()
+    }
+
+    /// The distance between lines. A copy's are padded with zeros to this length.
+    pub fn pitch(self) -> Size {
+        match self.copy {
+            Some(_) => self.lines()[1].round_up(LINE_BYTES / self.factor.elem.bytes()),
+            None => self.factor.pitch(),
+        }
+    }
+
+    /// The most elements that a lane can load at once.
+    pub fn widest(self, group: &Group) -> usize {
+        match self.copy {
+            Some(_) => ACCESS_BYTES / self.factor.elem.bytes(),
+            None => self.factor.widest(group),
+        }
+    }
+
+    fn copy_len(self) -> Size {
+        match self.copy {
+            Some(_) => self.lines()[0].times(self.pitch()),
+            None => Size::Fixed(0),
+        }
+    }
+
+    /// Adds the copy, if there is one, to a routine. Returns the memory to read.
+    pub fn prepare(self, job: Job<'_>, routine: &mut Routine) -> Arg {
+        if self.copy.is_none() {
+            return Arg::Array(self.factor.array);
+        }
+        let scratch = routine.scratch.len();
+        routine.scratch.push(Scratch {
+            elem: self.factor.elem,
+            len: self.copy_len(),
+        });
+        routine.kernels.push(self.kernel(job, scratch));
+        Arg::Scratch(scratch)
+    }
+
+    /// The memory that [`Supply::prepare`] returned, inside a kernel.
+    pub fn source<'k>(self, k: &'k Builder, group: &Group, memory: &Arg) -> Source<'k> {
+        let Arg::Scratch(scratch) = *memory else {
+            return self.factor.source(k, group);
+        };
+        let name = format!("{}_copy", group.arrays[self.factor.array].name);
+        let pitch = k.size(&format!("{name}_pitch"), &self.pitch());
+        let extent = Size::Extent(self.factor.outer);
+        Source {
+            start: k.scratch(&name, scratch, self.factor.elem),
+            pitch,
+            extent: match self.contiguous() {
+                Along::Outer => pitch,
+                Along::Depth => k.size(&extent.to_string(), &extent),
+            },
+            contiguous: self.contiguous(),
+        }
+    }
+
+    /// Passes squares through shared memory, so that both reads and writes run along lines.
+    fn kernel(self, Job { group, target }: Job<'_>, scratch: usize) -> Kernel {
+        let name = ["repack_left", "repack_right"][self.factor.outer as usize];
+        let builder = Builder::new(name, LANES, target);
+        let k = &builder;
+        k.overlap_launches();
+        let from = self.factor.source(k, group);
+        let to = self.source(k, group, &Arg::Scratch(scratch));
+        let squares = [self.lines()[0].div_ceil(SIDE), self.pitch().div_ceil(SIDE)];
+        let along = k.size("squares_along", &squares[1]).convert(Elem::I32);
+        let corner = [k.group_id() / along, k.group_id() % along].map(|n| n.convert(INDEX) * SIDE);
+        let corner = to.contiguous.last(corner);
+        let square = k.shared("square", self.factor.elem.compute(), SIDE * (SIDE + 1));
+        let stored = if self.factor.elem.is_half() {
+            Elem::U32
+        } else {
+            self.factor.elem
+        };
+        let cell = |place: [_; 2]| {
+            let [line, at]: [Val<'_>; 2] = to.contiguous.last(place);
+            square.at(line * (SIDE + 1) + at)
+        };
+
+        let depth = k.size("depth", &Size::Depth);
+        let read = |line: usize| {
+            let place = [k.lane() / SIDE + line, k.lane() % SIDE];
+            let place = from.contiguous.last(place);
+            let [outer, at] = [0, 1].map(|n| corner[n] + place[n]);
+            let bits = k.var("bits", k.constant(stored, 0.0));
+            k.when(outer.lt(from.extent) & at.lt(depth), || {
+                bits.set(from.at(outer, at).load_bits(1));
+            });
+            (place, bits)
+        };
+        for (place, bits) in Vec::from_iter((0..SIDE).step_by(LANES / SIDE).map(read)) {
+            cell(place).store_as(stored, bits.get());
+        }
+        k.barrier();
+
+        let width = self.widest(group);
+        let (lanes_along, lines) = (SIDE / width, k.size("lines", &self.lines()[0]));
+        for line in (0..SIDE).step_by(LANES / lanes_along) {
+            let place = [
+                k.lane() / lanes_along + line,
+                k.lane() % lanes_along * width,
+            ];
+            let place = to.contiguous.last(place);
+            let [outer, at] = [0, 1].map(|n| corner[n] + place[n]);
+            let [line, start] = to.contiguous.last([outer, at]);
+            k.when(line.lt(lines) & start.lt(to.pitch), || {
+                let bits = (0..width).map(|n| cell(place).at(n).load_as(stored, 1));
+                to.at(outer, at)
+                    .store_bits(Val::pack(&Vec::from_iter(bits)));
+            });
+        }
+        builder.finish(squares[0].times(&squares[1]))
+    }
+}
+
+/// The bytes of both factors' copies.
+pub(super) fn copied_bytes(supplies: [Supply; 2], group: &Group) -> f64 {
+    let bytes =
+        |supply: Supply| supply.copy_len().eval(group) as f64 * supply.factor.elem.bytes() as f64;
+    supplies.into_iter().map(bytes).sum()
+}
+
+/// Refuses switches that are not 0 or 1, and copies that are mostly padding.
+pub(super) fn check(job: Job<'_>, switches: [usize; 2], both: [Supply; 2]) -> Result<(), Unfit> {
+    Unfit::unless(
+        switches.iter().all(|&switch| switch <= 1),
+        "`repack_left` and `repack_right` are 0 or 1",
+    )?;
+    Unfit::unless(
+        switches == [0, 0] || LANES <= job.target.max_group_size,
+        "repacking takes groups of 256 lanes",
+    )?;
+    Unfit::unless(
+        copied_bytes(both, job.group) <= 2.0 * job.group.bytes(),
+        "the repacked factors would be over twice the size of the operands",
+    )
+}
+
+/// A main kernel's workload, with the copies ahead of it.
+pub(super) fn with_copies(main: Workload, supplies: [Supply; 2], group: &Group) -> Workload {
+    let copies = supplies
+        .iter()
+        .filter(|supply| supply.copy.is_some())
+        .count();
+    Workload {
+        main_kernel: copies,
+        launches: main.launches + copies as f64,
+        scratch_bytes: main.scratch_bytes + copied_bytes(supplies, group),
+        ..main
+    }
+}
