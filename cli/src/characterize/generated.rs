@@ -41,6 +41,9 @@ pub fn characterize(args: &Args) -> Result<Vec<Report>> {
             });
         }
     }
+    if reports.is_empty() {
+        eprintln!("warning: the statements launch no kernel");
+    }
     for launch in transfers.last_writers.into_values() {
         reports[launch].device_to_host += 1;
     }

@@ -132,6 +132,8 @@ pub(super) fn run(
             group_size: grid.group_size,
             groups: grid.groups,
             budget: settings.budget,
+            long_trace: Mutex::default(),
+            first_fault: AtomicU64::new(u64::MAX),
         },
         grid,
         next_turn: AtomicU64::new(0),
@@ -198,7 +200,7 @@ impl Crew<'_> {
                 ));
             }
         }
-        if let Some(fault) = machine.fault.take() {
+        if let Some(fault) = machine.end_group() {
             self.next_turn.store(self.grid.sampled, Relaxed);
             self.results().faults.insert(turn, fault);
         }

@@ -8,6 +8,7 @@ use inkwell::targets::TargetData;
 
 use super::edit::Editor;
 use super::{Launch, Run, Settings, bind, execute, instrument, jit, lower, metrics};
+use crate::census::target::{Family, Target};
 use crate::input::{check_file, read_file};
 use crate::ir::{self, Value};
 use crate::{Error, Format, Language, Optimization, Options, Result, Signature, clang};
@@ -201,10 +202,12 @@ impl Program {
     fn parse<'c>(&self, context: &'c Context) -> Result<Module<'c>> {
         let module = ir::parse(context, &self.ir)?;
         let layout = TargetData::create(&module.get_data_layout().as_str().to_string_lossy());
-        if (0..=5).any(|space| layout.get_pointer_byte_size(Some(space.into())) != 8) {
+        // A host's IR does not mark local variables, so its groups would share them.
+        if Target::of(&module).family == Family::Host
+            || (0..=5).any(|space| layout.get_pointer_byte_size(Some(space.into())) != 8)
+        {
             return Err(Error::Invalid(
-                "only IR with 64-bit pointers, such as spir64's or nvptx64's, is supported"
-                    .to_owned(),
+                "only IR for spir64 or nvptx64 is supported".to_owned(),
             ));
         }
         if !ir::functions(&module).any(|function| function.name().contains("ocl_event")) {

@@ -14,6 +14,9 @@ pub(super) use self::printf::MAX_PRINTED;
 use super::machine::{Machine, Slot};
 use super::number::Element;
 
+/// The instructions that each lane of a call takes from the budget.
+const LANE_COST: u64 = 4;
+
 /// A type that fits a [`Slot`].
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Shape {
@@ -68,6 +71,8 @@ impl Builtin {
     }
 
     pub fn call(&self, machine: &mut Machine) {
+        let widest = self.signature.params.first().map_or(1, |first| first.lanes);
+        machine.charge(LANE_COST * widest.max(self.signature.result.lanes) as u64);
         (self.body)(&mut Call {
             machine,
             signature: &self.signature,

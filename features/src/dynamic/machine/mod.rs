@@ -5,11 +5,17 @@ pub(super) mod memory;
 mod schedule;
 pub(super) mod warp;
 
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
 use memory::{Access, Memory, Region, Space};
 
 use super::builtins::Builtin;
 use super::lower::{Geometry, Wait};
 use super::trace::{Branches, Direction, Locality, Totals};
+
+/// A trace of more accesses than this is long. It is checked once in as many.
+const LONG_TRACE: u64 = 1 << 23;
 
 /// One argument or result of a built-in: up to 16 lanes of up to 8 bytes.
 pub(super) type Slot = [u8; 128];
@@ -36,6 +42,11 @@ pub(super) struct Plan<'a> {
     pub groups: [u64; 3],
     /// The instructions that one group may execute.
     pub budget: u64,
+    /// Held by the one group that may have a long trace, so that endless loops on many threads
+    /// cannot fill the memory.
+    pub long_trace: Mutex<()>,
+    /// The lowest number of a group that has faulted.
+    pub first_fault: AtomicU64,
 }
 
 /// The fields that compiled code reads and writes by their offsets.
@@ -67,6 +78,9 @@ struct Progress {
 pub(super) struct Machine<'a> {
     pub registers: Registers,
     plan: &'a Plan<'a>,
+    /// The running group, numbered x fastest.
+    group: u64,
+    long_trace: Option<MutexGuard<'a, ()>>,
     pub memory: Memory<'a>,
     pub totals: Totals,
     /// A built-in's result, then its arguments.
@@ -106,6 +120,8 @@ impl<'a> Machine<'a> {
                 slots: slots.as_mut_ptr(),
             },
             plan,
+            group: 0,
+            long_trace: None,
             memory: Memory::new(
                 plan.regions,
                 plan.local_bytes,
@@ -130,12 +146,37 @@ impl<'a> Machine<'a> {
     /// Prepares for the group with this number, counted x fastest.
     pub fn start_group(&mut self, group: u64) {
         self.registers.geometry.group_id[..3].copy_from_slice(&unflatten(group, self.plan.groups));
+        self.group = group;
         self.registers.clock = 0;
         self.registers.limit = self.plan.budget;
         self.memory.clear();
         self.progress.fill(Progress::default());
         self.lanes.fill(warp::Lane::default());
         self.totals.branches.start_group();
+    }
+
+    /// Lets other groups have a long trace, and returns what went wrong in this one.
+    pub fn end_group(&mut self) -> Option<String> {
+        if self.fault.is_some() {
+            self.plan.first_fault.fetch_min(self.group, Relaxed);
+        }
+        self.long_trace = None;
+        self.fault.take()
+    }
+
+    #[cold]
+    fn wait_if_trace_is_long(&mut self) {
+        if self.long_trace.is_none() && self.totals.locality.traced() >= LONG_TRACE {
+            self.long_trace = Some(
+                self.plan
+                    .long_trace
+                    .lock()
+                    .unwrap_or_else(PoisonError::into_inner),
+            );
+        }
+        if self.plan.first_fault.load(Relaxed) < self.group {
+            self.fail("is stopped, since an earlier group has faulted");
+        }
     }
 
     /// Checks an access without counting it.
@@ -157,6 +198,9 @@ impl<'a> Machine<'a> {
             self.totals
                 .locality
                 .record(self.item, access.address, access.direction);
+            if count.is_multiple_of(LONG_TRACE) {
+                self.wait_if_trace_is_long();
+            }
         }
         Some(pointer)
     }

@@ -6,6 +6,9 @@ use crate::dynamic::lower::{FINISHED, Wait};
 /// Set in the region number of a work-item that must sit out the next pass.
 const PARKED: u64 = 1 << 31;
 
+/// The instructions that each pass over the work-items takes from the budget.
+const PASS_COST: u64 = 16;
+
 impl Machine<'_> {
     pub(super) fn resume(&mut self, item: usize) {
         self.suspend();
@@ -44,6 +47,7 @@ impl Machine<'_> {
     /// Called after each pass over the work-items.
     pub(super) fn next_region(&mut self) -> u64 {
         self.suspend();
+        self.charge(PASS_COST);
         if self.fault.is_some() {
             return FINISHED;
         }

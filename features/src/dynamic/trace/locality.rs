@@ -37,6 +37,11 @@ impl Locality {
         self.traces[item].push(address << 1 | direction as u64);
     }
 
+    /// The accesses that wait for the end of the phase.
+    pub fn traced(&self) -> u64 {
+        self.traces.iter().map(|trace| trace.len() as u64).sum()
+    }
+
     /// Folds the phase's accesses into the entropies and into `footprint`.
     pub fn end_phase(&mut self, footprint: &mut Footprint) {
         let mut traces: Vec<&[u64]> = self.traces.iter().map(Vec::as_slice).collect();

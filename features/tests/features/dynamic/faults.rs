@@ -137,6 +137,11 @@ fn ir_reaches_nothing_of_the_host() {
             "call float @sqrt()",
             "an unknown built-in",
         ),
+        (
+            "target triple = \"x86_64-pc-linux-gnu\"",
+            "",
+            "only IR for spir64 or nvptx64",
+        ),
         ("", "unreachable\nlater:", "reaches a trap"),
         (
             "@table = constant i32 1",
