@@ -11,7 +11,8 @@ use vcl_generator::bind::{self, Described, Operand};
 use vcl_generator::plan::Fusion;
 use vcl_generator::{Elem, Group, Number, Profile, Shape, Storage, Target, View, templates};
 use vcl_syntax::Origin;
-use vcl_tuner::dynamic::{Memory, compile};
+use vcl_tuner::dynamic::{Memory, add_tier, compile};
+use vcl_tuner::{Candidate, Compiled, Derived, Tier};
 
 /// What scratch and outputs hold at first: NaN, in every floating-point type.
 const BLANK: u8 = 0xff;
@@ -166,4 +167,33 @@ fn cuda_templates_give_the_results_of_opencl() {
 #[ignore = "takes minutes"]
 fn many_cuda_profiles_give_the_results_of_opencl() {
     compare(24);
+}
+
+#[test]
+fn one_sampled_group_gives_a_candidate_its_dynamic_tier() {
+    let target = Target::opencl_cpu(4);
+    let group = Call::new("y = x + x", Elem::F32, [1, 1 << 16, 1]).group(&target);
+    let profile = templates::generic(&group, &target).unwrap();
+    let compiled = Compiled {
+        statics: Some(Tier::default()),
+        resources: None,
+    };
+    let mut candidate = Candidate {
+        profile: profile.to_string().parse().unwrap(),
+        derived: Derived::default(),
+        compiled: Some(compiled.into()),
+        outcome: None,
+    };
+    assert!(add_tier(&mut candidate, &group, &target));
+    let tier = candidate.compiled.unwrap().statics.clone().unwrap();
+    let feature = |name: &str| tier.features.get(&format!("dynamic.{name}")).unwrap();
+    // Each element is read once and written once, in whole vectors.
+    assert_eq!(
+        [feature("rereads"), feature("unique_read_write_ratio")],
+        [1.0; 2]
+    );
+    assert_eq!(
+        feature("per_byte.total_reads") * 8.0 * feature("max_SIMD_width"),
+        1.0
+    );
 }
