@@ -89,6 +89,8 @@ impl Memory {
         match &param.arg {
             Arg::Array(array) => buffer(self.positions[&group.arrays[*array].storage]),
             Arg::Scratch(scratch) => buffer(first_scratch + scratch),
+            // Only inline PTX reads one, and that is refused before any argument is bound.
+            Arg::TensorMap(_) => Argument::Null,
             Arg::Size(size) => Argument::Value((size.eval(group) as i64).to_le_bytes().into()),
             Arg::Input(input) => {
                 let number = match group.inputs[*input].0 {
