@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 use vcl_generator::number::Input;
 use vcl_generator::plan::Fusion;
-use vcl_generator::routine::{Arg, Kernel, Param};
+use vcl_generator::routine::{Arg, Kernel, Param, TensorMap};
 use vcl_generator::{
     Dialect, Elem, Group, Number, Plan, Profile, Routine, Storage, Target, View, templates,
 };
@@ -207,6 +207,9 @@ fn launch(kernel: &Kernel, step: &Emitted<'_>, index: usize, numbers: &[Number])
         let number = match &param.arg {
             Arg::Array(array) => return pointer(buffer_id(group.arrays[*array].storage)),
             Arg::Scratch(at) => return pointer(scratch_id(index, *at)),
+            Arg::TensorMap(map) => {
+                return json!({"name": name, "tensor_map": tensor_map(map, group, index)});
+            }
             Arg::Size(size) => Number::from_i128(Elem::I64, size.eval(group) as i128),
             Arg::Input(input) => match group.inputs[*input].0 {
                 Input::Given(given) => numbers[given],
@@ -228,5 +231,25 @@ fn launch(kernel: &Kernel, step: &Emitted<'_>, index: usize, numbers: &[Number])
         "group_size": kernel.group_size,
         "dynamic_shared_bytes": kernel.dynamic_shared_bytes,
         "arguments": Vec::from_iter(kernel.params.iter().map(argument)),
+    })
+}
+
+/// What `cuTensorMapEncodeTiled` is to be told, in elements.
+fn tensor_map(map: &TensorMap, group: &Group, step: usize) -> Value {
+    let (buffer, offset) = match map.memory {
+        Arg::Array(array) => (
+            buffer_id(group.arrays[array].storage),
+            group.arrays[array].offset,
+        ),
+        Arg::Scratch(at) => (scratch_id(step, at), 0),
+        _ => unreachable!("a tensor map is over an array or scratch"),
+    };
+    json!({
+        "buffer": buffer,
+        "offset": offset,
+        "type": map.elem.name(),
+        "extents": map.extents.each_ref().map(|extent| extent.eval(group)),
+        "pitch": map.pitch.eval(group),
+        "box": map.box_extents,
     })
 }
