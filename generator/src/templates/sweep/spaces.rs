@@ -22,6 +22,9 @@ const LANE_REGISTERS: usize = 255;
 /// The bytes that a GPU's lane should ask for at a time to keep memory busy.
 const IN_FLIGHT: usize = 64;
 
+/// So many partial results stay in any GPU's cache.
+const FEW_PARTIALS: usize = 1 << 20;
+
 const POWERS: [usize; 11] = [1, 2, 4, 8, 16, 32, 64, 128, 256, 512, 1024];
 
 /// What the choice of a profile depends on.
@@ -91,7 +94,10 @@ impl<'a> Outline<'a> {
         let (target, size) = (self.job.target, tiling.group_size());
         let in_flight = tiling.rows * tiling.unroll * tiling.width * self.cell_bytes;
         let cells = self.rows.saturating_mul(self.cols);
-        let lanes_wanted = (cells / (16 * self.width)).min(target.units * 192);
+        let mut lanes_wanted = (cells / (32 * self.width)).min(target.units * 192);
+        if self.job.group.body.sweeps() > 1 {
+            lanes_wanted = lanes_wanted.min(self.rows.saturating_mul(self.group_size));
+        }
         let registers = tiling.registers(self.job, residence);
         (64.min(cells).min(self.group_size)..=target.max_group_size).contains(&size)
             && tiling.block() <= self.rows
@@ -108,14 +114,16 @@ impl<'a> Outline<'a> {
             && self.small_scratch(tiling)
     }
 
-    /// Whether partial results are few beside the cells.
+    /// Whether partial results are few, or few beside the cells.
     fn small_scratch(&self, tiling: Tiling) -> bool {
         let grid = tiling.grid(self.job);
+        let most = (self.rows.saturating_mul(self.cols) / 16).max(FEW_PARTIALS);
         let few = |to: Level, parts, len: usize| {
-            self.job.reducers(to).is_empty() || self.job.typical(parts) <= (len / 16).max(1)
+            let parts = self.job.typical(parts);
+            self.job.reducers(to).is_empty() || parts == 1 || parts.saturating_mul(len) <= most
         };
-        few(Level::Row, &grid.col_parts, self.cols / 16)
-            && few(Level::Col, &grid.row_parts, self.rows)
+        few(Level::Row, &grid.col_parts, self.rows.saturating_mul(16))
+            && few(Level::Col, &grid.row_parts, self.cols)
     }
 }
 
@@ -201,6 +209,8 @@ fn streams_on_gpu(outline: &Outline<'_>, tiling: Tiling) -> bool {
         && (tiling.row_lanes == 1 || matches!(tiling.group_size(), 128 | 256))
         && (!outline.reduces_cols || (job.group.body.sweeps() > 1 && steps > 4))
         && tiling.rows * tiling.unroll <= 16
+        // Loading a row again pays only if it is too long for registers.
+        && (outline.family != Family::Resident || outline.cols > 8192 || (tiling.rows == 1 && tiling.width == outline.width))
         && outline.suits_gpu(tiling, Residence::Caches)
 }
 
@@ -288,7 +298,7 @@ pub(super) fn resident(job: Job<'_>) -> Vec<Resident> {
     let (outline, cols) = (Outline::new(job), job.group.cols);
     let sweeps = job.group.body.sweeps();
     let groups: &[_] = if outline.reduces_cols {
-        &[0, 1, 2, 4, 8]
+        &[0, 1, 2, 4, 8, 32]
     } else {
         &[16, UNBOUNDED]
     };
@@ -314,21 +324,26 @@ pub(super) fn resident(job: Job<'_>) -> Vec<Resident> {
             usize::from(!whole),
             usize::from(!cols.is_multiple_of(tile.max(1))),
         );
-        let coalesced =
-            span * outline.bytes >= 128.min(cols * outline.bytes / 4) || cols * outline.bytes <= 32;
+        // Narrow tiles waste bandwidth, but may fill the device with no second launch.
+        let least_run = if profile.groups == 0 { 32 } else { 128 };
+        let coalesced = span * outline.bytes >= least_run.min(cols * outline.bytes / 4)
+            || cols * outline.bytes <= 32;
         let sensible = match outline.family {
             _ if whole => {
                 (1..=32).contains(&profile.unroll)
                     && span < 2 * cols
-                    && (profile.unroll <= 8 || outline.family == Family::Resident)
+                    && (profile.unroll <= 8 || outline.family != Family::Columns)
             }
-            Family::Columns => tile < cols && (profile.unroll == 1 || profile.lanes >= 128),
+            Family::Columns => {
+                tile < cols && (profile.unroll == 1 || (profile.lanes >= 128 && profile.rows <= 4))
+            }
             Family::Resident => tile < cols && sweeps == 1 && tile >= 1024,
             _ => false,
         };
         let size = profile.lanes * profile.row_lanes;
         let resident_lanes = profile.groups == 0
-            || profile.groups > 8
+            || !outline.reduces_cols
+            || (profile.groups > 8 && size <= 256 && outline.family == Family::Columns)
             || (512..=2048).contains(&(profile.groups * size));
         let useful = coalesced && sensible && size >= 128.min(outline.group_size) && resident_lanes;
         (useful && outline.suits_gpu(profile.tiling(), Residence::Registers)).then_some(profile)
@@ -367,7 +382,7 @@ pub(super) fn generic_resident(job: Job<'_>) -> Vec<Resident> {
         let groups = match outline.reduces_cols {
             true if tiles >= 4 * job.target.units || rows <= 4 * row_lanes * lane_rows => 0,
             true => (1024 / (lanes * row_lanes)).min(8),
-            false => 16,
+            false => UNBOUNDED,
         };
         let profile = Resident {
             width,
