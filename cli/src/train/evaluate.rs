@@ -1,6 +1,6 @@
 //! Judges rankers on spaces whose programs and shapes their training has not seen.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::{self, Display, Formatter};
 use std::sync::Arc;
 
@@ -77,7 +77,8 @@ fn folds<'a>(tests: &[&'a Space], count: usize) -> Vec<Vec<&'a Space>> {
 
 impl Evaluation {
     /// Splits `tests` into `count` folds, and judges each by models of the rest of `training`.
-    pub fn of(training: &[&Space], tests: &[&Space], count: usize) -> Result<Self> {
+    /// Each back end gets an evaluation of its own.
+    pub fn of(training: &[&Space], tests: &[&Space], count: usize) -> Result<Vec<Self>> {
         let large = tests
             .iter()
             .filter(|space| space.timed().count() >= MIN_PROFILES);
@@ -86,7 +87,7 @@ impl Evaluation {
             !tests.is_empty(),
             "no space to judge has {MIN_PROFILES} timings"
         );
-        let (mut judged, mut scores) = (Vec::new(), Vec::new());
+        let mut devices = BTreeMap::<String, (Vec<_>, Vec<_>)>::new();
         for fold in folds(&tests, count) {
             let tiers = [
                 Tiers::ALL,
@@ -106,14 +107,24 @@ impl Evaluation {
                     .map(|ranker| Score::of(space, ranker, JOBS))
                     .collect()
             };
-            scores.extend(
-                fold.par_iter()
-                    .map(score)
-                    .collect::<Result<Vec<Vec<_>>, _>>()?,
-            );
-            judged.extend(fold);
+            let scores = fold
+                .par_iter()
+                .map(score)
+                .collect::<Result<Vec<Vec<_>>, _>>()?;
+            for judged in fold.into_iter().zip(scores) {
+                devices
+                    .entry(judged.0.machine.device_key())
+                    .or_default()
+                    .extend([judged]);
+            }
         }
-        let rows = judged.iter().zip(fixed_profile_shares(&judged)).zip(scores);
+        let tabulate =
+            |(device, (judged, scores)): (_, (Vec<_>, _))| Self::tabulate(device, &judged, scores);
+        Ok(devices.into_iter().map(tabulate).collect())
+    }
+
+    fn tabulate(device: String, judged: &[&Space], scores: Vec<Vec<Score>>) -> Self {
+        let rows = judged.iter().zip(fixed_profile_shares(judged)).zip(scores);
         let spaces = rows.map(|((space, [generic, fixed]), scores)| Judged {
             id: space.id(),
             title: space.problem.title(),
@@ -125,11 +136,11 @@ impl Evaluation {
             random_trials: random_trials(space),
             scores,
         });
-        Ok(Self {
-            device: tests[0].machine.device_key(),
+        Self {
+            device,
             rankers: RANKERS.map(|(name, ..)| name).to_vec(),
             spaces: spaces.collect(),
-        })
+        }
     }
 }
 

@@ -22,7 +22,7 @@ pub struct Args {
     #[command(flatten)]
     store: StoreArgs,
 
-    /// Use only the timings of devices whose names hold this text, such as `cuda` or `H100`
+    /// Use only the timings of devices whose names hold this text, such as `H100`
     #[arg(
         long,
         value_name = "TEXT",
@@ -84,11 +84,12 @@ pub fn run(args: Args) -> Result<ExitCode> {
 }
 
 impl Args {
+    /// One model serves a device under both back ends, whose timings have much in common.
     fn by_device<'a>(&self, spaces: &'a [Space]) -> ByDevice<'a> {
         let mut devices = ByDevice::new();
         for space in spaces {
             devices
-                .entry(space.machine.device_key())
+                .entry(space.machine.name.clone())
                 .or_default()
                 .push(space);
         }
@@ -116,7 +117,7 @@ impl Args {
                 None => install(model)?,
             };
             trained.push(Trained {
-                device: model.device(),
+                device: model.machine.name.clone(),
                 spaces: spaces.len(),
                 timings: spaces.iter().map(|space| space.timed().count()).sum(),
                 path: path.display().to_string(),
@@ -150,6 +151,7 @@ impl Args {
             Evaluation::of(training, tests, self.folds.into()).context(device.clone())
         };
         let evaluations = tests.iter().map(judge).collect::<Result<Vec<_>>>()?;
+        let evaluations: Vec<_> = evaluations.into_iter().flatten().collect();
         ensure!(
             !evaluations.is_empty(),
             "there are no such timings to judge on"

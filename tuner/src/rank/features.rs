@@ -195,6 +195,7 @@ impl<'a> Subject<'a> {
     fn visit_problem(self, visit: &mut Visitor<'_>) {
         let (machine, problem) = (self.machine, self.problem);
         let [rows, cols, depth] = problem.extents.map(|extent| extent as f64);
+        visit("backend.", &machine.backend, 1.0);
         visit("family.", &problem.family, 1.0);
         let features = [
             ("rows", rows),

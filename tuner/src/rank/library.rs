@@ -19,7 +19,9 @@ pub fn install(model: &Model) -> Result<PathBuf> {
     let folder = folder().ok_or_else(|| {
         Error::Failed("there is no cache folder for the model: set VCL_CACHE_DIR".to_owned())
     })?;
-    let path = folder.join(digest(&model.device())).with_extension("model");
+    let path = folder
+        .join(digest(&model.machine.name))
+        .with_extension("model");
     let draft = path.with_extension(std::process::id().to_string());
     std::fs::create_dir_all(&folder)
         .and_then(|()| std::fs::write(&draft, model.to_bytes()))
@@ -51,14 +53,13 @@ fn installed() -> Vec<Vec<u8>> {
 }
 
 /// How alike two machines are, greater being closer; `None` for a CPU and a GPU.
-fn likeness(a: &Machine, b: &Machine) -> Option<[bool; 4]> {
-    let same_backend = a.backend == b.backend;
-    (a.cpu == b.cpu).then_some([
-        same_backend && a.name == b.name,
-        same_backend && !a.architecture.is_empty() && a.architecture == b.architecture,
-        same_backend && a.vendor == b.vendor,
-        same_backend,
-    ])
+fn likeness(a: &Machine, b: &Machine) -> Option<[bool; 3]> {
+    // Back ends spell a vendor differently after the first word.
+    let vendor = |machine: &Machine| machine.vendor.split(' ').next().map(str::to_lowercase);
+    (a.cpu == b.cpu).then(|| {
+        let architecture = !a.architecture.is_empty() && a.architecture == b.architecture;
+        [a.name == b.name, architecture, vendor(a) == vendor(b)]
+    })
 }
 
 /// The model of the same device, else architecture, else vendor, else type of device. The
@@ -78,4 +79,66 @@ fn nearest_of<'a>(machine: &Machine, files: impl Iterator<Item = Cow<'a, [u8]>>)
     });
     let (_, bytes) = judged.max_by_key(|(likeness, _)| *likeness)?;
     Model::from_bytes(&bytes).ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn machine([name, architecture, vendor]: [&str; 3], cpu: bool) -> Machine {
+        Machine {
+            name: name.into(),
+            architecture: architecture.into(),
+            vendor: vendor.into(),
+            cpu,
+            ..Machine::of(vcl_runtime::Device::host().info())
+        }
+    }
+
+    #[test]
+    fn a_device_falls_back_by_architecture_vendor_and_type() {
+        let known = [
+            machine(["H100", "sm_90", "NVIDIA"], false),
+            machine(["H200", "sm_90", "NVIDIA"], false),
+            machine(["T4", "sm_75", "NVIDIA"], false),
+            machine(["MI300", "gfx942", "AMD"], false),
+        ];
+        let nearest = |words, cpu| {
+            let file = |machine: &Machine| {
+                let (machine, templates, stages) = (machine.clone(), Vec::new(), Vec::new());
+                Cow::Owned(
+                    Model {
+                        machine,
+                        templates,
+                        stages,
+                    }
+                    .to_bytes(),
+                )
+            };
+            let model = nearest_of(&machine(words, cpu), known.iter().map(file));
+            model.map(|model| model.machine.name)
+        };
+        assert_eq!(
+            nearest(["H100", "", "NVIDIA Corporation"], false).unwrap(),
+            "H100"
+        );
+        assert_eq!(
+            nearest(["GH200", "sm_90", "NVIDIA"], false).unwrap(),
+            "H200"
+        );
+        assert_eq!(
+            nearest(["L4", "sm_89", "NVIDIA Corporation"], false).unwrap(),
+            "T4"
+        );
+        assert_eq!(nearest(["Arc", "", "Intel"], false).unwrap(), "MI300");
+        assert_eq!(nearest(["EPYC", "", "AMD"], true), None);
+    }
+
+    #[test]
+    fn the_shipped_models_have_this_schema_and_are_small() {
+        for bytes in SHIPPED {
+            Model::from_bytes(bytes).unwrap();
+        }
+        assert!(SHIPPED.iter().map(|bytes| bytes.len()).sum::<usize>() < 2_000_000);
+    }
 }

@@ -72,7 +72,7 @@ impl Ranker {
     /// Says what ranks, for explanations.
     pub fn describe(&self) -> String {
         match &self.model {
-            Some(model) => format!("the model fitted on {}", model.device()),
+            Some(model) => format!("the model fitted on {}", model.machine.name),
             None => "the analytic estimate".to_owned(),
         }
     }

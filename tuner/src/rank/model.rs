@@ -133,11 +133,6 @@ impl Model {
         stages.find(|stage| known && tiers.covers(stage.tiers))
     }
 
-    /// The device that it was fitted on.
-    pub fn device(&self) -> String {
-        self.machine.device_key()
-    }
-
     /// The contents of its file.
     pub fn to_bytes(&self) -> Vec<u8> {
         postcard::to_extend(&(VERSIONS, self), MAGIC.to_vec()).expect("a vector takes any model")

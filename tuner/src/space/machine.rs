@@ -60,7 +60,7 @@ impl Machine {
             vector_bytes: target.vector_bytes as f64,
             bandwidth: hardware.bandwidth.filter(|&rate| rate > 0.0),
             clock: hardware.clock.filter(|&rate| rate > 0.0).unwrap_or(2e9),
-            cache_bytes: or(hardware.cache_bytes, 32e6),
+            cache_bytes: or(hardware.cache_bytes, 50e6),
             registers_per_unit: or(hardware.registers_per_unit, 65536.0),
             lanes_per_unit: or(hardware.lanes_per_unit, 2048.0),
             shared_bytes_per_unit: or(

@@ -1,0 +1,175 @@
+//! `vcl explain`, `tune`, `db`, `collect` and `train`.
+
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::path::PathBuf;
+use std::process::{Command, Output, Stdio};
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+/// The statement of most tests. PoCL's own cache then spares them most compiling.
+const UPDATE: [&str; 3] = ["y += x", "x=[2]", "y=[1]"];
+
+/// A working folder that is also the cache folder.
+struct Home(TempDir);
+
+impl Home {
+    fn new() -> Self {
+        Self(tempfile::tempdir().unwrap())
+    }
+
+    /// `None`, aloud, if there is no OpenCL device.
+    fn with_opencl() -> Option<Self> {
+        let home = Self::new();
+        let found = home.stdout(&["devices", "--json"]).contains("opencl:0");
+        if !found {
+            assert!(!std::env::var("VCL_REQUIRE").unwrap_or_default().contains("opencl"));
+            eprintln!("SKIPPED: there is no OpenCL device");
+        }
+        found.then_some(home)
+    }
+
+    fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    fn command(&self, args: &[&str]) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_vcl"));
+        command.args(args).current_dir(self.0.path()).env_remove("VCL_TUNE");
+        command.env("VCL_CACHE_DIR", self.0.path()).env("VCL_DEVICE", "opencl");
+        command.stdout(Stdio::piped()).stderr(Stdio::piped());
+        command
+    }
+
+    fn stdout(&self, args: &[&str]) -> String {
+        succeeded(self.command(args).output().unwrap()).0
+    }
+
+    fn json(&self, args: &[&str]) -> Value {
+        serde_json::from_str(&self.stdout(&[args, &["--json"]].concat())).unwrap()
+    }
+
+    fn refusal(&self, args: &[&str], status: i32) -> String {
+        let output = self.command(args).output().unwrap();
+        let message = String::from_utf8(output.stderr).unwrap();
+        assert_eq!(output.status.code(), Some(status), "{args:?}: {message}");
+        message
+    }
+
+    fn run_update(&self) -> Command {
+        self.command(&[&["run"], &UPDATE[..]].concat())
+    }
+}
+
+/// Standard output and standard error.
+fn succeeded(output: Output) -> (String, String) {
+    let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+    assert!(output.status.success(), "{stderr}");
+    (stdout, stderr)
+}
+
+/// Checks the result of [`UPDATE`], and returns the number of warnings.
+fn updated(output: Output) -> usize {
+    let (stdout, stderr) = succeeded(output);
+    assert!(stdout.contains("[3"), "{stdout}");
+    stderr.matches("warning").count()
+}
+
+#[test]
+fn tuning_leaves_the_data_alone_and_its_winner_travels() {
+    let Some(home) = Home::with_opencl() else { return };
+    assert_eq!(updated(home.run_update().env("VCL_TUNE", "quick").output().unwrap()), 0);
+    let tuned = home.json(&[&["tune", "--effort", "quick"], &UPDATE[..]].concat());
+    let winner = &tuned["steps"][0]["choice"];
+    assert!(winner["microseconds"].as_f64().unwrap() > 0.0);
+
+    home.stdout(&["db", "export", "tuned.json"]);
+    assert!(home.refusal(&["db", "export", "tuning.sqlite"], 1).contains("is a store"));
+    home.stdout(&["db", "clear"]);
+    assert!(home.stdout(&["db", "list"]).starts_with("0 choices, and 0 measurements"));
+    assert!(home.stdout(&["db", "import", "tuned.json"]).starts_with("added 1 choices"));
+    assert!(home.stdout(&["db", "import", "tuned.json"]).starts_with("added 0 choices"));
+    let explained = home.json(&[&["explain"], &UPDATE[..]].concat());
+    let choice = &explained["steps"][0]["choice"];
+    assert_eq!((&choice["origin"], &choice["profile"]), (&"tuned".into(), &winner["profile"]));
+}
+
+#[test]
+fn a_damaged_or_busy_store_costs_at_most_a_warning() {
+    let Some(home) = Home::with_opencl() else { return };
+    let store = home.path("tuning.sqlite");
+    let warnings = || updated(home.run_update().output().unwrap());
+    fs::write(&store, "").unwrap();
+    assert_eq!(warnings(), 0);
+    let whole = fs::read(&store).unwrap();
+    for damaged in [&whole[..whole.len() / 3], b"not a database, though long enough for one"] {
+        fs::write(&store, damaged).unwrap();
+        assert_eq!(warnings(), 1);
+    }
+    home.stdout(&["db", "clear"]);
+
+    let writers = [(); 8].map(|()| home.run_update().env("VCL_TUNE", "quick").spawn().unwrap());
+    for writer in writers {
+        assert_eq!(updated(writer.wait_with_output().unwrap()), 0);
+    }
+    home.stdout(&["db", "clear"]);
+    fs::set_permissions(&store, fs::Permissions::from_mode(0o444)).unwrap();
+    assert!(warnings() <= 1);
+}
+
+#[test]
+fn the_page_keeps_users_text_as_text() {
+    let Some(home) = Home::with_opencl() else { return };
+    let statement = "y = select((x <script) & (script> x), x, 1.0)";
+    let text = home.stdout(&["explain", statement, "x=[2]", "script=[1]", "--html", "page.html"]);
+    assert!(text.contains("predicted: template="), "{text}");
+    let page = fs::read_to_string(home.path("page.html")).unwrap();
+    assert_eq!(page.matches("<script").count(), 1);
+    for part in ["&#60;", "__kernel", "__global__", "<svg", "<table"] {
+        assert!(page.contains(part), "{part}");
+    }
+    assert!(!page.contains("http"));
+}
+
+#[test]
+fn collecting_shards_resumes_and_merges() {
+    let Some(home) = Home::with_opencl() else { return };
+    let corpus = "\u{feff}# two programs\r\ny += x @ x=f32:5000 y=f32:5000\r\ny += x @ x=f32:6000 y=f32:6000\r\n";
+    fs::write(home.path("corpus.txt"), corpus).unwrap();
+    let collect = |flags: &str| {
+        let line = format!("collect --corpus corpus.txt {flags}");
+        home.json(&line.split(' ').collect::<Vec<_>>())["variants"].as_u64().unwrap()
+    };
+    assert_eq!(collect("--profiles 2 --db one --shard 1/2 --compile-only") + collect("--profiles 2 --db one --shard 2/2 --compile-only"), 4);
+    assert_eq!(collect("--profiles 1 --db one --shard 1/2"), 1);
+    assert_eq!(collect("--profiles 2 --db one --shard 1/2"), 1);
+    assert_eq!(collect("--profiles 2 --db two --shard 2/2"), 2);
+    assert_eq!(collect("--profiles 2 --family rows"), 0);
+    assert!(home.stdout(&["db", "import", "one", "two"]).ends_with("4 measurements\n"));
+    assert!(home.stdout(&["db", "import", "two", "one"]).ends_with("0 measurements\n"));
+    assert_eq!(collect("--profiles 2"), 0);
+    assert!(home.refusal(&["train"], 1).contains("at least 32 timings"));
+}
+
+#[test]
+fn bad_input_is_named() {
+    let home = Home::new();
+    fs::write(home.path("notes.txt"), "y = x").unwrap();
+    let cases: [(&[&str], _, _); 9] = [
+        (&["collect", "--shard", "0/2"], 2, "I from 1 to N"),
+        (&["collect", "--seconds", "nan"], 2, "expected seconds"),
+        (&["collect", "--device", "host"], 1, "the host has no profiles"),
+        (&["tune", "y = x +", "x=[1]", "--device", "host"], 1, "expected"),
+        (&["tune", "y = x", "x=[1]", "--profile", "width=1"], 1, "nothing to tune"),
+        (&["db", "import", "notes.txt"], 1, "notes.txt: not an export"),
+        (&["db", "clear", "--db", "notes.txt"], 1, "cannot use notes.txt"),
+        (&["db", "list", "--db", "missing"], 1, "there is no store missing"),
+        (&["train"], 1, "run `vcl collect`"),
+    ];
+    for (args, status, words) in cases {
+        let message = home.refusal(args, status);
+        assert!(message.contains(words), "{args:?}: {message}");
+    }
+    assert_eq!(fs::read_to_string(home.path("notes.txt")).unwrap(), "y = x");
+}

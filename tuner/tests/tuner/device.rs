@@ -1,0 +1,241 @@
+//! Verifying, timing and remembering candidates on an OpenCL device.
+
+use std::sync::Mutex;
+
+use tempfile::TempDir;
+use vcl_generator::group::Axis;
+use vcl_generator::routine::{Arg, Size};
+use vcl_generator::{Elem, Group, Profile, Routine, Shape, Target, templates};
+use vcl_runtime::Device;
+use vcl_tuner::{
+    Archive, Database, Effort, Event, Mode, Origin, Outcome, Sampling, Session, Task, Tuner,
+};
+
+use crate::support::{first_group, opencl, over_matrix, program};
+
+/// A device with an empty store.
+struct Bench {
+    device: Device,
+    target: Target,
+    folder: TempDir,
+}
+
+impl Bench {
+    fn new() -> Option<Self> {
+        let device = opencl()?;
+        Some(Self {
+            target: device.info().target.clone(),
+            folder: tempfile::tempdir().unwrap(),
+            device,
+        })
+    }
+
+    fn database(&self) -> Database {
+        Database::open(&self.folder.path().join("store")).unwrap()
+    }
+
+    /// A tuner, as a new process would have.
+    fn tuner(&self) -> Tuner {
+        Tuner::with_database(self.device.clone(), self.database())
+    }
+
+    fn group(&self, text: &str, elem: Elem, [rows, cols]: [usize; 2]) -> Group {
+        first_group(&over_matrix(text, elem, rows, cols), &self.target)
+    }
+
+    /// Tries the generic profile alone, and returns how many candidates were tried.
+    fn collect_generic(&self, group: &Group, session: &Session<'_>) -> usize {
+        let sampling = Sampling {
+            profiles: 1,
+            seed: 0,
+            deadline: None,
+        };
+        self.tuner()
+            .collect(group, &self.target, &sampling, session)
+            .unwrap()
+    }
+
+    /// What is recorded for the generic profile when it is given `cols` for its columns.
+    fn outcome(&self, group: &Group, cols: impl Fn(&Size) -> Size + Sync) -> Outcome {
+        let rewrite = |_: &Profile, routine: &mut Routine| change_cols(routine, &cols);
+        let mut session = Session::default();
+        session.rewrite = Some(&rewrite);
+        self.database().clear().unwrap();
+        self.collect_generic(group, &session);
+        let mut space = self.database().spaces().unwrap().remove(0);
+        space.candidates.remove(0).outcome.unwrap()
+    }
+}
+
+fn change_cols(routine: &mut Routine, change: impl Fn(&Size) -> Size) {
+    for param in routine
+        .kernels
+        .iter_mut()
+        .flat_map(|kernel| &mut kernel.params)
+    {
+        if let Arg::Size(cols @ Size::Extent(Axis::Col)) = &param.arg {
+            param.arg = Arg::Size(change(cols));
+        }
+    }
+}
+
+#[test]
+fn a_candidate_that_does_too_little_or_too_much_is_rejected_and_recorded() {
+    let Some(bench) = Bench::new() else { return };
+    let groups = [
+        bench.group("x = 2 * x", Elem::F32, [1, 100_001]),
+        bench.group("x = x + 1", Elem::I32, [1, 1001]),
+        bench.group("y = A * x", Elem::F16, [33, 1001]),
+        bench.group("y[0] = sum(log(x))", Elem::F32, [1, 1001]),
+    ];
+    for group in &groups {
+        let right = bench.outcome(group, Size::clone);
+        assert!(
+            matches!(right, Outcome::Timed(_)),
+            "{:?}: {right}",
+            group.statements
+        );
+        let half = bench.outcome(group, |cols| cols.div_ceil(2));
+        let past_the_end = bench.outcome(group, |cols| cols.plus(1));
+        for wrong in [half, past_the_end] {
+            assert!(
+                matches!(wrong, Outcome::Wrong(_)),
+                "{:?}: {wrong}",
+                group.statements
+            );
+        }
+    }
+}
+
+#[test]
+fn a_candidate_that_never_reported_back_is_not_launched_again() {
+    let Some(bench) = Bench::new() else { return };
+    let group = bench.group("x = 2 * x", Elem::F32, [1, 100_001]);
+    let die = |event| {
+        assert!(
+            !matches!(event, Event::Begin(Task::Launch(_))),
+            "the process dies"
+        )
+    };
+    let dies = std::panic::AssertUnwindSafe(|| {
+        let mut session = Session::default();
+        session.observer = &die;
+        bench.collect_generic(&group, &session)
+    });
+    assert!(std::panic::catch_unwind(dies).is_err());
+    let space = bench.database().spaces().unwrap().remove(0);
+    assert_eq!(space.candidates[0].outcome, Some(Outcome::Lost));
+    assert_eq!(bench.collect_generic(&group, &Session::default()), 0);
+}
+
+#[test]
+fn choices_come_in_order_and_are_remembered() {
+    let Some(bench) = Bench::new() else { return };
+    let (target, shape) = (&bench.target, Shape::Vector(100_001));
+    let program = program("x = 2 * x", &[("x", Elem::F32, shape)]);
+    let group = first_group(&program, target);
+    let choose = |tuner: Tuner, mode, forced| {
+        let choice = tuner.choose(&group, target, mode, forced).unwrap();
+        (choice.origin, choice.profile.to_string())
+    };
+    let (origin, predicted) = choose(bench.tuner(), Mode::Predict, None);
+    assert_eq!(origin, Origin::Predicted);
+    assert_eq!(bench.database().all_entries().unwrap()[0].choice, predicted);
+    assert_eq!(bench.database().counts().unwrap(), (0, 0));
+
+    // The prediction becomes wrong but fast, and must lose its place.
+    let rewrite = |profile: &Profile, routine: &mut Routine| {
+        if profile.to_string() == predicted {
+            change_cols(routine, |cols| cols.div_ceil(8));
+        }
+    };
+    let trials = Mutex::new(0);
+    let count =
+        |event| *trials.lock().unwrap() += usize::from(matches!(event, Event::Tried { .. }));
+    let mut session = Session::default();
+    session.rewrite = Some(&rewrite);
+    session.observer = &count;
+    let explanation = bench
+        .tuner()
+        .tune(&program, target, Effort::Quick, &session)
+        .unwrap();
+    let report = explanation.steps[0].choice.as_ref().unwrap();
+    assert!((2..=8).contains(&*trials.lock().unwrap()));
+    assert_ne!(report.profile, predicted);
+    assert!(
+        explanation
+            .to_string()
+            .contains(&format!("rejected {predicted}: wrong"))
+    );
+
+    let tuned = (Origin::Tuned, report.profile.clone());
+    assert_eq!(choose(bench.tuner(), Mode::Predict, None), tuned);
+    assert_eq!(choose(bench.tuner(), Mode::Full, None), tuned);
+    let generic = templates::generic(&group, target).unwrap().to_string();
+    assert_eq!(
+        choose(bench.tuner(), Mode::Off, None),
+        (Origin::Generic, generic.clone())
+    );
+    let settings = generic.parse().unwrap();
+    assert_eq!(
+        choose(bench.tuner(), Mode::Full, Some(&settings)),
+        (Origin::Forced, generic)
+    );
+
+    // Embedded results hold under another driver, and with no store.
+    let mut export = Archive::of(&bench.database(), false).unwrap();
+    export.choices[0].machine = "another driver".into();
+    let elsewhere = Tuner::with_database(bench.device.clone(), Database::in_memory().unwrap());
+    assert_eq!(elsewhere.embed(export), 1);
+    assert_eq!(choose(elsewhere, Mode::Predict, None), tuned);
+}
+
+#[test]
+fn a_stored_winner_that_does_not_fit_is_passed_over() {
+    let Some(bench) = Bench::new() else { return };
+    let group = bench.group("x = 2 * x", Elem::F32, [1, 100_001]);
+    let choose = || {
+        bench
+            .tuner()
+            .choose(&group, &bench.target, Mode::Predict, None)
+            .unwrap()
+    };
+    let predicted = choose().profile;
+    let mut winner = bench.database().all_entries().unwrap().remove(0);
+    winner.microseconds = Some(1.0);
+    for unfit in ["template=stream,width=3", "template=gone", "nonsense"] {
+        (winner.choice, winner.made) = (unfit.into(), winner.made + 1);
+        let (choices, spaces) = (vec![winner.clone()], Vec::new());
+        assert_eq!(
+            bench
+                .database()
+                .merge(&Archive { choices, spaces })
+                .unwrap(),
+            (1, 0)
+        );
+        let choice = choose();
+        assert_eq!(
+            (choice.origin, &choice.profile),
+            (Origin::Predicted, &predicted)
+        );
+    }
+}
+
+#[test]
+fn rows_stay_resident_unless_they_are_too_few_and_too_long() {
+    let Some(bench) = Bench::new() else { return };
+    let steps = |rows, cols, mode| {
+        let program = over_matrix("x = A.t() * (A * x)", Elem::F32, rows, cols);
+        let target = Target::opencl_cpu(bench.target.units.max(2));
+        bench.tuner().plan(&program, &target, mode).unwrap().steps
+    };
+    let is_resident = |steps: Vec<vcl_generator::plan::Step>| {
+        steps[0].group.body.family() == vcl_generator::Family::Resident
+    };
+    if bench.target.is_cpu() && bench.target.units > 1 {
+        assert!(is_resident(steps(20_000, 1024, Mode::Predict)));
+        assert!(!is_resident(steps(2, 1 << 24, Mode::Predict)));
+        assert_eq!(bench.database().all_entries().unwrap().len(), 2);
+    }
+    assert!(is_resident(steps(2, 1 << 24, Mode::Off)));
+}

@@ -1,0 +1,7 @@
+//! The tuner, on made-up spaces, on recorded ones, and on an OpenCL device.
+
+mod device;
+mod model;
+mod search;
+mod store;
+mod support;

@@ -1,0 +1,89 @@
+//! Programs, spaces and devices for the tests.
+
+use std::sync::Arc;
+
+use vcl_generator::bind::{Operand, bind};
+use vcl_generator::plan::Fusion;
+use vcl_generator::{Elem, Group, Program, Shape, Storage, Target, View, templates};
+use vcl_runtime::Device;
+use vcl_tuner::{Candidate, Compiled, Machine, Outcome, Problem, Space, Tier};
+
+/// Binds `text` to dense operands.
+pub fn program(text: &str, operands: &[(&str, Elem, Shape)]) -> Program {
+    let tree = vcl_syntax::parse(text, vcl_syntax::Origin::Text).unwrap();
+    let views = tree.operands.iter().enumerate().map(|(index, used)| {
+        let &(_, elem, shape) = operands.iter().find(|each| each.0 == used.name).unwrap();
+        Operand::View(View::dense(Storage::Operand(index), elem, shape))
+    });
+    bind(&tree, &views.collect::<Vec<_>>(), &[], &[]).unwrap()
+}
+
+pub fn first_group(program: &Program, target: &Target) -> Group {
+    vcl_generator::plan(program, target, Fusion::Resident)
+        .steps
+        .remove(0)
+        .group
+}
+
+/// `text` over a matrix `A`, a vector `x` for its columns and a vector `y` for its rows.
+pub fn over_matrix(text: &str, elem: Elem, rows: usize, cols: usize) -> Program {
+    let [a, x, y] = [
+        Shape::Matrix(rows, cols),
+        Shape::Vector(cols),
+        Shape::Vector(rows),
+    ];
+    program(text, &[("A", elem, a), ("x", elem, x), ("y", elem, y)])
+}
+
+/// The first OpenCL device, with a cache folder that is the tests' own.
+pub fn opencl() -> Option<Device> {
+    vcl_runtime::set_cache_dir(std::env::temp_dir().join("vcl-tuner-tests"));
+    let skip = |error: &_| {
+        let required = std::env::var("VCL_REQUIRE").unwrap_or_default();
+        assert!(!required.contains("opencl"), "{error}");
+        eprintln!("SKIPPED: {error}");
+    };
+    Device::open("opencl").inspect_err(skip).ok()
+}
+
+/// The resource tier of a kernel with this many registers and spilled bytes.
+pub fn resources(registers: f64, spilled: f64) -> Option<Arc<Compiled>> {
+    let features = [("registers", registers), ("spill_store_bytes", spilled)];
+    Some(Arc::new(Compiled {
+        statics: None,
+        resources: Some(Tier {
+            features: features.into_iter().collect(),
+            seconds: 0.1,
+        }),
+    }))
+}
+
+/// The space of `y = A * x` on a made-up GPU, where each candidate takes what `time` says.
+pub fn made_up_space(time: impl Fn(&Space, &Candidate) -> f64) -> Space {
+    let target = Target::cuda(90);
+    let group = first_group(&over_matrix("y = A * x", Elem::F32, 3072, 2048), &target);
+    let candidate = |profile: &vcl_generator::Profile| Candidate {
+        profile: profile.to_string().parse().unwrap(),
+        derived: (&templates::workload(profile, &group, &target).unwrap()).into(),
+        compiled: resources(32.0, 0.0),
+        outcome: None,
+    };
+    let mut space = Space {
+        machine: Machine {
+            cpu: false,
+            units: 132.0,
+            bandwidth: None,
+            ..Machine::of(Device::host().info())
+        },
+        problem: Problem::of(&group, &target),
+        candidates: templates::space(&group, &target)
+            .iter()
+            .map(candidate)
+            .collect(),
+    };
+    for index in 0..space.candidates.len() {
+        let time = time(&space, &space.candidates[index]);
+        space.candidates[index].outcome = Some(Outcome::Timed(time));
+    }
+    space
+}
