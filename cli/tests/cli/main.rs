@@ -2,3 +2,4 @@
 
 #[cfg(feature = "llvm")]
 mod features;
+mod tuning;

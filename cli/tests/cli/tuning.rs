@@ -24,7 +24,11 @@ impl Home {
         let home = Self::new();
         let found = home.stdout(&["devices", "--json"]).contains("opencl:0");
         if !found {
-            assert!(!std::env::var("VCL_REQUIRE").unwrap_or_default().contains("opencl"));
+            assert!(
+                !std::env::var("VCL_REQUIRE")
+                    .unwrap_or_default()
+                    .contains("opencl")
+            );
             eprintln!("SKIPPED: there is no OpenCL device");
         }
         found.then_some(home)
@@ -36,8 +40,13 @@ impl Home {
 
     fn command(&self, args: &[&str]) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_vcl"));
-        command.args(args).current_dir(self.0.path()).env_remove("VCL_TUNE");
-        command.env("VCL_CACHE_DIR", self.0.path()).env("VCL_DEVICE", "opencl");
+        command
+            .args(args)
+            .current_dir(self.0.path())
+            .env_remove("VCL_TUNE");
+        command
+            .env("VCL_CACHE_DIR", self.0.path())
+            .env("VCL_DEVICE", "opencl");
         command.stdout(Stdio::piped()).stderr(Stdio::piped());
         command
     }
@@ -64,7 +73,8 @@ impl Home {
 
 /// Standard output and standard error.
 fn succeeded(output: Output) -> (String, String) {
-    let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+    let [stdout, stderr] =
+        [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
     assert!(output.status.success(), "{stderr}");
     (stdout, stderr)
 }
@@ -78,32 +88,57 @@ fn updated(output: Output) -> usize {
 
 #[test]
 fn tuning_leaves_the_data_alone_and_its_winner_travels() {
-    let Some(home) = Home::with_opencl() else { return };
-    assert_eq!(updated(home.run_update().env("VCL_TUNE", "quick").output().unwrap()), 0);
+    let Some(home) = Home::with_opencl() else {
+        return;
+    };
+    assert_eq!(
+        updated(home.run_update().env("VCL_TUNE", "quick").output().unwrap()),
+        0
+    );
     let tuned = home.json(&[&["tune", "--effort", "quick"], &UPDATE[..]].concat());
     let winner = &tuned["steps"][0]["choice"];
     assert!(winner["microseconds"].as_f64().unwrap() > 0.0);
 
     home.stdout(&["db", "export", "tuned.json"]);
-    assert!(home.refusal(&["db", "export", "tuning.sqlite"], 1).contains("is a store"));
+    assert!(
+        home.refusal(&["db", "export", "tuning.sqlite"], 1)
+            .contains("is a store")
+    );
     home.stdout(&["db", "clear"]);
-    assert!(home.stdout(&["db", "list"]).starts_with("0 choices, and 0 measurements"));
-    assert!(home.stdout(&["db", "import", "tuned.json"]).starts_with("added 1 choices"));
-    assert!(home.stdout(&["db", "import", "tuned.json"]).starts_with("added 0 choices"));
+    assert!(
+        home.stdout(&["db", "list"])
+            .starts_with("0 choices, and 0 measurements")
+    );
+    assert!(
+        home.stdout(&["db", "import", "tuned.json"])
+            .starts_with("added 1 choices")
+    );
+    assert!(
+        home.stdout(&["db", "import", "tuned.json"])
+            .starts_with("added 0 choices")
+    );
     let explained = home.json(&[&["explain"], &UPDATE[..]].concat());
     let choice = &explained["steps"][0]["choice"];
-    assert_eq!((&choice["origin"], &choice["profile"]), (&"tuned".into(), &winner["profile"]));
+    assert_eq!(
+        (&choice["origin"], &choice["profile"]),
+        (&"tuned".into(), &winner["profile"])
+    );
 }
 
 #[test]
 fn a_damaged_or_busy_store_costs_at_most_a_warning() {
-    let Some(home) = Home::with_opencl() else { return };
+    let Some(home) = Home::with_opencl() else {
+        return;
+    };
     let store = home.path("tuning.sqlite");
     let warnings = || updated(home.run_update().output().unwrap());
     fs::write(&store, "").unwrap();
     assert_eq!(warnings(), 0);
     let whole = fs::read(&store).unwrap();
-    for damaged in [&whole[..whole.len() / 3], b"not a database, though long enough for one"] {
+    for damaged in [
+        &whole[..whole.len() / 3],
+        b"not a database, though long enough for one",
+    ] {
         fs::write(&store, damaged).unwrap();
         assert_eq!(warnings(), 1);
     }
@@ -120,9 +155,18 @@ fn a_damaged_or_busy_store_costs_at_most_a_warning() {
 
 #[test]
 fn the_page_keeps_users_text_as_text() {
-    let Some(home) = Home::with_opencl() else { return };
+    let Some(home) = Home::with_opencl() else {
+        return;
+    };
     let statement = "y = select((x <script) & (script> x), x, 1.0)";
-    let text = home.stdout(&["explain", statement, "x=[2]", "script=[1]", "--html", "page.html"]);
+    let text = home.stdout(&[
+        "explain",
+        statement,
+        "x=[2]",
+        "script=[1]",
+        "--html",
+        "page.html",
+    ]);
     assert!(text.contains("predicted: template="), "{text}");
     let page = fs::read_to_string(home.path("page.html")).unwrap();
     assert_eq!(page.matches("<script").count(), 1);
@@ -134,20 +178,34 @@ fn the_page_keeps_users_text_as_text() {
 
 #[test]
 fn collecting_shards_resumes_and_merges() {
-    let Some(home) = Home::with_opencl() else { return };
+    let Some(home) = Home::with_opencl() else {
+        return;
+    };
     let corpus = "\u{feff}# two programs\r\ny += x @ x=f32:5000 y=f32:5000\r\ny += x @ x=f32:6000 y=f32:6000\r\n";
     fs::write(home.path("corpus.txt"), corpus).unwrap();
     let collect = |flags: &str| {
         let line = format!("collect --corpus corpus.txt {flags}");
-        home.json(&line.split(' ').collect::<Vec<_>>())["variants"].as_u64().unwrap()
+        home.json(&line.split(' ').collect::<Vec<_>>())["variants"]
+            .as_u64()
+            .unwrap()
     };
-    assert_eq!(collect("--profiles 2 --db one --shard 1/2 --compile-only") + collect("--profiles 2 --db one --shard 2/2 --compile-only"), 4);
+    assert_eq!(
+        collect("--profiles 2 --db one --shard 1/2 --compile-only")
+            + collect("--profiles 2 --db one --shard 2/2 --compile-only"),
+        4
+    );
     assert_eq!(collect("--profiles 1 --db one --shard 1/2"), 1);
     assert_eq!(collect("--profiles 2 --db one --shard 1/2"), 1);
     assert_eq!(collect("--profiles 2 --db two --shard 2/2"), 2);
     assert_eq!(collect("--profiles 2 --family rows"), 0);
-    assert!(home.stdout(&["db", "import", "one", "two"]).ends_with("4 measurements\n"));
-    assert!(home.stdout(&["db", "import", "two", "one"]).ends_with("0 measurements\n"));
+    assert!(
+        home.stdout(&["db", "import", "one", "two"])
+            .ends_with("4 measurements\n")
+    );
+    assert!(
+        home.stdout(&["db", "import", "two", "one"])
+            .ends_with("0 measurements\n")
+    );
     assert_eq!(collect("--profiles 2"), 0);
     assert!(home.refusal(&["train"], 1).contains("at least 32 timings"));
 }
@@ -159,12 +217,36 @@ fn bad_input_is_named() {
     let cases: [(&[&str], _, _); 9] = [
         (&["collect", "--shard", "0/2"], 2, "I from 1 to N"),
         (&["collect", "--seconds", "nan"], 2, "expected seconds"),
-        (&["collect", "--device", "host"], 1, "the host has no profiles"),
-        (&["tune", "y = x +", "x=[1]", "--device", "host"], 1, "expected"),
-        (&["tune", "y = x", "x=[1]", "--profile", "width=1"], 1, "nothing to tune"),
-        (&["db", "import", "notes.txt"], 1, "notes.txt: not an export"),
-        (&["db", "clear", "--db", "notes.txt"], 1, "cannot use notes.txt"),
-        (&["db", "list", "--db", "missing"], 1, "there is no store missing"),
+        (
+            &["collect", "--device", "host"],
+            1,
+            "the host has no profiles",
+        ),
+        (
+            &["tune", "y = x +", "x=[1]", "--device", "host"],
+            1,
+            "expected",
+        ),
+        (
+            &["tune", "y = x", "x=[1]", "--profile", "width=1"],
+            1,
+            "nothing to tune",
+        ),
+        (
+            &["db", "import", "notes.txt"],
+            1,
+            "notes.txt: not an export",
+        ),
+        (
+            &["db", "clear", "--db", "notes.txt"],
+            1,
+            "cannot use notes.txt",
+        ),
+        (
+            &["db", "list", "--db", "missing"],
+            1,
+            "there is no store missing",
+        ),
         (&["train"], 1, "run `vcl collect`"),
     ];
     for (args, status, words) in cases {

@@ -108,6 +108,23 @@ fn a_candidate_that_does_too_little_or_too_much_is_rejected_and_recorded() {
 }
 
 #[test]
+fn a_gpu_compares_large_outputs_itself() {
+    let Some(mut bench) = Bench::new() else {
+        return;
+    };
+    bench.target = Target::opencl_gpu();
+    let group = bench.group("x = 2 * x", Elem::F32, [1, 100_001]);
+    assert!(matches!(
+        bench.outcome(&group, Size::clone),
+        Outcome::Timed(_)
+    ));
+    assert!(matches!(
+        bench.outcome(&group, |cols| cols.plus(1)),
+        Outcome::Wrong(_)
+    ));
+}
+
+#[test]
 fn a_candidate_that_never_reported_back_is_not_launched_again() {
     let Some(bench) = Bench::new() else { return };
     let group = bench.group("x = 2 * x", Elem::F32, [1, 100_001]);
