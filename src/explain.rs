@@ -107,6 +107,7 @@ impl Device {
         let Some(tuner) = self.tuner() else {
             return self.explain(program);
         };
+        let _span = tracing::debug_span!("tune", ?effort).entered();
         let tuned = tuner.tune(program, &self.target(), effort, session);
         // Even a search that failed may have stored the winners of its first steps.
         self.forget_choices();

@@ -7,7 +7,7 @@ use std::fs::{self, File};
 use std::hash::{DefaultHasher, Hasher};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::SystemTime;
 
 use parking_lot::Mutex;
@@ -21,6 +21,7 @@ const WRITES_PER_TRIM: u64 = 256;
 const EXTENSIONS: [&str; 2] = ["bin", "part"];
 
 static CHOSEN: Mutex<Option<PathBuf>> = Mutex::new(None);
+static KEEP: AtomicBool = AtomicBool::new(true);
 
 /// Keeps binaries and tuned results in `path` from now on, as `VCL_CACHE_DIR` does.
 pub fn set_cache_dir(path: impl Into<PathBuf>) {
@@ -43,6 +44,18 @@ pub fn cache_dir() -> Option<PathBuf> {
     chosen
         .or_else(|| variable("VCL_CACHE_DIR"))
         .or_else(|| Some(users()?.join("vcl")))
+}
+
+/// Turns the disk cache of binaries on or off. Programs that compile many kernels for one use
+/// each are faster without it.
+pub fn keep_binaries(keep: bool) {
+    KEEP.store(keep, Ordering::Relaxed);
+}
+
+/// Where binaries are kept, if they are.
+pub(crate) fn folder() -> Option<PathBuf> {
+    let root = cache_dir().filter(|_| KEEP.load(Ordering::Relaxed))?;
+    Some(root.join("binaries"))
 }
 
 /// What a compiler made of one source.
@@ -69,9 +82,9 @@ fn digest(bytes: &[u8]) -> u64 {
 }
 
 impl Entry {
-    pub fn new(cache_dir: &Path, key: String) -> Self {
+    pub fn new(folder: &Path, key: String) -> Self {
         let name = format!("{:016x}.bin", digest(key.as_bytes()));
-        let path = cache_dir.join("binaries").join(name);
+        let path = folder.join(name);
         Self { key, path }
     }
 

@@ -19,7 +19,7 @@ mod launches;
 mod module;
 mod pool;
 
-pub use binaries::{cache_dir, set_cache_dir};
+pub use binaries::{cache_dir, keep_binaries, set_cache_dir};
 pub use buffer::Buffer;
 pub use device::Device;
 pub use discover::{Listing, Missing};

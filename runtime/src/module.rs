@@ -6,7 +6,7 @@ use std::sync::Arc;
 use vcl_generator::Routine;
 use vcl_generator::routine::{Arg, Kernel, Scratch, Size};
 
-use crate::binaries::{Binary, Entry, cache_dir};
+use crate::binaries::{self, Binary, Entry};
 use crate::device::Retired;
 use crate::driver::{Grid, Handle, Kernels};
 use crate::{Device, Error, Result};
@@ -82,7 +82,7 @@ impl Device {
         let Some(kernels) = self.driver().kernels() else {
             return Err(Error::Invalid("the host compiles no kernels".into()));
         };
-        let entry = cache_dir().map(|dir| Entry::new(&dir, self.key(kernels, &source)));
+        let entry = binaries::folder().map(|dir| Entry::new(&dir, self.key(kernels, &source)));
         let (program, binary, cached) = self.call(|_| obtain(kernels, entry.as_ref(), &source))?;
         let mut module = Module {
             device: self.clone(),
@@ -126,7 +126,7 @@ fn obtain(
     {
         return Ok((program, binary, true));
     }
-    let (program, binary) = kernels.compile(source)?;
+    let (program, binary) = kernels.compile(source, entry.is_some())?;
     if let Some(Err(error)) = entry.map(|entry| entry.store(&binary)) {
         tracing::debug!(%error, "cannot cache a binary");
     }

@@ -57,10 +57,8 @@ fn a_users_command_runs_between_our_statements() -> vcl::Result<()> {
         let (tail, fill) = (tail.raw_mut(), user.function::<Fill>("clEnqueueFillBuffer"));
         let (memory, offset, none) = (tail.memory(), 4 * tail.offset(), null_mut());
         // SAFETY: the range is the view's one element.
-        assert_eq!(
-            unsafe { fill(queue, memory, &7.0, 4, offset, 4, 0, none, none) },
-            0
-        );
+        let status = unsafe { fill(queue, memory, &7.0, 4, offset, 4, 0, none, none) };
+        assert_eq!(status, 0);
         vcl!(x = 2.0 * x)
     })??;
     assert_eq!(x.to_vec()?, [4.0, 8.0, 14.0]);

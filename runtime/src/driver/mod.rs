@@ -161,8 +161,8 @@ pub(crate) trait Kernels {
     /// All that decides the binary, other than the source and the device's identity.
     fn options(&self) -> &str;
 
-    /// Compiles and loads a program.
-    fn compile(&self, source: &str) -> Result<(Handle, Binary)>;
+    /// Compiles and loads a program. The binary may lack its image unless it is to be kept.
+    fn compile(&self, source: &str, keep: bool) -> Result<(Handle, Binary)>;
 
     /// Loads a program that [`Kernels::compile`] made before.
     fn load(&self, binary: &Binary) -> Result<Handle>;

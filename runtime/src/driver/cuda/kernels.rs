@@ -80,7 +80,7 @@ impl Kernels for Cuda {
         &self.architecture
     }
 
-    fn compile(&self, source: &str) -> Result<(Handle, Binary)> {
+    fn compile(&self, source: &str, _keep: bool) -> Result<(Handle, Binary)> {
         let outcome = self.nvrtc.compile(source, &self.architecture, &[]);
         let compiled = outcome.map_err(|error| Error::Build {
             code: source.to_owned(),

@@ -51,7 +51,7 @@ impl Kernels for OpenCl {
         &self.options
     }
 
-    fn compile(&self, source: &str) -> Result<(Handle, Binary)> {
+    fn compile(&self, source: &str, keep: bool) -> Result<(Handle, Binary)> {
         let (context, text, len) = (self.context as Object, source.as_ptr(), source.len());
         // SAFETY: the text has this length.
         let program =
@@ -69,7 +69,9 @@ impl Kernels for OpenCl {
                 },
             });
         }
-        let image = self.image(program).unwrap_or_default();
+        // Asking PoCL for the image makes it generate each kernel's code one more time.
+        let image = (keep || self.nvidia).then(|| self.image(program));
+        let image = image.flatten().unwrap_or_default();
         let ptx = match str::from_utf8(&image) {
             Ok(text) if self.nvidia => text.trim_end_matches('\0').to_owned(),
             _ => String::new(),
