@@ -1,0 +1,56 @@
+//! The devices under test.
+
+use std::io::Write;
+use std::sync::LazyLock;
+
+use vcl::{Backend, Device, Tuning};
+
+static DEVICES: LazyLock<Vec<Device>> = LazyLock::new(|| {
+    if std::env::var_os("VCL_CACHE_DIR").is_none() {
+        vcl::set_cache_dir(std::env::current_exe().unwrap().with_file_name("vcl-cache"));
+    }
+    let devices = match setting::<String>("VCL_DEVICE") {
+        Some(id) => vec![Device::open(&id).unwrap()],
+        None => {
+            for missing in Device::missing() {
+                let backend = missing.backend.name();
+                say(&format!("skipping {backend}: {}", missing.reason));
+            }
+            Device::list()
+        }
+    };
+    let required = setting::<String>("VCL_REQUIRE").unwrap_or_default();
+    for backend in required.split_terminator(',') {
+        let found = devices.iter().any(|it| it.backend().name() == backend);
+        assert!(found, "VCL_REQUIRE names {backend}, which has no device");
+    }
+    if std::env::var_os("VCL_TUNE").is_none() {
+        (devices.iter()).for_each(|device| device.set_tuning(Tuning::Off));
+    }
+    devices
+});
+
+/// Runs a test on each device, and says which one fails.
+pub fn each(test: impl Fn(&Device) -> vcl::Result<()>) {
+    for device in DEVICES.iter() {
+        println!("on {device}");
+        test(device).unwrap_or_else(|error| panic!("{device}: {error}"));
+    }
+}
+
+/// Whether it runs generated kernels.
+pub fn compiles(device: &Device) -> bool {
+    device.backend() != Backend::Host
+}
+
+/// An environment variable, if it is set.
+pub fn setting<T: std::str::FromStr>(name: &str) -> Option<T> {
+    let text = std::env::var(name).ok().filter(|text| !text.is_empty())?;
+    let invalid = |_| panic!("{name} cannot be `{text}`");
+    Some(text.parse().unwrap_or_else(invalid))
+}
+
+/// Prints past the test harness, which hides what passing tests print.
+pub fn say(message: &str) {
+    writeln!(std::io::stderr(), "{message}").unwrap();
+}

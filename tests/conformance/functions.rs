@@ -1,0 +1,149 @@
+//! The element functions, within their documented bounds over their whole range.
+
+use fastrand::Rng;
+use vcl_generator::{Binary, Elem, Unary};
+
+use crate::case::{Case, Fill};
+use crate::devices;
+use crate::plain::Cell;
+use crate::plain::function::{binary_definition, definition, within};
+use crate::runner::Runner;
+
+const EDGES: &[f64] = &[
+    0.0,
+    0.5,
+    1.0,
+    1.5,
+    2.0,
+    2.5,
+    3.0,
+    1e-40,
+    1e-20,
+    87.0,
+    100.0,
+    709.0,
+    730.0,
+    8_388_609.0,
+    1e30,
+    f64::INFINITY,
+    f64::NAN,
+];
+const COUNT: usize = 2000;
+
+/// Every pair of edges with both signs, then numbers of all moderate sizes.
+fn argument(at: usize, which: usize) -> Cell {
+    let (edges, mut rng) = (2 * EDGES.len(), Rng::with_seed((2 * at + which) as u64));
+    let edge = [at % edges, at / edges][which];
+    Cell::real(match at < edges * edges {
+        true => EDGES[edge / 2] * [1.0, -1.0][edge % 2],
+        false => (rng.f64() * 2.0 - 1.0) * 2f64.powi(rng.i32(-6..7)),
+    })
+}
+
+fn value(cell: Cell) -> f64 {
+    match cell {
+        Cell::Real(value, _) => value,
+        _ => f64::NAN,
+    }
+}
+
+/// Unlike the plain evaluator, this follows the signs of zeros and overflow, since each
+/// function takes an operand straight from memory.
+fn check_functions(elem: Elem) {
+    let is_real = |op: &&Unary| !matches!(op, Unary::Neg | Unary::Not | Unary::IsNan);
+    let unary = Unary::ALL.iter().filter(is_real).map(|&op| {
+        let (f, ulps) = definition(op);
+        let f: Box<dyn Fn(f64, f64) -> f64> = Box::new(move |x, _| f(x));
+        (format!("{}(x)", op.name()), f, ulps)
+    });
+    let binary = Binary::ALL.iter().filter_map(|&op| {
+        let (f, ulps) = binary_definition(op)?;
+        Some((format!("{}(x, y)", op.name()), Box::new(f) as _, ulps))
+    });
+    let mut functions: Vec<_> = unary.chain(binary).collect();
+    functions.push(("x ./ y".into(), Box::new(|x, y| x / y), 0.0));
+    let calls: Vec<_> = functions.iter().map(|it| it.0.as_str()).collect();
+    let operands = format!("x:{COUNT} y:{COUNT}");
+    let case = Case::new(&format!("({})", calls.join(", ")), elem, &operands)
+        .with("x", |at| argument(at, 0))
+        .with("y", |at| argument(at, 1));
+
+    devices::each(|device| {
+        let outcome = Runner::generic(device).run(&case);
+        let values = outcome.unwrap_or_else(|error| panic!("{error}")).values;
+        for ((call, f, ulps), results) in functions.iter().zip(&values[2..]) {
+            for (at, &found) in results.cells.iter().enumerate() {
+                let [x, y] = [0, 1].map(|k| value(values[k].cells[at]));
+                let rounded = Cell::real(f(x, y)).stored(elem);
+                let near = within(&[f(x, y)], *ulps, elem).stored(elem);
+                let is_near = *ulps > 0.0 && near != Cell::Unknown && near.admits(found);
+                assert!(
+                    found == rounded || is_near,
+                    "{call} in {elem} is {found} at x = {x:e}, y = {y:e}, not {rounded}"
+                );
+            }
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn in_single_precision() {
+    check_functions(Elem::F32);
+}
+
+#[test]
+fn in_double_precision() {
+    check_functions(Elem::F64);
+}
+
+#[test]
+fn on_integers_of_every_type() {
+    let all = |x: &str, y: &str| {
+        format!(
+            "{x} + {y}, {x} - {y}, {x} .* {y}, {x} ./ {y}, pow({x}, {y}), -{x}, abs({x}), \
+             sign({x}), relu({x}), clamp({x}, 1, {y}), select({x} < {y}, {x}, 7)"
+        )
+    };
+    let pairs = [("a", "b"), ("c", "d"), ("e", "f"), ("g", "h")];
+    let text = format!("({})", pairs.map(|(x, y)| all(x, y)).join(", "));
+    let operands = "a:4099:i32 b:4099:i32 c:4099:u32 d:4099:u32 \
+                    e:4099:i64 f:4099:i64 g:4099:u64 h:4099:u64";
+    let case = Case::filled(&text, Elem::I32, operands, Fill::Wild);
+    devices::each(|device| {
+        Runner::generic(device).check(&case);
+        Ok(())
+    });
+}
+
+#[test]
+fn casts_between_all_types() {
+    let from = |name: &str| {
+        Elem::NUMBERS
+            .map(|to| format!("{name}_ as {to}"))
+            .join(", ")
+    };
+    let names = Elem::NUMBERS.map(Elem::name);
+    let text = format!("({})", names.map(from).join(", "));
+    let operands = names.map(|name| format!("{name}_:257:{name}")).join(" ");
+    let mut case = Case::filled(&text, Elem::F32, &operands, Fill::Wild);
+    let edges = [
+        2.5,
+        -2.5,
+        0.75,
+        2049.0,
+        3e9,
+        -3e9,
+        1e19,
+        -1e19,
+        1e30,
+        f64::NAN,
+    ];
+    for name in ["f32_", "bf16_"] {
+        case = case.with(name, |at| Cell::real(edges[at % edges.len()]));
+    }
+    devices::each(|device| {
+        Runner::generic(device).check(&case);
+        Ok(())
+    });
+}

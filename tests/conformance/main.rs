@@ -1,0 +1,21 @@
+//! What every device must do. Each test runs on every device found.
+//!
+//! | Variable | Meaning |
+//! |---|---|
+//! | `VCL_DEVICE` | Test this device alone |
+//! | `VCL_REQUIRE` | Back ends, such as `opencl,cuda`, whose absence is a failure |
+//! | `VCL_TEST_PROFILES` | How many drawn profiles each fixed statement is also run under |
+//! | `VCL_TEST_COUNT` | How many random programs each device runs |
+//! | `VCL_TEST_SEED` | The seed of the first of them |
+//! | `VCL_TEST_SHARD` | `K/N`: of those programs, run every `N`th from the `K`th, counting from 0 |
+
+mod case;
+mod devices;
+mod faults;
+mod functions;
+mod meaning;
+mod plain;
+mod plans;
+mod random;
+mod runner;
+mod statements;

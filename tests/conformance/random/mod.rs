@@ -1,0 +1,76 @@
+//! Random well-typed programs, under random profiles, against the plain evaluator.
+
+mod expression;
+mod program;
+
+use std::collections::BTreeMap;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use vcl::Device;
+use vcl_generator::plan::Fusion;
+
+use crate::devices::{self, say, setting};
+use crate::runner::{Outcome, Runner};
+
+/// The failures after which a run stops.
+const MAX_FAILURES: usize = 10;
+
+fn seeds(device: &Device) -> impl Iterator<Item = u64> {
+    let usual = if devices::compiles(device) { 12 } else { 400 };
+    let count = setting("VCL_TEST_COUNT").unwrap_or(usual);
+    let first = setting("VCL_TEST_SEED").unwrap_or(0);
+    let shard = setting("VCL_TEST_SHARD").unwrap_or(String::from("0/1"));
+    let (own, shards) = shard.split_once('/').expect("VCL_TEST_SHARD is K/N");
+    let seeds = (first..first + count).skip(own.parse().unwrap());
+    seeds.step_by(shards.parse().unwrap())
+}
+
+fn run(device: &Device, seed: u64) -> Result<Outcome, String> {
+    let case = program::generate(seed);
+    let mut runner = Runner::drawn(device, seed);
+    if seed % 7 == 6 {
+        runner.fusion = Fusion::Split;
+    }
+    // Shown with `--nocapture`, for a fault that takes the process with it.
+    println!("seed {seed}: {case}");
+    let outcome = catch_unwind(AssertUnwindSafe(|| runner.run(&case)));
+    outcome.unwrap_or_else(|_| Err(format!("a panic\n  in {case}")))
+}
+
+#[test]
+fn programs_agree_with_the_plain_evaluator() {
+    devices::each(|device| {
+        let (mut reached, mut failures) = (BTreeMap::<String, usize>::new(), 0);
+        let (mut programs, mut bounded) = (0.0, 0.0);
+        for seed in seeds(device) {
+            match run(device, seed) {
+                Ok(outcome) => {
+                    programs += 1.0;
+                    bounded += (outcome.bounded + 1) as f64 / (outcome.assigned + 1) as f64;
+                    for (name, count) in outcome.reached {
+                        *reached.entry(name).or_default() += count;
+                    }
+                }
+                Err(error) => {
+                    failures += 1;
+                    say(&format!(
+                        "FAILED: VCL_DEVICE={} VCL_TEST_SEED={seed} VCL_TEST_COUNT=1 \
+                         cargo test --test conformance random\n  {error}",
+                        device.id()
+                    ));
+                }
+            }
+            if failures == MAX_FAILURES || device.runtime().is_lost() {
+                break;
+            }
+        }
+        let (id, share) = (device.id(), bounded / programs);
+        say(&format!(
+            "{id}: {programs} programs passed, with {:.0}% of their results bounded: {reached:?}",
+            100.0 * share
+        ));
+        assert_eq!(failures, 0, "programs failed on {id}");
+        assert!(programs < 100.0 || share > 0.8, "the bounds are too loose");
+        Ok(())
+    });
+}
