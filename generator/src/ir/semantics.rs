@@ -23,7 +23,11 @@ impl<'k> Val<'k> {
                 self.gt(zero).select(one, not_positive)
             }
             Unary::Relu => self.lt(zero).select(zero, self),
-            Unary::Sigmoid => 1.like(self) / (Self::call("exp", [-self]) + 1),
+            Unary::Sigmoid => {
+                // The exponential of the magnitude would overflow before the result underflows.
+                let small = Self::call("exp", [-self.unary(Unary::Abs)]);
+                self.lt(zero).select(small, 1.like(self)) / (small + 1)
+            }
             Unary::Floor | Unary::Ceil | Unary::Round | Unary::Trunc if !elem.is_float() => self,
             Unary::Round => Self::call("rint", [self]),
             _ => Self::call(op.name(), [self]),

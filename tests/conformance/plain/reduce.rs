@@ -129,9 +129,16 @@ pub fn product(a: &Tensor, b: &Tensor) -> Tensor {
 /// A product without parentheses. Any grouping is within a few roundings, at the size of the
 /// product of the factors' magnitudes, of the exact value.
 pub fn chain(factors: &[&Tensor]) -> Tensor {
+    let elem = factors[0].elem;
+    let is_matrix = |it: &Tensor| it.shape().len() == 2;
+    // A product of matrices of halves may round its factors to halves.
+    let rounds = elem.is_half() && factors.iter().filter(|it| is_matrix(it)).count() > 1;
+    let loosened = |&it: &&Tensor| match rounds && is_matrix(it) {
+        true => Tensor::zip(elem, &[it], |x| x[0].or(x[0].stored(elem))),
+        false => it.clone(),
+    };
     let in_order = |factors: Vec<Tensor>| factors.into_iter().reduce(|a, b| product(&a, &b));
-    let result = in_order(factors.iter().map(|&it| it.clone()).collect()).unwrap();
-    let elem = result.elem;
+    let result = in_order(factors.iter().map(loosened).collect()).unwrap();
     if factors.len() == 2 || !elem.is_float() {
         return result;
     }
@@ -145,12 +152,13 @@ pub fn chain(factors: &[&Tensor]) -> Tensor {
     }
     let magnitudes = |it: &&Tensor| Tensor::zip(Elem::F64, &[it], |x| x[0].abs(elem));
     let sizes = in_order(factors.iter().map(magnitudes).collect()).unwrap();
-    let grain = factors.iter().map(|it| common_grain(&it.cells)).product();
+    let grain: f64 = factors.iter().map(|it| common_grain(&it.cells)).product();
     let steps = factors
         .iter()
         .map(|it| it.shape().first().unwrap_or(&1) + 1)
         .sum();
     Tensor::zip(elem, &[&result, &sizes], |cells| match *cells {
+        [_, Real(_, size)] if rounds && size > 256.0 * grain => Unknown,
         [Real(low, high), Real(_, size)] => rounded([low, high], steps, size, grain, elem),
         _ => Unknown,
     })
