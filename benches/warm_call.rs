@@ -38,6 +38,17 @@ fn product(device: &Device, name: &str, rows: usize) -> Result<()> {
     report(device, &name, || vcl!(y = A * x))
 }
 
+/// More shapes than a call site remembers, so that each call is planned again.
+fn changing_shapes(device: &Device) -> Result<()> {
+    let A = Matrix::full(device, 64, 64, 1.0f32)?;
+    let (x, mut y) = (Vector::full(device, 64, 1.0)?, Vector::zeros(device, 64)?);
+    let mut rows = 64;
+    report(device, "y = A * x, planned each time", || {
+        rows = 33 + rows % 32;
+        vcl!(y[..rows] = A[..rows, ..] * x)
+    })
+}
+
 /// A step of conjugate gradients. Its speed does not depend on the values.
 fn solver(device: &Device, n: usize) -> Result<()> {
     let A = Matrix::<f32>::identity(device, n)?;
@@ -70,5 +81,6 @@ fn main() -> Result<()> {
     // With no rows there is nothing to launch, which leaves the time that vcl itself takes.
     product(&device, "y = A * x, no rows", 0)?;
     product(&device, "y = A * x, 64 rows", 64)?;
+    changing_shapes(&device)?;
     solver(&device, 1024)
 }

@@ -92,7 +92,7 @@ fn any_device_prints_both_dialects() -> vcl::Result<()> {
         let mut x = Vector::from_slice(device, &[1.0f32])?;
         let program = vcl::program!(x = 2.0 * x)?;
         assert!(program.source(Dialect::Cuda)?.contains("__global__"));
-        assert!(program.source(Dialect::OpenCl)?.contains("kernel void"));
+        assert!(program.source(Dialect::OpenCl)?.contains("__kernel"));
         assert_eq!(x.to_vec()?, [1.0]);
     }
     Ok(())
