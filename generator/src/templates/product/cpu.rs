@@ -87,7 +87,23 @@ impl Cpu {
         let (sides, width) = ([16, 32, 64, 128, 256, 512], native_width(job));
         let mut candidates = Vec::new();
         for &[rows, vectors] in register_tiles {
-            let choices: [&[_]; 7] = [&sides, &sides, depths, &[rows], &[vectors], &[width], &[1]];
+            let extent = job.group.rows.max(1);
+            let even = |side: usize| {
+                extent
+                    .div_ceil(extent.div_ceil(side))
+                    .next_multiple_of(rows)
+            };
+            let mut heights = sides.map(even).to_vec();
+            heights.dedup();
+            let choices: [&[_]; 7] = [
+                &heights,
+                &sides,
+                depths,
+                &[rows],
+                &[vectors],
+                &[width],
+                &[1],
+            ];
             for whole in Self::grid(&choices) {
                 let splits = whole.tiling().useful_splits(job, &[2]);
                 candidates.extend(splits.into_iter().map(|splits| Self { splits, ..whole }));
@@ -107,14 +123,14 @@ impl Cpu {
             launch: 5e5,
             pieces_to_fill: 1.0,
         };
-        // Loops stop at the edges, so a step deeper than the product costs nothing more.
+        // Loops stop at the edges, so the part of a tile that lies outside costs nothing.
+        let cols = job.group.cols.max(1).next_multiple_of(self.panel_cols());
         let tiling = Tiling {
+            cols: cols.div_ceil(cols.div_ceil(self.tile_cols)),
             step: 1,
             ..self.tiling()
         };
-        let padded = self.tile_rows.next_multiple_of(self.panel_rows) as f64;
-        let reloads = 1.0 + 8.0 / self.tile_depth as f64;
-        tiling.cost(job, rates) * reloads * padded / self.tile_rows as f64
+        tiling.cost(job, rates) * (1.0 + 8.0 / self.tile_depth as f64)
     }
 }
 

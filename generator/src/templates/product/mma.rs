@@ -166,20 +166,23 @@ impl Mma {
     }
 
     fn cost(&self, job: Job<'_>) -> f64 {
-        let (elem, units) = (job.group.body.elem(), job.target.units.max(1) as f64);
-        // Multiply-adds in the time that a lane's unit takes for one `f32` one.
+        let elem = job.group.body.elem();
+        // How much faster the tensor cores are on this type than ordinary lanes on `f32`.
         let speed = [16.0, 8.0, 1.0][elem.bytes().ilog2() as usize - 1];
         let narrow = (ACCESS_BYTES / (self.width * elem.bytes())) as f64;
+        // A group that fills the register file has no neighbour to work while it stores.
+        let alone = self.sum_registers(job) * self.lanes() >= 32 * 1024;
+        let exposed = if alone { 1.0 } else { 0.5 };
         let rates = Rates {
             load: speed * elem.bytes() as f64 * (1.0 + 0.5 * narrow),
-            store: 16.0 * speed,
+            store: 6.0 * elem.compute().bytes() as f64 * speed * exposed,
             launch: 4e5 * speed,
-            pieces_to_fill: 256.0 / self.lanes() as f64,
+            pieces_to_fill: 192.0 / self.lanes() as f64,
         };
-        let copied = repack::copied_bytes(self.supplies(job), job.group);
-        let repacking = copied / units * rates.store + copied.min(1.0) * rates.launch;
+        let repacking = repack::cost(job, self.supplies(job), 16.0 * speed, rates.launch);
         let reads = 16.0 / self.warp_rows as f64 + 16.0 / self.warp_cols as f64;
-        self.tiling().cost(job, rates) * (1.0 + 0.1 * reads) + repacking
+        let barriers = PART_BYTES as f64 / (self.tile_depth * elem.bytes()) as f64;
+        self.tiling().cost(job, rates) * (1.0 + 0.1 * reads + 0.3 * barriers) + repacking
     }
 }
 

@@ -5,7 +5,6 @@ mod cpu;
 mod epilogue;
 mod factor;
 mod fragments;
-mod hopper;
 mod mma;
 mod pipeline;
 mod ptx;

@@ -15,6 +15,9 @@ use crate::ir::{Builder, Ptr, Unroll, Val, Var};
 /// 16 bytes, a warp's stores then fall in distinct banks.
 const TRANSPOSED_RUN: usize = 8;
 
+/// Each batch of copies costs a few instructions of its own.
+const MAX_BATCHES: usize = 4;
+
 /// The layout of one step of one factor in shared memory.
 #[derive(Clone, Copy)]
 pub(super) struct Tile {
@@ -204,7 +207,7 @@ impl Ring {
         let last = (start + (end - start - 1) / step * step).named("last_step");
 
         self.fill(&chunks, start..last, end);
-        self.publish(k, &chunks, k.int(0));
+        self.publish(&chunks, k.int(0), start, last);
         let first = math.read(tiles(k.int(0)), 0);
         let carried: Vec<_> = first.iter().map(|&val| k.var("operand", val)).collect();
         let reading = k.var("reading", k.int(0));
@@ -214,14 +217,16 @@ impl Ring {
             let next = slot.eq(self.stages - 1).select(k.int(0), slot + 1);
             let ahead = at + (self.stages - 2) * step;
             let mut operands: Vec<_> = carried.iter().map(|var| var.get()).collect();
-            let mut batches = chunks.chunks(self.batch(chunks.len(), math.parts()));
+            let mut batches = self.batches(&chunks, math.parts()).into_iter();
             for part in 1..=math.parts() {
-                self.start(batches.next().unwrap_or(&[]), ahead, free, ahead.lt(last));
+                for chunk in batches.next().unwrap_or_default() {
+                    chunk.start(ahead, free, ahead.lt(last), Otherwise::Skip);
+                }
                 let following = if part < math.parts() {
                     math.read(tiles(slot), part)
                 } else {
                     self.commit(k);
-                    self.publish(k, &chunks, free);
+                    self.publish(&chunks, free, at + step, last);
                     math.read(tiles(next), 0)
                 };
                 math.accumulate(&std::mem::replace(&mut operands, following));
@@ -245,32 +250,22 @@ impl Ring {
         self.commit(k);
         for slot in 1..self.stages - 1 {
             let at = whole.start + (slot - 1) * chunks[0].feed.tile.depth;
-            self.start(chunks, at, k.int(slot), at.lt(whole.end));
+            for chunk in chunks {
+                chunk.start(at, k.int(slot), at.lt(whole.end), Otherwise::Skip);
+            }
             self.commit(k);
         }
     }
 
-    /// How many loads start with each part. A deep ring has the slack to spread them out.
-    fn batch(self, chunks: usize, parts: usize) -> usize {
-        if self.stages > 2 {
-            chunks.div_ceil(parts)
-        } else {
-            chunks
+    /// The asynchronous copies that start with each part. A deep ring has the slack to spread
+    /// them out.
+    fn batches<'a, 'k>(self, chunks: &'a [Chunk<'k>], parts: usize) -> Vec<&'a [Chunk<'k>]> {
+        if !self.asynchronous {
+            return Vec::new();
         }
-    }
-
-    fn start<'k>(self, chunks: &[Chunk<'k>], at: Val<'k>, slot: Val<'k>, wanted: Val<'k>) {
-        let k = at.builder();
-        let start_all = |mask| {
-            for chunk in chunks {
-                chunk.start(at, slot, mask, Otherwise::Skip);
-            }
-        };
-        if self.asynchronous || chunks.is_empty() {
-            start_all(wanted);
-        } else {
-            k.when(wanted, || start_all(k.constant(Elem::Bool, 1.0)));
-        }
+        let spread = self.stages > 2;
+        let count = if spread { parts.min(MAX_BATCHES) } else { 1 };
+        chunks.chunks(chunks.len().div_ceil(count)).collect()
     }
 
     fn commit(self, k: &Builder) {
@@ -280,11 +275,21 @@ impl Ring {
     }
 
     /// Makes the oldest tile that is on its way readable by every lane.
-    fn publish<'k>(self, k: &'k Builder, chunks: &[Chunk<'k>], slot: Val<'k>) {
+    ///
+    /// Copies through registers land in `slot`, and load the step at `next` if that is before
+    /// `last`. Loads that come ahead of the barrier cannot be put off by the compiler.
+    fn publish<'k>(self, chunks: &[Chunk<'k>], slot: Val<'k>, next: Val<'k>, last: Val<'k>) {
+        let k = slot.builder();
         if self.asynchronous {
             ptx::await_copies(k, self.stages - 2);
+        } else {
+            chunks.iter().for_each(|chunk| chunk.land(slot));
+            k.when(next.lt(last), || {
+                for chunk in chunks {
+                    chunk.start(next, slot, k.constant(Elem::Bool, 1.0), Otherwise::Skip);
+                }
+            });
         }
-        chunks.iter().for_each(|chunk| chunk.land(slot));
         k.barrier();
     }
 }

@@ -1,8 +1,8 @@
-//! Copies factors that the tensor cores cannot read as they lie, because they are unaligned or
+//! Copies factors that a template cannot read well as they lie, because they are unaligned or
 //! run the wrong way, into scratch.
 
 use super::factor::{Along, Factor, Source};
-use super::{ACCESS_BYTES, Job};
+use super::{ACCESS_BYTES, Job, fits_device};
 use crate::ir::{Builder, INDEX, Val};
 use crate::profile::Unfit;
 use crate::routine::{Arg, Kernel, Scratch, Size};
@@ -13,6 +13,8 @@ const LINE_BYTES: usize = 128;
 
 /// A group copies a square of this side.
 const SIDE: usize = 64;
+/// Its lines are padded by one element, against bank conflicts.
+const SQUARE_LEN: usize = SIDE * (SIDE + 1);
 const LANES: usize = 256;
 
 /// A factor as the main kernel reads it.
@@ -107,7 +109,7 @@ impl Supply {
         let along = k.size("squares_along", &squares[1]).convert(Elem::I32);
         let corner = [k.group_id() / along, k.group_id() % along].map(|n| n.convert(INDEX) * SIDE);
         let corner = to.contiguous.last(corner);
-        let square = k.shared("square", self.factor.elem.compute(), SIDE * (SIDE + 1));
+        let square = k.shared("square", self.factor.elem.compute(), SQUARE_LEN);
         let stored = if self.factor.elem.is_half() {
             Elem::U32
         } else {
@@ -155,10 +157,20 @@ impl Supply {
 }
 
 /// The bytes of both factors' copies.
-pub(super) fn copied_bytes(supplies: [Supply; 2], group: &Group) -> f64 {
+fn copied_bytes(supplies: [Supply; 2], group: &Group) -> f64 {
     let bytes =
         |supply: Supply| supply.copy_len().eval(group) as f64 * supply.factor.elem.bytes() as f64;
     supplies.into_iter().map(bytes).sum()
+}
+
+/// The time that the copies take, in the units of [`super::tiling::Tiling::cost`].
+pub(super) fn cost(job: Job<'_>, supplies: [Supply; 2], per_byte: f64, launch: f64) -> f64 {
+    let bytes = copied_bytes(supplies, job.group) / job.target.units.max(1) as f64;
+    bytes * per_byte + copies(supplies) as f64 * launch
+}
+
+fn copies(supplies: [Supply; 2]) -> usize {
+    supplies.iter().filter_map(|supply| supply.copy).count()
 }
 
 /// Refuses switches that are not 0 or 1, and copies that are mostly padding.
@@ -167,10 +179,10 @@ pub(super) fn check(job: Job<'_>, switches: [usize; 2], both: [Supply; 2]) -> Re
         switches.iter().all(|&switch| switch <= 1),
         "`repack_left` and `repack_right` are 0 or 1",
     )?;
-    Unfit::unless(
-        switches == [0, 0] || LANES <= job.target.max_group_size,
-        "repacking takes groups of 256 lanes",
-    )?;
+    if switches != [0, 0] {
+        let elem = job.group.body.elem().compute();
+        fits_device(job, LANES, SQUARE_LEN * elem.bytes())?;
+    }
     Unfit::unless(
         copied_bytes(both, job.group) <= 2.0 * job.group.bytes(),
         "the repacked factors would be over twice the size of the operands",
@@ -179,10 +191,7 @@ pub(super) fn check(job: Job<'_>, switches: [usize; 2], both: [Supply; 2]) -> Re
 
 /// A main kernel's workload, with the copies ahead of it.
 pub(super) fn with_copies(main: Workload, supplies: [Supply; 2], group: &Group) -> Workload {
-    let copies = supplies
-        .iter()
-        .filter(|supply| supply.copy.is_some())
-        .count();
+    let copies = copies(supplies);
     Workload {
         main_kernel: copies,
         launches: main.launches + copies as f64,

@@ -10,15 +10,15 @@ use crate::profile::Unfit;
 use crate::routine::Size;
 use crate::{Elem, Group, Workload};
 
-/// Consecutive pieces go down this many tiles before they move right, so that those running
-/// together share both factors in the last-level cache.
+/// On a GPU, consecutive pieces go down this many tiles before they move right, so that those
+/// running together share both factors in the last-level cache.
 const BAND: usize = 8;
 
 /// The depth is not split into slices of fewer steps than this.
 const MIN_STEPS: usize = 4;
 
 /// The most slices that are offered.
-const MAX_SPLITS: usize = 1024;
+const MAX_SPLITS: usize = 2048;
 
 /// The shape of the pieces.
 #[derive(Clone, Copy, Debug)]
@@ -77,8 +77,10 @@ impl Tiling {
             let end = (start + len).at_most(total).named("slice_end");
             (number % (down * across), slice, start..end)
         };
-        let top = (tile / across / BAND * BAND).named("band");
-        let height = (down - top).at_most(BAND);
+        // A CPU's cores take long runs of pieces, which whole rows of tiles keep even.
+        let band = if k.target().is_cpu() { 1 } else { BAND };
+        let top = (tile / across / band * band).named("band");
+        let height = (down - top).at_most(band);
         let within = tile - top * across;
         let origin = [
             ((top + within % height).convert(INDEX) * self.rows).named("tile_row"),
@@ -121,7 +123,12 @@ impl Tiling {
     pub fn useful_splits(self, job: Job<'_>, pieces_per_unit: &[usize]) -> Vec<usize> {
         let tiles = Self { splits: 1, ..self }.pieces().eval(job.group).max(1);
         let most = (job.group.depth / (self.step * MIN_STEPS)).clamp(1, MAX_SPLITS);
-        let filling = |each: &usize| (job.target.units * each / tiles).clamp(1, most);
+        let filling = |each: &usize| {
+            let splits = (job.target.units * each / tiles).clamp(1, most);
+            let slice = Self { splits, ..self }.slice_depth().eval(job.group);
+            // Slices are whole steps, so fewer of them may cover the depth.
+            job.group.depth.div_ceil(slice.max(1)).max(1)
+        };
         let mut splits = vec![1];
         splits.extend(pieces_per_unit.iter().map(filling));
         splits.dedup();

@@ -1,14 +1,15 @@
 //! The product on any GPU's ordinary lanes.
-//!
-//! Both factors lie in shared memory with the outer axis contiguous. For each place in the
-//! depth a lane reads a few 16-byte runs of each, and adds their outer product to its sums.
 
-use super::epilogue::{self, Epilogue, Sums};
+mod lane;
+
+use self::lane::Lane;
+use super::epilogue::{self, Epilogue};
 use super::factor::{Along, Factor};
-use super::pipeline::{Arithmetic, Feed, Ring, Tile};
+use super::pipeline::{Feed, Ring, Tile};
+use super::repack::{self, Supply};
 use super::tiling::{Rates, Tiling};
 use super::{ACCESS_BYTES, Job, Template, affordable, cheapest, fits_device, powers_of_two};
-use crate::ir::{Builder, Ptr, Val, Var};
+use crate::ir::Builder;
 use crate::profile::{Unfit, parameters};
 use crate::{Elem, Routine, Workload};
 
@@ -17,6 +18,9 @@ const MAX_SUM_REGISTERS: usize = 128;
 
 /// The most elements of the factors that a lane may copy in one step, and the deepest step.
 const MAX_UNROLLED: usize = 64;
+
+/// Lanes that a multiprocessor holds when each has 128 registers.
+const RESIDENT_LANES: usize = 512;
 
 /// A tile's rows and columns, then a lane's. The last few suit devices with small groups.
 const SHAPES: [[usize; 4]; 22] = [
@@ -61,14 +65,37 @@ parameters! {
         stages,
         /// 1 to copy with `cp.async`; 0 to copy through registers.
         asynchronous,
+        /// Groups for which a CUDA compiler must leave registers on a multiprocessor.
+        resident,
         /// Elements in one load of a factor.
         width,
         /// Elements in one store of the result.
         store_width,
         /// Slices of the depth.
         splits,
+        /// 1 to read the left factor from an aligned copy whose columns are contiguous.
+        repack_left,
+        /// 1 to read the right factor from an aligned copy whose rows are contiguous.
+        repack_right,
     }
 }
+
+/// The profile that fits any device and layout.
+const ONE_LANE: Simt = Simt {
+    tile_rows: 4,
+    tile_cols: 4,
+    tile_depth: 4,
+    lane_rows: 4,
+    lane_cols: 4,
+    stages: 2,
+    asynchronous: 0,
+    resident: 1,
+    width: 1,
+    store_width: 1,
+    splits: 1,
+    repack_left: 0,
+    repack_right: 0,
+};
 
 fn sum_type(job: Job<'_>) -> Elem {
     job.group.body.elem().compute()
@@ -77,11 +104,6 @@ fn sum_type(job: Job<'_>) -> Elem {
 /// Elements of the sums' type in the widest access.
 fn run(job: Job<'_>) -> usize {
     ACCESS_BYTES / sum_type(job).bytes()
-}
-
-fn widest_load(job: Job<'_>) -> usize {
-    let [a, b] = Factor::both(job.group).map(|factor| factor.widest(job.group));
-    a.min(b).min(run(job))
 }
 
 /// Whether `cp.async` exists, and the factors need no conversion on their way.
@@ -104,18 +126,31 @@ impl Simt {
         self.tile_rows / self.lane_rows * (self.tile_cols / self.lane_cols)
     }
 
+    fn supplies(&self, job: Job<'_>) -> [Supply; 2] {
+        let repack = [self.repack_left, self.repack_right];
+        Factor::both(job.group).map(|factor| Supply {
+            factor,
+            copy: (repack[factor.outer as usize] == 1).then_some(Along::Outer),
+        })
+    }
+
+    fn widest_load(&self, job: Job<'_>) -> usize {
+        let [a, b] = self.supplies(job).map(|supply| supply.widest(job.group));
+        a.min(b).min(run(job))
+    }
+
     fn tiles(&self, job: Job<'_>) -> [Tile; 2] {
-        let tile = |factor: Factor| Tile {
+        let tile = |supply: Supply| Tile {
             elem: sum_type(job),
-            outer: [self.tile_rows, self.tile_cols][factor.outer as usize],
+            outer: [self.tile_rows, self.tile_cols][supply.factor.outer as usize],
             depth: self.tile_depth,
             contiguous: Along::Outer,
-            padding: match factor.contiguous {
+            padding: match supply.contiguous() {
                 Along::Outer => 0,
                 Along::Depth => run(job),
             },
         };
-        Factor::both(job.group).map(tile)
+        self.supplies(job).map(tile)
     }
 
     fn shared_bytes(&self, job: Job<'_>) -> usize {
@@ -128,19 +163,51 @@ impl Simt {
         ((self.tile_rows + self.tile_cols) * self.tile_depth).div_ceil(self.lanes())
     }
 
+    fn sum_registers(&self, job: Job<'_>) -> usize {
+        self.lane_rows * self.lane_cols * sum_type(job).bytes() / 4
+    }
+
     fn registers(&self, job: Job<'_>) -> usize {
         let held = self.copied() * (1 - self.asynchronous);
         let operands = 2 * (self.lane_rows + self.lane_cols);
-        let elements = self.lane_rows * self.lane_cols + operands + held;
-        elements * sum_type(job).bytes() / 4 + 24
+        self.sum_registers(job) + (operands + held) * sum_type(job).bytes() / 4 + 24
+    }
+
+    /// The multiply-adds that the main loop spells out, on which compile time depends.
+    fn unrolled(&self) -> usize {
+        self.lane_rows * self.lane_cols * self.tile_depth
+    }
+
+    /// This profile with each useful choice of copies and of splits.
+    fn variations(self, job: Job<'_>) -> Vec<Self> {
+        let awkward = |factor: Factor| {
+            factor.contiguous == Along::Depth || factor.widest(job.group) < run(job)
+        };
+        let mut repacks = vec![[0, 0]];
+        if job.group.rows.min(job.group.cols) >= 2048 {
+            repacks.push(Factor::both(job.group).map(awkward).map(usize::from));
+            repacks.dedup();
+        }
+        let mut variations = Vec::new();
+        for [repack_left, repack_right] in repacks {
+            let mut whole = Self {
+                repack_left,
+                repack_right,
+                ..self
+            };
+            whole.width = whole.widest_load(job);
+            let splits = whole.tiling().useful_splits(job, &[1, 2, 4, 8]);
+            variations.extend(splits.into_iter().map(|splits| Self { splits, ..whole }));
+        }
+        variations
     }
 
     /// Every snug shape with each of these depths, stages and ways of copying.
-    fn candidates(job: Job<'_>, rings: &[[usize; 3]], pieces_per_unit: &[usize]) -> Vec<Self> {
+    fn candidates(job: Job<'_>, rings: &[[usize; 3]]) -> Vec<Self> {
         let mut candidates = Vec::new();
         for [tile_rows, tile_cols, lane_rows, lane_cols] in SHAPES {
             for &[tile_depth, stages, asynchronous] in rings {
-                let whole = Self {
+                let mut base = Self {
                     tile_rows,
                     tile_cols,
                     tile_depth,
@@ -148,28 +215,56 @@ impl Simt {
                     lane_cols,
                     stages,
                     asynchronous,
-                    width: widest_load(job),
                     store_width: epilogue::widest_store(job.group).min(run(job)),
-                    splits: 1,
+                    ..ONE_LANE
                 };
-                let splits = whole.tiling().useful_splits(job, pieces_per_unit);
-                candidates.extend(splits.into_iter().map(|splits| Self { splits, ..whole }));
+                // Left alone, the compiler takes a few registers too many for a second group.
+                if asynchronous == 1 && base.sum_registers(job) == 64 && base.lanes() == 256 {
+                    base.resident = RESIDENT_LANES / base.lanes();
+                }
+                if base.unrolled() <= 2048 && base.tiling().is_snug(job.group, [16, 16]) {
+                    candidates.extend(base.variations(job));
+                }
             }
         }
-        candidates.retain(|candidate| candidate.tiling().is_snug(job.group, [16, 16]));
         candidates
     }
 
+    /// A lane's loads of the factors in one step.
+    fn loads(&self, job: Job<'_>) -> f64 {
+        let loads = |(supply, tile): (Supply, Tile)| {
+            let scalar = self.asynchronous == 1 && supply.contiguous() == Along::Depth;
+            let width = if scalar { 1 } else { self.width };
+            (tile.outer * tile.depth) as f64 / (width * self.lanes()) as f64
+        };
+        self.supplies(job)
+            .into_iter()
+            .zip(self.tiles(job))
+            .map(loads)
+            .sum()
+    }
+
+    /// Its weights follow timings on an H100.
     fn cost(&self, job: Job<'_>) -> f64 {
+        let sums = self.sum_registers(job) as f64 / 64.0;
+        let lanes_to_fill = RESIDENT_LANES / if sums < 1.0 { 1 } else { 2 };
         let rates = Rates {
             load: 6.0,
-            store: 16.0,
-            launch: 4e5,
-            pieces_to_fill: 256.0 / self.lanes() as f64,
+            store: 16.0 * sums.max(1.0),
+            launch: 3e5,
+            pieces_to_fill: lanes_to_fill as f64 / self.lanes() as f64,
         };
         let reads = 1.0 / self.lane_rows as f64 + 1.0 / self.lane_cols as f64;
-        let barriers = 1.0 / self.tile_depth as f64;
-        self.tiling().cost(job, rates) * (1.0 + 4.0 * reads * reads + 0.5 * barriers)
+        let side = self.tile_rows.min(self.tile_cols).max(16);
+        let barriers = 50.0 / (side * self.tile_depth) as f64;
+        let copies = match self.asynchronous {
+            0 => 0.08 + 0.006 * sums * self.copied() as f64,
+            _ if self.width == 1 => 0.4,
+            _ => 0.0,
+        };
+        let loads = 1.5 * self.loads(job) / self.unrolled() as f64;
+        self.tiling().cost(job, rates) * (1.0 + 1.5 * reads * reads + barriers + copies + loads)
+            + repack::cost(job, self.supplies(job), 24.0, rates.launch)
     }
 }
 
@@ -186,35 +281,18 @@ impl Template for Simt {
         } else {
             &[[8, 2, 0], [16, 2, 0], [32, 2, 0]]
         };
-        let candidates = Self::candidates(job, rings, &[1, 2, 4]);
-        affordable(job, candidates, 1.6, |profile| profile.cost(job))
+        affordable(job, Self::candidates(job, rings), 1.3, |profile| {
+            profile.cost(job)
+        })
     }
 
     fn generic(job: Job<'_>) -> Vec<Self> {
-        let rings: &[_] = if copies_asynchronously(job) {
-            &[[16, 3, 1], [8, 3, 1]]
-        } else {
-            &[[16, 2, 0], [8, 2, 0]]
-        };
-        let mut candidates = Self::candidates(job, rings, &[1, 2, 4]);
-        if job.target.sm == 0 {
-            // An unknown GPU may have far fewer registers than CUDA's 255.
-            candidates.retain(|profile| profile.registers(job) <= 144);
-        }
-        let one_lane = Self {
-            tile_rows: 4,
-            tile_cols: 4,
-            tile_depth: 4,
-            lane_rows: 4,
-            lane_cols: 4,
-            stages: 2,
-            asynchronous: 0,
-            width: 1,
-            store_width: 1,
-            splits: 1,
-        };
+        let rings = [[32, 3, 1], [16, 3, 1], [8, 3, 1], [16, 2, 0], [8, 2, 0]];
+        let mut candidates = Self::candidates(job, &rings);
+        // These compile quickly, and leave registers for any epilogue on any GPU.
+        candidates.retain(|profile| profile.registers(job) <= 144 && profile.unrolled() <= 1024);
         let mut best = cheapest(job, candidates, |profile| profile.cost(job));
-        best.extend(best.is_empty().then_some(one_lane));
+        best.extend(best.is_empty().then_some(ONE_LANE));
         best
     }
 
@@ -228,7 +306,7 @@ impl Template for Simt {
             "a tile's sides are at least 4, and at least a lane's",
         )?;
         Unfit::unless(
-            lane[0] * lane[1] * sum_type(job).bytes() <= 4 * MAX_SUM_REGISTERS,
+            self.sum_registers(job) <= MAX_SUM_REGISTERS,
             "a lane's sums outgrow its registers",
         )?;
         Unfit::unless(
@@ -244,7 +322,13 @@ impl Template for Simt {
             _ => return Err(Unfit::new("`asynchronous` is 0 or 1")),
         }
         Unfit::unless(
-            self.width.is_power_of_two() && self.width <= widest_load(job),
+            self.resident == 1 || (1..=RESIDENT_LANES / self.lanes()).contains(&self.resident),
+            "`resident` is 1, or so many groups have at most 512 lanes",
+        )?;
+        let switches = [self.repack_left, self.repack_right];
+        repack::check(job, switches, self.supplies(job))?;
+        Unfit::unless(
+            self.width.is_power_of_two() && self.width <= self.widest_load(job),
             "`width` is a power of two that divides the factors' lines and alignment",
         )?;
         epilogue::check_store_width(job.group, self.store_width)?;
@@ -254,17 +338,22 @@ impl Template for Simt {
 
     fn build(&self, job: Job<'_>) -> Routine {
         let (group, tiling) = (job.group, self.tiling());
+        let mut routine = epilogue::start_routine(group, tiling);
+        let (supplies, tiles) = (self.supplies(job), self.tiles(job));
+        let memories = supplies.map(|supply| supply.prepare(job, &mut routine));
         let builder = Builder::new("product", self.lanes(), job.target);
         let k = &builder;
+        if self.resident > 1 {
+            k.leave_room_for(self.resident);
+        }
         k.follow_launch();
         let piece = tiling.piece(k, k.group_id());
-        let (factors, tiles) = (Factor::both(group), self.tiles(job));
         let feeds = [0, 1].map(|n| Feed {
-            source: factors[n].source(k, group),
+            source: supplies[n].source(k, group, &memories[n]),
             tile: tiles[n],
             width: self.width,
         });
-        let lane = Lane::new(k, self, job);
+        let lane = Lane::new(k, tiles, [self.lane_rows, self.lane_cols]);
         let ring = Ring {
             stages: self.stages,
             asynchronous: self.asynchronous == 1,
@@ -273,20 +362,19 @@ impl Template for Simt {
         let epilogue = Epilogue::new(k, group, tiling, &piece);
         let sides = [self.tile_rows, self.tile_cols];
         epilogue.write_tile(piece.origin, sides, lane.sums(), self.store_width);
-        let routine = epilogue::start_routine(group, tiling);
         epilogue::end_routine(job, tiling, routine, builder.finish(tiling.pieces()))
     }
 
     fn workload(&self, job: Job<'_>) -> Workload {
         let base = self.tiling().workload(job.group);
         let bytes = job.group.body.elem().bytes();
-        let line = |factor: Factor| {
-            let outer = [self.tile_rows, self.tile_cols][factor.outer as usize];
-            factor.contiguous.last([outer, self.tile_depth])[1]
+        let line = |supply: Supply| {
+            let outer = [self.tile_rows, self.tile_cols][supply.factor.outer as usize];
+            supply.contiguous().last([outer, self.tile_depth])[1]
         };
-        let [left, right] = Factor::both(job.group).map(line);
+        let [left, right] = self.supplies(job).map(line);
         let read = self.lane_rows + self.lane_cols;
-        Workload {
+        let main = Workload {
             group_size: self.lanes() as f64,
             shared_bytes: self.shared_bytes(job) as f64,
             registers: self.registers(job) as f64,
@@ -297,101 +385,7 @@ impl Template for Simt {
             exchanges: base.steps * (self.copied() + read * self.tile_depth) as f64,
             reuse: (self.lane_rows * self.lane_cols) as f64 / read as f64,
             ..base
-        }
-    }
-}
-
-/// A lane's share of one axis of the tile: evenly spaced runs.
-#[derive(Clone, Copy)]
-struct Share<'k> {
-    first: Val<'k>,
-    count: usize,
-    run: usize,
-    spacing: usize,
-}
-
-impl<'k> Share<'k> {
-    fn new(position: Val<'k>, count: usize, side: usize, widest: usize) -> Self {
-        let run = count.min(widest);
-        Self {
-            first: position * run,
-            count,
-            run,
-            spacing: side / count * run,
-        }
-    }
-
-    /// Where each run starts, from `first`.
-    fn starts(self) -> impl Iterator<Item = usize> {
-        (0..self.count / self.run).map(move |n| n * self.spacing)
-    }
-}
-
-/// One lane's part of the tile.
-struct Lane<'k> {
-    shares: [Share<'k>; 2],
-    tiles: [Tile; 2],
-    /// Row by row.
-    sums: Vec<Var<'k>>,
-}
-
-impl<'k> Lane<'k> {
-    fn new(k: &'k Builder, profile: &Simt, job: Job<'_>) -> Self {
-        let across = profile.tile_cols / profile.lane_cols;
-        // Shared memory serves 16-byte reads twice as fast when lanes ask in pairs. Here
-        // neighbours read the same columns, and lanes two apart the same rows.
-        let pair = (profile.tile_rows / profile.lane_rows).min(2);
-        let row = k.lane() % pair + k.lane() / (pair * across) * pair;
-        let col = k.lane() / pair % across;
-        let zero = k.constant(sum_type(job), 0.0);
-        let count = profile.lane_rows * profile.lane_cols;
-        Self {
-            shares: [
-                Share::new(row, profile.lane_rows, profile.tile_rows, run(job)),
-                Share::new(col, profile.lane_cols, profile.tile_cols, run(job)),
-            ],
-            tiles: profile.tiles(job),
-            sums: (0..count).map(|_| k.var("sum", zero)).collect(),
-        }
-    }
-
-    fn sums(&self) -> Sums<'k> {
-        let [rows, cols] = self.shares;
-        let values: Vec<_> = self.sums.iter().map(|sum| sum.get()).collect();
-        let offsets = rows.starts().flat_map(|start| start..start + rows.run);
-        Sums {
-            rows: offsets.map(|offset| rows.first + offset).collect(),
-            cols: cols.starts().map(|start| cols.first + start).collect(),
-            runs: values.chunks(cols.run).map(Val::pack).collect(),
-        }
-    }
-}
-
-impl<'k> Arithmetic<'k> for Lane<'k> {
-    fn parts(&self) -> usize {
-        self.tiles[0].depth
-    }
-
-    fn read(&self, tiles: [Ptr<'k>; 2], part: usize) -> Vec<Val<'k>> {
-        let mut operands = Vec::new();
-        for ((share, layout), tile) in self.shares.into_iter().zip(self.tiles).zip(tiles) {
-            for start in share.starts() {
-                let place = tile.at(share.first).at(layout.distance(start, part));
-                operands.extend(place.load(share.run).elements());
-            }
-        }
-        operands
-    }
-
-    fn accumulate(&self, operands: &[Val<'k>]) {
-        let (left, right) = operands.split_at(self.shares[0].count);
-        for (row, a) in left.iter().enumerate() {
-            for turn in 0..right.len() {
-                // Going back and forth, each multiply-add shares an operand with the last.
-                let col = [turn, right.len() - 1 - turn][row % 2];
-                let sum = self.sums[row * right.len() + col];
-                sum.set(a.mul_add(right[col], sum.get()));
-            }
-        }
+        };
+        repack::with_copies(main, self.supplies(job), job.group)
     }
 }

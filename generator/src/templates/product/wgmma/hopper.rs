@@ -1,10 +1,10 @@
 //! The inline PTX of sm_90a, behind typed helpers: transaction barriers, the tensor copy
 //! engine, clusters and `wgmma`.
 
-use super::factor::Along;
-use super::ptx::{factor_type, operand_list};
 use crate::Elem;
 use crate::ir::{Builder, Effect, Ptr, Val, Var};
+use crate::templates::product::factor::Along;
+use crate::templates::product::ptx::{factor_type, operand_list};
 
 /// Lanes that issue a `wgmma` together.
 pub(super) const WARPGROUP: usize = 128;
