@@ -68,6 +68,14 @@ impl Program {
 }
 
 impl Device {
+    /// This device's tuned results, in the form that `vcl db export` writes.
+    pub fn export_tuning(&self) -> String {
+        self.tuner()
+            .map(|tuner| tuner.winners())
+            .unwrap_or_default()
+            .to_json()
+    }
+
     /// Starts tuned, from the text that `vcl db export` wrote. Returns how many of its results
     /// are for this device; they hold under any driver, until the process ends.
     ///

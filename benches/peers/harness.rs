@@ -83,9 +83,10 @@ impl Harness {
             Ok("full") | Err(_) => Effort::Full,
             Ok("exhaustive") => Effort::Exhaustive,
             Ok(other) => {
-                return Err(
-                    format!("VCL_BENCH_EFFORT is quick, full or exhaustive, not `{other}`").into(),
-                );
+                return Err(format!(
+                    "VCL_BENCH_EFFORT is quick, full or exhaustive, not `{other}`"
+                )
+                .into());
             }
         };
         let criterion = Criterion::default()

@@ -5,6 +5,7 @@
 mod caching;
 mod containers;
 mod devices;
+mod examples;
 mod interop;
 mod memory;
 mod opencl;

@@ -141,10 +141,24 @@ impl Tuner {
             .get_or_init(|| Ranker::for_machine(&self.machine))
     }
 
+    /// This device's tuned winners.
+    pub fn winners(&self) -> Archive {
+        let mut choices = self.store.read(Database::all_entries);
+        choices.retain(|entry| self.is_winner(entry));
+        Archive {
+            choices,
+            ..Archive::default()
+        }
+    }
+
+    fn is_winner(&self, entry: &Entry) -> bool {
+        entry.device == self.machine.device_key() && entry.microseconds.is_some()
+    }
+
     /// Takes up exported winners for this process, and returns how many are for this device.
     pub fn embed(&self, archive: Archive) -> usize {
-        let (device, mut entries) = (self.machine.device_key(), archive.choices);
-        entries.retain(|entry| entry.device == device && entry.microseconds.is_some());
+        let mut entries = archive.choices;
+        entries.retain(|entry| self.is_winner(entry));
         let count = entries.len();
         let mut embedded = lock(&self.embedded);
         embedded.retain(|known| !entries.contains(known));

@@ -1,0 +1,44 @@
+//! Tunes once, and ships the result with an application.
+//!
+//! `ship_tuned FILE` tunes and writes FILE if it does not exist, and otherwise starts tuned
+//! from it. An application would embed the file with `include_str!`.
+
+#![allow(non_snake_case)]
+
+use std::error::Error;
+use std::fs;
+use std::path::Path;
+
+use vcl::{Device, Effort, Matrix, Vector, program};
+
+const N: usize = 512;
+
+/// Runs `y = A.t() * x`, tuned now or from `file`, and gives the profiles that it ran with.
+pub fn run(device: &Device, file: &Path) -> Result<String, Box<dyn Error>> {
+    let (A, x) = (
+        Matrix::full(device, N, N, 0.5f32)?,
+        Vector::full(device, N, 2.0)?,
+    );
+    let mut y = Vector::zeros(device, N)?;
+    let program = program!(y = A.t() * x)?;
+
+    if file.exists() {
+        println!(
+            "took up {} tuned results",
+            device.import_tuning(&fs::read_to_string(file)?)?
+        );
+    } else {
+        program.tune(Effort::Quick)?;
+        fs::write(file, device.export_tuning())?;
+    }
+
+    program.run()?;
+    assert_eq!(y.to_vec()?, [N as f32; N]);
+    Ok(program.explain()?.profiles().join(" + "))
+}
+
+fn main() -> Result<(), Box<dyn Error>> {
+    let file = std::env::args_os().nth(1).ok_or("usage: ship_tuned FILE")?;
+    println!("ran with {}", run(&Device::best()?, Path::new(&file))?);
+    Ok(())
+}
