@@ -21,7 +21,7 @@ pub(crate) struct Decision {
 /// A program's plans.
 enum Plans {
     One(Plan),
-    Two(Rivals),
+    Two(Box<Rivals>),
 }
 
 struct Rivals {
@@ -54,12 +54,12 @@ impl Plans {
         }
         let class = |group| Problem::of(group, target).class_key();
         let key = digest(&groups(&resident).map(class).collect::<String>());
-        Self::Two(Rivals {
+        Self::Two(Box::new(Rivals {
             problem: Problem::of(group, target),
             resident,
             split,
             key,
-        })
+        }))
     }
 }
 
