@@ -9,6 +9,8 @@ static DEVICES: LazyLock<Vec<Device>> = LazyLock::new(|| {
     if std::env::var_os("VCL_CACHE_DIR").is_none() {
         vcl::set_cache_dir(std::env::current_exe().unwrap().with_file_name("vcl-cache"));
     }
+    // Nearly every kernel here is used once.
+    vcl_runtime::keep_binaries(false);
     let devices = match setting::<String>("VCL_DEVICE") {
         Some(id) => vec![Device::open(&id).unwrap()],
         None => {

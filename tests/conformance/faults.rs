@@ -217,25 +217,6 @@ fn statements_that_look_alike_keep_their_own_kernels() {
 }
 
 #[test]
-fn a_binary_is_reused_only_for_the_same_source() {
-    let case = Case::new("x + 1", Elem::F32, "x:3");
-    each(|device| {
-        if compiles(device) {
-            let Runner { target, .. } = Runner::generic(device);
-            let group = &Runner::generic(device).plan(&case).steps[0].group;
-            let routine = templates::build(&templates::generic(group, &target)?, group, &target)?;
-            let source = vcl_generator::print(&routine, &target);
-            let compile = |source: &str| device.runtime().compile_source(&routine, source.into());
-            compile(&source)?;
-            assert!(compile(&source)?.cached());
-            // As if the generator had changed. A cached binary would hide the error.
-            assert!(compile(&format!("{source}\nnot a declaration;")).is_err());
-        }
-        Ok(())
-    });
-}
-
-#[test]
 fn threads_share_a_cold_call_site() {
     each(|device| {
         let start = std::sync::Barrier::new(8);

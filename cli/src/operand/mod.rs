@@ -5,6 +5,8 @@ mod literal;
 mod market;
 mod noise;
 pub mod npy;
+#[cfg(test)]
+mod tests;
 
 use std::path::Path;
 

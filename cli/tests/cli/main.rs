@@ -2,4 +2,6 @@
 
 #[cfg(feature = "llvm")]
 mod features;
+mod folder;
+mod statements;
 mod tuning;
