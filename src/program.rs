@@ -99,6 +99,14 @@ impl Program {
         Self::new(&tree, handles.collect::<Result<_>>()?, &indices, &[])
     }
 
+    /// A program from a parsed text, with a value for each of its operands and indices.
+    #[doc(hidden)]
+    pub fn from_tree(tree: &Tree, operands: &[Operand], indices: &[Index]) -> Result<Self> {
+        let pairs = operands.iter().zip(&tree.operands);
+        let handles = pairs.map(|(operand, used)| operand.handle_for(used));
+        Self::new(tree, handles.collect::<Result<_>>()?, indices, &[])
+    }
+
     /// Where it runs.
     pub fn device(&self) -> &Device {
         &self.device

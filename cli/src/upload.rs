@@ -2,8 +2,7 @@
 
 use anyhow::{Context, Result};
 use vcl::{Device, Program};
-use vcl_generator::bind::{self, Index};
-use vcl_generator::{Elem, Number, View};
+use vcl_generator::{View, bind};
 use vcl_runtime::Buffer;
 
 use crate::operand::Operand;
@@ -19,7 +18,7 @@ pub struct Uploaded {
 impl Bound {
     /// Puts the operands on a device.
     pub fn upload(&self, device: &Device) -> Result<Uploaded> {
-        let (mut named, mut targets) = (Vec::new(), Vec::new());
+        let (mut operands, mut targets) = (Vec::new(), Vec::new());
         let mut numbers = self.numbers.iter();
         for (index, operand) in self.operands.iter().enumerate() {
             let name = operand.name.as_str();
@@ -37,20 +36,11 @@ impl Bound {
                     vcl::Operand::from_buffer(buffer, view)
                 }
             };
-            named.push((name, given));
-        }
-        for (used, index) in self.tree.indices.iter().zip(&self.indices) {
-            if let Index::At(at) = *index
-                && !named.iter().any(|(name, _)| *name == used.name)
-            {
-                let elem = if at < 0 { Elem::I64 } else { Elem::U64 };
-                let number = vcl::Operand::from_number(elem, Number::from_i128(elem, at));
-                named.push((&used.name, number));
-            }
+            operands.push(given);
         }
         // Statements on numbers alone run on the default device.
         device.make_default();
-        let program = Program::parse(&self.tree.text, named)?;
+        let program = Program::from_tree(&self.tree, &operands, &self.indices)?;
         Ok(Uploaded { program, targets })
     }
 }

@@ -94,7 +94,7 @@ fn noise_is_fixed_by_name_and_seed_alone() {
     assert_eq!(first, noise("A", "f64:3x2:col"));
     assert_ne!(first, noise("B", "f64:3x2"));
     assert_ne!(first, noise("A", "f64:3x2 --seed 1"));
-    let uniform = "min(x) >= -1 & min(x) < -0.99 & max(x) <= 1 & abs(mean(x)) < 0.02";
+    let uniform = "(abs(min(x) + 1) < 0.01) & (norm_inf(x) <= 1) & (abs(mean(x)) < 0.02)";
     assert_eq!(printed(&folder, uniform, "x=f32:70000"), "result = true\n");
 }
 
