@@ -33,6 +33,9 @@ pub fn stand_in(machine: &Machine) -> Target {
     Target {
         units: machine.units as usize,
         vector_bytes: machine.vector_bytes as usize,
+        // Its recorded profiles are known to fit, so the limits need only be high enough.
+        shared_bytes: machine.shared_bytes_per_unit as usize,
+        max_group_size: kind.max_group_size.max(1024),
         ..kind
     }
 }
