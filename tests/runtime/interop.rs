@@ -1,6 +1,8 @@
 //! Other libraries' arrays and files.
 
-use vcl::{Device, Vector, vcl};
+use vcl::{Device, RawQueue, Vector, vcl};
+
+use crate::support::compiling;
 
 #[test]
 fn host_memory_is_used_in_place() -> vcl::Result<()> {
@@ -15,6 +17,33 @@ fn host_memory_is_used_in_place() -> vcl::Result<()> {
     );
     drop(x);
     assert_eq!(values, [2.0, 4.0, 6.0]);
+    Ok(())
+}
+
+#[test]
+fn a_cuda_stream_and_pointer_are_adopted() -> vcl::Result<()> {
+    for ours in compiling() {
+        let RawQueue::Cuda {
+            context, stream, ..
+        } = ours.with_raw(|raw| raw)?
+        else {
+            continue;
+        };
+        let mut owner = Vector::from_slice(ours, &[1.0f32, 2.0])?;
+        let memory = owner.raw_mut().memory();
+        // SAFETY: the context lives as long as the process, and `owner` is left alone until the
+        // default stream has finished with its memory.
+        let mut x = unsafe {
+            assert_eq!(Device::adopt_cuda(context, stream)?, *ours);
+            let theirs = Device::adopt_cuda(context, std::ptr::null_mut())?;
+            assert_ne!(theirs, *ours);
+            assert!(Vector::<f32>::from_raw(&theirs, memory.wrapping_byte_add(4), 1).is_err());
+            Vector::<f32>::from_raw(&theirs, memory, 2)?
+        };
+        vcl!(x = 2.0 * x)?;
+        x.device().sync()?;
+        assert_eq!(owner.to_vec()?, [2.0, 4.0]);
+    }
     Ok(())
 }
 
