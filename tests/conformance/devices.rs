@@ -54,5 +54,5 @@ pub fn setting<T: std::str::FromStr>(name: &str) -> Option<T> {
 
 /// Prints past the test harness, which hides what passing tests print.
 pub fn say(message: &str) {
-    writeln!(std::io::stderr(), "{message}").unwrap();
+    let _ = writeln!(std::io::stderr(), "{message}");
 }

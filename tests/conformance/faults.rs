@@ -73,7 +73,7 @@ fn an_odd_pitch_is_right_at_every_vector_width() {
     each(|device| {
         let own = Runner::generic(device);
         own.check(&case);
-        for runner in [own.clone(), own.as_gpu()]
+        for runner in [own.clone(), own.like_a_gpu()]
             .iter()
             .filter(|_| compiles(device))
         {
@@ -169,7 +169,7 @@ fn single_precision_hides_no_doubles() {
 fn a_small_device_is_given_small_groups() {
     let case = Case::new("dot(x, x)", Elem::F32, "x:1000").with("x", |_| Cell::Int(1));
     each(|device| {
-        let mut runner = Runner::generic(device).as_gpu();
+        let mut runner = Runner::generic(device).like_a_gpu();
         runner.target.max_group_size = 64;
         assert_eq!(runner.check(&case).values[1].cells, [Cell::real(1000.0)]);
         let group = &runner.plan(&case).steps[0].group;

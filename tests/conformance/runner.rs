@@ -70,13 +70,13 @@ impl Runner {
         let mut runner = Self::generic(device);
         runner.pick = Pick::Drawn(Rng::with_seed(seed));
         if seed % 2 == 1 {
-            runner.as_gpu()
+            runner.like_a_gpu()
         } else {
             runner
         }
     }
 
-    pub fn as_gpu(mut self) -> Self {
+    pub fn like_a_gpu(mut self) -> Self {
         if self.target.is_cpu() {
             self.target.processor = Processor::Gpu;
             self.target.vector_bytes = 16;

@@ -39,13 +39,30 @@ fn rounds(text: &str, operands: &str) {
             };
             let operands: String = operands.split_whitespace().map(sized).collect();
             let elem = [Elem::F32, Elem::F32, Elem::F64][turn % 3];
-            let fill = if turn % 5 == 0 {
+            let fill = if turn.is_multiple_of(5) {
                 Fill::Noise
             } else {
                 Fill::Grid
             };
             let seed = (text.len() + round + round / 2) as u64;
             Runner::drawn(device, seed).check(&Case::filled(text, elem, &operands, fill));
+        }
+        Ok(())
+    });
+}
+
+/// Matrix units take these types. Numbers on the grid lose nothing as halves or as TF32.
+#[test]
+fn products_of_narrow_floats() {
+    devices::each(|device| {
+        for round in 0..setting("VCL_TEST_PROFILES").unwrap_or(2) {
+            let elem = [Elem::F16, Elem::Bf16, Elem::F32][round % 3];
+            let [m, n, k] = [[65, 67, 69], [136, 72, 80], [8, 264, 200]][round / 3 % 3];
+            let [a, b] = [round, round / 2].map(|turn| ["row", "col"][turn % 2]);
+            let operands = format!("C:{m}x{n} A:{m}x{k}:{a} B:{k}x{n}:{b} b:{n}");
+            let mut runner = Runner::drawn(device, round as u64);
+            runner.target.tf32 = true;
+            runner.check(&Case::new("C += A * B + as_rows(b)", elem, &operands));
         }
         Ok(())
     });

@@ -150,7 +150,7 @@ impl Loops {
     /// Like [`Loops::zip`], but one operand may be a splat.
     fn zip_splats<T: Lane>(self, f: impl Fn(T, T) -> T + Copy) {
         match self.args.map(|tile| tile.splat) {
-            [true, ..] => self.with_splat(0, move |splat, b| f(splat, b)),
+            [true, ..] => self.with_splat(0, f),
             [_, true, _] => self.with_splat(1, move |splat, a| f(a, splat)),
             _ => self.zip(f),
         }

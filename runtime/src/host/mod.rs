@@ -184,6 +184,11 @@ impl Work<'_> {
     /// Runs the row and cell passes over whole rows.
     fn rows(&self, memory: &Memory<'_>, region: Region) {
         let schedule = self.schedule;
+        let idle = |pass: &Pass| pass.is_empty() || region.at(pass.level).extent().area() == 0;
+        // A matrix of no columns may have any number of rows.
+        if schedule.per_block.iter().all(idle) {
+            return;
+        }
         if region.rows.len() > self.blocking.task.height {
             let halves = region.halves(Axis::Row, self.blocking.task.height);
             return in_parallel(memory, halves, &schedule.across_rows, |memory, half| {

@@ -5,6 +5,8 @@ use vcl_syntax::{Binary, Elem, Unary};
 use super::cell::Cell::{self, Int, Nan, Real, Unknown};
 use super::cell::precision;
 
+type OfTwo = fn(f64, f64) -> f64;
+
 /// A function's value, and how many units in the last place a device may be from it.
 pub fn definition(op: Unary) -> (fn(f64) -> f64, f64) {
     match op {
@@ -46,7 +48,7 @@ pub fn definition(op: Unary) -> (fn(f64) -> f64, f64) {
 }
 
 /// The same for the functions of two values.
-pub fn binary_definition(op: Binary) -> Option<(fn(f64, f64) -> f64, f64)> {
+pub fn binary_definition(op: Binary) -> Option<(OfTwo, f64)> {
     match op {
         Binary::Hypot => Some((f64::hypot, 4.0)),
         Binary::Atan2 => Some((f64::atan2, 6.0)),

@@ -200,7 +200,7 @@ impl Generator {
             1 | 2 if elem != Elem::U64 => {
                 format!("({} as {elem})", self.vector(Elem::U64, len, depth))
             }
-            ..6 => format!("row_{name}({})", self.value(from, &[len, other], depth)),
+            1..6 => format!("row_{name}({})", self.value(from, &[len, other], depth)),
             6..9 => format!("col_{name}({})", self.value(from, &[other, len], depth)),
             9..12 => format!("({})", self.chain(elem, [len, other], &[other], depth)),
             12 | 13 => {

@@ -29,7 +29,7 @@ fn has_opencl(folder: &Folder) -> bool {
     if !found {
         let required = std::env::var("VCL_REQUIRE").unwrap_or_default();
         assert!(!required.contains("opencl"), "there is no OpenCL device");
-        writeln!(std::io::stderr(), "skipping opencl: no device").unwrap();
+        let _ = writeln!(std::io::stderr(), "skipping opencl: no device");
     }
     found
 }
