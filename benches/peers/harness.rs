@@ -1,15 +1,17 @@
 //! Times contenders through criterion, and keeps each one's median for the tables.
 
-use std::cell::{LazyCell, OnceCell};
+use std::cell::{Cell, LazyCell, OnceCell};
+use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use criterion::{Criterion, SamplingMode};
-use vcl::{Backend, Device, Dialect, Effort, Program};
+use vcl::{Backend, Device, Dialect, Program, Tuning};
 use vcl_generator::plan::Fusion;
 
 use crate::Result;
 use crate::blas::Peer;
 use crate::case::{Set, Sets};
+use crate::report::{self, Measurement};
 
 pub const TUNED: &str = "vcl";
 pub const DEFAULT: &str = "vcl default";
@@ -21,18 +23,6 @@ pub const COPY: &str = "copy time";
 /// A batch has so many calls that its start and end do not count.
 const BATCH_TIME: Duration = Duration::from_millis(2);
 const COPIED_BYTES: usize = 256 << 20;
-
-/// One cell of a table.
-#[derive(Clone)]
-pub struct Measurement {
-    pub suite: &'static str,
-    pub device: Device,
-    pub case: String,
-    pub contender: String,
-    pub microseconds: f64,
-    /// The profiles that ran, for our own contenders.
-    pub profiles: String,
-}
 
 /// One row of a table.
 #[derive(Clone, Copy)]
@@ -72,21 +62,20 @@ impl Clock<'_> {
 
 pub struct Harness {
     criterion: Criterion,
-    effort: Effort,
+    /// Stored results are reused, so that a long run can be taken in parts.
+    pub tuning: Tuning,
     pub measurements: Vec<Measurement>,
+    /// Those of the program that is being timed.
+    profiles: Rc<Cell<String>>,
 }
 
 impl Harness {
     pub fn new() -> Result<Self> {
-        let effort = match std::env::var("VCL_BENCH_EFFORT").as_deref() {
-            Ok("quick") => Effort::Quick,
-            Ok("full") | Err(_) => Effort::Full,
-            Ok("exhaustive") => Effort::Exhaustive,
+        let tuning = match std::env::var("VCL_BENCH_EFFORT").as_deref() {
+            Ok("quick") => Tuning::Quick,
+            Ok("full") | Err(_) => Tuning::Full,
             Ok(other) => {
-                return Err(format!(
-                    "VCL_BENCH_EFFORT is quick, full or exhaustive, not `{other}`"
-                )
-                .into());
+                return Err(format!("VCL_BENCH_EFFORT is quick or full, not `{other}`").into());
             }
         };
         let criterion = Criterion::default()
@@ -97,8 +86,9 @@ impl Harness {
             .configure_from_args();
         Ok(Self {
             criterion,
-            effort,
+            tuning,
             measurements: Vec::new(),
+            profiles: Rc::default(),
         })
     }
 
@@ -137,16 +127,17 @@ impl Harness {
     }
 
     pub fn record(&mut self, row: Row<'_>, contender: &str, microseconds: f64) {
-        let (suite, device, case) = (row.suite, row.device.clone(), row.case.to_owned());
-        let contender = contender.to_owned();
-        self.measurements.push(Measurement {
-            suite,
-            device,
-            case,
-            contender,
+        let measurement = Measurement {
+            suite: row.suite.to_owned(),
+            device: row.device.id().to_owned(),
+            device_name: row.device.name().to_owned(),
+            case: row.case.to_owned(),
+            contender: contender.to_owned(),
             microseconds,
-            profiles: String::new(),
-        });
+            profiles: self.profiles.take(),
+        };
+        report::append(&measurement).expect("VCL_BENCH_CSV can be written");
+        self.measurements.push(measurement);
     }
 
     /// Times back-to-back calls, each on the next of `sets` operand sets.
@@ -177,50 +168,34 @@ impl Harness {
 
     /// Times a case as a first meeting runs it, and then tuned. Says whether the latter ran.
     pub fn time_ours(&mut self, row: Row<'_>, sets: &Sets<'_>) -> bool {
-        let (device, count, effort) = (row.device, sets.case.set_count(), self.effort);
-        let untuned = LazyCell::new(|| sets.programs());
-        let tuned = LazyCell::new(|| {
-            untuned[0].tune(effort).expect("tuning succeeds");
-            &*untuned
-        });
+        let (device, count, profiles) = (row.device, sets.case.set_count(), self.profiles.clone());
+        let prepare = |tuning: Tuning| {
+            device.set_tuning(tuning);
+            let programs = sets.programs();
+            profiles.set(profiles_of(&programs[0]));
+            programs
+        };
+        let tuning = self.tuning;
+        let (untuned, tuned) = (
+            LazyCell::new(|| prepare(Tuning::Predict)),
+            LazyCell::new(|| prepare(tuning)),
+        );
         let run = |program: &Program| program.run().expect("the program runs");
         // The host has no profiles.
-        if device.backend() != Backend::Host
-            && self.time(row, DEFAULT, Clock::Device(device), count, |set| {
+        if device.backend() != Backend::Host {
+            self.time(row, DEFAULT, Clock::Device(device), count, |set| {
                 run(&untuned[set])
-            })
-        {
-            self.note_profiles(&untuned[0]);
+            });
         }
         let ran = self.time(row, TUNED, Clock::Device(device), count, |set| {
             run(&tuned[set])
         });
-        if ran {
-            self.note_profiles(&tuned[0]);
-        }
         if device.backend() == Backend::Cuda {
             self.time(row, WALL_CLOCK, Clock::Wall(device), count, |set| {
                 run(&tuned[set])
             });
         }
         ran
-    }
-
-    fn note_profiles(&mut self, program: &Program) {
-        let dialect = match program.device().backend() {
-            Backend::Cuda => Dialect::Cuda,
-            Backend::OpenCl => Dialect::OpenCl,
-            _ => return,
-        };
-        let source = program.source(dialect).expect("it has run");
-        let profiles: Vec<_> = source
-            .lines()
-            .filter_map(|line| Some(line.split_once(": template=")?.1))
-            .collect();
-        self.measurements
-            .last_mut()
-            .expect("it was recorded")
-            .profiles = profiles.join(" + ");
     }
 
     /// Times each peer on a case, and checks that its result is ours.
@@ -299,6 +274,19 @@ impl Harness {
         );
         Ok(())
     }
+}
+
+fn profiles_of(program: &Program) -> String {
+    let dialect = match program.device().backend() {
+        Backend::Cuda => Dialect::Cuda,
+        Backend::OpenCl => Dialect::OpenCl,
+        _ => return String::new(),
+    };
+    let source = program.source(dialect).expect("the program compiles");
+    let profiles = source
+        .lines()
+        .filter_map(|line| Some(line.split_once(": template=")?.1));
+    profiles.collect::<Vec<_>>().join(" + ")
 }
 
 pub fn median(mut values: Vec<f64>) -> f64 {

@@ -7,7 +7,7 @@ use std::process::Command;
 use std::ptr::null_mut;
 use std::time::Instant;
 
-use vcl::{Device, Matrix, RawQueue, Vector, vcl};
+use vcl::{Device, Matrix, RawQueue, Tuning, Vector, vcl};
 
 use crate::Result;
 use crate::blas::{call, load};
@@ -92,6 +92,7 @@ pub fn run(harness: &mut Harness, device: &Device) -> Result {
         device,
         case,
     };
+    device.set_tuning(Tuning::Predict);
     let mut product = None;
     let ran = harness.sample(row("warm call"), TUNED, |calls| {
         let product = product.get_or_insert_with(|| {

@@ -2,7 +2,8 @@
 //!
 //! Benchmarks are named `SUITE/DEVICE/CASE/CONTENDER`, which criterion's filter matches.
 //! `VCL_DEVICE` picks one device, `VCL_BENCH_EFFORT` sets the tuning effort (`full` by default),
-//! and `VCL_BENCH_CSV` names a file that the measurements are appended to.
+//! and `VCL_BENCH_CSV` names a file that each measurement is appended to; the tables then cover
+//! the whole file. Results stored under `VCL_CACHE_DIR` are used, by "vcl default" too.
 
 mod blas;
 mod case;

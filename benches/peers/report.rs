@@ -1,61 +1,85 @@
 //! The closing tables, in Markdown, and the CSV file.
 
 use std::fs::OpenOptions;
-use std::io::Write;
 
-use vcl::Backend;
+use serde::{Deserialize, Serialize};
 
 use crate::Result;
-use crate::harness::{DEFAULT, Measurement, TUNED, WALL_CLOCK, is_gpu};
+use crate::harness::{DEFAULT, TUNED, WALL_CLOCK};
 
-/// Our CUDA kernels, as a peer of our OpenCL ones on a GPU.
+const CSV: &str = "VCL_BENCH_CSV";
+
+/// Our CUDA kernels, as a peer of our OpenCL ones on the same GPU.
 const OUR_CUDA: &str = "vcl on CUDA";
 
-pub fn publish(measurements: &[Measurement]) -> Result {
-    if let Some(path) = std::env::var_os("VCL_BENCH_CSV") {
-        let mut file = OpenOptions::new().append(true).create(true).open(path)?;
-        if file.metadata()?.len() == 0 {
-            writeln!(file, "suite,device,case,contender,microseconds,profiles")?;
-        }
-        for Measurement {
-            suite,
-            device,
-            case,
-            contender,
-            microseconds,
-            profiles,
-        } in measurements
-        {
-            writeln!(
-                file,
-                "{suite},{},\"{case}\",{contender},{microseconds:.3},\"{profiles}\"",
-                device.id()
-            )?;
-        }
-    }
-    for first in distinct(measurements, |measurement| {
-        (measurement.suite, measurement.device.id())
-    }) {
-        let in_suite = || {
-            measurements
-                .iter()
-                .filter(|other| other.suite == first.suite)
+/// One cell of a table, and one line of the CSV file.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Measurement {
+    pub suite: String,
+    pub device: String,
+    pub device_name: String,
+    pub case: String,
+    pub contender: String,
+    pub microseconds: f64,
+    /// The profiles that ran, for our own contenders.
+    pub profiles: String,
+}
+
+/// Adds a measurement to the CSV file, if there is one.
+pub fn append(measurement: &Measurement) -> Result {
+    let Some(path) = std::env::var_os(CSV) else {
+        return Ok(());
+    };
+    let file = OpenOptions::new().append(true).create(true).open(path)?;
+    let mut writer = csv::WriterBuilder::new()
+        .has_headers(file.metadata()?.len() == 0)
+        .from_writer(file);
+    writer.serialize(measurement)?;
+    Ok(writer.flush()?)
+}
+
+/// Prints the tables of all that the CSV file holds, or else of this process's measurements.
+pub fn publish(measured: &[Measurement]) -> Result {
+    let measurements: Vec<Measurement> =
+        match std::env::var_os(CSV).filter(|path| std::fs::exists(path).unwrap_or(true)) {
+            Some(path) => csv::Reader::from_path(path)?
+                .deserialize()
+                .collect::<csv::Result<_>>()?,
+            None => measured.to_vec(),
         };
-        let own = in_suite()
-            .filter(|other| other.device == first.device && other.contender != WALL_CLOCK);
-        let opencl_gpu = first.device.backend() == Backend::OpenCl && is_gpu(&first.device);
-        let cuda = in_suite().filter(|other| opencl_gpu && other.contender == WALL_CLOCK);
-        let cuda = cuda.map(|other| Measurement {
-            contender: OUR_CUDA.to_owned(),
-            ..other.clone()
-        });
+    for first in distinct(&measurements, |measurement| {
+        (&measurement.suite, &measurement.device)
+    }) {
+        let alike = |other: &&Measurement| {
+            other.suite == first.suite && other.device_name == first.device_name
+        };
+        let column = |other: &Measurement| match (
+            other.device == first.device,
+            other.contender == WALL_CLOCK,
+        ) {
+            (true, false) => Some(other.clone()),
+            (false, true) => Some(Measurement {
+                contender: OUR_CUDA.to_owned(),
+                ..other.clone()
+            }),
+            _ => None,
+        };
         println!(
             "\n### {} on {} ({})\n",
-            first.suite,
-            first.device.id(),
-            first.device.name()
+            first.suite, first.device, first.device_name
         );
-        print_table(&own.cloned().chain(cuda).collect::<Vec<_>>());
+        let mut table: Vec<_> = measurements
+            .iter()
+            .filter(alike)
+            .filter_map(column)
+            .collect();
+        table.sort_by_key(|measurement| {
+            [DEFAULT, TUNED]
+                .iter()
+                .position(|ours| *ours == measurement.contender)
+                .unwrap_or(2)
+        });
+        print_table(&table);
     }
     Ok(())
 }
@@ -88,7 +112,7 @@ fn print_table(measurements: &[Measurement]) {
     let time = |case: &Measurement, contender: &str| {
         let found = measurements
             .iter()
-            .find(|other| other.case == case.case && other.contender == contender);
+            .rfind(|other| other.case == case.case && other.contender == contender);
         found.map(|found| found.microseconds)
     };
     let others = contenders

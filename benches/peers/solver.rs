@@ -1,9 +1,9 @@
 //! A dense conjugate-gradient iteration on small vectors, which launches bound: the suite
 //! `solver`, by the wall clock.
 
-use std::cell::{Cell, LazyCell};
+use std::cell::Cell;
 
-use vcl::{Backend, Device, Effort, Matrix, Scalar, Vector, program, vcl};
+use vcl::{Backend, Device, Matrix, Scalar, Vector, program, vcl};
 
 use crate::harness::{Clock, Harness, Row, TUNED};
 use crate::{Result, blas};
@@ -36,10 +36,7 @@ pub fn run(harness: &mut Harness, device: &Device) -> Result {
         p = r + next / rr * p;
         rr = next;
     }?;
-    let iteration = LazyCell::new(|| {
-        iteration.tune(Effort::Full).expect("tuning succeeds");
-        iteration
-    });
+    device.set_tuning(harness.tuning);
     let first_rr = vcl!(dot(b, b))?.get()?;
     let start = |step: usize| (step == 0).then(|| restart.run().expect("it runs"));
 
