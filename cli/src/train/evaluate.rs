@@ -12,8 +12,6 @@ use vcl_tuner::{Ranker, Space, Tiers};
 
 use super::fit;
 
-/// Spaces with fewer timings are too easy to count.
-const MIN_PROFILES: usize = 64;
 /// The cores that replayed compilations are spread over.
 const JOBS: usize = 16;
 
@@ -77,16 +75,18 @@ fn folds<'a>(tests: &[&'a Space], count: usize) -> Vec<Vec<&'a Space>> {
 
 impl Evaluation {
     /// Splits `tests` into `count` folds, and judges each by models of the rest of `training`.
-    /// Each back end gets an evaluation of its own.
-    pub fn of(training: &[&Space], tests: &[&Space], count: usize) -> Result<Vec<Self>> {
+    /// Each back end gets an evaluation of its own. Spaces of under `least` timings are left out.
+    pub fn of(
+        training: &[&Space],
+        tests: &[&Space],
+        count: usize,
+        least: usize,
+    ) -> Result<Vec<Self>> {
         let large = tests
             .iter()
-            .filter(|space| space.timed().count() >= MIN_PROFILES);
+            .filter(|space| space.timed().count() >= least.max(1));
         let tests: Vec<_> = large.copied().collect();
-        ensure!(
-            !tests.is_empty(),
-            "no space to judge has {MIN_PROFILES} timings"
-        );
+        ensure!(!tests.is_empty(), "no space to judge has {least} timings");
         let mut devices = BTreeMap::<String, (Vec<_>, Vec<_>)>::new();
         for fold in folds(&tests, count) {
             let tiers = [

@@ -47,6 +47,10 @@ pub struct Args {
     #[arg(long, value_name = "N", default_value_t = 4, requires = "evaluate", value_parser = clap::value_parser!(u8).range(1..))]
     folds: u8,
 
+    /// Judge only spaces with at least this many timings, since smaller ones are too easy
+    #[arg(long, value_name = "N", default_value_t = 64, requires = "evaluate")]
+    least: usize,
+
     #[cfg(feature = "llvm")]
     #[command(flatten)]
     dynamic: dynamic::DynamicArgs,
@@ -148,7 +152,7 @@ impl Args {
         let tests = held_out.as_ref().unwrap_or(devices);
         let judge = |(device, tests): (&String, &Vec<_>)| {
             let training = devices.get(device).map_or(&[][..], Vec::as_slice);
-            Evaluation::of(training, tests, self.folds.into()).context(device.clone())
+            Evaluation::of(training, tests, self.folds.into(), self.least).context(device.clone())
         };
         let evaluations = tests.iter().map(judge).collect::<Result<Vec<_>>>()?;
         let evaluations: Vec<_> = evaluations.into_iter().flatten().collect();

@@ -6,7 +6,7 @@ use super::{Estimate, Subject};
 /// Microseconds to wake the driver's threads for a kernel and to join them.
 const LAUNCH: f64 = 12.0;
 /// Microseconds for a core to take up a group.
-const GROUP_START: f64 = 0.05;
+const GROUP_START: f64 = 0.2;
 /// Instructions that a core retires in a cycle.
 const ISSUE_WIDTH: f64 = 2.0;
 /// Cycles from one step's sums to the next's, which depend on them.
@@ -25,7 +25,9 @@ pub(super) fn estimate(subject: Subject<'_>) -> Estimate {
 
     let bandwidth = (machine.bytes_per_microsecond() / machine.units).max(CORE_BANDWIDTH);
     // The prefetcher needs a few lines of a run before it is ahead.
-    let locality = 1.0 + 24.0 / derived.run_bytes.max(16.0);
+    let runs = 1.0 + 8.0 / derived.run_bytes.max(16.0);
+    let strides = 1.0 + subject.strided_share() * (64.0 / f64::from(problem.elem_bytes) - 1.0);
+    let locality = runs * strides;
     let reread = (derived.requested_bytes - problem.bytes).max(0.0);
     let reread_cost = if problem.is_product() { 0.05 } else { 0.1 };
 
@@ -51,6 +53,7 @@ pub(super) fn estimate(subject: Subject<'_>) -> Estimate {
         latency: busiest * GROUP_START + lanes * waits / cycles,
         issue,
         spills: lanes * derived.steps * spilled / cycles,
-        launches: LAUNCH * derived.launches.max(1.0) + derived.scratch_bytes / CORE_BANDWIDTH,
+        launches: LAUNCH * derived.launches.max(1.0) + 2.5 * derived.scratch_bytes / CORE_BANDWIDTH,
+        host: 0.0,
     }
 }

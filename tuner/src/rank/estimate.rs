@@ -16,6 +16,8 @@ pub struct Estimate {
     pub spills: f64,
     /// Starting its kernels, and combining partial results.
     pub launches: f64,
+    /// Enqueueing its kernels, which the host does while the device runs the call before.
+    pub host: f64,
 }
 
 impl Estimate {
@@ -29,27 +31,29 @@ impl Estimate {
     }
 
     /// The whole time. Memory, waiting and issuing overlap, though not perfectly, so they
-    /// combine as a norm that is a little above the greatest.
+    /// combine as a norm that is somewhat above the greatest. So do the host and the device.
     pub fn total(&self) -> f64 {
         let overlapping = [self.memory, self.latency, self.issue + self.spills];
-        let cubes: f64 = overlapping.iter().map(|time| time.powi(3)).sum();
-        cubes.cbrt() + self.launches
+        let squares: f64 = overlapping.iter().map(|time| time * time).sum();
+        let device = squares.sqrt() + self.launches;
+        (device.powi(6) + self.host.powi(6)).powf(1.0 / 6.0)
     }
 
     /// For each part: its name, its time here and in `other`, and the logarithm of the factor
     /// by which this total would grow if it had the other's.
-    pub(crate) fn savings(&self, other: &Self) -> [(&'static str, [f64; 2], f64); 5] {
+    pub(crate) fn savings(&self, other: &Self) -> [(&'static str, [f64; 2], f64); 6] {
         let (ours, theirs) = (self.terms(), other.terms());
         std::array::from_fn(|part| {
             let mut times = ours.map(|(_, time)| time);
             times[part] = theirs[part].1;
-            let [memory, latency, issue, spills, launches] = times;
+            let [memory, latency, issue, spills, launches, host] = times;
             let swapped = Self {
                 memory,
                 latency,
                 issue,
                 spills,
                 launches,
+                host,
             };
             let (name, time) = ours[part];
             (
@@ -61,13 +65,14 @@ impl Estimate {
     }
 
     /// The parts by name.
-    pub fn terms(&self) -> [(&'static str, f64); 5] {
+    pub fn terms(&self) -> [(&'static str, f64); 6] {
         [
             ("estimate.memory", self.memory),
             ("estimate.latency", self.latency),
             ("estimate.issue", self.issue),
             ("estimate.spills", self.spills),
             ("estimate.launches", self.launches),
+            ("estimate.host", self.host),
         ]
     }
 }

@@ -125,6 +125,15 @@ impl<'a> Subject<'a> {
         self.resources()?.get(name)
     }
 
+    /// The share of its streams whose neighbouring lanes are not neighbours in memory. Only
+    /// `transpose` turns such streams round in a tile.
+    pub(super) fn strided_share(self) -> f64 {
+        if self.candidate.template() == "transpose" || self.problem.is_product() {
+            return 0.0;
+        }
+        f64::from(self.problem.crossing_streams) / f64::from(self.problem.streams.max(1))
+    }
+
     /// The microseconds that a model's correction multiplies: the estimate, or without the
     /// derived tier the roofline.
     pub fn baseline(self) -> f64 {
