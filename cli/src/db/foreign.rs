@@ -39,14 +39,15 @@ impl Foreign {
     }
 }
 
-/// The template, then every parameter that any of the space's templates has.
+/// `template`, and every parameter that any of the space's templates has, in the order in
+/// which JSON objects list them.
 fn keys(space: &Space) -> Vec<&str> {
     let params = space
         .candidates
         .iter()
         .flat_map(|candidate| &candidate.profile.params);
-    let names: BTreeSet<_> = params.map(|(name, _)| name.as_str()).collect();
-    std::iter::once("template").chain(names).collect()
+    let names = params.map(|(name, _)| name.as_str()).chain(["template"]);
+    Vec::from_iter(BTreeSet::from_iter(names))
 }
 
 /// A candidate's value for a key; 0 if its template has no such parameter.

@@ -13,14 +13,14 @@ use forust_ml::{GradientBooster, Matrix};
 use vcl_tuner::rank::{Model, Node, Stage, Subject};
 use vcl_tuner::{Space, Tiers};
 
-const ROUNDS: usize = 8;
+const ROUNDS: usize = 12;
 const TREES_PER_ROUND: usize = 20;
 const DEPTH: usize = 5;
 const LEARNING_RATE: f32 = 0.1;
 /// Fewer timings than this teach nothing.
 const MIN_SAMPLES: usize = 32;
 /// The greatest error that one round tries to mend, as a logarithm.
-const MAX_ERROR: f64 = 1.0;
+const MAX_ERROR: f64 = 0.3;
 
 /// Timings with their features.
 struct Table {
@@ -91,7 +91,7 @@ impl Table {
                 [measured, predicted].map(|times| times.iter().copied().fold(f64::MAX, f64::min));
             let pairs = || measured.iter().zip(predicted);
             let interest =
-                |(m, p): (&f64, &f64)| 0.02 + (-4.0 * (m - fastest).min(p - favourite)).exp();
+                |(m, p): (&f64, &f64)| 0.05 + (-6.0 * (m - fastest).min(p - favourite)).exp();
             let total: f64 = pairs().map(interest).sum();
             let mean = pairs()
                 .map(|pair| interest(pair) * (pair.0 - pair.1))
@@ -116,7 +116,7 @@ fn booster(round: usize) -> GradientBooster {
         .set_min_leaf_weight(15.0)
         .set_l2(10.0)
         .set_nbins(64)
-        .set_colsample_bytree(0.4)
+        .set_colsample_bytree(0.25)
         .set_base_score(0.0)
         .set_initialize_base_score(false)
         .set_seed(round as u64)

@@ -37,7 +37,8 @@ impl Budget {
         let milliseconds = if space.problem.is_product() { 600 } else { 120 };
         Self {
             rounds: 2,
-            shortlist: if space.machine.cpu { 4 } else { 8 },
+            // NVRTC compiles only about three at a time, and a longer list has not chosen better.
+            shortlist: 4,
             patience: Duration::from_millis(milliseconds),
             timings: 0,
             time: Duration::ZERO,
@@ -49,7 +50,7 @@ impl Budget {
         Self {
             rounds: 2,
             // A CPU's compiler is slow and reports nothing, so it compiles only what is timed.
-            shortlist: if space.machine.cpu { 4 } else { 12 },
+            shortlist: if space.machine.cpu { 4 } else { 8 },
             patience: Duration::from_secs(1),
             timings: 8,
             time: Duration::from_secs(if space.machine.cpu { 20 } else { 3 }),
