@@ -17,6 +17,8 @@ from typing import Any
 
 SAMPLES = 10
 LEAST_CALLS = 8
+# The inner extent of matrix products.
+DEPTH = 64
 
 Statement = Callable[..., Any]
 
@@ -41,11 +43,13 @@ def statements(sigmoid: Statement, softmax: Statement) -> dict[str, tuple[str, S
         "bicg": ("Anm", lambda a, p, r: (a @ p, a.T @ r)),
         "atax": ("An", lambda a, x: a.T @ (a @ x)),
         "logistic-gradient": ("Anm", lambda x, w, t: x.T @ (sigmoid(x @ w) - t)),
+        "masked-layer": ("LRnA", lambda a, b, bias, mask: (a @ b + bias).relu() * mask),
     }
 
 
 def shape(letter: str, rows: int, cols: int) -> tuple[int, ...]:
-    return {"A": (rows, cols), "T": (cols, rows), "m": (rows,), "n": (cols,)}[letter]
+    matrices = {"A": (rows, cols), "T": (cols, rows), "L": (rows, DEPTH), "R": (DEPTH, cols)}
+    return {**matrices, "m": (rows,), "n": (cols,)}[letter]
 
 
 def batch(function: Statement, operand_sets: list[list[Any]]) -> int:

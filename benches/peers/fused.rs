@@ -60,8 +60,8 @@ pub fn run(harness: &mut Harness, device: &Device) -> Result {
     let measured = suite(harness, device, "fused", Elem::F32, even())?;
     match device.backend() {
         _ if measured.is_empty() => {}
-        Backend::Cuda => time_python(harness, device, "torch", &measured)?,
-        _ if !is_gpu(device) => time_python(harness, device, "numpy", &measured)?,
+        Backend::Cuda => time_python(harness, device, "fused", "torch", &measured)?,
+        _ if !is_gpu(device) => time_python(harness, device, "fused", "numpy", &measured)?,
         _ => {}
     }
     if device.backend() == Backend::Cuda {
@@ -114,7 +114,14 @@ fn suite(
     Ok(measured)
 }
 
-fn time_python(harness: &mut Harness, device: &Device, library: &str, cases: &str) -> Result {
+/// Records the script's times for `cases`, which is its input.
+pub fn time_python(
+    harness: &mut Harness,
+    device: &Device,
+    suite: &'static str,
+    library: &str,
+    cases: &str,
+) -> Result {
     // torch.compile reads its functions' source, so the script must be a file.
     let mut script = tempfile::Builder::new().suffix(".py").tempfile()?;
     script.write_all(PEERS.as_bytes())?;
@@ -143,7 +150,7 @@ fn time_python(harness: &mut Harness, device: &Device, library: &str, cases: &st
         };
         harness.record(
             Row {
-                suite: "fused",
+                suite,
                 device,
                 case,
             },

@@ -11,6 +11,7 @@ mod fused;
 mod harness;
 mod latency;
 mod level2;
+mod products;
 mod report;
 mod solver;
 
@@ -40,6 +41,7 @@ fn main() -> Result {
     for device in &devices {
         level2::run(&mut harness, device)?;
         fused::run(&mut harness, device)?;
+        products::run(&mut harness, device)?;
         solver::run(&mut harness, device)?;
         latency::run(&mut harness, device)?;
     }

@@ -40,6 +40,12 @@ pub fn each(test: impl Fn(&Device) -> vcl::Result<()>) {
     }
 }
 
+/// The devices that run generated kernels, for tests that build their own.
+pub fn compiling() -> Vec<vcl_runtime::Device> {
+    let compiling = DEVICES.iter().filter(|device| compiles(device));
+    compiling.map(|device| device.runtime().clone()).collect()
+}
+
 /// Whether it runs generated kernels.
 pub fn compiles(device: &Device) -> bool {
     device.backend() != Backend::Host

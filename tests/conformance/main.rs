@@ -16,6 +16,7 @@ mod functions;
 mod meaning;
 mod plain;
 mod plans;
+mod products;
 mod random;
 mod runner;
 mod statements;
