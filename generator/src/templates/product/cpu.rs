@@ -45,13 +45,14 @@ fn native_width(job: Job<'_>) -> usize {
         .ilog2()
 }
 
-/// Register tiles that fill, and do not spill, the 16 registers of a CPU with short vectors or
-/// the 32 of one with 64-byte vectors. The first is the generic one.
-fn register_tiles(job: Job<'_>) -> &'static [[usize; 2]] {
-    if job.target.vector_bytes >= 64 {
-        &[[6, 4], [8, 2], [12, 2], [8, 1]]
-    } else {
-        &[[6, 2], [4, 2], [8, 1]]
+/// The rows and vectors of the register tile. It fills the 16 registers of a CPU with short
+/// vectors, or the 32 of one with 64-byte vectors, unless the result is too narrow for that.
+fn register_tile(job: Job<'_>) -> [usize; 2] {
+    let most = if job.target.vector_bytes >= 64 { 4 } else { 2 };
+    let needed = job.group.cols.div_ceil(native_width(job)).clamp(1, most);
+    match needed.next_power_of_two() {
+        1 => [8, 1],
+        vectors => [6, vectors],
     }
 }
 
@@ -83,31 +84,25 @@ impl Cpu {
         self.lens().into_iter().map(bytes).sum()
     }
 
-    fn candidates(job: Job<'_>, register_tiles: &[[usize; 2]], depths: &[usize]) -> Vec<Self> {
+    /// Every snug tile with each of these depths. Heights divide the rows evenly.
+    fn candidates(job: Job<'_>, depths: &[usize]) -> Vec<Self> {
         let (sides, width) = ([16, 32, 64, 128, 256, 512], native_width(job));
+        let ([rows, vectors], extent) = (register_tile(job), job.group.rows.max(1));
+        let even = |side: usize| extent.div_ceil(extent.div_ceil(side));
+        let mut heights = sides.map(|side| even(side).next_multiple_of(rows)).to_vec();
+        heights.dedup();
         let mut candidates = Vec::new();
-        for &[rows, vectors] in register_tiles {
-            let extent = job.group.rows.max(1);
-            let even = |side: usize| {
-                extent
-                    .div_ceil(extent.div_ceil(side))
-                    .next_multiple_of(rows)
-            };
-            let mut heights = sides.map(even).to_vec();
-            heights.dedup();
-            let choices: [&[_]; 7] = [
-                &heights,
-                &sides,
-                depths,
-                &[rows],
-                &[vectors],
-                &[width],
-                &[1],
-            ];
-            for whole in Self::grid(&choices) {
-                let splits = whole.tiling().useful_splits(job, &[2]);
-                candidates.extend(splits.into_iter().map(|splits| Self { splits, ..whole }));
-            }
+        for whole in Self::grid(&[
+            &heights,
+            &sides,
+            depths,
+            &[rows],
+            &[vectors],
+            &[width],
+            &[1],
+        ]) {
+            let splits = whole.tiling().useful_splits(job, &[2]);
+            candidates.extend(splits.into_iter().map(|splits| Self { splits, ..whole }));
         }
         candidates.retain(|profile| {
             let least = [16, profile.panel_cols().max(16)];
@@ -142,15 +137,12 @@ impl Template for Cpu {
     }
 
     fn space(job: Job<'_>) -> Vec<Self> {
-        let candidates = Self::candidates(job, register_tiles(job), &[64, 128, 256]);
-        affordable(job, candidates, 1.25, |profile| profile.cost(job))
+        let candidates = Self::candidates(job, &[128, 256, 512]);
+        affordable(job, candidates, 1.06, |profile| profile.cost(job))
     }
 
     fn generic(job: Job<'_>) -> Vec<Self> {
-        let tiles = register_tiles(job);
-        let filled = |[_, vectors]: &&[usize; 2]| vectors * native_width(job) / 2 < job.group.cols;
-        let tile = tiles.iter().find(filled).unwrap_or(&tiles[tiles.len() - 1]);
-        let candidates = Self::candidates(job, &[*tile], &[16, 64, 128, 256]);
+        let candidates = Self::candidates(job, &[16, 64, 128, 256]);
         cheapest(job, candidates, |profile| profile.cost(job))
     }
 

@@ -106,7 +106,7 @@ impl<'k> Arithmetic<'k> for Lane<'k> {
             for turn in 0..fast {
                 // Going back and forth, each multiply-add shares an operand with the last.
                 let m = [turn, fast - 1 - turn][n % 2];
-                let (row, col) = if rows > cols { (n, m) } else { (m, n) };
+                let (row, col) = if rows >= cols { (n, m) } else { (m, n) };
                 let sum = self.sums[row * cols + col];
                 sum.set(left[row].mul_add(right[col], sum.get()));
             }

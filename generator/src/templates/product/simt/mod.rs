@@ -24,8 +24,8 @@ const RESIDENT_LANES: usize = 512;
 
 /// A tile's rows and columns, then a lane's. The last few suit devices with small groups.
 const SHAPES: [[usize; 4]; 22] = [
-    [128, 128, 8, 16],
     [128, 128, 16, 8],
+    [128, 128, 8, 16],
     [128, 128, 8, 8],
     [256, 128, 16, 8],
     [128, 256, 8, 16],
@@ -202,12 +202,21 @@ impl Simt {
         variations
     }
 
+    /// Left alone, the compiler gives 256 lanes of 64 sums a few registers too many for a
+    /// second group. This caps them, if there are groups to take the room.
+    fn with_room(self, job: Job<'_>) -> Self {
+        let crowded = self.tiling().pieces().eval(job.group) > job.target.units;
+        let tight = self.asynchronous == 1 && self.sum_registers(job) == 64 && self.lanes() == 256;
+        let resident = if crowded && tight { 2 } else { 1 };
+        Self { resident, ..self }
+    }
+
     /// Every snug shape with each of these depths, stages and ways of copying.
     fn candidates(job: Job<'_>, rings: &[[usize; 3]]) -> Vec<Self> {
         let mut candidates = Vec::new();
         for [tile_rows, tile_cols, lane_rows, lane_cols] in SHAPES {
             for &[tile_depth, stages, asynchronous] in rings {
-                let mut base = Self {
+                let base = Self {
                     tile_rows,
                     tile_cols,
                     tile_depth,
@@ -218,12 +227,9 @@ impl Simt {
                     store_width: epilogue::widest_store(job.group).min(run(job)),
                     ..ONE_LANE
                 };
-                // Left alone, the compiler takes a few registers too many for a second group.
-                if asynchronous == 1 && base.sum_registers(job) == 64 && base.lanes() == 256 {
-                    base.resident = RESIDENT_LANES / base.lanes();
-                }
                 if base.unrolled() <= 2048 && base.tiling().is_snug(job.group, [16, 16]) {
-                    candidates.extend(base.variations(job));
+                    let variations = base.variations(job).into_iter();
+                    candidates.extend(variations.map(|profile| profile.with_room(job)));
                 }
             }
         }
@@ -249,7 +255,7 @@ impl Simt {
         let sums = self.sum_registers(job) as f64 / 64.0;
         let lanes_to_fill = RESIDENT_LANES / if sums < 1.0 { 1 } else { 2 };
         let rates = Rates {
-            load: 6.0,
+            load: 4.0,
             store: 16.0 * sums.max(1.0),
             launch: 3e5,
             pieces_to_fill: lanes_to_fill as f64 / self.lanes() as f64,
@@ -262,8 +268,15 @@ impl Simt {
             _ if self.width == 1 => 0.4,
             _ => 0.0,
         };
+        // A group that fills the register file has no neighbour to work while it waits.
+        let alone = if sums * self.lanes() as f64 > 256.0 {
+            0.04
+        } else {
+            0.0
+        };
         let loads = 1.5 * self.loads(job) / self.unrolled() as f64;
-        self.tiling().cost(job, rates) * (1.0 + 1.5 * reads * reads + barriers + copies + loads)
+        self.tiling().cost(job, rates)
+            * (1.0 + 1.5 * reads * reads + barriers + copies + loads + alone)
             + repack::cost(job, self.supplies(job), 24.0, rates.launch)
     }
 }
@@ -289,8 +302,10 @@ impl Template for Simt {
     fn generic(job: Job<'_>) -> Vec<Self> {
         let rings = [[32, 3, 1], [16, 3, 1], [8, 3, 1], [16, 2, 0], [8, 2, 0]];
         let mut candidates = Self::candidates(job, &rings);
-        // These compile quickly, and leave registers for any epilogue on any GPU.
-        candidates.retain(|profile| profile.registers(job) <= 144 && profile.unrolled() <= 1024);
+        // An unknown GPU may have far fewer registers than CUDA's 255.
+        let registers = if job.target.sm > 0 { 224 } else { 144 };
+        candidates.retain(|profile| profile.registers(job) <= registers);
+        candidates.retain(|profile| profile.tile_depth <= 16 || profile.unrolled() <= 1024);
         let mut best = cheapest(job, candidates, |profile| profile.cost(job));
         best.extend(best.is_empty().then_some(ONE_LANE));
         best
