@@ -1,4 +1,8 @@
 //! Linear algebra statements compiled to fused, tuned OpenCL and CUDA kernels.
+//!
+//! Open a [`Device`], put [`Vector`]s and [`Matrix`]es on it, and write statements over them
+//! with [`vcl!`], whose page is the language's reference. [`program!`] keeps the same statements
+//! as a [`Program`], to be explained, tuned, printed or run again.
 
 #[doc(hidden)]
 #[path = "witness/mod.rs"]
@@ -58,3 +62,7 @@ pub use vector::{Vector, VectorMut, VectorRef};
 #[cfg(doctest)]
 #[doc = include_str!("../docs/interop.md")]
 mod interop_manual {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+mod readme {}
