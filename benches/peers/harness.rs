@@ -72,10 +72,13 @@ pub struct Harness {
 impl Harness {
     pub fn new() -> Result<Self> {
         let tuning = match std::env::var("VCL_BENCH_EFFORT").as_deref() {
+            Ok("off") => Tuning::Off,
             Ok("quick") => Tuning::Quick,
             Ok("full") | Err(_) => Tuning::Full,
             Ok(other) => {
-                return Err(format!("VCL_BENCH_EFFORT is quick or full, not `{other}`").into());
+                return Err(
+                    format!("VCL_BENCH_EFFORT is off, quick or full, not `{other}`").into(),
+                );
             }
         };
         let criterion = Criterion::default()
