@@ -18,6 +18,11 @@ pub use model::{Model, Node, Stage};
 
 use crate::{Candidate, Machine, Space};
 
+/// The least of many predictions is a lucky one, so the generic profile, which is known to be
+/// sound, has its own cut by this factor. The estimate for CPUs is the rougher.
+const GENERIC: f64 = 0.98;
+const GENERIC_ON_CPUS: f64 = 0.85;
+
 /// Predicts times from features.
 #[derive(Clone, Debug)]
 pub struct Ranker {
@@ -44,10 +49,14 @@ impl Ranker {
 
     /// The predicted time of a candidate of `space`, from the tiers that it has.
     pub fn microseconds(&self, space: &Space, candidate: &Candidate) -> f64 {
-        match self.view(space, candidate) {
-            (subject, Some(stage)) => subject.baseline() * stage.correction(subject).exp(),
-            (subject, None) => subject.baseline(),
-        }
+        let (subject, stage) = self.view(space, candidate);
+        let correction = stage.map_or(0.0, |stage| stage.correction(subject));
+        let trust = match space.is_generic(candidate) {
+            true if space.machine.cpu && stage.is_none() => GENERIC_ON_CPUS,
+            true => GENERIC,
+            false => 1.0,
+        };
+        subject.baseline() * correction.exp() * trust
     }
 
     /// Splits the logarithm of a predicted time among the features that the model asks about.

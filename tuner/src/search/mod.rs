@@ -93,13 +93,18 @@ impl<'a> Search<'a> {
 
     /// Times the most hopeful candidates, one by one, until the roofline or the budget's end.
     pub fn explore(&mut self, lab: &mut impl Lab, budget: &Budget) -> Result<()> {
+        let mut generic = self.generic();
         for round in 1..=budget.rounds {
             self.shortlist(lab, budget);
             while self.trials.len() < round * budget.timings / budget.rounds {
                 let ready = self.untried().filter(|&index| self.inspected[index]);
                 // Few cores may not have compiled enough of the shortlist.
                 let others = self.untried().filter(|_| lab.elapsed() < budget.time);
-                let next = self.most_hopeful(&self.belief, ready, OPTIMISM);
+                // However wrong the ranking is, the winner must not be slower than the default.
+                let owed = generic
+                    .take_if(|_| self.trials.len() + 1 >= round * budget.timings / budget.rounds);
+                let owed = owed.filter(|&index| self.space.candidates[index].outcome.is_none());
+                let next = owed.or_else(|| self.most_hopeful(&self.belief, ready, OPTIMISM));
                 let Some(index) =
                     next.or_else(|| self.most_hopeful(&self.belief, others, OPTIMISM))
                 else {
@@ -134,6 +139,12 @@ impl<'a> Search<'a> {
         Ok(())
     }
 
+    /// The generic profile, if it is still to be tried.
+    fn generic(&self) -> Option<usize> {
+        let is_generic = |&index: &usize| self.space.is_generic(&self.space.candidates[index]);
+        self.untried().find(is_generic)
+    }
+
     fn untried(&self) -> impl Iterator<Item = usize> {
         let candidates = &self.space.candidates;
         (0..candidates.len()).filter(|&index| candidates[index].outcome.is_none())
@@ -151,10 +162,15 @@ impl<'a> Search<'a> {
         Some(index)
     }
 
-    /// Compiles a batch of candidates that rank well and differ from each other.
+    /// Compiles a batch of candidates that rank well and differ from each other, and the generic
+    /// one if it will be timed.
     fn shortlist(&mut self, lab: &mut impl Lab, budget: &Budget) {
         let mut supposed = self.belief.clone();
         let mut batch = Vec::new();
+        let generic = self
+            .generic()
+            .filter(|&index| budget.timings > 0 && !self.inspected[index]);
+        batch.extend(generic);
         while batch.len() < budget.shortlist {
             let fresh = |index: &usize| !self.inspected[*index] && !batch.contains(index);
             let Some(index) = self.most_hopeful(&supposed, self.untried().filter(fresh), OPTIMISM)

@@ -38,6 +38,11 @@ impl Space {
         digest(&format!("{} {}", self.machine.key(), self.problem.key()))
     }
 
+    /// Whether a candidate has the generic profile.
+    pub fn is_generic(&self, candidate: &Candidate) -> bool {
+        candidate.profile.to_string() == self.problem.generic
+    }
+
     /// The position and time of the fastest candidate that was timed.
     pub fn fastest(&self) -> Option<(usize, f64)> {
         self.timed().min_by(|a, b| a.1.total_cmp(&b.1))

@@ -51,6 +51,11 @@ fn a_quick_search_times_eight_and_takes_the_fastest() {
     let space = made_up_space(|_, candidate| 10.0 + candidate.derived.groups.sqrt());
     let (winner, trials) = tune(&space, None);
     assert_eq!(trials.len(), 8);
+    assert!(
+        trials
+            .iter()
+            .any(|&trial| space.is_generic(&space.candidates[trial]))
+    );
     let time = |index: usize| space.candidates[index].microseconds().unwrap();
     assert!(trials.iter().all(|&trial| time(winner) <= time(trial)));
 }
