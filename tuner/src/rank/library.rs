@@ -8,7 +8,10 @@ use crate::space::digest;
 use crate::{Error, Machine, Result};
 
 /// docs/tuning.md has the commands that remake these.
-const SHIPPED: &[&[u8]] = &[];
+const SHIPPED: &[&[u8]] = &[
+    include_bytes!("../../models/h100.model"),
+    include_bytes!("../../models/cpu.model"),
+];
 
 fn folder() -> Option<PathBuf> {
     Some(vcl_runtime::cache_dir()?.join("models"))

@@ -2,6 +2,7 @@
 
 mod device;
 mod model;
+mod recorded;
 mod search;
 mod store;
 mod support;
