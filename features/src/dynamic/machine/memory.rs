@@ -103,7 +103,7 @@ impl<'a> Memory<'a> {
     }
 
     /// The host's pointer to the bytes of a valid access.
-    #[inline]
+    #[inline(always)]
     pub fn translate(&mut self, access: Access) -> Option<(*mut u8, Space)> {
         let region = self.regions.get((access.address >> OFFSET_BITS) as usize)?;
         let offset = access.address & (address_of(1) - 1);

@@ -180,7 +180,7 @@ impl<'a> Machine<'a> {
     }
 
     /// Checks an access without counting it.
-    #[inline]
+    #[inline(always)]
     pub fn locate(&mut self, access: Access) -> Option<(*mut u8, Space)> {
         let found = self.memory.translate(access);
         if found.is_none() && self.fault.is_none() {
@@ -189,8 +189,8 @@ impl<'a> Machine<'a> {
         found
     }
 
-    /// Checks and counts an access.
-    #[inline]
+    /// Checks and counts an access. It is inlined so that the access stays in registers.
+    #[inline(always)]
     pub fn access(&mut self, access: Access) -> Option<*mut u8> {
         let (pointer, space) = self.locate(access)?;
         if let Some(count) = self.totals.accesses.get_mut(space as usize) {
