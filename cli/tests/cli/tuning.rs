@@ -210,6 +210,107 @@ fn collecting_shards_resumes_and_merges() {
     assert!(home.refusal(&["train"], 1).contains("at least 32 timings"));
 }
 
+/// A home whose store holds the spaces that an H100 timed, cut down to `profiles` each.
+fn home_with_recordings(profiles: usize) -> Home {
+    let home = Home::new();
+    let mut export: Value =
+        serde_json::from_str(include_str!("../../../tuner/tests/h100.json")).unwrap();
+    for space in export["spaces"].as_array_mut().unwrap() {
+        space["candidates"]
+            .as_array_mut()
+            .unwrap()
+            .truncate(profiles);
+    }
+    fs::write(home.path("h100.json"), export.to_string()).unwrap();
+    home.stdout(&["db", "import", "h100.json"]);
+    home
+}
+
+#[test]
+fn a_trained_model_is_put_to_use_until_its_schema_differs() {
+    let home = home_with_recordings(12);
+    let trained = home.json(&["train"]);
+    assert_eq!(trained[0]["timings"], 36);
+    let path = trained[0]["path"].as_str().unwrap();
+    let mut model = fs::read(path).unwrap();
+    let read = vcl_tuner::rank::Model::from_bytes(&model).unwrap();
+    assert_eq!(read.stages.len(), 4);
+
+    let Some(_) = Home::with_opencl() else { return };
+    model["vcl model\n".len()] += 1;
+    fs::write(path, model).unwrap();
+    let explain = home.command(&[&["explain"], &UPDATE[..]].concat()).output();
+    let (_, warnings) = succeeded(explain.unwrap());
+    assert!(warnings.contains("feature schema"), "{warnings}");
+}
+
+#[test]
+fn measurements_export_for_other_tuners() {
+    let home = home_with_recordings(5);
+    let first_file = |format: &str| -> Value {
+        assert_eq!(
+            home.stdout(&["db", "export", "--format", format, format]),
+            "wrote 3 files\n"
+        );
+        let paths = fs::read_dir(home.path(format))
+            .unwrap()
+            .map(|entry| entry.unwrap().path());
+        serde_json::from_slice(&fs::read(paths.min().unwrap()).unwrap()).unwrap()
+    };
+    let (t4, cache) = (first_file("t4"), first_file("kernel-tuner"));
+    let results = t4["results"].as_array().unwrap();
+    assert_eq!(results.len(), 5);
+    for result in results {
+        let value = |key: &Value| result["configuration"][key.as_str().unwrap()].to_string();
+        let values: Vec<_> = cache["tune_params_keys"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(value)
+            .collect();
+        let time = &cache["cache"][values.join(",").replace('"', "")]["time"];
+        assert!(time.as_f64().unwrap() > 0.0);
+        assert_eq!(time, &result["measurements"][0]["value"]);
+    }
+}
+
+#[test]
+fn a_kill_loses_no_finished_measurement() {
+    let Some(home) = Home::with_opencl() else {
+        return;
+    };
+    fs::write(
+        home.path("corpus.txt"),
+        "y += x @ x=f32:5000 y=f32:5000\n".to_owned() + "y += x @ x=f32:N y=f32:N",
+    )
+    .unwrap();
+    let collect = [
+        "collect",
+        "--corpus",
+        "corpus.txt",
+        "--profiles",
+        "2",
+        "--shapes",
+        "500",
+    ];
+    let mut collector = home.command(&collect).spawn().unwrap();
+    let count = || home.json(&["db", "list"])["measurements"].as_u64().unwrap();
+    let mut seen = 0;
+    while seen < 2 {
+        assert!(collector.try_wait().unwrap().is_none());
+        std::thread::sleep(std::time::Duration::from_millis(200));
+        seen = count();
+    }
+    collector.kill().unwrap();
+    // The worker holds the pipes too, so this returns only once it has followed its supervisor.
+    collector.wait_with_output().unwrap();
+    assert!(count() >= seen);
+    assert!(
+        home.stdout(&["db", "export", "--measurements"])
+            .contains("\"timed\"")
+    );
+}
+
 #[test]
 fn bad_input_is_named() {
     let home = Home::new();

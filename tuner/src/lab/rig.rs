@@ -36,6 +36,8 @@ pub(super) struct Rig {
     pristine: Vec<(usize, Buffer)>,
     sets: Vec<Vec<Buffer>>,
     drift: usize,
+    /// Single launches that a candidate gets before it counts as hopeless.
+    second_chances: usize,
     /// The best time so far, in microseconds.
     best: f64,
 }
@@ -75,6 +77,7 @@ impl Rig {
             pristine,
             sets,
             drift: 0,
+            second_chances: if machine.cpu { 5 } else { 1 },
             best: f64::INFINITY,
         })
     }
@@ -90,11 +93,15 @@ impl Rig {
                 "`{name}` or its guard band differs from the host's result"
             )));
         }
-        // A first launch may load code and allocate, so it proves nothing.
-        if once > SLACK {
-            once = once.min(self.clock(&launches, self.sets.len() / 2)?);
+        // A first launch may load code and allocate, and any launch may wait for a CPU's threads.
+        let hopeless = HOPELESS * self.best + SLACK;
+        for turn in 1..=self.second_chances {
+            if once <= if turn == 1 { SLACK } else { hopeless } {
+                break;
+            }
+            once = once.min(self.clock(&launches, turn % self.sets.len())?);
         }
-        if once > HOPELESS * self.best + SLACK {
+        if once > hopeless {
             return Ok(Outcome::timed(once));
         }
         let outcome = Outcome::timed(self.time(&launches, once.min(self.best), 1.0)?);
