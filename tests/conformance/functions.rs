@@ -147,3 +147,22 @@ fn casts_between_all_types() {
         Ok(())
     });
 }
+
+#[test]
+fn a_large_angle_does_not_disturb_its_neighbours() {
+    devices::each(|device| {
+        let angles = [1e-3f32, 1e10, 1e-20, f32::INFINITY].repeat(16);
+        let x = vcl::Vector::from_slice(device, &angles)?;
+        let (sin, cos, tan) = vcl::vcl!((sin(x), cos(x), tan(x)))?;
+        let functions: [fn(f32) -> f32; 3] = [f32::sin, f32::cos, f32::tan];
+        for (results, function) in [sin, cos, tan].iter().zip(functions) {
+            for (found, &angle) in results.to_vec()?.iter().zip(&angles).step_by(2) {
+                assert!(
+                    (found / function(angle) - 1.0).abs() < 1e-6,
+                    "{angle}: {found}"
+                );
+            }
+        }
+        Ok(())
+    });
+}

@@ -30,6 +30,11 @@ impl<'k> Val<'k> {
             }
             Unary::Floor | Unary::Ceil | Unary::Round | Unary::Trunc if !elem.is_float() => self,
             Unary::Round => Self::call("rint", [self]),
+            // PoCL 3.1's vector forms get a small element wrong when another is large.
+            Unary::Sin | Unary::Cos | Unary::Tan => {
+                let each = |element| Self::call(op.name(), [element]);
+                Self::pack(&self.elements().into_iter().map(each).collect::<Vec<_>>())
+            }
             _ => Self::call(op.name(), [self]),
         }
     }
