@@ -7,10 +7,10 @@
 use super::epilogue::{self, Epilogue};
 use super::factor::{Along, Factor, Source};
 use super::tiling::{Piece, Rates, Tiling};
-use super::{Job, Template, affordable, cheapest, fits_device};
+use super::{Job, Template, affordable, cheapest, fits_device, sum_type};
 use crate::ir::{Builder, Ptr, Ty, Unroll, Val};
 use crate::profile::{Parameters, Unfit, parameters};
-use crate::{Elem, Routine, Workload};
+use crate::{Routine, Workload};
 
 /// The most vectors of sums in the register tile.
 const MAX_SUMS: usize = 32;
@@ -33,10 +33,6 @@ parameters! {
         /// Slices of the depth.
         splits,
     }
-}
-
-fn sum_type(job: Job<'_>) -> Elem {
-    job.group.body.elem().compute()
 }
 
 fn native_width(job: Job<'_>) -> usize {

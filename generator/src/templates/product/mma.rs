@@ -10,7 +10,7 @@ use super::pipeline::{Arithmetic, Feed, Ring, Tile};
 use super::repack::{self, Supply};
 use super::tiling::{Rates, Tiling};
 use super::{
-    ACCESS_BYTES, Job, Template, affordable, cheapest, fits_device, powers_of_two, ptx,
+    ACCESS_BYTES, Job, Template, affordable, cheapest, fits_device, fits_lane, powers_of_two, ptx,
     suits_tensor_cores,
 };
 use crate::ir::{Builder, Ptr, Val};
@@ -20,9 +20,6 @@ use crate::{Elem, Routine, Workload};
 
 /// The bytes of depth that one instruction sums.
 const PART_BYTES: usize = 32;
-
-/// The most 4-byte registers that a lane's sums may take.
-const MAX_SUM_REGISTERS: usize = 128;
 
 /// The most copies that a lane may start in one step.
 const MAX_COPIES: usize = 32;
@@ -91,10 +88,7 @@ impl Mma {
 
     fn supplies(&self, job: Job<'_>) -> [Supply; 2] {
         let repack = [self.repack_left, self.repack_right];
-        Factor::both(job.group).map(|factor| Supply {
-            factor,
-            copy: (repack[factor.outer as usize] == 1).then_some(factor.contiguous),
-        })
+        Supply::both(job.group, repack, |factor| factor.contiguous)
     }
 
     fn widest_load(&self, job: Job<'_>) -> usize {
@@ -213,10 +207,7 @@ impl Template for Mma {
             (0..2).all(|n| (BLOCK[0]..=tile[n]).contains(&warp[n])),
             "a warp's sides are at least 16, and at most the tile's",
         )?;
-        Unfit::unless(
-            self.sum_registers(job) <= MAX_SUM_REGISTERS,
-            "a lane's sums outgrow its registers",
-        )?;
+        fits_lane(self.sum_registers(job))?;
         Unfit::unless(
             (2..=16).contains(&(self.tile_depth * bytes / PART_BYTES)),
             "a step spans 64 to 512 bytes",

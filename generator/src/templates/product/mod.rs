@@ -25,12 +25,28 @@ use crate::profile::Unfit;
 /// The most that a GPU lane moves in one access.
 const ACCESS_BYTES: usize = 16;
 
+/// The most 4-byte registers that a GPU lane's sums may take.
+const MAX_SUM_REGISTERS: usize = 128;
+
 /// How many profiles a template offers as generic.
 const GENERIC_PROFILES: usize = 3;
 
 /// Refuses unless every one of `values` is a power of two.
 fn powers_of_two(values: &[usize], reason: &'static str) -> Result<(), Unfit> {
     Unfit::unless(values.iter().all(|value| value.is_power_of_two()), reason)
+}
+
+/// Refuses a lane whose sums take this many registers, if that is too many.
+fn fits_lane(sum_registers: usize) -> Result<(), Unfit> {
+    Unfit::unless(
+        sum_registers <= MAX_SUM_REGISTERS,
+        "a lane's sums outgrow its registers",
+    )
+}
+
+/// The type in which a product is summed.
+fn sum_type(job: Job<'_>) -> Elem {
+    job.group.body.elem().compute()
 }
 
 /// Refuses a group that the device cannot hold.

@@ -26,6 +26,14 @@ pub(super) struct Supply {
 }
 
 impl Supply {
+    /// Both factors. Each whose switch is 1 is copied, with its lines in the given direction.
+    pub fn both(group: &Group, switches: [usize; 2], lines: fn(Factor) -> Along) -> [Self; 2] {
+        Factor::both(group).map(|factor| Self {
+            factor,
+            copy: (switches[factor.outer as usize] == 1).then(|| lines(factor)),
+        })
+    }
+
     /// The direction of its lines.
     pub fn contiguous(self) -> Along {
         self.copy.unwrap_or(self.factor.contiguous)

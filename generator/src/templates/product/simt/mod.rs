@@ -8,13 +8,13 @@ use super::factor::{Along, Factor};
 use super::pipeline::{Feed, Ring, Tile};
 use super::repack::{self, Supply};
 use super::tiling::{Rates, Tiling};
-use super::{ACCESS_BYTES, Job, Template, affordable, cheapest, fits_device, powers_of_two};
+use super::{
+    ACCESS_BYTES, Job, Template, affordable, cheapest, fits_device, fits_lane, powers_of_two,
+    sum_type,
+};
 use crate::ir::Builder;
 use crate::profile::{Unfit, parameters};
-use crate::{Elem, Routine, Workload};
-
-/// The most 4-byte registers that a lane's sums may take.
-const MAX_SUM_REGISTERS: usize = 128;
+use crate::{Routine, Workload};
 
 /// The most elements of the factors that a lane may copy in one step, and the deepest step.
 const MAX_UNROLLED: usize = 64;
@@ -97,10 +97,6 @@ const ONE_LANE: Simt = Simt {
     repack_right: 0,
 };
 
-fn sum_type(job: Job<'_>) -> Elem {
-    job.group.body.elem().compute()
-}
-
 /// Elements of the sums' type in the widest access.
 fn run(job: Job<'_>) -> usize {
     ACCESS_BYTES / sum_type(job).bytes()
@@ -128,10 +124,7 @@ impl Simt {
 
     fn supplies(&self, job: Job<'_>) -> [Supply; 2] {
         let repack = [self.repack_left, self.repack_right];
-        Factor::both(job.group).map(|factor| Supply {
-            factor,
-            copy: (repack[factor.outer as usize] == 1).then_some(Along::Outer),
-        })
+        Supply::both(job.group, repack, |_| Along::Outer)
     }
 
     fn widest_load(&self, job: Job<'_>) -> usize {
@@ -320,10 +313,7 @@ impl Template for Simt {
             tile.iter().all(|&side| side >= 4) && lane[0] <= tile[0] && lane[1] <= tile[1],
             "a tile's sides are at least 4, and at least a lane's",
         )?;
-        Unfit::unless(
-            self.sum_registers(job) <= MAX_SUM_REGISTERS,
-            "a lane's sums outgrow its registers",
-        )?;
+        fits_lane(self.sum_registers(job))?;
         Unfit::unless(
             self.copied().max(self.tile_depth) <= MAX_UNROLLED,
             "a step is too deep for so few lanes",

@@ -15,17 +15,14 @@ use super::factor::{Along, Factor};
 use super::repack::{self, Supply};
 use super::tiling::{Rates, Tiling};
 use super::{
-    ACCESS_BYTES, Job, Template, affordable, cheapest, fits_device, powers_of_two,
-    suits_tensor_cores,
+    ACCESS_BYTES, Job, MAX_SUM_REGISTERS, Template, affordable, cheapest, fits_device, fits_lane,
+    powers_of_two, suits_tensor_cores,
 };
 use crate::ir::Builder;
 use crate::profile::{Unfit, parameters};
 use crate::routine::Size;
 use crate::workload::Engine;
 use crate::{Elem, Group, Routine, Workload};
-
-/// The most sums that a lane may hold.
-const MAX_SUMS: usize = 128;
 
 const MAX_STAGES: usize = 8;
 
@@ -113,12 +110,9 @@ impl Wgmma {
 
     fn supplies(&self, job: Job<'_>) -> [Supply; 2] {
         let repack = [self.repack_left, self.repack_right];
-        Factor::both(job.group).map(|factor| Supply {
-            factor,
-            copy: (repack[factor.outer as usize] == 1).then_some(match factor.elem {
-                Elem::F32 => Along::Depth,
-                _ => factor.contiguous,
-            }),
+        Supply::both(job.group, repack, |factor| match factor.elem {
+            Elem::F32 => Along::Depth,
+            _ => factor.contiguous,
         })
     }
 
@@ -209,10 +203,7 @@ impl Template for Wgmma {
             tile[0] >= BOX_LINES * self.consumers && tile[1] >= BOX_LINES * self.cluster,
             "a tile has 64 rows for each consumer, and 64 columns for each group of a cluster",
         )?;
-        Unfit::unless(
-            self.sums() <= MAX_SUMS,
-            "a lane's sums outgrow its registers",
-        )?;
+        fits_lane(self.sums())?;
         Unfit::unless(
             (2..=MAX_STAGES).contains(&self.stages),
             "`stages` is 2 to 8",
@@ -251,7 +242,7 @@ impl Template for Wgmma {
             k.follow_launch();
         }
         let warpgroup = hopper::warpgroup(k);
-        let shares_registers = self.consumers == 2 && self.sums() == MAX_SUMS;
+        let shares_registers = self.consumers == 2 && self.sums() == MAX_SUM_REGISTERS;
         let produce = || {
             if shares_registers {
                 hopper::shrink_registers(k, PRODUCER_REGISTERS);
