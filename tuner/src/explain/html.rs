@@ -212,10 +212,10 @@ impl Scale {
 
     fn ticks(&self) -> impl Iterator<Item = f64> {
         let [low, high] = self.logarithms;
-        let steps: &[f64] = if high - low > 2.5 {
-            &[1.0]
-        } else {
-            &[1.0, 2.0, 5.0]
+        let steps: &[f64] = match high - low {
+            2.5.. => &[1.0],
+            1.0.. => &[1.0, 2.0, 5.0],
+            _ => &[1.0, 1.5, 2.0, 3.0, 5.0, 7.0],
         };
         let decades = (low.floor() as i32..=high.ceil() as i32).map(|power| 10f64.powi(power));
         let ticks = decades.flat_map(|decade| steps.iter().map(move |step| step * decade));
