@@ -30,11 +30,7 @@ impl<'k> Val<'k> {
             }
             Unary::Floor | Unary::Ceil | Unary::Round | Unary::Trunc if !elem.is_float() => self,
             Unary::Round => Self::call("rint", [self]),
-            // PoCL 3.1's vector forms get a small element wrong when another is large.
-            Unary::Sin | Unary::Cos | Unary::Tan => {
-                let each = |element| Self::call(op.name(), [element]);
-                Self::pack(&self.elements().into_iter().map(each).collect::<Vec<_>>())
-            }
+            Unary::Sin | Unary::Cos | Unary::Tan => Self::call_apart(op.name(), [self]),
             _ => Self::call(op.name(), [self]),
         }
     }
@@ -52,7 +48,8 @@ impl<'k> Val<'k> {
                 .binary(Binary::Mul, self)
                 .splat(self.ty().width.max(other.ty().width)),
             Binary::Pow if !float => self.integer_power(other),
-            Binary::Pow | Binary::Atan2 | Binary::Hypot => Self::call(op.name(), [self, other]),
+            Binary::Pow => Self::call_apart(op.name(), [self, other]),
+            Binary::Atan2 | Binary::Hypot => Self::call(op.name(), [self, other]),
             Binary::Min => self.or_if_nan(self.lt(other)).select(self, other),
             Binary::Max => self.or_if_nan(self.gt(other)).select(self, other),
             Binary::Lt => self.lt(other),
@@ -64,6 +61,24 @@ impl<'k> Val<'k> {
             Binary::And => self & other,
             Binary::Or => self | other,
         }
+    }
+
+    /// Calls a function on each element alone. In PoCL's vector forms one element can spoil
+    /// another: a large angle spoils a small one's sine in 3.1, and with AVX-512 in 5.0
+    /// `pow(-2.0, 2.0)` came out as a neighbour's 0.25.
+    fn call_apart<const N: usize>(name: &'static str, operands: [Self; N]) -> Self {
+        let width = operands
+            .iter()
+            .map(|operand| operand.ty().width)
+            .max()
+            .unwrap_or(1);
+        let call = |element| {
+            Self::call(
+                name,
+                operands.map(|operand| operand.splat(width).slice(element, 1)),
+            )
+        };
+        Self::pack(&(0..width).map(call).collect::<Vec<_>>())
     }
 
     /// `mask`, made to hold also where this value is NaN.
