@@ -21,7 +21,7 @@ import numpy
 from kernel_tuner import interface
 from kernel_tuner.searchspace import Searchspace
 
-STRATEGIES = ["genetic_algorithm", "simulated_annealing", "greedy_ils"]
+STRATEGIES = ["genetic_algorithm", "simulated_annealing", "pso"]
 NEAR_BEST = 0.95
 # A strategy that has not arrived after this many timings goes on at random.
 MAX_TIMINGS = 200

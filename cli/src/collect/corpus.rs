@@ -125,7 +125,7 @@ impl Line {
     }
 
     /// The operands at each of `count` shapes; once, if the line fixes its own.
-    pub fn draw(&self, count: u32, seed: u64, target: &Target) -> Vec<Vec<(String, String)>> {
+    fn draw(&self, count: u32, seed: u64, target: &Target) -> Vec<Vec<(String, String)>> {
         let words = || self.operands.iter().flat_map(|(_, value)| pieces(value));
         let is_used = |letter: &&str| words().any(|(word, _)| word == *letter);
         let letters: Vec<_> = ["M", "N", "K"].into_iter().filter(is_used).collect();
@@ -212,23 +212,8 @@ mod tests {
             let draws = line.draw(2, 7, &target);
             assert_eq!(draws, line.draw(2, 7, &target));
             assert_ne!(draws, line.draw(2, 8, &target));
-            for operands in draws {
-                let args = StatementArgs {
-                    statements: line.statements.clone(),
-                    operands,
-                    elem: None,
-                    seed: 0,
-                };
-                let bound = args
-                    .bind()
-                    .unwrap_or_else(|error| panic!("{}: {error:#}", line.statements));
-                let plan = vcl_generator::plan(
-                    &bound.program,
-                    &target,
-                    vcl_generator::plan::Fusion::Resident,
-                );
-                families.extend(plan.steps.iter().map(|step| step.group.body.family()));
-            }
+            let groups = line.groups(2, 7, &target).unwrap();
+            families.extend(groups.iter().map(|group| group.body.family()));
         }
         families.remove(&vcl_generator::Family::Scalar);
         assert_eq!(families.len(), vcl_generator::Family::ALL.len() - 1);

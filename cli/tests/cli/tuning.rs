@@ -126,6 +126,24 @@ fn tuning_leaves_the_data_alone_and_its_winner_travels() {
 }
 
 #[test]
+fn a_winner_at_one_pitch_does_not_spoil_another() {
+    let Some(home) = Home::with_opencl() else {
+        return;
+    };
+    let sums = |cols| format!("row_sum(A[.., ..{cols}])");
+    home.stdout(&["tune", &sums(1024), "A=i32:4x1024", "--effort", "quick"]);
+    for (cols, pitch) in [(1024, 1024), (1023, 1024), (1023, 1023)] {
+        let (statement, matrix) = (sums(cols), format!("A=i32:4x{pitch}"));
+        let run = |device| home.stdout(&["run", &statement, &matrix, "--device", device]);
+        assert_eq!(
+            run("opencl"),
+            run("host"),
+            "{cols} columns at pitch {pitch}"
+        );
+    }
+}
+
+#[test]
 fn a_damaged_or_busy_store_costs_at_most_a_warning() {
     let Some(home) = Home::with_opencl() else {
         return;
