@@ -214,7 +214,7 @@ impl Template for Mma {
         )?;
         Unfit::unless((2..=8).contains(&self.stages), "`stages` is 2 to 8")?;
         let switches = [self.repack_left, self.repack_right];
-        repack::check(job, switches, self.supplies(job))?;
+        repack::check(job, switches, self.supplies(job), self.tiling())?;
         Unfit::unless(
             self.width.is_power_of_two() && self.width <= self.widest_load(job),
             "`width` is a power of two that divides the factors' lines and alignment",

@@ -2,6 +2,7 @@
 //! run the wrong way, into scratch.
 
 use super::factor::{Along, Factor, Source};
+use super::tiling::Tiling;
 use super::{ACCESS_BYTES, Job, fits_device};
 use crate::ir::{Builder, INDEX, Val};
 use crate::profile::Unfit;
@@ -10,6 +11,9 @@ use crate::{Elem, Group, Routine, Workload};
 
 /// A copy's lines start at multiples of a cache line.
 const LINE_BYTES: usize = 128;
+
+/// Workspace may exceed the operands' own size only while it is below this.
+const SMALL_WORKSPACE_BYTES: f64 = 16e6;
 
 /// A group copies a square of this side.
 const SIDE: usize = 64;
@@ -181,8 +185,13 @@ fn copies(supplies: [Supply; 2]) -> usize {
     supplies.iter().filter_map(|supply| supply.copy).count()
 }
 
-/// Refuses switches that are not 0 or 1, and copies that are mostly padding.
-pub(super) fn check(job: Job<'_>, switches: [usize; 2], both: [Supply; 2]) -> Result<(), Unfit> {
+/// Refuses switches that are not 0 or 1, and copies that are mostly padding or too large.
+pub(super) fn check(
+    job: Job<'_>,
+    switches: [usize; 2],
+    both: [Supply; 2],
+    tiling: Tiling,
+) -> Result<(), Unfit> {
     Unfit::unless(
         switches.iter().all(|&switch| switch <= 1),
         "`repack_left` and `repack_right` are 0 or 1",
@@ -191,8 +200,13 @@ pub(super) fn check(job: Job<'_>, switches: [usize; 2], both: [Supply; 2]) -> Re
         let elem = job.group.body.elem().compute();
         fits_device(job, LANES, SQUARE_LEN * elem.bytes())?;
     }
+    let (copies, operands) = (copied_bytes(both, job.group), job.group.bytes());
     Unfit::unless(
-        copied_bytes(both, job.group) <= 2.0 * job.group.bytes(),
+        copies + tiling.partial_bytes(job.group) <= operands.max(SMALL_WORKSPACE_BYTES),
+        "the repacked factors and the slices' sums would outgrow the operands",
+    )?;
+    Unfit::unless(
+        copies <= 2.0 * operands,
         "the repacked factors would be over twice the size of the operands",
     )
 }

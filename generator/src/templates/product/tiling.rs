@@ -99,7 +99,7 @@ impl Tiling {
         cells.times(self.splits)
     }
 
-    fn partial_bytes(self, group: &Group) -> f64 {
+    pub fn partial_bytes(self, group: &Group) -> f64 {
         match self.splits {
             1 => 0.0,
             _ => self.partials().eval(group) as f64 * group.body.elem().compute().bytes() as f64,

@@ -331,7 +331,7 @@ impl Template for Simt {
             "`resident` is 1, or so many groups have at most 512 lanes",
         )?;
         let switches = [self.repack_left, self.repack_right];
-        repack::check(job, switches, self.supplies(job))?;
+        repack::check(job, switches, self.supplies(job), self.tiling())?;
         Unfit::unless(
             self.width.is_power_of_two() && self.width <= self.widest_load(job),
             "`width` is a power of two that divides the factors' lines and alignment",

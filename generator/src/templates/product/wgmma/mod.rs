@@ -214,7 +214,12 @@ impl Template for Wgmma {
             "the copy engine takes extents from 1 to 2^30",
         )?;
         let supplies = self.supplies(job);
-        repack::check(job, [self.repack_left, self.repack_right], supplies)?;
+        repack::check(
+            job,
+            [self.repack_left, self.repack_right],
+            supplies,
+            self.tiling(job),
+        )?;
         let readable = |supply: &Supply| supply.copy.is_some() || is_readable(supply.factor, group);
         Unfit::unless(
             supplies.iter().all(readable),
