@@ -56,6 +56,12 @@ counters! {
     Calls: "calls",
 }
 
+impl Counter {
+    fn first_slot(self) -> usize {
+        SLOTS[..self as usize].iter().sum()
+    }
+}
+
 /// The vector widths of `Counter::FloatShapes`.
 const WIDTHS: [u64; 6] = [1, 2, 3, 4, 8, 16];
 
@@ -91,8 +97,21 @@ impl Counts {
         NAMES.iter().copied().zip(self.0)
     }
 
+    /// The first count of `counter`.
+    #[cfg(feature = "llvm")]
+    pub(crate) fn of(&self, counter: Counter) -> u64 {
+        self.0[counter.first_slot()]
+    }
+
+    /// The loads, bytes loaded, stores and bytes stored in `space`.
+    #[cfg(feature = "llvm")]
+    pub(crate) fn accesses(&self, space: AddressSpace) -> [u64; 4] {
+        let first = Counter::Accesses.first_slot() + space as usize * 4;
+        std::array::from_fn(|offset| self.0[first + offset])
+    }
+
     fn add_at(&mut self, counter: Counter, offset: usize, amount: u64) {
-        let first: usize = SLOTS[..counter as usize].iter().sum();
+        let first = counter.first_slot();
         self.0[first + offset] = self.0[first + offset].saturating_add(amount);
     }
 

@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use crate::loops::Forest;
 use crate::mangling::Symbol;
-use crate::{Counts, Error, FeatureSet, Result};
+use crate::{Counts, Dependences, Error, FeatureSet, Result};
 
 /// The most loops in one kernel, counting a callee's once for each call.
 const MAX_LOOPS: usize = 10_000;
@@ -23,6 +23,8 @@ pub struct Loop {
     pub trip_count: Option<u64>,
     /// One iteration, without the loops inside it.
     pub counts: Counts,
+    /// The dependences within that iteration. PTX has none.
+    pub dependences: Option<Dependences>,
 }
 
 /// What one work-item of a kernel has in its code. A callee counts once for each call to it.
@@ -35,6 +37,8 @@ pub struct Kernel {
     pub symbol: String,
     /// The code outside every loop.
     pub outside_loops: Counts,
+    /// The dependences within that code. PTX has none.
+    pub dependences: Option<Dependences>,
     /// The loops that the compiler left.
     pub loops: Vec<Loop>,
 }
@@ -45,6 +49,7 @@ impl Kernel {
             name: Symbol::parse(symbol).name,
             symbol: symbol.to_owned(),
             outside_loops: body.outside_loops.clone(),
+            dependences: body.dependences,
             loops: body.loops.clone(),
         }
     }
@@ -103,6 +108,7 @@ impl Kernel {
 #[derive(Debug, Default)]
 pub(crate) struct Body {
     outside_loops: Counts,
+    dependences: Option<Dependences>,
     loops: Vec<Loop>,
 }
 
@@ -111,7 +117,7 @@ impl Body {
     pub fn new(forest: &Forest, trip_count: impl Fn(usize) -> Option<u64>) -> Result<Self> {
         let mut body = Self::default();
         for (index, found) in forest.loops.iter().enumerate() {
-            body.push(found.parent, trip_count(index), Counts::default())?;
+            body.push(found.parent, trip_count(index), Counts::default(), None)?;
         }
         Ok(body)
     }
@@ -121,6 +127,7 @@ impl Body {
         parent: Option<usize>,
         trip_count: Option<u64>,
         counts: Counts,
+        dependences: Option<Dependences>,
     ) -> Result<()> {
         if self.loops.len() == MAX_LOOPS {
             return Err(Error::Invalid(format!(
@@ -133,6 +140,7 @@ impl Body {
             depth,
             trip_count,
             counts,
+            dependences,
         });
         Ok(())
     }
@@ -145,13 +153,26 @@ impl Body {
         }
     }
 
+    #[cfg(feature = "llvm")]
+    pub fn set_dependences(&mut self, place: Option<usize>, found: Dependences) {
+        match place {
+            Some(index) => self.loops[index].dependences = Some(found),
+            None => self.dependences = Some(found),
+        }
+    }
+
     /// Adds a copy of `callee` at `place`.
     pub fn inline(&mut self, place: Option<usize>, callee: &Body) -> Result<()> {
         *self.at(place) += &callee.outside_loops;
         let first = self.loops.len();
         callee.loops.iter().try_for_each(|each| {
             let parent = each.parent.map(|parent| first + parent).or(place);
-            self.push(parent, each.trip_count, each.counts.clone())
+            self.push(
+                parent,
+                each.trip_count,
+                each.counts.clone(),
+                each.dependences,
+            )
         })
     }
 }

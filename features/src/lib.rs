@@ -32,6 +32,7 @@ mod census;
 #[cfg(feature = "llvm")]
 mod clang;
 mod counts;
+mod dependences;
 #[cfg(feature = "llvm")]
 pub mod dynamic;
 mod error;
@@ -53,6 +54,7 @@ mod totals;
 
 pub use address_space::AddressSpace;
 pub use counts::Counts;
+pub use dependences::Dependences;
 pub use error::{Error, Result};
 pub use feature_set::{FeatureSet, SCHEMA_VERSION};
 pub use input::Format;

@@ -14,11 +14,16 @@ pub(crate) struct NaturalLoop {
 
 /// The loops of one function.
 #[derive(Debug)]
+#[cfg_attr(not(feature = "llvm"), allow(dead_code))]
 pub(crate) struct Forest {
     /// A loop comes after the loops that enclose it.
     pub loops: Vec<NaturalLoop>,
     /// For each block, the innermost loop that holds it.
     pub innermost: Vec<Option<usize>>,
+    /// The reachable blocks, each before its successors except along a jump backwards.
+    pub order: Vec<usize>,
+    /// For each block, the reachable blocks that jump to it.
+    pub predecessors: Vec<Vec<usize>>,
 }
 
 impl Forest {
@@ -34,32 +39,28 @@ impl Forest {
         let mut forest = Self {
             loops: Vec::new(),
             innermost: vec![None; successors.len()],
+            order: order.clone(),
+            predecessors,
         };
         for &header in &order {
-            let mut latches = predecessors[header].clone();
+            let mut latches = forest.predecessors[header].clone();
             latches.retain(|&block| dominators.dominates(header, block));
             latches.dedup();
             if !latches.is_empty() {
-                forest.push(header, latches, &predecessors, successors);
+                forest.push(header, latches, successors);
             }
         }
         forest
     }
 
-    fn push(
-        &mut self,
-        header: usize,
-        latches: Vec<usize>,
-        predecessors: &[Vec<usize>],
-        successors: &[Vec<usize>],
-    ) {
+    fn push(&mut self, header: usize, latches: Vec<usize>, successors: &[Vec<usize>]) {
         let this = Some(self.loops.len());
         let parent = std::mem::replace(&mut self.innermost[header], this);
         let (mut blocks, mut pending) = (vec![header], latches.clone());
         while let Some(block) = pending.pop() {
             if std::mem::replace(&mut self.innermost[block], this) != this {
                 blocks.push(block);
-                pending.extend(&predecessors[block]);
+                pending.extend(&self.predecessors[block]);
             }
         }
         let jumps = blocks
@@ -77,7 +78,6 @@ impl Forest {
     }
 }
 
-/// The reachable blocks, each before its successors except along a jump backwards.
 fn reverse_postorder(successors: &[Vec<usize>]) -> Vec<usize> {
     let mut visited = vec![false; successors.len()];
     let (mut order, mut path) = (Vec::new(), Vec::new());

@@ -76,12 +76,7 @@ impl Module {
 
     fn compile(source: clang::Source, language: Language, options: &Options) -> Result<Self> {
         let context = Context::create();
-        let build =
-            |options: &Options| ir::parse(&context, &clang::compile(source, language, options)?);
-        let mut module = build(options)?;
-        if language == Language::OpenCl && ir::functions(&module).any(lacks_body) {
-            module = build(&options.with_inline_bodies())?;
-        }
+        let module = build(&context, source, language, options)?;
         let totals = census::totals(&module);
         if language == Language::Cuda {
             // clang splits an access to a `float4` into four, and leaves the back end to join them.
@@ -92,6 +87,39 @@ impl Module {
             kernels: census::kernels(&module)?,
         })
     }
+}
+
+impl Totals {
+    /// The [`Module::totals`] of a file, without the work of reading each kernel.
+    #[cfg_attr(not(feature = "llvm"), allow(unused_variables))]
+    pub fn from_file(path: impl AsRef<Path>, options: &Options) -> Result<Self> {
+        let path = path.as_ref();
+        match Input::open(path)? {
+            Input::Ptx(text) => Ok(Module::from_ptx(&text)?.totals),
+            #[cfg(feature = "llvm")]
+            Input::Ir(bytes) => Ok(census::totals(&ir::parse(&Context::create(), &bytes)?)),
+            #[cfg(feature = "llvm")]
+            Input::Source(language) => {
+                let (context, source) = (Context::create(), clang::Source::File(path));
+                Ok(census::totals(&build(&context, source, language, options)?))
+            }
+        }
+    }
+}
+
+#[cfg(feature = "llvm")]
+fn build<'c>(
+    context: &'c Context,
+    source: clang::Source,
+    language: Language,
+    options: &Options,
+) -> Result<inkwell::module::Module<'c>> {
+    let build = |options: &Options| ir::parse(context, &clang::compile(source, language, options)?);
+    let module = build(options)?;
+    if language == Language::OpenCl && ir::functions(&module).any(lacks_body) {
+        return build(&options.with_inline_bodies());
+    }
+    Ok(module)
 }
 
 /// Whether `function` is one of the user's OpenCL functions, and is only declared.

@@ -8,7 +8,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use serde::{Serialize, Serializer};
-use vcl_features::{Module, Optimization};
+use vcl_features::{Optimization, Totals};
 
 use self::per_file::PerFile;
 use self::per_kernel::{Launch, PerKernel};
@@ -89,7 +89,7 @@ pub fn run(mut args: Args) -> Result<ExitCode> {
     };
     args.sweep.run(report.header(), |path| {
         Ok(vec![
-            report.row(path, &Module::from_file(path, &options)?.totals),
+            report.row(path, &Totals::from_file(path, &options)?),
         ])
     })
 }

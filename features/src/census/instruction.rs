@@ -1,13 +1,14 @@
 //! What each LLVM instruction counts as.
 
 use super::builtins::is_annotation;
+use super::dependence::Effect;
 use super::target::{Family, Target};
 use super::trace::Tracer;
 use crate::counts::{Counter, Shape};
 use crate::ir::{Opcode, Value};
 use crate::mangling::Symbol;
 use crate::totals::Class;
-use crate::{Counts, ptx};
+use crate::{AddressSpace, Counts, ptx};
 
 /// The class of `instruction` among the columns of openCLFeatureExtract.
 pub(super) fn class<'m>(instruction: Value<'m>, tracer: &mut Tracer<'_, 'm>) -> Option<Class> {
@@ -31,16 +32,56 @@ pub(super) fn float_shape(value: Value) -> Option<Shape> {
     })
 }
 
-/// Adds instructions to the counts of one loop.
+/// What `instruction` counts as, without the body of a function that it calls, and what it does.
+pub(super) fn read<'t, 'm>(
+    instruction: Value<'m>,
+    target: &'t Target<'m>,
+    tracer: &mut Tracer<'t, 'm>,
+) -> (Counts, Effect) {
+    let mut reader = Reader {
+        target,
+        tracer,
+        counts: Counts::default(),
+    };
+    reader.count(instruction);
+    let effect = reader.effect(instruction);
+    (reader.counts, effect)
+}
+
+/// Counts one instruction.
 pub(super) struct Reader<'a, 't, 'm> {
-    pub target: &'t Target<'m>,
-    pub tracer: &'a mut Tracer<'t, 'm>,
-    pub counts: &'a mut Counts,
+    target: &'t Target<'m>,
+    tracer: &'a mut Tracer<'t, 'm>,
+    pub counts: Counts,
 }
 
 impl<'m> Reader<'_, '_, 'm> {
-    /// Counts `instruction`, but not the body of a function that it calls.
-    pub fn count(&mut self, instruction: Value<'m>) {
+    /// What `instruction` does, once it has been counted.
+    fn effect(&mut self, instruction: Value<'m>) -> Effect {
+        const GLOBAL: [AddressSpace; 2] = [AddressSpace::Global, AddressSpace::Generic];
+        let counts = &self.counts;
+        let [global, generic] = GLOBAL.map(|space| counts.accesses(space));
+        let mut effect = Effect {
+            instructions: counts.of(Counter::Instructions),
+            loads: global[0] + generic[0],
+            load_bytes: global[1].saturating_add(generic[1]),
+            stores: global[2] + generic[2] > 0,
+            orders: counts.of(Counter::Barriers) + counts.of(Counter::Fences) > 0,
+        };
+        let is_global = |pointer: Value<'m>| {
+            pointer.ty().address_space().is_some() && GLOBAL.contains(&self.tracer.space(pointer))
+        };
+        if counts.of(Counter::Atomics) > 0 && instruction.operand(0).is_some_and(is_global) {
+            effect.stores = true;
+            if instruction.users().next().is_some() {
+                effect.loads = 1;
+                effect.load_bytes = self.bytes(instruction);
+            }
+        }
+        effect
+    }
+
+    fn count(&mut self, instruction: Value<'m>) {
         match instruction.callee() {
             Some(callee) => self.call(instruction, callee),
             None => {
@@ -85,7 +126,7 @@ impl<'m> Reader<'_, '_, 'm> {
             .assembly()
             .filter(|_| self.target.family == Family::Nvptx)
         {
-            return ptx::count_inline(&with_constants(text, &constraints, call), self.counts);
+            return ptx::count_inline(&with_constants(text, &constraints, call), &mut self.counts);
         }
         let symbol = callee.name();
         if is_annotation(&symbol) {

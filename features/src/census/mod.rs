@@ -1,6 +1,7 @@
 //! Counts the instructions of an LLVM module.
 
 mod builtins;
+mod dependence;
 mod instruction;
 pub(crate) mod target;
 mod trace;
@@ -11,7 +12,7 @@ use std::rc::Rc;
 
 use inkwell::module::Module;
 
-use self::instruction::Reader;
+use self::dependence::Graph;
 use self::target::Target;
 use self::trace::Tracer;
 use crate::ir::{self, Block, Value};
@@ -75,19 +76,18 @@ impl<'m> Census<'_, 'm> {
     fn count(&mut self, function: Value<'m>, spaces: &[AddressSpace]) -> Result<Body> {
         let target = self.target;
         let blocks: Vec<_> = function.blocks().collect();
-        let forest = forest(&blocks);
+        let numbers = blocks.iter().copied().zip(0..).collect();
+        let forest = forest(&blocks, &numbers);
         let mut body = Body::new(&forest, |index| {
             trips::trip_count(&forest.loops[index], &blocks)
         })?;
         let mut tracer = Tracer::new(target, function.parameters().zip(spaces.iter().copied()));
-        for (block, &place) in blocks.iter().zip(&forest.innermost) {
+        let mut code = vec![Vec::new(); blocks.len()];
+        for ((block, &place), code) in blocks.iter().zip(&forest.innermost).zip(&mut code) {
             for instruction in block.instructions() {
-                Reader {
-                    target,
-                    tracer: &mut tracer,
-                    counts: body.at(place),
-                }
-                .count(instruction);
+                let (counts, effect) = instruction::read(instruction, target, &mut tracer);
+                *body.at(place) += &counts;
+                code.push((instruction, effect));
                 let callee = instruction.callee().filter(|callee| callee.has_body());
                 if let Some(callee) = callee.filter(|callee| !self.callers.contains(callee)) {
                     let spaces = instruction
@@ -98,18 +98,17 @@ impl<'m> Census<'_, 'm> {
                 }
             }
         }
+        let graph = Graph::new(function, &code, &numbers, &forest, target.layout);
+        for (place, found) in dependence::analyse(&graph, &forest) {
+            body.set_dependences(place, found);
+        }
         Ok(body)
     }
 }
 
-fn forest(blocks: &[Block]) -> Forest {
-    let indices: HashMap<_, _> = blocks
-        .iter()
-        .zip(0..)
-        .map(|(&block, index)| (block, index))
-        .collect();
+fn forest<'m>(blocks: &[Block<'m>], numbers: &HashMap<Block<'m>, usize>) -> Forest {
     let successors = blocks
         .iter()
-        .map(|block| block.successors().map(|next| indices[&next]).collect());
+        .map(|block| block.successors().map(|next| numbers[&next]).collect());
     Forest::new(&successors.collect::<Vec<_>>())
 }
