@@ -41,6 +41,8 @@ pub struct Workload {
     pub bytes_in_flight: f64,
     /// Trips that a lane makes through the main loop, one after another.
     pub steps: f64,
+    /// The most trips that a lane makes through loops over what whole steps leave.
+    pub tail_steps: f64,
     /// Barriers that a lane passes in all.
     pub barriers: f64,
     /// Values that a lane moves by shuffles or through shared memory in all.

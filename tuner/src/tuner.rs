@@ -283,20 +283,30 @@ impl Tuner {
         self.field_of(templates::space(group, target), group, target)
     }
 
+    /// The space of `profiles`, with nothing compiled or timed.
+    pub(crate) fn blank_space(
+        &self,
+        profiles: &[Profile],
+        group: &Group,
+        target: &Target,
+    ) -> Result<Space> {
+        let candidates = profiles
+            .iter()
+            .map(|profile| candidate_of(profile, group, target));
+        Ok(Space {
+            machine: self.machine.clone(),
+            problem: Problem::of(group, target),
+            candidates: candidates.collect::<Result<_>>()?,
+        })
+    }
+
     pub(crate) fn field_of(
         &self,
         profiles: Vec<Profile>,
         group: &Group,
         target: &Target,
     ) -> Result<Field> {
-        let candidates = profiles
-            .iter()
-            .map(|profile| candidate_of(profile, group, target));
-        let mut space = Space {
-            machine: self.machine.clone(),
-            problem: Problem::of(group, target),
-            candidates: candidates.collect::<Result<_>>()?,
-        };
+        let mut space = self.blank_space(&profiles, group, target)?;
         let id = space.id();
         let tried = self
             .store

@@ -156,12 +156,12 @@ impl Line {
 /// device. Half are roughly square and the rest skinny; a third are odd and the rest round.
 fn draw_extents(rank: usize, size: f64, target: &Target, random: &mut Rng) -> [u64; 3] {
     let (least, most) = match (rank, target.is_cpu()) {
-        (3, true) => (21.0, 29.0),
-        (3, false) => (24.0, 35.5),
-        (_, true) => (17.0, 23.5),
-        (_, false) => (17.0, 26.0),
+        (3, true) => (20.0, 29.0),
+        (3, false) => (22.0, 36.0),
+        (_, true) => (15.0, 23.5),
+        (_, false) => (14.0, 26.0),
     };
-    let log_volume = least + size.powf(0.7) * (most - least);
+    let log_volume = least + size.powf(0.65) * (most - least);
     loop {
         let mut logs = vec![log_volume / rank.max(1) as f64; rank];
         if rank > 1 {

@@ -39,6 +39,10 @@ pub struct Args {
     #[arg(long, default_value_t = 0)]
     seed: u64,
 
+    /// Time all that are within 1.5 times the best three times more, and not only the leaders
+    #[arg(long)]
+    thorough: bool,
+
     /// Start nothing new after this long
     #[arg(long, value_parser = parse_seconds)]
     seconds: Option<Duration>,
@@ -135,6 +139,7 @@ impl Args {
         let sampling = Sampling {
             profiles: self.profiles,
             seed: self.seed,
+            thorough: self.thorough,
             deadline: self
                 .seconds
                 .map(|limit| Instant::now() + limit.saturating_sub(spent)),

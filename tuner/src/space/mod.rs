@@ -106,6 +106,7 @@ macro_rules! derived {
     ($($field:ident,)*) => {
         /// The derived tier: the numbers of a [`Workload`], which documents them.
         #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+        #[serde(default)]
         #[allow(missing_docs)]
         pub struct Derived {
             $(pub $field: f64,)*
@@ -151,6 +152,7 @@ derived! {
     run_bytes,
     bytes_in_flight,
     steps,
+    tail_steps,
     barriers,
     exchanges,
     utilization,

@@ -1,7 +1,7 @@
 //! What a group asks of a device, whatever the profile.
 
 use serde::{Deserialize, Serialize};
-use vcl_generator::group::{Level, Op, Value};
+use vcl_generator::group::{Axis, Body, Level, Op, Value};
 use vcl_generator::{Binary, Group, Target, Unary};
 
 use super::digest;
@@ -43,6 +43,15 @@ pub struct Problem {
     pub costly_functions: u32,
     /// How many times each row is visited.
     pub sweeps: u32,
+    /// Loads, operations and reductions for each cell.
+    #[serde(default)]
+    pub operations: u32,
+    /// The bytes loaded for each row, and for each column.
+    #[serde(default)]
+    pub edge_bytes: [u32; 2],
+    /// For each factor of a product, whether it is contiguous along the depth.
+    #[serde(default)]
+    pub deep_factors: [bool; 2],
 }
 
 fn is_costly(value: &&Value) -> bool {
@@ -56,12 +65,31 @@ fn is_costly(value: &&Value) -> bool {
     costly && value.level == Level::Cell
 }
 
+fn is_per_cell(value: &&Value) -> bool {
+    value.level == Level::Cell
+        || matches!(
+            value.op,
+            Op::Reduce {
+                over: Level::Cell,
+                ..
+            }
+        )
+}
+
+fn loaded_bytes(body: &Body, level: Level) -> u32 {
+    let bytes = |value: &Value| match value.op {
+        Op::Load(array) if value.level == level => body.arrays[array].elem.bytes() as u32,
+        _ => 0,
+    };
+    body.values.iter().map(bytes).sum()
+}
+
 impl Problem {
     /// Describes a group.
     pub fn of(group: &Group, target: &Target) -> Self {
         let body = &*group.body;
         let streams = || body.arrays.iter().filter(|a| a.level == Level::Cell);
-        let contiguous = Some(vcl_generator::group::Axis::Col);
+        let contiguous = Some(Axis::Col);
         let written = body.stores.iter().map(|store| {
             let [rows, cols] = group.extents_of(store.array);
             rows as f64 * cols as f64 * body.arrays[store.array].elem.bytes() as f64
@@ -93,6 +121,12 @@ impl Problem {
                 .map(|level| body.reductions(level).count() as u32),
             costly_functions: body.values.iter().filter(is_costly).count() as u32,
             sweeps: body.sweeps() as u32,
+            operations: body.values.iter().filter(is_per_cell).count() as u32,
+            edge_bytes: [Level::Row, Level::Col].map(|level| loaded_bytes(body, level)),
+            deep_factors: body.factors().map_or([false; 2], |[left, right]| {
+                [(left, Axis::Row), (right, Axis::Col)]
+                    .map(|(array, outer)| body.arrays[array].unit != Some(outer))
+            }),
         }
     }
 

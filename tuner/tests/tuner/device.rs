@@ -46,6 +46,7 @@ impl Bench {
     /// Tries the generic profile alone, and returns how many candidates were tried.
     fn collect_generic(&self, group: &Group, session: &Session<'_>) -> usize {
         let sampling = Sampling {
+            thorough: false,
             profiles: 1,
             seed: 0,
             deadline: None,

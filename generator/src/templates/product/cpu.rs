@@ -7,7 +7,7 @@
 use super::epilogue::{self, Epilogue};
 use super::factor::{Along, Factor, Source};
 use super::tiling::{Piece, Rates, Tiling};
-use super::{Job, Template, affordable, cheapest, fits_device, sum_type};
+use super::{GENERIC_PROFILES, Job, Template, cheapest, fits_device, sum_type};
 use crate::ir::{Builder, Ptr, Ty, Unroll, Val};
 use crate::profile::{Parameters, Unfit, parameters};
 use crate::{Routine, Workload};
@@ -133,13 +133,17 @@ impl Template for Cpu {
     }
 
     fn space(job: Job<'_>) -> Vec<Self> {
-        let candidates = Self::candidates(job, &[128, 256, 512]);
-        affordable(job, candidates, 1.06, |profile| profile.cost(job))
+        cheapest(
+            job,
+            Self::candidates(job, &[64, 128, 256, 512]),
+            72,
+            Self::cost,
+        )
     }
 
     fn generic(job: Job<'_>) -> Vec<Self> {
         let candidates = Self::candidates(job, &[16, 64, 128, 256]);
-        cheapest(job, candidates, |profile| profile.cost(job))
+        cheapest(job, candidates, GENERIC_PROFILES, Self::cost)
     }
 
     fn check(&self, job: Job<'_>) -> Result<(), Unfit> {

@@ -10,8 +10,8 @@ use super::pipeline::{Arithmetic, Feed, Ring, Tile};
 use super::repack::{self, Supply};
 use super::tiling::{Rates, Tiling};
 use super::{
-    ACCESS_BYTES, Job, Template, affordable, cheapest, fits_device, fits_lane, powers_of_two, ptx,
-    suits_tensor_cores,
+    ACCESS_BYTES, GENERIC_PROFILES, Job, Template, Wgmma, cheapest, fits_device, fits_lane,
+    powers_of_two, ptx, suits_tensor_cores,
 };
 use crate::ir::{Builder, Ptr, Val};
 use crate::profile::{Unfit, parameters};
@@ -188,13 +188,20 @@ impl Template for Mma {
     }
 
     fn space(job: Job<'_>) -> Vec<Self> {
-        let candidates = Self::candidates(job, &[[64, 4], [128, 2], [128, 3], [128, 4], [256, 3]]);
-        affordable(job, candidates, 1.5, |profile| profile.cost(job))
+        let rings =
+            [64, 128, 256].map(|step_bytes| [2, 3, 4, 6].map(|stages| [step_bytes, stages]));
+        let count = if Wgmma::serves(job) { 144 } else { 192 };
+        cheapest(
+            job,
+            Self::candidates(job, rings.as_flattened()),
+            count,
+            Self::cost,
+        )
     }
 
     fn generic(job: Job<'_>) -> Vec<Self> {
         let candidates = Self::candidates(job, &[[128, 3], [64, 3]]);
-        cheapest(job, candidates, |profile| profile.cost(job))
+        cheapest(job, candidates, GENERIC_PROFILES, Self::cost)
     }
 
     fn check(&self, job: Job<'_>) -> Result<(), Unfit> {

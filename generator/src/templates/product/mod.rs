@@ -61,33 +61,21 @@ fn fits_device(job: Job<'_>, lanes: usize, shared_bytes: usize) -> Result<(), Un
     )
 }
 
-/// The few candidates that fit and cost least, cheapest first.
+/// The `count` candidates that fit and cost least, cheapest first.
 fn cheapest<T: Template>(
     job: Job<'_>,
     candidates: impl IntoIterator<Item = T>,
-    cost: impl Fn(&T) -> f64,
+    count: usize,
+    cost: fn(&T, Job<'_>) -> f64,
 ) -> Vec<T> {
     let mut fitting: Vec<_> = candidates
         .into_iter()
         .filter(|candidate| candidate.check(job).is_ok())
-        .map(|candidate| (cost(&candidate), candidate))
+        .map(|candidate| (cost(&candidate, job), candidate))
         .collect();
     fitting.sort_by(|a, b| a.0.total_cmp(&b.0));
-    fitting.truncate(GENERIC_PROFILES);
+    fitting.truncate(count);
     fitting.into_iter().map(|(_, profile)| profile).collect()
-}
-
-/// The candidates that fit and cost at most `slack` times the least.
-fn affordable<T: Template>(
-    job: Job<'_>,
-    mut candidates: Vec<T>,
-    slack: f64,
-    cost: impl Fn(&T) -> f64,
-) -> Vec<T> {
-    candidates.retain(|candidate| candidate.check(job).is_ok());
-    let least = candidates.iter().map(&cost).fold(f64::INFINITY, f64::min);
-    candidates.retain(|candidate| cost(candidate) <= slack * least);
-    candidates
 }
 
 /// Whether this is a product whose factors the tensor cores of sm_80 and later take.

@@ -67,7 +67,7 @@ impl<'a> Outline<'a> {
     }
 
     fn widths(&self) -> Vec<usize> {
-        let wider = self.job.target.is_cpu() && self.cols >= 4 * self.width;
+        let wider = self.job.target.is_cpu() && self.cols >= 4 * self.width && self.width < 16;
         let other = if wider {
             2 * self.width
         } else {
@@ -144,7 +144,7 @@ pub(super) fn stream(job: Job<'_>) -> Vec<Stream> {
     };
     let rows: &[_] = if matrix { &[1, 2, 4, 8] } else { &[1] };
     let splits: &[_] = match (cpu, matrix) {
-        (true, false) => &[0, 64, 128, 256, 512, 1024, 2048, 4096],
+        (true, false) => &[0, 16, 32, 64, 128, 256, 512, 1024, 2048, 4096, 8192, 16384],
         (true, true) => &[0, 128, 1024],
         (false, false) => &[0, 1, 2, 4, 8, 16, 32, 64],
         (false, true) => &[0, 1, 4, 16],

@@ -276,6 +276,21 @@ impl Tiling {
         BASE_REGISTERS + columns + rows + self.width * states(Level::Uniform)
     }
 
+    /// Trips through the loops over the rows after the last whole block, and over the vectors
+    /// and elements after a row's last whole step.
+    fn tails(self, job: Job<'_>, residence: Residence) -> [usize; 2] {
+        let (rows, cols) = (job.group.rows, job.group.cols);
+        let vectors = match self.unroll {
+            1 => 0,
+            _ => (cols % self.step() / self.width).div_ceil(self.lanes),
+        };
+        let col_tail = match residence {
+            Residence::Caches => vectors + (cols % self.width).div_ceil(self.lanes),
+            Residence::Registers => 0,
+        };
+        [(rows % self.block()).div_ceil(self.row_lanes), col_tail]
+    }
+
     pub fn workload(self, job: Job<'_>, residence: Residence) -> Workload {
         let (group, body, grid) = (job.group, &job.group.body, self.grid(job));
         let [row_parts, col_parts, part_rows] =
@@ -289,6 +304,7 @@ impl Tiling {
             .min(group.cols)
             .div_ceil(self.step())
             .max(1) as f64;
+        let [row_tail, col_tail] = self.tails(job, residence).map(|trips| trips as f64);
         let states = |to| {
             job.reducers(to)
                 .iter()
@@ -364,6 +380,7 @@ impl Tiling {
                 * job.loaded_bytes(Level::Cell).max(elem_bytes))
                 as f64,
             steps: blocks * steps * passes,
+            tail_steps: (blocks * col_tail + row_tail * steps) * passes,
             barriers: barriers.iter().sum(),
             exchanges: exchanges.iter().sum(),
             utilization: if rows * cols > 0.0 {

@@ -9,8 +9,8 @@ use super::pipeline::{Feed, Ring, Tile};
 use super::repack::{self, Supply};
 use super::tiling::{Rates, Tiling};
 use super::{
-    ACCESS_BYTES, Job, Template, affordable, cheapest, fits_device, fits_lane, powers_of_two,
-    sum_type,
+    ACCESS_BYTES, GENERIC_PROFILES, Job, Template, cheapest, fits_device, fits_lane, powers_of_two,
+    suits_tensor_cores, sum_type,
 };
 use crate::ir::Builder;
 use crate::profile::{Unfit, parameters};
@@ -282,14 +282,25 @@ impl Template for Simt {
     }
 
     fn space(job: Job<'_>) -> Vec<Self> {
-        let rings: &[_] = if copies_asynchronously(job) {
-            &[[8, 4, 1], [16, 3, 1], [32, 3, 1], [8, 2, 0], [16, 2, 0]]
-        } else {
-            &[[8, 2, 0], [16, 2, 0], [32, 2, 0]]
-        };
-        affordable(job, Self::candidates(job, rings), 1.3, |profile| {
-            profile.cost(job)
-        })
+        let mut rings = vec![[8, 2, 0], [16, 2, 0], [32, 2, 0]];
+        if copies_asynchronously(job) {
+            rings.extend(
+                [
+                    [8, 3],
+                    [8, 4],
+                    [16, 2],
+                    [16, 3],
+                    [16, 4],
+                    [32, 2],
+                    [32, 3],
+                    [64, 2],
+                ]
+                .map(|[depth, stages]| [depth, stages, 1]),
+            );
+        }
+        // Beside tensor cores, ordinary lanes win only the smallest and thinnest products.
+        let count = if suits_tensor_cores(job) { 24 } else { 224 };
+        cheapest(job, Self::candidates(job, &rings), count, Self::cost)
     }
 
     fn generic(job: Job<'_>) -> Vec<Self> {
@@ -299,7 +310,7 @@ impl Template for Simt {
         let registers = if job.target.sm > 0 { 224 } else { 144 };
         candidates.retain(|profile| profile.registers(job) <= registers);
         candidates.retain(|profile| profile.tile_depth <= 16 || profile.unrolled() <= 1024);
-        let mut best = cheapest(job, candidates, |profile| profile.cost(job));
+        let mut best = cheapest(job, candidates, GENERIC_PROFILES, Self::cost);
         best.extend(best.is_empty().then_some(ONE_LANE));
         best
     }

@@ -15,8 +15,8 @@ use super::factor::{Along, Factor};
 use super::repack::{self, Supply};
 use super::tiling::{Rates, Tiling};
 use super::{
-    ACCESS_BYTES, Job, MAX_SUM_REGISTERS, Template, affordable, cheapest, fits_device, fits_lane,
-    powers_of_two, suits_tensor_cores,
+    ACCESS_BYTES, GENERIC_PROFILES, Job, MAX_SUM_REGISTERS, Template, cheapest, fits_device,
+    fits_lane, powers_of_two, suits_tensor_cores,
 };
 use crate::ir::Builder;
 use crate::profile::{Unfit, parameters};
@@ -173,8 +173,12 @@ impl Template for Wgmma {
     }
 
     fn space(job: Job<'_>) -> Vec<Self> {
-        let candidates = Self::candidates(job, &[4, MAX_STAGES]);
-        affordable(job, candidates, 2.0, |profile| profile.cost(job))
+        cheapest(
+            job,
+            Self::candidates(job, &[3, 4, MAX_STAGES]),
+            64,
+            Self::cost,
+        )
     }
 
     fn generic(job: Job<'_>) -> Vec<Self> {
@@ -188,7 +192,7 @@ impl Template for Wgmma {
         let copies = large || Factor::both(job.group).iter().any(unaligned);
         let direct = |profile: &Self| profile.repack_left + profile.repack_right == 0;
         candidates.retain(|profile| copies || direct(profile));
-        cheapest(job, candidates, |profile| profile.cost(job))
+        cheapest(job, candidates, GENERIC_PROFILES, Self::cost)
     }
 
     fn check(&self, job: Job<'_>) -> Result<(), Unfit> {
