@@ -1,4 +1,4 @@
-//! Programs to collect timings of, and the seeded shapes that they are tried at.
+//! Programs to collect timings of.
 
 use std::io::Read;
 use std::path::Path;
@@ -8,32 +8,10 @@ use fastrand::Rng;
 use vcl_generator::plan::Fusion;
 use vcl_generator::{Group, Target, plan};
 
+use super::shapes;
 use crate::statements::StatementArgs;
 
 const MAX_BYTES: u64 = 1 << 20;
-
-/// The benchmarks' extents, in rising order, which training must not see.
-const RESERVED: [[u64; 3]; 19] = [
-    [1, 1, 1 << 24],
-    [1, 1, 1 << 26],
-    [1, 7, 1 << 22],
-    [1, 64, 1 << 18],
-    [1, 64, 1 << 20],
-    [1, 256, 1 << 18],
-    [1, 1024, 1024],
-    [1, 2047, 2049],
-    [1, 4096, 4096],
-    [1, 4096, 11008],
-    [1, 8191, 8193],
-    [1, 8192, 8192],
-    [16, 4096, 4096],
-    [64, 64, 1 << 18],
-    [64, 8192, 8192],
-    [256, 256, 256],
-    [1024, 1024, 1024],
-    [4095, 4097, 4099],
-    [4096, 4096, 4096],
-];
 
 pub struct Corpus {
     pub lines: Vec<Line>,
@@ -132,10 +110,7 @@ impl Line {
         let mut random =
             Rng::with_seed(seed.wrapping_mul(1 << 20).wrapping_add(self.number as u64));
         let count = if letters.is_empty() { 1 } else { count };
-        let operands = |turn: u32| {
-            // Each shape has its own stretch of the range of sizes.
-            let size = (f64::from(turn) + random.f64()) / f64::from(count);
-            let extents = draw_extents(letters.len(), size, target, &mut random);
+        let operands = |extents: [u64; 3]| {
             let fill = |(word, separator): (&str, &str)| match letters
                 .iter()
                 .position(|each| *each == word)
@@ -148,55 +123,8 @@ impl Line {
                 .map(|(name, value)| (name.clone(), pieces(value).map(fill).collect()))
                 .collect()
         };
-        (0..count).map(operands).collect()
-    }
-}
-
-/// Extents for `rank` axes, whose product lies at `size`, from 0 to 1, in a range that suits the
-/// device. Half are roughly square and the rest skinny; a third are odd and the rest round.
-fn draw_extents(rank: usize, size: f64, target: &Target, random: &mut Rng) -> [u64; 3] {
-    let (least, most) = match (rank, target.is_cpu()) {
-        (3, true) => (20.0, 29.0),
-        (3, false) => (22.0, 36.0),
-        (_, true) => (15.0, 23.5),
-        (_, false) => (14.0, 26.0),
-    };
-    let log_volume = least + size.powf(0.65) * (most - least);
-    loop {
-        let mut logs = vec![log_volume / rank.max(1) as f64; rank];
-        if rank > 1 {
-            let thinnest = if rank == 3 { 4.0 } else { 2.0 };
-            let reach = if random.bool() {
-                1.5
-            } else {
-                logs[0] - thinnest
-            };
-            let shift = random.f64() * reach;
-            logs.iter_mut()
-                .for_each(|log| *log += shift / (rank - 1) as f64);
-            logs[0] -= shift * rank as f64 / (rank - 1) as f64;
-            if rank == 3 {
-                let skew = random.f64().powi(2) * (logs[1] - thinnest).min(4.0);
-                (logs[1], logs[2]) = (logs[1] - skew, logs[2] + skew);
-            }
-            random.shuffle(&mut logs);
-        }
-        let odd = random.u8(..3) == 0;
-        let mut extents = [1; 3];
-        for (extent, log) in extents.iter_mut().zip(logs) {
-            let step = 1 << (log as u32).saturating_sub(random.u32(..4)).max(2);
-            let exact = log.exp2() as u64;
-            *extent = if odd {
-                exact | 1
-            } else {
-                (exact / step).max(1) * step
-            };
-        }
-        let mut sorted = extents;
-        sorted.sort_unstable();
-        if !RESERVED.contains(&sorted) {
-            return extents;
-        }
+        let shapes = shapes::draw(letters.len(), count, target, &mut random);
+        shapes.into_iter().map(operands).collect()
     }
 }
 

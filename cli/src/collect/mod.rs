@@ -1,6 +1,7 @@
 //! `vcl collect`: times variants of many programs and shapes, as data for `vcl train`.
 
 pub mod corpus;
+mod shapes;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -28,11 +29,11 @@ pub struct Args {
     family: Vec<Family>,
 
     /// Shapes to draw for each program that has M, N or K in its sizes
-    #[arg(long, value_name = "N", default_value_t = 8, value_parser = clap::value_parser!(u32).range(1..=10_000))]
+    #[arg(long, value_name = "N", default_value_t = 24, value_parser = clap::value_parser!(u32).range(1..=10_000))]
     shapes: u32,
 
     /// The most profiles to draw from each space, or `all`
-    #[arg(long, value_name = "N", default_value = "128", value_parser = parse_profiles)]
+    #[arg(long, value_name = "N", default_value = "40", value_parser = parse_profiles)]
     profiles: usize,
 
     /// Fixes the shapes and profiles that are drawn

@@ -88,9 +88,7 @@ pub fn run(mut args: Args) -> Result<ExitCode> {
         with_path: args.file.is_none(),
     };
     args.sweep.run(report.header(), |path| {
-        Ok(vec![
-            report.row(path, &Totals::from_file(path, &options)?),
-        ])
+        Ok(vec![report.row(path, &Totals::from_file(path, &options)?)])
     })
 }
 

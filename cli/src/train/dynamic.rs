@@ -23,7 +23,7 @@ pub struct DynamicArgs {
     corpus: Option<PathBuf>,
 
     /// The --shapes that they were collected with
-    #[arg(long, value_name = "N", default_value_t = 8, requires = "dynamic", value_parser = clap::value_parser!(u32).range(1..=10_000))]
+    #[arg(long, value_name = "N", default_value_t = 24, requires = "dynamic", value_parser = clap::value_parser!(u32).range(1..=10_000))]
     shapes: u32,
 
     /// The --seed that they were collected with

@@ -1,6 +1,6 @@
 //! Reads the compiled tiers from what clang and the driver make of a variant's main kernel.
 
-use vcl_features::{Counts, FeatureSet, Kernel};
+use vcl_features::{Counts, Dependences, FeatureSet, Kernel, Loop};
 use vcl_generator::Target;
 use vcl_runtime::Module;
 
@@ -111,6 +111,37 @@ fn summarise(kernel: &Kernel) -> FeatureSet {
         ),
     ];
     features.extend(ratios.map(|(name, value)| (name.to_owned(), value)));
+    features.extend(structure(kernel, main));
     features.retain(|(_, value)| value.is_finite() && *value != 0.0);
     features.into_iter().collect()
+}
+
+/// The size and the dependences of the main loop (or of a kernel with none), of the loop around
+/// it, and of the code outside all loops. Only LLVM's IR gives dependences.
+fn structure(kernel: &Kernel, main: Option<&Loop>) -> Vec<(String, f64)> {
+    let outside = (&kernel.outside_loops, kernel.dependences);
+    let outer = main.and_then(|main| Some(&kernel.loops[main.parent?]));
+    let regions = [
+        (
+            "hot",
+            Some(main.map_or(outside, |main| (&main.counts, main.dependences))),
+        ),
+        (
+            "outer",
+            outer.map(|outer| (&outer.counts, outer.dependences)),
+        ),
+        ("outside", Some(outside)),
+    ];
+    let mut features = Vec::new();
+    for (place, region) in regions {
+        let Some((counts, dependences)) = region else {
+            continue;
+        };
+        let mut push = |name: &str, value| features.push((format!("{place}.{name}"), value));
+        push("instructions", count(counts, "instructions"));
+        for (name, value) in dependences.iter().flat_map(Dependences::iter) {
+            push(name, value as f64);
+        }
+    }
+    features
 }

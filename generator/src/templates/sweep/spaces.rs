@@ -144,7 +144,7 @@ pub(super) fn stream(job: Job<'_>) -> Vec<Stream> {
     };
     let rows: &[_] = if matrix { &[1, 2, 4, 8] } else { &[1] };
     let splits: &[_] = match (cpu, matrix) {
-        (true, false) => &[0, 16, 32, 64, 128, 256, 512, 1024, 2048, 4096, 8192, 16384],
+        (true, false) => &[0, 8, 16, 32, 64, 128, 256, 512, 1024, 2048, 4096],
         (true, true) => &[0, 128, 1024],
         (false, false) => &[0, 1, 2, 4, 8, 16, 32, 64],
         (false, true) => &[0, 1, 4, 16],

@@ -1,0 +1,144 @@
+//! The seeded shapes at which a corpus's programs are tried.
+
+use fastrand::Rng;
+use vcl_generator::Target;
+
+/// The benchmarks' extents, in rising order, which training must not see.
+const RESERVED: [[u64; 3]; 20] = [
+    [1, 1, 1 << 24],
+    [1, 1, 1 << 26],
+    [1, 7, 1 << 22],
+    [1, 64, 1 << 18],
+    [1, 64, 1 << 20],
+    [1, 256, 1 << 18],
+    [1, 1024, 1024],
+    [1, 2047, 2049],
+    [1, 4096, 4096],
+    [1, 4096, 11008],
+    [1, 8191, 8193],
+    [1, 8192, 8192],
+    [16, 4096, 4096],
+    [64, 64, 1 << 18],
+    [64, 8192, 8192],
+    [256, 256, 256],
+    [1023, 1025, 1027],
+    [1024, 1024, 1024],
+    [4095, 4097, 4099],
+    [4096, 4096, 4096],
+];
+
+/// Shapes of one class share most of their binaries, and compiling costs a hundred times more
+/// than timing. So shapes are drawn this many to a class.
+const SIBLINGS: u32 = 3;
+
+/// `count` sets of extents for `rank` axes, from small to large.
+pub fn draw(rank: usize, count: u32, target: &Target, random: &mut Rng) -> Vec<[u64; 3]> {
+    let classes = count.div_ceil(SIBLINGS);
+    let mut shapes = Vec::new();
+    for class in 0..classes {
+        // Each class has its own stretch of the range of sizes.
+        let size = (f64::from(class) + random.f64()) / f64::from(classes);
+        let first = unreserved(|| extents(rank, size, target, random));
+        shapes.push(first);
+        for _ in 1..SIBLINGS {
+            shapes.push(unreserved(|| sibling(first, rank, random)));
+        }
+    }
+    shapes.truncate(count as usize);
+    shapes
+}
+
+fn unreserved(mut draw: impl FnMut() -> [u64; 3]) -> [u64; 3] {
+    loop {
+        let extents = draw();
+        let mut sorted = extents;
+        sorted.sort_unstable();
+        if !RESERVED.contains(&sorted) {
+            return extents;
+        }
+    }
+}
+
+/// Extents whose product lies at `size`, from 0 to 1, in a range that suits the device. Half are
+/// roughly square and the rest skinny; a third are odd and the rest round.
+fn extents(rank: usize, size: f64, target: &Target, random: &mut Rng) -> [u64; 3] {
+    let (least, most) = match (rank, target.is_cpu()) {
+        (3, true) => (20.0, 29.0),
+        (3, false) => (22.0, 36.0),
+        (_, true) => (15.0, 23.5),
+        (_, false) => (14.0, 26.0),
+    };
+    let log_volume = least + size.powf(0.65) * (most - least);
+    let mut logs = vec![log_volume / rank.max(1) as f64; rank];
+    if rank > 1 {
+        let thinnest = if rank == 3 { 4.0 } else { 2.0 };
+        let reach = if random.bool() {
+            1.5
+        } else {
+            logs[0] - thinnest
+        };
+        let shift = random.f64() * reach;
+        logs.iter_mut()
+            .for_each(|log| *log += shift / (rank - 1) as f64);
+        logs[0] -= shift * rank as f64 / (rank - 1) as f64;
+        if rank == 3 {
+            let skew = random.f64().powi(2) * (logs[1] - thinnest).min(4.0);
+            (logs[1], logs[2]) = (logs[1] - skew, logs[2] + skew);
+        }
+        random.shuffle(&mut logs);
+    }
+    let odd = random.u8(..3) == 0;
+    let mut extents = [1; 3];
+    for (extent, log) in extents.iter_mut().zip(logs) {
+        let step = 1 << (log as u32).saturating_sub(random.u32(..4)).max(2);
+        let exact = log.exp2() as u64;
+        *extent = if odd {
+            exact | 1
+        } else {
+            (exact / step).max(1) * step
+        };
+    }
+    extents
+}
+
+/// A shape of the same class, with one extent or more drawn again.
+fn sibling(mut extents: [u64; 3], rank: usize, random: &mut Rng) -> [u64; 3] {
+    let certain = random.usize(..rank.max(1));
+    for (axis, extent) in extents.iter_mut().enumerate() {
+        let (top, alignment) = (extent.next_power_of_two(), extent.trailing_zeros());
+        if top < 16 || (axis != certain && random.bool()) {
+            continue;
+        }
+        let (step, short) = match alignment {
+            0..3 => (2 << alignment, 1 << alignment),
+            _ => ((top >> random.u32(1..6)).max(8), 0),
+        };
+        *extent = top - step * random.u64(..top / 2 / step) - short;
+    }
+    extents
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn siblings_share_a_class_and_none_is_a_benchmark() {
+        let class = |extents: &[u64; 3]| {
+            extents.map(|extent| (extent.next_power_of_two(), extent.trailing_zeros().min(3)))
+        };
+        for rank in 1..=3 {
+            let shapes = draw(rank, 3000, &Target::cuda(90), &mut Rng::with_seed(1));
+            for family in shapes.chunks(SIBLINGS as usize) {
+                assert!(
+                    family.iter().all(|shape| class(shape) == class(&family[0])),
+                    "{family:?}"
+                );
+            }
+            for mut shape in shapes {
+                shape.sort_unstable();
+                assert!(!RESERVED.contains(&shape));
+            }
+        }
+    }
+}
