@@ -1,6 +1,7 @@
 //! The tuner, on made-up spaces, on recorded ones, and on an OpenCL device.
 
 mod device;
+mod formats;
 mod model;
 mod recorded;
 mod search;
