@@ -66,3 +66,7 @@ mod interop_manual {}
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]
 mod readme {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/tuning.md")]
+mod tuning_manual {}

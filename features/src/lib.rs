@@ -66,3 +66,8 @@ pub use options::{Language, Optimization, Options};
 pub use resources::Resources;
 pub use signature::{Argument, Signature};
 pub use totals::Totals;
+
+// Packaging moves the manual's page, and cargo knows where it is.
+#[cfg(all(doctest, feature = "llvm"))]
+#[doc = include_str!(concat!("../", env!("CARGO_PKG_README")))]
+mod manual {}

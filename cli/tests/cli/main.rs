@@ -3,5 +3,7 @@
 #[cfg(feature = "llvm")]
 mod features;
 mod folder;
+#[cfg(feature = "llvm")]
+mod manual;
 mod statements;
 mod tuning;
