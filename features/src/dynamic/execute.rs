@@ -7,7 +7,6 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::thread;
 
 use super::bind::Bound;
-use super::builtins::MAX_PRINTED;
 use super::jit::{Code, Entry};
 use super::machine::{Machine, Needs, Plan};
 use super::trace::Totals;
@@ -193,12 +192,7 @@ impl Crew<'_> {
             results
                 .printed
                 .insert(turn, std::mem::take(&mut machine.printed));
-            if results.printed_bytes > MAX_PRINTED {
-                machine.fail(&format!(
-                    "prints past the limit of {} MiB",
-                    MAX_PRINTED >> 20
-                ));
-            }
+            machine.check_printed(results.printed_bytes);
         }
         if let Some(fault) = machine.end_group() {
             self.next_turn.store(self.grid.sampled, Relaxed);

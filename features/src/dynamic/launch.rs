@@ -66,7 +66,8 @@ pub struct Settings {
     /// The threads that share the groups: by default, one for each core. With one, groups run in order.
     pub threads: Option<NonZeroUsize>,
     /// The instructions that one group may execute before its loops count as endless.
-    /// Built-ins and barriers cost more than one. 250 million by default.
+    /// Built-ins and barriers cost more than one, and a work-item may make about an eighth as many
+    /// accesses between two barriers. 250 million by default.
     pub budget: u64,
 }
 

@@ -3,8 +3,10 @@
 use std::sync::{Mutex, PoisonError};
 
 use super::{Body, Call, Shape, Signature, body};
+use crate::dynamic::machine::access;
 use crate::dynamic::machine::memory::Space;
 use crate::dynamic::number::{Class, Element};
+use crate::dynamic::trace::Direction;
 
 /// Locks chosen by address serve every width and type, however the host's buffers are aligned.
 static LOCKS: [Mutex<()>; 64] = [const { Mutex::new(()) }; 64];
@@ -107,12 +109,25 @@ fn combine(
 /// write if something is stored.
 fn apply(call: &mut Call, element: Element, update: Update, operands: [u64; 2]) -> u64 {
     let (address, machine) = (call.bits(0, 0), &mut *call.machine);
-    let _guard = lock(machine.memory.space(address), address);
+    let bytes = element.bytes;
+    let [read, write] =
+        [Direction::Read, Direction::Write].map(|way| access(address, bytes, bytes, way));
+    // Counting an access may wait for another group, which may need the lock.
+    let Some(from) = machine.access(read) else {
+        return 0;
+    };
+    let guard = lock(machine.memory.space(address), address);
     let mut word = [0; 8];
-    machine.read(address, element.bytes, &mut word[..element.bytes]);
+    // SAFETY: `access` vouches for that many bytes, which are at most 8.
+    unsafe { from.copy_to_nonoverlapping(word.as_mut_ptr(), bytes) };
     let old = u64::from_le_bytes(word);
-    if let Some(new) = update(element, old, operands) {
-        machine.write(address, element.bytes, &new.to_le_bytes()[..element.bytes]);
+    if let Some(new) = update(element, old, operands)
+        && let Some((to, _)) = machine.locate(write)
+    {
+        // SAFETY: `locate` vouches for that many bytes.
+        unsafe { to.copy_from_nonoverlapping(new.to_le_bytes().as_ptr(), bytes) };
+        drop(guard);
+        machine.access(write);
     }
     old
 }
@@ -125,9 +140,14 @@ fn lock(space: Option<Space>, address: u64) -> Option<impl Drop> {
 
 fn store(call: &mut Call, bits: u64) {
     let (address, bytes) = (call.bits(0, 0), call.signature.params[1].element.bytes);
-    let _guard = lock(call.machine.memory.space(address), address);
-    call.machine
-        .write(address, bytes, &bits.to_le_bytes()[..bytes]);
+    if let Some(to) = call
+        .machine
+        .access(access(address, bytes, bytes, Direction::Write))
+    {
+        let _guard = lock(call.machine.memory.space(address), address);
+        // SAFETY: `access` vouches for that many bytes, which are at most 8.
+        unsafe { to.copy_from_nonoverlapping(bits.to_le_bytes().as_ptr(), bytes) };
+    }
 }
 
 /// OpenCL 2.0's form, which takes the expected value by pointer and corrects it on failure.

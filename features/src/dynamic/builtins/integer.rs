@@ -23,16 +23,8 @@ pub fn resolve(name: &str, signature: &Signature) -> Option<Body> {
 fn function(name: &str, arity: usize) -> Option<Function> {
     Some(match (name, arity) {
         ("abs", 1) => |_, [x, ..]| x.abs(),
-        ("brev", 1) => |t, [x, ..]| ((x as u64).reverse_bits() >> (64 - t.bits())).into(),
         ("clz", 1) => |t, [x, ..]| (unsigned(t, x).leading_zeros() - (128 - t.bits())).into(),
         ("ctz", 1) => |t, [x, ..]| x.trailing_zeros().min(t.bits()).into(),
-        ("ffs", 1) => |_, [x, ..]| {
-            if x == 0 {
-                0
-            } else {
-                (x.trailing_zeros() + 1).into()
-            }
-        },
         ("popcount", 1) => |t, [x, ..]| unsigned(t, x).count_ones().into(),
         ("abs_diff", 2) => |_, [x, y, _]| (x - y).abs(),
         ("add_sat", 2) => |t, [x, y, _]| t.saturate(x + y),
@@ -52,7 +44,6 @@ fn function(name: &str, arity: usize) -> Option<Function> {
         ("mad24", 3) => |_, [x, y, z]| x.wrapping_mul(y).wrapping_add(z),
         ("mad_hi", 3) => |t, [x, y, z]| (x.wrapping_mul(y) >> t.bits()) + z,
         ("mad_sat", 3) => |t, [x, y, z]| t.saturate(x.saturating_mul(y).saturating_add(z)),
-        ("sad", 3) => |_, [x, y, z]| (x - y).abs() + z,
         _ => return None,
     })
 }

@@ -68,7 +68,6 @@ fn unary(name: &str) -> Option<fn(f64) -> f64> {
         "rint" | "nearbyint" => f64::round_ties_even,
         "round" => f64::round,
         "rsqrt" => |x| x.sqrt().recip(),
-        "saturate" => |x| if x > 0.0 { x.min(1.0) } else { 0.0 },
         "sign" => sign,
         "sin" => libm::sin,
         "sinh" => libm::sinh,

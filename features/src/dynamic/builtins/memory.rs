@@ -17,7 +17,7 @@ pub fn resolve(name: &str, signature: &Signature) -> Option<Body> {
             let bytes = pointee.element.bytes * pointee.lanes.next_power_of_two();
             body(move |call| copy_in_group(call, bytes))
         }
-        ("prefetch" | "wait_group_events", _) => body(|_| {}),
+        ("prefetch", _) => body(|_| {}),
         ("mem_fence" | "read_mem_fence" | "write_mem_fence" | "atomic_work_item_fence", _) => {
             body(|_| fence(Ordering::SeqCst))
         }

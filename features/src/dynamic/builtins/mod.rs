@@ -10,7 +10,6 @@ mod vector;
 
 use std::ops::Range;
 
-pub(super) use self::printf::MAX_PRINTED;
 use super::machine::{Machine, Slot};
 use super::number::Element;
 

@@ -5,9 +5,6 @@ use crate::dynamic::machine::{Machine, access};
 use crate::dynamic::number::{Class, Element, general, scientific, significant};
 use crate::dynamic::trace::Direction;
 
-/// The most that a launch may print.
-pub const MAX_PRINTED: usize = 64 << 20;
-
 /// The greatest width or precision.
 const MAX_FIELD: usize = 4096;
 
@@ -68,12 +65,7 @@ fn print(call: &mut Call, mut source: Source) {
     call.set_bits(0, 0);
     call.machine.charge((format.len() + text.len()) as u64 * 8);
     call.machine.printed.extend(text);
-    if call.machine.printed.len() > MAX_PRINTED {
-        call.machine.fail(&format!(
-            "prints past the limit of {} MiB",
-            MAX_PRINTED >> 20
-        ));
-    }
+    call.machine.check_printed(call.machine.printed.len());
 }
 
 /// A C string. Reading it is checked, but counts as no access.

@@ -119,7 +119,7 @@ fn conversion(spelling: &str) -> Option<Body> {
 }
 
 /// A float that is out of an integer's range always saturates, and NaN gives 0.
-pub fn convert(to: Element, saturate: bool, mode: Rounding) -> Body {
+fn convert(to: Element, saturate: bool, mode: Rounding) -> Body {
     body(
         move |call| match (call.signature.params[0].element.is_float(), to.is_float()) {
             (true, true) => call.map_bits(|c, i| to.encode(to.round(c.real(0, i), mode))),

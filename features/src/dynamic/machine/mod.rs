@@ -14,8 +14,16 @@ use super::builtins::Builtin;
 use super::lower::{Geometry, Wait};
 use super::trace::{Branches, Direction, Locality, Totals};
 
-/// A trace of more accesses than this is long. It is checked once in as many.
+/// A group's trace of this many accesses is long. It is checked once in as many.
 const LONG_TRACE: u64 = 1 << 23;
+/// The same for one work-item's trace, which is where an endless loop shows first.
+const LONG_ITEM_TRACE: u64 = 1 << 20;
+/// The size of an access in a trace. A work-item's trace may have as many bytes as the budget has
+/// instructions.
+const ACCESS_BYTES: u64 = 8;
+
+/// The most that a launch may print.
+const MAX_PRINTED: usize = 64 << 20;
 
 /// One argument or result of a built-in: up to 16 lanes of up to 8 bytes.
 pub(super) type Slot = [u8; 128];
@@ -164,9 +172,18 @@ impl<'a> Machine<'a> {
         self.fault.take()
     }
 
+    /// Keeps traces from filling the memory. `own` is the length of the running work-item's.
     #[cold]
-    fn wait_if_trace_is_long(&mut self) {
-        if self.long_trace.is_none() && self.totals.locality.traced() >= LONG_TRACE {
+    fn limit_trace(&mut self, own: u64) {
+        let budget = self.plan.budget;
+        if own.is_multiple_of(LONG_ITEM_TRACE) && own > budget / ACCESS_BYTES {
+            return self.fail(&format!(
+                "is still looping after {own} accesses with no barrier, \
+                 which is more than the budget of {budget} instructions allows"
+            ));
+        }
+        let is_long = own >= LONG_ITEM_TRACE || self.totals.locality.traced() >= LONG_TRACE;
+        if self.long_trace.is_none() && is_long {
             self.long_trace = Some(
                 self.plan
                     .long_trace
@@ -189,17 +206,20 @@ impl<'a> Machine<'a> {
         found
     }
 
-    /// Checks and counts an access. It is inlined so that the access stays in registers.
+    /// Checks and counts an access. It may wait for another group, so hold no lock across it.
+    ///
+    /// It is inlined so that the access stays in registers.
     #[inline(always)]
     pub fn access(&mut self, access: Access) -> Option<*mut u8> {
         let (pointer, space) = self.locate(access)?;
         if let Some(count) = self.totals.accesses.get_mut(space as usize) {
             *count += 1;
-            self.totals
+            let own = self
+                .totals
                 .locality
                 .record(self.item, access.address, access.direction);
-            if count.is_multiple_of(LONG_TRACE) {
-                self.wait_if_trace_is_long();
+            if count.is_multiple_of(LONG_TRACE) || own.is_multiple_of(LONG_ITEM_TRACE) {
+                self.limit_trace(own);
             }
         }
         Some(pointer)
@@ -224,6 +244,15 @@ impl<'a> Machine<'a> {
     /// Takes the cost of a bulk operation from the budget, so that a loop of them ends in time too.
     pub fn charge(&mut self, instructions: u64) {
         self.registers.limit = self.registers.limit.saturating_sub(instructions);
+    }
+
+    pub fn check_printed(&mut self, bytes: usize) {
+        if bytes > MAX_PRINTED {
+            self.fail(&format!(
+                "prints past the limit of {} MiB",
+                MAX_PRINTED >> 20
+            ));
+        }
     }
 
     /// Records that the running work-item did something wrong. The group then winds down.

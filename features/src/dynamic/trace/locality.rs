@@ -32,9 +32,12 @@ impl Locality {
         }
     }
 
+    /// Returns how many accesses `item` has made in this phase.
     #[inline]
-    pub fn record(&mut self, item: usize, address: u64, direction: Direction) {
-        self.traces[item].push(address << 1 | direction as u64);
+    pub fn record(&mut self, item: usize, address: u64, direction: Direction) -> u64 {
+        let trace = &mut self.traces[item];
+        trace.push(address << 1 | direction as u64);
+        trace.len() as u64
     }
 
     /// The accesses that wait for the end of the phase.

@@ -3,7 +3,7 @@
 use vcl_features::dynamic::{Argument, Launch, Program, Settings};
 use vcl_features::{Error, Language};
 
-use super::{compile, run_on_ints};
+use super::{as_ints, compile, run_on_ints};
 
 const SOURCE: &str = r#"
     #define KERNEL(name) kernel void name(global int* x)
@@ -96,6 +96,29 @@ fn each_fault_names_its_kernel_and_its_cause() {
         panic!("no fault");
     };
     assert_eq!(printed, b"group 0\ngroup 1\n");
+}
+
+/// Runs two groups of one work-item at once, on a buffer of one `int`.
+fn run_two_groups(body: &str, budget: u64) -> vcl_features::Result<i32> {
+    let source = format!("kernel void k(global volatile int* x) {{ {body} }}");
+    let launch = Launch::new("k", [2, 1, 1], [1; 3], vec![Argument::Buffer(0)]);
+    let (mut buffers, mut settings) = ([vec![0; 4]], Settings::default());
+    (settings.threads, settings.budget) = (2.try_into().ok(), budget);
+    compile(&source, Language::OpenCl).run(&launch, &mut buffers, &settings)?;
+    Ok(as_ints(&buffers[0])[0])
+}
+
+#[test]
+fn an_endless_loop_of_accesses_is_stopped_before_its_trace_outgrows_the_budget() {
+    let error = run_two_groups("for (;;) *x = *x;", 8_000_000).unwrap_err();
+    let expected = "group (0, 0, 0) is still looping after 1048576 accesses with no barrier";
+    assert!(error.to_string().contains(expected), "{error}");
+}
+
+#[test]
+fn a_group_that_waits_with_a_long_trace_leaves_atomics_to_the_others() {
+    let body = "for (int i = 0; i < 600000; i++) atomic_inc(x);";
+    assert_eq!(run_two_groups(body, 100_000_000).unwrap(), 1_200_000);
 }
 
 #[test]
