@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::process::Command;
 
-use vcl_features::{Module, Options};
+use vcl_features::{Module, Options, Totals};
 
 const SOURCE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/features/data/mixed.cl");
 
@@ -90,6 +90,7 @@ fn totals_agree_with_the_text() {
                 "{name} at -O{level}"
             );
         }
+        assert_eq!(Totals::from_file(SOURCE, &options).unwrap(), totals);
         assert_eq!(Module::from_ir(&output.stdout).unwrap().totals, totals);
     }
 }

@@ -3,6 +3,8 @@
 #[cfg(feature = "llvm")]
 mod counts;
 #[cfg(feature = "llvm")]
+mod dependences;
+#[cfg(feature = "llvm")]
 mod disassembly;
 #[cfg(feature = "llvm")]
 mod dynamic;

@@ -21,6 +21,10 @@ fn a_loop_holds_its_callee() {
         .unwrap()
         .kernels[0];
     assert_eq!((kernel.name.as_str(), kernel.loops.len()), ("loop", 1));
+    assert_eq!(
+        (kernel.dependences, kernel.loops[0].dependences),
+        (None, None)
+    );
     assert_counts(
         &kernel.outside_loops,
         &[

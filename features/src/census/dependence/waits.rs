@@ -105,6 +105,8 @@ impl<'g> Waits<'g> {
                 bytes = bytes.max(progress.batches[&ready]);
             }
             if node.effect.stores {
+                // A copy has no value: it uses what it has loaded itself.
+                used = used.max(if node.bytes == 0 { ready } else { 0 });
                 progress
                     .stores
                     .insert(graph.accessed(index), progress.issued);
