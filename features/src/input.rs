@@ -2,10 +2,12 @@
 
 use std::path::Path;
 
-use crate::{Error, Language, Result};
+#[cfg(feature = "llvm")]
+use crate::clang::Source;
+use crate::{Error, Language, Options, Result};
 
 /// The largest file that is read.
-const MAX_FILE_BYTES: u64 = 256 << 20;
+pub(crate) const MAX_FILE_BYTES: u64 = 256 << 20;
 
 /// What a file holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,25 +34,22 @@ impl Format {
     }
 }
 
-/// A file, ready for the reader of its format.
-pub(crate) enum Input {
-    Ptx(String),
+/// What can be made of a file in each format.
+pub(crate) trait FromInput: Sized {
+    fn ptx(text: &str) -> Result<Self>;
     #[cfg(feature = "llvm")]
-    Ir(Vec<u8>),
+    fn ir(bytes: &[u8]) -> Result<Self>;
     #[cfg(feature = "llvm")]
-    Source(Language),
-}
+    fn source(source: Source, language: Language, options: &Options) -> Result<Self>;
 
-impl Input {
-    pub fn open(path: &Path) -> Result<Self> {
+    #[cfg_attr(not(feature = "llvm"), allow(unused_variables))]
+    fn file(path: &Path, options: &Options) -> Result<Self> {
         match check_file(path)? {
-            Format::Ptx => Ok(Self::Ptx(
-                String::from_utf8_lossy(&read_file(path)?).into_owned(),
-            )),
+            Format::Ptx => Self::ptx(&String::from_utf8_lossy(&read_file(path)?)),
             #[cfg(feature = "llvm")]
-            Format::Ir => Ok(Self::Ir(read_file(path)?)),
+            Format::Ir => Self::ir(&read_file(path)?),
             #[cfg(feature = "llvm")]
-            Format::Source(language) => Ok(Self::Source(language)),
+            Format::Source(language) => Self::source(Source::File(path), language, options),
             #[cfg(not(feature = "llvm"))]
             _ => Err(Error::LlvmDisabled),
         }

@@ -5,7 +5,7 @@ use std::path::Path;
 #[cfg(feature = "llvm")]
 use inkwell::context::Context;
 
-use crate::input::Input;
+use crate::input::FromInput;
 use crate::{Kernel, Options, Result, Totals, ptx};
 #[cfg(feature = "llvm")]
 use crate::{Language, census, clang, ir};
@@ -21,20 +21,12 @@ pub struct Module {
 }
 
 impl Module {
-    /// Reads a file in any [`Format`](crate::Format), running clang if it is source. Without the cargo feature
-    /// `llvm`, only PTX can be read.
+    /// Reads a file in any [`Format`](crate::Format), running clang if it is source. Without the
+    /// cargo feature `llvm`, only PTX can be read.
     ///
     /// Damaged bitcode can crash LLVM, so read bitcode that you do not trust in a child process.
-    #[cfg_attr(not(feature = "llvm"), allow(unused_variables))]
     pub fn from_file(path: impl AsRef<Path>, options: &Options) -> Result<Self> {
-        let path = path.as_ref();
-        match Input::open(path)? {
-            Input::Ptx(text) => Self::from_ptx(&text),
-            #[cfg(feature = "llvm")]
-            Input::Ir(bytes) => Self::from_ir(&bytes),
-            #[cfg(feature = "llvm")]
-            Input::Source(language) => Self::compile(clang::Source::File(path), language, options),
-        }
+        Self::file(path.as_ref(), options)
     }
 
     /// Reads PTX, such as [`Compiled::ptx`](crate::Compiled::ptx). Its loops have no trip counts.
@@ -61,7 +53,7 @@ impl Module {
     /// # Ok::<(), vcl_features::Error>(())
     /// ```
     pub fn from_source(text: &str, language: Language, options: &Options) -> Result<Self> {
-        Self::compile(clang::Source::Text(text), language, options)
+        Self::source(clang::Source::Text(text), language, options)
     }
 
     /// Reads bitcode or textual IR, as it stands. Damaged bitcode can crash LLVM.
@@ -73,8 +65,20 @@ impl Module {
             kernels: census::kernels(&module)?,
         })
     }
+}
 
-    fn compile(source: clang::Source, language: Language, options: &Options) -> Result<Self> {
+impl FromInput for Module {
+    fn ptx(text: &str) -> Result<Self> {
+        Self::from_ptx(text)
+    }
+
+    #[cfg(feature = "llvm")]
+    fn ir(bytes: &[u8]) -> Result<Self> {
+        Self::from_ir(bytes)
+    }
+
+    #[cfg(feature = "llvm")]
+    fn source(source: clang::Source, language: Language, options: &Options) -> Result<Self> {
         let context = Context::create();
         let module = build(&context, source, language, options)?;
         let totals = census::totals(&module);
@@ -91,22 +95,29 @@ impl Module {
 
 impl Totals {
     /// The [`Module::totals`] of a file, without the work of reading each kernel.
-    #[cfg_attr(not(feature = "llvm"), allow(unused_variables))]
     pub fn from_file(path: impl AsRef<Path>, options: &Options) -> Result<Self> {
-        let path = path.as_ref();
-        match Input::open(path)? {
-            Input::Ptx(text) => Ok(Module::from_ptx(&text)?.totals),
-            #[cfg(feature = "llvm")]
-            Input::Ir(bytes) => Ok(census::totals(&ir::parse(&Context::create(), &bytes)?)),
-            #[cfg(feature = "llvm")]
-            Input::Source(language) => {
-                let (context, source) = (Context::create(), clang::Source::File(path));
-                Ok(census::totals(&build(&context, source, language, options)?))
-            }
-        }
+        Self::file(path.as_ref(), options)
     }
 }
 
+impl FromInput for Totals {
+    fn ptx(text: &str) -> Result<Self> {
+        Ok(Module::from_ptx(text)?.totals)
+    }
+
+    #[cfg(feature = "llvm")]
+    fn ir(bytes: &[u8]) -> Result<Self> {
+        Ok(census::totals(&ir::parse(&Context::create(), bytes)?))
+    }
+
+    #[cfg(feature = "llvm")]
+    fn source(source: clang::Source, language: Language, options: &Options) -> Result<Self> {
+        let context = Context::create();
+        Ok(census::totals(&build(&context, source, language, options)?))
+    }
+}
+
+/// Compiles `source`, and does so again if an `inline` function has lost its body.
 #[cfg(feature = "llvm")]
 fn build<'c>(
     context: &'c Context,
@@ -117,7 +128,7 @@ fn build<'c>(
     let build = |options: &Options| ir::parse(context, &clang::compile(source, language, options)?);
     let module = build(options)?;
     if language == Language::OpenCl && ir::functions(&module).any(lacks_body) {
-        return build(&options.with_inline_bodies());
+        return build(&options.with_inline_bodies(language));
     }
     Ok(module)
 }

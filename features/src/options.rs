@@ -109,12 +109,10 @@ impl Options {
     /// These options, but keeping the body of an OpenCL `inline` function that is not inlined,
     /// which C99's rules drop.
     #[cfg(feature = "llvm")]
-    pub(crate) fn with_inline_bodies(&self) -> Self {
+    pub(crate) fn with_inline_bodies(&self, language: Language) -> Self {
         let mut options = self.clone();
-        if !self
-            .standard_of(Language::OpenCl)
-            .is_some_and(|standard| standard.contains("++"))
-        {
+        let standard = self.standard_of(language).unwrap_or_default();
+        if language == Language::OpenCl && !standard.contains("++") {
             options.extra.push("-fgnu89-inline".to_owned());
         }
         options

@@ -29,13 +29,13 @@ pub(super) enum Rounding {
 }
 
 impl Rounding {
-    /// The mode of a suffix such as OpenCL's `rte` or CUDA's `rn`.
+    /// The mode of a suffix such as `rte`.
     pub fn named(suffix: &str) -> Option<Self> {
         Some(match suffix {
-            "rte" | "rn" => Self::Nearest,
-            "rtz" | "rz" => Self::Zero,
-            "rtp" | "ru" => Self::Up,
-            "rtn" | "rd" => Self::Down,
+            "rte" => Self::Nearest,
+            "rtz" => Self::Zero,
+            "rtp" => Self::Up,
+            "rtn" => Self::Down,
             _ => return None,
         })
     }

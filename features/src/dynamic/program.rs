@@ -61,10 +61,7 @@ impl Program {
     }
 
     fn compile(source: clang::Source, language: Language, options: &Options) -> Result<Self> {
-        let mut options = match language {
-            Language::OpenCl => options.with_inline_bodies(),
-            Language::Cuda => options.clone(),
-        };
+        let mut options = options.with_inline_bodies(language);
         options.extra.push("-fno-discard-value-names".to_owned());
         if let (Language::Cuda, clang::Source::File(_)) = (language, source) {
             // A `.sim` file needs the arguments' types, which CUDA keeps only in debug information.

@@ -1,4 +1,4 @@
-//! The one place that reads LLVM IR through `llvm-sys`.
+//! Reads LLVM IR through `llvm-sys`.
 //!
 //! inkwell panics on valid IR that holds metadata operands or image types, and LLVM's C interface
 //! assumes that each value is of the right kind. These wrappers check the kind first, and answer
@@ -76,6 +76,12 @@ pub(crate) fn run_passes(module: &Module, pipeline: &CStr) -> Result<()> {
 /// Every function of `module`, declarations included.
 pub(crate) fn functions<'m>(module: &'m Module) -> impl Iterator<Item = Value<'m>> {
     module.get_functions().map(Value::of)
+}
+
+/// The number of an attribute such as `byval`.
+pub(crate) fn attribute_kind(name: &str) -> u32 {
+    // SAFETY: the name has the length given.
+    unsafe { core::LLVMGetEnumAttributeKindForName(name.as_ptr().cast(), name.len()) }
 }
 
 /// # Safety

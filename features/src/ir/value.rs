@@ -7,7 +7,7 @@ use inkwell::llvm_sys::prelude::{LLVMBasicBlockRef, LLVMValueRef};
 use inkwell::llvm_sys::{LLVMValueKind as Kind, core};
 use inkwell::values::AsValueRef;
 
-use super::{Opcode, Predicate, Type, copy_text};
+use super::{Opcode, Predicate, Type, attribute_kind, copy_text};
 
 /// A value that lives as long as the module `'m`, unless it is erased from it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -234,9 +234,9 @@ impl<'m> Value<'m> {
 
     /// Whether this is a parameter with an attribute such as `byval`.
     pub fn has_attribute(self, name: &str) -> bool {
-        // SAFETY: the name has the length given, and the function has that parameter.
+        let kind = attribute_kind(name);
+        // SAFETY: the function has that parameter.
         self.parameter_of().is_some_and(|(function, index)| unsafe {
-            let kind = core::LLVMGetEnumAttributeKindForName(name.as_ptr().cast(), name.len());
             !core::LLVMGetEnumAttributeAtIndex(function.0, index as u32 + 1, kind).is_null()
         })
     }

@@ -9,7 +9,7 @@ use std::path::Path;
 
 use serde::Serialize;
 
-use crate::input::Input;
+use crate::input::FromInput;
 use crate::mangling::Symbol;
 use crate::{AddressSpace, Options, Result, ptx};
 #[cfg(feature = "llvm")]
@@ -77,20 +77,12 @@ impl Argument {
 }
 
 impl Signature {
-    /// Reads the kernels of a file in any [`Format`](crate::Format), running clang if it is source. Without the
-    /// cargo feature `llvm`, only PTX can be read.
+    /// Reads the kernels of a file in any [`Format`](crate::Format), running clang if it is source.
+    /// Without the cargo feature `llvm`, only PTX can be read.
     ///
     /// Damaged bitcode can crash LLVM, so read bitcode that you do not trust in a child process.
-    #[cfg_attr(not(feature = "llvm"), allow(unused_variables))]
     pub fn from_file(path: impl AsRef<Path>, options: &Options) -> Result<Vec<Self>> {
-        let path = path.as_ref();
-        match Input::open(path)? {
-            Input::Ptx(text) => Self::from_ptx(&text),
-            #[cfg(feature = "llvm")]
-            Input::Ir(bytes) => Self::from_ir(&bytes),
-            #[cfg(feature = "llvm")]
-            Input::Source(language) => Self::compile(clang::Source::File(path), language, options),
-        }
+        Vec::file(path.as_ref(), options)
     }
 
     /// Reads the kernels of PTX, whose arguments have lost their names and their source types.
@@ -140,7 +132,7 @@ impl Signature {
     /// # Ok::<(), vcl_features::Error>(())
     /// ```
     pub fn from_source(text: &str, language: Language, options: &Options) -> Result<Vec<Self>> {
-        Self::compile(clang::Source::Text(text), language, options)
+        Vec::source(clang::Source::Text(text), language, options)
     }
 
     /// Reads the kernels of bitcode or textual IR. Damaged bitcode can crash LLVM.
@@ -148,12 +140,21 @@ impl Signature {
         let context = inkwell::context::Context::create();
         Ok(read::signatures(&crate::ir::parse(&context, bytes)?))
     }
+}
 
-    fn compile(source: clang::Source, language: Language, options: &Options) -> Result<Vec<Self>> {
-        let mut options = match language {
-            Language::OpenCl => options.with_inline_bodies(),
-            Language::Cuda => options.clone(),
-        };
+impl FromInput for Vec<Signature> {
+    fn ptx(text: &str) -> Result<Self> {
+        Signature::from_ptx(text)
+    }
+
+    #[cfg(feature = "llvm")]
+    fn ir(bytes: &[u8]) -> Result<Self> {
+        Signature::from_ir(bytes)
+    }
+
+    #[cfg(feature = "llvm")]
+    fn source(source: clang::Source, language: Language, options: &Options) -> Result<Self> {
+        let mut options = options.with_inline_bodies(language);
         options.optimization = Optimization::O0;
         // Inlining, even of `always_inline` functions, would count a callee's variables twice.
         options
@@ -165,7 +166,7 @@ impl Signature {
                 .extra
                 .extend(["-g", "-fno-discard-value-names"].map(String::from));
         }
-        Self::from_ir(&clang::compile(source, language, &options)?)
+        Self::ir(&clang::compile(source, language, &options)?)
     }
 }
 

@@ -3,7 +3,7 @@
 use inkwell::llvm_sys::{LLVMAtomicRMWBinOp, LLVMLinkage, core};
 
 use super::{WHOLE, made};
-use crate::ir::{Block, Opcode, Type, Value};
+use crate::ir::{Block, Opcode, Type, Value, attribute_kind};
 
 impl<'m> Value<'m> {
     pub(in crate::dynamic) fn rename(self, name: &str) {
@@ -182,9 +182,4 @@ impl<'m> Block<'m> {
     pub(in crate::dynamic) fn end(self) -> Value<'m> {
         self.terminator().expect("a terminator")
     }
-}
-
-fn attribute_kind(name: &str) -> u32 {
-    // SAFETY: the name has the length given.
-    unsafe { core::LLVMGetEnumAttributeKindForName(name.as_ptr().cast(), name.len()) }
 }

@@ -1,4 +1,4 @@
-//! Changes LLVM IR. With [`crate::ir`], this is all that touches `llvm-sys`.
+//! Changes LLVM IR.
 //!
 //! A handle must not be used after its value is erased. Operands of the wrong type make invalid
 //! IR, which the verifier reports before anything is printed or compiled.
@@ -13,7 +13,7 @@ use inkwell::llvm_sys::{LLVMLinkage, core};
 use inkwell::module::Module;
 
 pub(super) use self::builder::Builder;
-use crate::ir::{Block, Layout, Type, Value};
+use crate::ir::{Block, Layout, Type, Value, attribute_kind};
 
 /// The attribute index that stands for a whole function or call.
 const WHOLE: u32 = u32::MAX;
@@ -177,10 +177,9 @@ impl<'m> Editor<'m> {
     pub fn always_inline(self, function: Value<'m>) {
         function.clear_attributes();
         function.set_linkage(LLVMLinkage::LLVMInternalLinkage);
-        let name = "alwaysinline";
-        // SAFETY: the name has the length given, and `clear_attributes` has checked the value's kind.
+        let kind = attribute_kind("alwaysinline");
+        // SAFETY: `clear_attributes` has checked the value's kind.
         unsafe {
-            let kind = core::LLVMGetEnumAttributeKindForName(name.as_ptr().cast(), name.len());
             core::LLVMAddAttributeAtIndex(
                 function.raw(),
                 WHOLE,

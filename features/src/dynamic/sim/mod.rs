@@ -13,9 +13,9 @@ use self::tokens::{Token, Tokens, quote, unexpected};
 use super::bind::{Kind, Parameter};
 use super::number::Element;
 use super::{Argument, Launch, Program, Run, Settings};
+use crate::input::{MAX_FILE_BYTES, read_file};
 use crate::{Error, Format, Language, Options, Result};
 
-const MAX_FILE_BYTES: u64 = 256 << 20;
 /// The most bytes in all of a file's arguments.
 const MAX_DATA_BYTES: usize = 4 << 30;
 
@@ -234,7 +234,7 @@ fn open(path: &Path, options: &Options) -> Result<Program> {
     if Format::of(path).is_some() {
         return Program::from_file(path, options);
     }
-    let bytes = crate::input::read_file(path)?;
+    let bytes = read_file(path)?;
     match bytes.starts_with(b"BC\xc0\xde") {
         true => Program::from_ir(bytes),
         false => Program::from_source(&String::from_utf8_lossy(&bytes), Language::OpenCl, options),
