@@ -1,6 +1,7 @@
 //! Solves `A * x = b` by conjugate gradients, in `f32` and in `f64`.
 //!
-//! The argument, if any, is a symmetric positive definite matrix in a Matrix Market file.
+//! The argument, if any, is a symmetric positive definite matrix in a Matrix Market file
+//! of the kind `coordinate real`.
 
 #![allow(non_snake_case)]
 
@@ -37,11 +38,10 @@ fn solve<T: Float>(
 }
 
 /// Solves for a right side whose solution is all ones.
-fn check<T: Float>(device: &Device, n: usize, entries: &[f64]) -> Result<(), Box<dyn Error>> {
-    let A = Matrix::from_fn(device, n, n, |i, j| T::from_f64(entries[i * n + j]))?;
+fn check<T: Float>(A: &Matrix<T>) -> Result<(), Box<dyn Error>> {
     let b = vcl!(row_sum(A))?;
     let tolerance = 100.0 * T::EPSILON.to_f64();
-    let (x, iterations) = solve(&A, &b, tolerance)?;
+    let (x, iterations) = solve(A, &b, tolerance)?;
     let (residual, error) = vcl!((norm_2(b - A * x) / norm_2(b), norm_inf(x - 1)))?;
     let (residual, error) = (residual.get()?.to_f64(), error.get()?.to_f64());
     println!(
@@ -52,35 +52,31 @@ fn check<T: Float>(device: &Device, n: usize, entries: &[f64]) -> Result<(), Box
     Ok(())
 }
 
+fn read(device: &Device, path: &Path) -> Result<Matrix<f64>, Box<dyn Error>> {
+    let sparse = sprs::io::read_matrix_market::<f64, usize, _>(path)
+        .map_err(|error| format!("{}: {error}", path.display()))?;
+    let n = sparse.rows();
+    if sparse.cols() != n || n > 1 << 15 {
+        return Err("the matrix must be square, with at most 32,768 rows".into());
+    }
+    let mut dense = vec![0.0; n * n];
+    for (value, (i, j)) in sparse.triplet_iter() {
+        dense[i * n + j] += value;
+    }
+    Ok(Matrix::from_row_major(device, n, n, &dense)?)
+}
+
 /// Runs on a file's matrix, or on one whose entries decay away from the diagonal.
 pub fn run(device: &Device, file: Option<&Path>) -> Result<(), Box<dyn Error>> {
-    let (n, entries) = match file {
-        Some(path) => {
-            let sparse = sprs::io::read_matrix_market::<f64, usize, _>(path)?;
-            let n = sparse.rows();
-            if sparse.cols() != n || n > 1 << 15 {
-                return Err("the matrix must be square, with at most 32,768 rows".into());
-            }
-            let mut dense = vec![0.0; n * n];
-            sparse
-                .triplet_iter()
-                .for_each(|(value, (i, j))| dense[i * n + j] += value);
-            (n, dense)
-        }
-        None => (
-            256,
-            (0..256 * 256usize)
-                .map(|at| 0.5f64.powi((at / 256).abs_diff(at % 256) as i32))
-                .collect(),
-        ),
+    let A = match file {
+        Some(path) => read(device, path)?,
+        None => Matrix::from_fn(device, 256, 256, |i, j| 0.5f64.powi(i.abs_diff(j) as i32))?,
     };
-    check::<f32>(device, n, &entries)?;
-    check::<f64>(device, n, &entries)
+    check(&vcl!(A as f32)?)?;
+    check(&A)
 }
 
 fn main() -> Result<(), Box<dyn Error>> {
-    run(
-        &Device::best()?,
-        std::env::args_os().nth(1).as_deref().map(Path::new),
-    )
+    let file = std::env::args_os().nth(1);
+    run(&Device::best()?, file.as_deref().map(Path::new))
 }

@@ -13,9 +13,8 @@ const RATE: f32 = 0.2;
 /// Starts from the slowest mode, which keeps its shape and decays by a known factor.
 pub fn run(device: &Device) -> vcl::Result<()> {
     let angle = PI / (N + 1) as f32;
-    let start = Matrix::from_fn(device, N + 2, N + 2, |i, j| {
-        (angle * i as f32).sin() * (angle * j as f32).sin()
-    })?;
+    let wave = |i: usize| (angle * i as f32).sin();
+    let start = Matrix::from_fn(device, N + 2, N + 2, |i, j| wave(i) * wave(j))?;
     let (mut U, mut Next) = (start.try_clone()?, Matrix::zeros(device, N + 2, N + 2)?);
 
     let inner = 1..N + 1;

@@ -10,9 +10,8 @@ const CENTRES: [[f32; 2]; 3] = [[-4.0, 0.0], [4.0, 1.0], [0.0, 6.0]];
 /// Finds the centres of three square blobs.
 pub fn run(device: &Device) -> vcl::Result<()> {
     let (k, mut random) = (CENTRES.len(), fastrand::Rng::with_seed(1));
-    let X = Matrix::from_fn(device, POINTS, 2, |i, j| {
-        CENTRES[i % k][j] + 2.0 * random.f32() - 1.0
-    })?;
+    let near_centre = |i: usize, j: usize| CENTRES[i % k][j] + 2.0 * random.f32() - 1.0;
+    let X = Matrix::from_fn(device, POINTS, 2, near_centre)?;
     let mut C = vcl!(X[..k, ..])?;
 
     for _ in 0..5 {

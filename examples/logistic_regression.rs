@@ -11,9 +11,8 @@ const TRUTH: [f32; 4] = [1.5, -2.0, 0.5, 0.0];
 /// Recovers the weights that made the targets.
 pub fn run(device: &Device) -> vcl::Result<()> {
     let mut random = fastrand::Rng::with_seed(1);
-    let X = Matrix::from_fn(device, SAMPLES, TRUTH.len(), |_, _| {
-        4.0 * random.f32() - 2.0
-    })?;
+    let noise = |_, _| 4.0 * random.f32() - 2.0;
+    let X = Matrix::from_fn(device, SAMPLES, TRUTH.len(), noise)?;
     let truth = Vector::from_slice(device, &TRUTH)?;
     let t = vcl!(sigmoid(X * truth))?;
 

@@ -11,13 +11,9 @@ const N: usize = 48;
 
 /// Factors a diagonally dominant matrix, which needs no pivoting.
 pub fn run(device: &Device) -> vcl::Result<()> {
-    let original = Matrix::from_fn(device, N, N, |i, j| {
-        if i == j {
-            N as f32
-        } else {
-            ((3 * i + j) as f32).sin()
-        }
-    })?;
+    let mut original = Matrix::from_fn(device, N, N, |i, j| ((3 * i + j) as f32).sin())?;
+    vcl!(diag(original) = N as f32)?;
+
     let mut A = original.try_clone()?;
     for k in 0..N - 1 {
         vcl! {

@@ -4,7 +4,8 @@
 
 use vcl::{Device, Matrix, Vector, vcl};
 
-fn main() -> vcl::Result<()> {
+/// Prints and checks each result.
+pub fn main() -> vcl::Result<()> {
     let device = Device::best()?;
     println!("running on {device}");
 

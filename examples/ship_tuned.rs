@@ -15,18 +15,14 @@ const N: usize = 512;
 
 /// Runs `y = A.t() * x`, tuned now or from `file`, and gives the profiles that it ran with.
 pub fn run(device: &Device, file: &Path) -> Result<String, Box<dyn Error>> {
-    let (A, x) = (
-        Matrix::full(device, N, N, 0.5f32)?,
-        Vector::full(device, N, 2.0)?,
-    );
+    let A = Matrix::full(device, N, N, 0.5f32)?;
+    let x = Vector::full(device, N, 2.0)?;
     let mut y = Vector::zeros(device, N)?;
     let program = program!(y = A.t() * x)?;
 
     if file.exists() {
-        println!(
-            "took up {} tuned results",
-            device.import_tuning(&fs::read_to_string(file)?)?
-        );
+        let count = device.import_tuning(&fs::read_to_string(file)?)?;
+        println!("tuned results for this device: {count}");
     } else {
         program.tune(Effort::Quick)?;
         fs::write(file, device.export_tuning())?;

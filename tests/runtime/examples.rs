@@ -17,12 +17,14 @@ macro_rules! examples {
 
 examples! {
     conjugate_gradients: "../../examples/conjugate_gradients.rs",
+    demo: "../../examples/demo.rs",
     dialects: "../../examples/dialects.rs",
     heat: "../../examples/heat.rs",
     k_means: "../../examples/k_means.rs",
     logistic_regression: "../../examples/logistic_regression.rs",
     lu: "../../examples/lu.rs",
     network: "../../examples/network.rs",
+    quickstart: "../../examples/quickstart.rs",
     ship_tuned: "../../examples/ship_tuned.rs",
 }
 
@@ -59,8 +61,18 @@ fn conjugate_gradients_converge() -> Result<(), Box<dyn Error>> {
 }
 
 #[test]
+fn the_quickstart_and_the_demo_run_on_the_best_device() {
+    alone(|| {
+        // This gives the process a cache folder of the tests' own.
+        devices();
+        quickstart::main().unwrap();
+        demo::run(&Device::best().unwrap(), 64).unwrap();
+    });
+}
+
+#[test]
 fn both_dialects_print() {
-    alone(|| dialects::run().unwrap());
+    alone(|| dialects::main().unwrap());
 }
 
 #[test]
