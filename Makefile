@@ -1,4 +1,4 @@
-# `make demo` and `make test` install what they need, and say what.
+# Each target first installs what it needs and the machine lacks.
 
 NVRTC := $(CURDIR)/target/tools/nvrtc/nvidia/cu13/lib
 PYTHON_TOOLS := $(CURDIR)/target/tools/python
@@ -11,12 +11,14 @@ demo:
 
 test:
 	@scripts/install test
-	VCL_NVRTC="$${VCL_NVRTC:-$(NVRTC)}" VCL_REQUIRE=opencl cargo test --workspace --features llvm
+	VCL_NVRTC="$${VCL_NVRTC:-$(NVRTC)}" VCL_REQUIRE=opencl cargo test --workspace --all-features
 
 lint:
 	@scripts/install lint
 	cargo fmt --all --check
 	cargo clippy --workspace --all-targets --all-features -- -D warnings
+	cargo clippy --workspace --no-default-features -- -D warnings
+	scripts/packages contents
 	RUSTDOCFLAGS="-D warnings" cargo doc --workspace --no-deps
 	$(PYTHON_TOOLS)/bin/ruff check benches
 	$(PYTHON_TOOLS)/bin/ruff format --check benches

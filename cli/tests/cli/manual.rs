@@ -4,6 +4,8 @@ use std::fs;
 use std::path::Path;
 use std::process::Command;
 
+use vcl_features::Nvrtc;
+
 use crate::folder::Folder;
 
 const MATMUL: &str = "kernel void matmul(global float* a, global float* b, global float* c) {
@@ -87,7 +89,10 @@ fn documented_commands_run() {
     let samples = samples();
     assert!(samples.iter().any(|sample| sample.output.is_some()));
     for Sample { command, output } in samples {
-        if COSTLY.iter().any(|words| command.contains(words)) {
+        let skip = |error: &_| eprintln!("skipping `{command}`: {error}");
+        let lacks_nvrtc =
+            command.contains("--resources") && Nvrtc::load().inspect_err(skip).is_err();
+        if lacks_nvrtc || COSTLY.iter().any(|words| command.contains(words)) {
             shell(&folder, &format!("{command} --help"));
             continue;
         }
