@@ -1,11 +1,11 @@
-//! Fused groups: one loop nest over rows and columns, and all that is computed in it.
+//! What a group computes, whatever its sizes and memory.
+//!
+//! Stored results are keyed on the `Debug` text of a [`Body`], so renaming or reordering a field
+//! or a variant here loses them.
 
-use std::fmt;
-use std::sync::Arc;
-
-use crate::number::Input;
+use super::Family;
 use crate::program::Reduction;
-use crate::{Binary, Elem, Number, Storage, Unary};
+use crate::{Binary, Elem, Number, Unary};
 
 /// An axis of a group's domain. Columns are the direction in which memory is contiguous,
 /// whatever the user's layouts and transposes.
@@ -75,7 +75,7 @@ pub enum Op {
     Load(usize),
     /// A literal.
     Constant(Number),
-    /// One of [`Group::inputs`].
+    /// One of [`super::Group::inputs`].
     Input(usize),
     /// The `u64` index along an axis.
     Position(Axis),
@@ -199,122 +199,6 @@ impl std::ops::Index<ValueId> for Body {
     }
 }
 
-/// Where an array lies in this call.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Array {
-    /// The allocation.
-    pub storage: Storage,
-    /// In elements.
-    pub offset: usize,
-    /// In elements, along rows and columns.
-    pub strides: [usize; 2],
-    /// The user's name for it. Any text.
-    pub name: Arc<str>,
-}
-
-/// A body with the sizes and memory of one call.
-#[derive(Clone, Debug)]
-pub struct Group {
-    /// What it computes.
-    pub body: Arc<Body>,
-    /// The number of rows. May be 0, as may the other extents: reductions still store.
-    pub rows: usize,
-    /// The number of columns.
-    pub cols: usize,
-    /// A product's inner extent; otherwise 1.
-    pub depth: usize,
-    /// One for each of [`Body::arrays`].
-    pub arrays: Vec<Array>,
-    /// The numbers that it takes as arguments, with the user's names for them.
-    pub inputs: Vec<(Input, Arc<str>)>,
-    /// The statements that it serves, as the user wrote them.
-    pub statements: Vec<Arc<str>>,
-}
-
-/// The coarse sizes and alignment under which a choice of profile is reused.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Class {
-    /// Rows, columns and depth are at most 2 to these powers.
-    pub log2_extents: [u8; 3],
-    /// See [`Group::alignment`].
-    pub alignment: u8,
-}
-
-impl fmt::Display for Class {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let [rows, cols, depth] = self.log2_extents;
-        write!(
-            f,
-            "2^{rows} x 2^{cols} x 2^{depth}, aligned to {}",
-            self.alignment
-        )
-    }
-}
-
-/// The kinds of group. Profiles are forced, and models fitted, by family.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-#[non_exhaustive]
-pub enum Family {
-    /// Arithmetic on scalars alone.
-    Scalar,
-    /// Element-wise on vectors, or on matrices that are contiguous alike.
-    Vector,
-    /// Element-wise on matrices.
-    Matrix,
-    /// Reductions to a scalar.
-    Reduction,
-    /// Reductions along the contiguous direction, such as row-major `A * x`.
-    Rows,
-    /// Reductions across the contiguous direction, such as row-major `A.t() * x`.
-    Columns,
-    /// A row is reduced, and its elements are used again.
-    Resident,
-    /// A matrix product.
-    Product,
-}
-
-impl Family {
-    /// Every family.
-    pub const ALL: &[Self] = &[
-        Self::Scalar,
-        Self::Vector,
-        Self::Matrix,
-        Self::Reduction,
-        Self::Rows,
-        Self::Columns,
-        Self::Resident,
-        Self::Product,
-    ];
-
-    /// The name used on the command line and in the store.
-    pub const fn name(self) -> &'static str {
-        match self {
-            Self::Scalar => "scalar",
-            Self::Vector => "vector",
-            Self::Matrix => "matrix",
-            Self::Reduction => "reduction",
-            Self::Rows => "rows",
-            Self::Columns => "columns",
-            Self::Resident => "resident",
-            Self::Product => "product",
-        }
-    }
-
-    /// The family of this name.
-    pub fn from_name(name: &str) -> Option<Self> {
-        Self::ALL
-            .iter()
-            .copied()
-            .find(|family| family.name() == name)
-    }
-}
-
-impl fmt::Display for Family {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.name())
-    }
-}
-
 impl Body {
     /// The reductions whose results have this level.
     pub fn reductions(&self, to: Level) -> impl Iterator<Item = ValueId> {
@@ -419,91 +303,5 @@ impl Body {
                 .min_by_key(variety)
                 .map_or(Elem::F32, |array| array.elem),
         }
-    }
-}
-
-impl Group {
-    /// The extent of an axis.
-    pub const fn extent(&self, axis: Axis) -> usize {
-        match axis {
-            Axis::Row => self.rows,
-            Axis::Col => self.cols,
-        }
-    }
-
-    /// The largest power of two, up to 16, of elements to which every contiguous run of
-    /// `array` is aligned.
-    pub fn alignment_of(&self, array: usize) -> usize {
-        let Array {
-            offset, strides, ..
-        } = &self.arrays[array];
-        match self.body.arrays[array].unit {
-            Some(unit) => 1 << (16 | offset | strides[unit.other() as usize]).trailing_zeros(),
-            None => 16,
-        }
-    }
-
-    /// The least [`Group::alignment_of`] among the arrays that vector accesses reach.
-    pub fn alignment(&self) -> usize {
-        let swept =
-            (0..self.arrays.len()).filter(|&array| self.body.arrays[array].level.varies(Axis::Col));
-        swept
-            .map(|array| self.alignment_of(array))
-            .min()
-            .unwrap_or(16)
-    }
-
-    /// The class of this call's sizes.
-    pub fn class(&self) -> Class {
-        let log2 = |extent: usize| (usize::BITS - extent.saturating_sub(1).leading_zeros()) as u8;
-        // No GPU access is wider than 16 bytes, so finer classes would only compile more.
-        let widest = 16 / self.body.elem().bytes();
-        Class {
-            log2_extents: [self.rows, self.cols, self.depth].map(log2),
-            alignment: self.alignment().min(widest) as u8,
-        }
-    }
-
-    /// The extents of an array along its two strides.
-    pub fn extents_of(&self, array: usize) -> [usize; 2] {
-        let level = self.body.arrays[array].level;
-        match self.body.factors() {
-            Some([a, _]) if a == array => [self.rows, self.depth],
-            Some([_, b]) if b == array => [self.depth, self.cols],
-            _ => [Axis::Row, Axis::Col].map(|axis| {
-                if level.varies(axis) {
-                    self.extent(axis)
-                } else {
-                    1
-                }
-            }),
-        }
-    }
-
-    /// The fewest bytes that it can move: each array read once and written once.
-    pub fn bytes(&self) -> f64 {
-        let moved = |array: usize| {
-            let [rows, cols] = self.extents_of(array);
-            let passes = usize::from(self.body.reads(array)) + usize::from(self.body.writes(array));
-            rows as f64 * cols as f64 * (passes * self.body.arrays[array].elem.bytes()) as f64
-        };
-        (0..self.arrays.len()).map(moved).sum()
-    }
-
-    /// The arithmetic operations that it must do, counting each function as one.
-    pub fn flops(&self) -> f64 {
-        let count = |level: Level| -> f64 {
-            let varying = [Axis::Row, Axis::Col]
-                .into_iter()
-                .filter(|&axis| level.varies(axis));
-            varying.map(|axis| self.extent(axis) as f64).product()
-        };
-        let work = |value: &Value| match value.op {
-            Op::Unary(..) | Op::Binary(..) => count(value.level),
-            Op::Reduce { over, .. } => count(over),
-            Op::Product { .. } => 2.0 * self.depth as f64 * count(Level::Cell),
-            _ => 0.0,
-        };
-        self.body.values.iter().map(work).sum()
     }
 }
