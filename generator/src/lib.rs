@@ -6,7 +6,7 @@
 
 pub mod bind;
 pub mod group;
-pub mod ir;
+mod ir;
 pub mod number;
 pub mod plan;
 pub mod print;

@@ -1,6 +1,5 @@
 //! Routines: the kernels of one variant, with their arguments, scratch and launch geometry.
 
-use std::fmt;
 use std::sync::Arc;
 
 use crate::group::Axis;
@@ -212,29 +211,5 @@ impl From<usize> for Size {
 impl From<&Size> for Size {
     fn from(size: &Size) -> Self {
         size.clone()
-    }
-}
-
-impl fmt::Display for Size {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Fixed(value) => write!(f, "{value}"),
-            Self::Extent(Axis::Row) => f.write_str("rows"),
-            Self::Extent(Axis::Col) => f.write_str("cols"),
-            Self::Depth => f.write_str("depth"),
-            Self::Offset(array) => write!(f, "offset({array})"),
-            Self::Stride(array, axis) => write!(f, "stride({array}, {})", *axis as usize),
-            Self::Apply(op, operands) => {
-                let [a, b] = &**operands;
-                match op {
-                    SizeOp::Add => write!(f, "({a} + {b})"),
-                    SizeOp::Sub => write!(f, "({a} - {b})"),
-                    SizeOp::Mul => write!(f, "{a} * {b}"),
-                    SizeOp::DivCeil => write!(f, "div_ceil({a}, {b})"),
-                    SizeOp::Min => write!(f, "min({a}, {b})"),
-                    SizeOp::Max => write!(f, "max({a}, {b})"),
-                }
-            }
-        }
     }
 }

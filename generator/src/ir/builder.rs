@@ -9,6 +9,7 @@ use super::{
     Asm, Code, Effect, Expr, INDEX, Id, Memory, Operand, Stmt, Ty, Unroll, Val, Value, Variable,
     validate,
 };
+use crate::group::Axis;
 use crate::routine::{Arg, Kernel, Param, Size, TensorMap};
 use crate::{Dialect, Elem, Number, Target};
 
@@ -185,6 +186,11 @@ impl Builder {
                 INDEX.into(),
             ),
         }
+    }
+
+    /// The group's number of rows or columns.
+    pub fn extent(&self, axis: Axis) -> Val<'_> {
+        self.size(["rows", "cols"][axis as usize], &Size::Extent(axis))
     }
 
     /// One of the group's inputs.

@@ -1,4 +1,4 @@
-//! Pointers to global, shared and private memory, and the accesses through them.
+//! Pointers to global and shared memory, and the accesses through them.
 
 use super::{Access, Builder, Effect, Expr, Memory, Operand, Space, Stmt, Ty, Val};
 use crate::Elem;
@@ -65,16 +65,6 @@ impl Builder {
             }
         };
         self.memory(memory)
-    }
-
-    /// An array of this lane's own, which may be indexed at run time.
-    pub fn private(&self, name: &str, elem: Elem, len: usize) -> Ptr<'_> {
-        let name = self.state.borrow_mut().names.fresh(name);
-        self.memory(Memory {
-            name,
-            elem,
-            space: Space::Private { len },
-        })
     }
 
     fn memory(&self, memory: Memory) -> Ptr<'_> {
@@ -255,8 +245,7 @@ impl<'k> Ptr<'k> {
         self.index.k.state.borrow().memories[self.memory].space
     }
 
-    /// Declares that inline PTX writes this array.
-    pub fn mark_written(self) {
+    fn mark_written(self) {
         if let Space::Global { param } = self.space() {
             self.index.k.state.borrow_mut().params[param].written = true;
         }

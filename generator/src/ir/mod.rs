@@ -38,11 +38,6 @@ impl Ty {
             width,
         }
     }
-
-    /// The same width of another element.
-    pub const fn of(self, elem: Elem) -> Self {
-        Self::new(elem, self.width)
-    }
 }
 
 impl From<Elem> for Ty {
@@ -176,17 +171,12 @@ pub(crate) struct Variable {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Space {
     /// Reached through this parameter.
-    Global {
-        param: usize,
-    },
+    Global { param: usize },
     /// `offset` is its place, in bytes, if the kernel's shared memory is one dynamic block.
     Shared {
         len: usize,
         align: usize,
         offset: usize,
-    },
-    Private {
-        len: usize,
     },
 }
 

@@ -82,7 +82,7 @@ impl<'k> Val<'k> {
     }
 
     /// `mask`, made to hold also where this value is NaN.
-    pub fn or_if_nan(self, mask: Self) -> Self {
+    fn or_if_nan(self, mask: Self) -> Self {
         if self.ty().elem.is_float() {
             mask | self.ne(self)
         } else {

@@ -23,7 +23,7 @@ pub(super) static SPELLINGS: Spellings = Spellings {
             cluster.unwrap_or_default()
         )
     },
-    pointers: ["", "", ""],
+    pointers: ["", ""],
     shared: "__shared__",
     lane: "(int)threadIdx.x",
     group_id: "(int)blockIdx.x",

@@ -272,11 +272,10 @@ impl<'a> Expressions<'a> {
         if width == 1 && access.stored == memory.elem {
             return pointer;
         }
-        let [global, shared, private] = self.spellings.pointers;
+        let [global, shared] = self.spellings.pointers;
         let space = match memory.space {
             Space::Global { .. } => global,
             Space::Shared { .. } => shared,
-            Space::Private { .. } => private,
         };
         format!(
             "({space}{constness}{} *){pointer}",

@@ -20,8 +20,8 @@ struct Spellings {
     enable_f64: &'static str,
     /// All that precedes a kernel's name.
     kernel: fn(&Kernel) -> String,
-    /// Qualifiers of pointers to global, shared and private memory.
-    pointers: [&'static str; 3],
+    /// Qualifiers of pointers to global and shared memory.
+    pointers: [&'static str; 2],
     /// Qualifies the declaration of a shared array.
     shared: &'static str,
     lane: &'static str,

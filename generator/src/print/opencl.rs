@@ -11,7 +11,7 @@ pub(super) static SPELLINGS: Spellings = Spellings {
             kernel.group_size
         )
     },
-    pointers: ["__global ", "__local ", ""],
+    pointers: ["__global ", "__local "],
     shared: "__local",
     lane: "(int)get_local_id(0)",
     group_id: "(int)get_group_id(0)",

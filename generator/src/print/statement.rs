@@ -10,9 +10,6 @@ use crate::target::Processor;
 
 const INDENT: &str = "    ";
 
-/// Private arrays are aligned for a CPU's widest vectors.
-const PRIVATE_ALIGN: usize = 64;
-
 struct Printer<'a> {
     exprs: Expressions<'a>,
     out: String,
@@ -62,7 +59,7 @@ impl Printer<'_> {
             .extend(std::iter::repeat_n(INDENT, self.depth).chain([text, "\n"]));
     }
 
-    /// Declares shared and private arrays; the shared ones as parts of one block if `dynamic`.
+    /// Declares the shared arrays, as parts of one block if `dynamic`.
     fn arrays(&mut self, dynamic: bool) {
         let Expressions {
             code, spellings, ..
@@ -74,8 +71,6 @@ impl Printer<'_> {
         }
         for memory in &code.memories {
             let (ty, name) = ((spellings.stored)(memory.elem, 1), &memory.name);
-            let array =
-                |len, align| format!("{ty} {name}[{len}] __attribute__((aligned({align})));");
             match memory.space {
                 Space::Global { .. } => {}
                 Space::Shared { offset, .. } if dynamic => {
@@ -83,10 +78,10 @@ impl Printer<'_> {
                         "{ty} *const {name} = ({ty} *)(shared_memory + {offset});"
                     ));
                 }
-                Space::Shared { len, align, .. } => {
-                    self.line(&format!("{} {}", spellings.shared, array(len, align)))
-                }
-                Space::Private { len } => self.line(&array(len, PRIVATE_ALIGN)),
+                Space::Shared { len, align, .. } => self.line(&format!(
+                    "{} {ty} {name}[{len}] __attribute__((aligned({align})));",
+                    spellings.shared
+                )),
             }
         }
     }

@@ -18,12 +18,14 @@ pub(crate) struct Operands<'k> {
 impl<'k> Operands<'k> {
     /// The number of rows or columns.
     pub fn extent(self, axis: Axis) -> Val<'k> {
-        let size = extent(self.group, axis);
-        self.k.size(&size.to_string(), &size)
+        match extent(self.group, axis) {
+            Size::Fixed(extent) => self.k.index(extent),
+            _ => self.k.extent(axis),
+        }
     }
 
     /// An array's stride along an axis, as a constant where its type fixes it.
-    pub fn stride(self, array: usize, axis: Axis) -> Val<'k> {
+    fn stride(self, array: usize, axis: Axis) -> Val<'k> {
         let ArrayType { level, unit, .. } = self.group.body.arrays[array];
         if unit == Some(axis) {
             self.k.index(1)
@@ -39,7 +41,7 @@ impl<'k> Operands<'k> {
     }
 
     /// The first element of an array.
-    pub fn start(self, array: usize) -> Ptr<'k> {
+    fn start(self, array: usize) -> Ptr<'k> {
         self.k.array(
             &self.group.arrays[array].name,
             array,
@@ -154,7 +156,7 @@ impl<'k> Values<'k> {
 
     /// Computes now, of what `roots` need, every value that passes `wanted` and awaits no
     /// reduction or product.
-    pub fn prepare(&mut self, roots: &[ValueId], wanted: impl Fn(ValueId) -> bool) {
+    fn prepare(&mut self, roots: &[ValueId], wanted: impl Fn(ValueId) -> bool) {
         let body = &self.operands.group.body;
         let computed = |id: ValueId| !matches!(body[id].op, Op::Reduce { .. } | Op::Product { .. });
         let ids = (0..body.values.len()).map(ValueId);
@@ -208,7 +210,7 @@ impl<'k> Values<'k> {
     }
 
     /// Writes a store's value here. Whatever reads the same array must be computed first.
-    pub fn write(&mut self, store: Store) {
+    fn write(&mut self, store: Store) {
         let value = self.get(store.value);
         let ArrayType { level, unit, .. } = self.operands.group.body.arrays[store.array];
         let place = self.operands.element(store.array, self.row, self.col);

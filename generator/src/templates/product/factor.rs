@@ -90,11 +90,10 @@ impl Factor {
     /// The factor where the caller keeps it.
     pub fn source<'k>(self, k: &'k Builder, group: &Group) -> Source<'k> {
         let name = &group.arrays[self.array].name;
-        let extent = Size::Extent(self.outer);
         Source {
             start: k.array(name, self.array, self.elem),
             pitch: k.size(&format!("{name}_pitch"), &self.pitch()),
-            extent: k.size(&extent.to_string(), &extent),
+            extent: k.extent(self.outer),
             contiguous: self.contiguous,
         }
     }

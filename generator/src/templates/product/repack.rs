@@ -97,13 +97,12 @@ impl Supply {
         };
         let name = format!("{}_copy", group.arrays[self.factor.array].name);
         let pitch = k.size(&format!("{name}_pitch"), &self.pitch());
-        let extent = Size::Extent(self.factor.outer);
         Source {
             start: k.scratch(&name, scratch, self.factor.elem),
             pitch,
             extent: match self.contiguous() {
                 Along::Outer => pitch,
-                Along::Depth => k.size(&extent.to_string(), &extent),
+                Along::Depth => k.extent(self.factor.outer),
             },
             contiguous: self.contiguous(),
         }
