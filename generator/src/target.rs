@@ -1,5 +1,8 @@
 //! What a device can do, as far as planning and generating code must know.
 
+/// The most that a GPU lane moves in one access.
+pub(crate) const ACCESS_BYTES: usize = 16;
+
 /// A language in which kernels are printed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
@@ -78,7 +81,7 @@ impl Target {
             max_group_size: 256,
             shared_bytes: 32 * 1024,
             argument_bytes: 1024,
-            vector_bytes: 16,
+            vector_bytes: ACCESS_BYTES,
             shuffle_lanes: 0,
             fp64: true,
             tf32: false,

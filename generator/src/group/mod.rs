@@ -10,6 +10,7 @@ pub use self::body::{ArrayType, Axis, Body, Level, Op, Store, Value, ValueId};
 pub use self::family::Family;
 use crate::Storage;
 use crate::number::Input;
+use crate::target::ACCESS_BYTES;
 
 /// Where an array lies in this call.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -97,8 +98,8 @@ impl Group {
     /// The class of this call's sizes.
     pub fn class(&self) -> Class {
         let log2 = |extent: usize| (usize::BITS - extent.saturating_sub(1).leading_zeros()) as u8;
-        // No GPU access is wider than 16 bytes, so finer classes would only compile more.
-        let widest = 16 / self.body.elem().bytes();
+        // Alignment beyond the widest access would only make more classes to compile.
+        let widest = ACCESS_BYTES / self.body.elem().bytes();
         Class {
             log2_extents: [self.rows, self.cols, self.depth].map(log2),
             alignment: self.alignment().min(widest) as u8,

@@ -3,9 +3,7 @@
 use super::{Access, Builder, Effect, Expr, Memory, Operand, Space, Stmt, Ty, Val};
 use crate::Elem;
 use crate::routine::{Arg, Size};
-
-/// The most that a GPU lane moves in one access.
-const GPU_ACCESS_BYTES: usize = 16;
+use crate::target::ACCESS_BYTES;
 
 /// A place in an array of elements.
 #[derive(Clone, Copy)]
@@ -148,7 +146,7 @@ impl<'k> Ptr<'k> {
         } else if width * bytes < 4 {
             (1, 1)
         } else {
-            (width.min(GPU_ACCESS_BYTES / bytes), (4 / bytes).max(1))
+            (width.min(ACCESS_BYTES / bytes), (4 / bytes).max(1))
         }
     }
 

@@ -342,14 +342,7 @@ impl Lowering<'_> {
     }
 
     fn input(&mut self, input: Input, elem: Elem) -> ValueId {
-        let inputs = &mut self.draft.inputs;
-        let index = inputs
-            .iter()
-            .position(|&known| known == input)
-            .unwrap_or_else(|| {
-                inputs.push(input);
-                inputs.len() - 1
-            });
+        let index = intern(&mut self.draft.inputs, input);
         self.map(Op::Input(index), elem)
     }
 
@@ -370,17 +363,19 @@ impl Lowering<'_> {
     }
 
     fn value(&mut self, op: Op, elem: Elem, level: Level) -> ValueId {
-        let (values, value) = (&mut self.draft.body.values, Value { op, elem, level });
-        let index = values
-            .iter()
-            .position(|&known| known == value)
-            .unwrap_or_else(|| {
-                values.push(value);
-                values.len() - 1
-            });
+        let index = intern(&mut self.draft.body.values, Value { op, elem, level });
         self.added.shares_cells |= index < self.old_values && level == Level::Cell;
         ValueId(index)
     }
+}
+
+/// The position of an item, which is added if it is new.
+fn intern<T: PartialEq>(items: &mut Vec<T>, item: T) -> usize {
+    let known = items.iter().position(|known| *known == item);
+    known.unwrap_or_else(|| {
+        items.push(item);
+        items.len() - 1
+    })
 }
 
 /// As many of `axes` as a shape has.

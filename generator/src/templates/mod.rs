@@ -14,6 +14,11 @@ pub(crate) struct Job<'a> {
     pub target: &'a Target,
 }
 
+/// The greatest power of two that is at most `count`, or else 1.
+fn floor_power(count: usize) -> usize {
+    1 << count.max(1).ilog2()
+}
+
 /// One way to carry out groups, implemented by the struct of its parameters.
 pub(crate) trait Template: Parameters {
     const NAME: &'static str;
@@ -27,7 +32,8 @@ pub(crate) trait Template: Parameters {
     /// Sound profiles that need no ranking, best first.
     fn generic(job: Job<'_>) -> Vec<Self>;
 
-    /// Whether any values at all give a right routine for this call's exact sizes.
+    /// Refuses unless the profile gives a right routine for this call's exact sizes. A forced
+    /// profile may hold any values at all.
     fn check(&self, job: Job<'_>) -> Result<(), Unfit>;
 
     /// Builds a checked profile. Of the group's sizes it may use only the class, since the
@@ -150,25 +156,26 @@ pub fn check(profile: &Profile, group: &Group, target: &Target) -> Result<(), Un
 
 /// Checks that some template has all of these settings, before there is a group to fit.
 pub fn check_keys(settings: &Settings) -> Result<(), Unfit> {
-    match &settings.template {
-        Some(name) => with_keys(settings, std::iter::once(Entry::named(name)?)),
-        None => with_keys(settings, TEMPLATES.iter()),
-    }
-    .map(drop)
+    matching(settings, TEMPLATES.iter()).map(drop)
 }
 
-/// Those of `entries` that have every key of `settings`, of which there is at least one.
-fn with_keys(
+/// The template that `settings` name, or else those of `entries`, that have all their keys.
+/// There is at least one.
+fn matching(
     settings: &Settings,
     entries: impl Iterator<Item = &'static Entry>,
 ) -> Result<Vec<&'static Entry>, Unfit> {
+    let entries: Vec<_> = match &settings.template {
+        Some(name) => vec![Entry::named(name)?],
+        None => entries.collect(),
+    };
     let has_keys = |entry: &&Entry| {
         settings
             .params
             .iter()
             .all(|(key, _)| entry.keys.contains(&key.as_str()))
     };
-    let (matching, others): (Vec<_>, Vec<_>) = entries.partition(has_keys);
+    let (matching, others): (Vec<_>, Vec<_>) = entries.into_iter().partition(has_keys);
     if matching.is_empty() {
         let describe = |entry: &&Entry| format!("`{}` takes {}", entry.name, entry.keys.join(", "));
         let known: Vec<_> = others.iter().map(describe).collect();
@@ -184,12 +191,8 @@ fn with_keys(
 /// generic profile if that fits, else from the first in the space that does.
 pub fn resolve(settings: &Settings, group: &Group, target: &Target) -> Result<Profile, Unfit> {
     let job = Job { group, target };
-    let entries = match &settings.template {
-        Some(name) => with_keys(settings, std::iter::once(Entry::named(name)?))?,
-        None => with_keys(settings, serving(job))?,
-    };
     let mut refusal = None;
-    for entry in entries {
+    for entry in matching(settings, serving(job))? {
         let blank = Profile {
             template: entry.name,
             keys: entry.keys,

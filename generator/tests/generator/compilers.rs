@@ -1,9 +1,9 @@
 //! Real compilers accept what the sweep templates print.
 
-use vcl_features::{Language, Module, Nvrtc, Options};
+use vcl_features::{Language, Module, Options};
 use vcl_generator::{Group, Profile, Target, print, templates};
 
-use crate::support::group;
+use crate::support::{group, nvrtc};
 
 /// Between them, these reach every template, type, reduction and kind of lowering.
 const PROGRAMS: [(&str, &str); 12] = [
@@ -69,13 +69,7 @@ fn for_sources(target: &Target, compile: impl Fn(&str) -> Result<(), vcl_feature
 
 #[test]
 fn nvrtc_makes_cubins() {
-    let nvrtc = match Nvrtc::load() {
-        Ok(nvrtc) => nvrtc,
-        Err(error) if std::env::var_os("VCL_NVRTC").is_none() => {
-            return eprintln!("skipped: {error}");
-        }
-        Err(error) => panic!("{error}"),
-    };
+    let Some(nvrtc) = nvrtc() else { return };
     for sm in [75, 90] {
         for_sources(&Target::cuda(sm), |source| {
             nvrtc

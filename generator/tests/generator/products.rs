@@ -1,9 +1,8 @@
 //! Products get the template that the device allows, and NVRTC compiles each well.
 
-use vcl_features::Nvrtc;
 use vcl_generator::{Elem, Group, Target, print, templates};
 
-use crate::support::group;
+use crate::support::{group, nvrtc};
 
 /// `C = A * B`, with each factor's layout as a suffix.
 fn product(elem: Elem, [rows, cols, depth]: [usize; 3], [left, right]: [&str; 2]) -> Group {
@@ -81,13 +80,7 @@ fn every_shape_has_a_generic_profile_and_bounded_scratch() {
 
 #[test]
 fn nvrtc_compiles_each_template_without_spills() {
-    let nvrtc = match Nvrtc::load() {
-        Ok(nvrtc) => nvrtc,
-        Err(error) if std::env::var_os("VCL_NVRTC").is_none() => {
-            return eprintln!("skipped: {error}");
-        }
-        Err(error) => panic!("{error}"),
-    };
+    let Some(nvrtc) = nvrtc() else { return };
     let (square, odd, deep) = ([4096; 3], [4095, 4097, 4099], [64, 64, 1 << 18]);
     let variants = [
         ("sm_75", "simt", Elem::F16, deep, [":col", ""], "fma.rn.f32"),

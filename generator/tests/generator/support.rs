@@ -1,5 +1,6 @@
-//! Programs from text.
+//! Programs from text, and NVRTC.
 
+use vcl_features::Nvrtc;
 use vcl_generator::bind::{self, Described, Operand};
 use vcl_generator::plan::Fusion;
 use vcl_generator::{Elem, Group, Plan, Program, Shape, Storage, Target, View};
@@ -69,4 +70,16 @@ pub fn group(text: &str, operands: &str) -> Group {
     let mut plan = plan(text, operands);
     assert_eq!(plan.steps.len(), 1, "{text}");
     plan.steps.remove(0).group
+}
+
+/// NVRTC, or `None` with a notice if it is missing and `VCL_NVRTC` does not promise it.
+pub fn nvrtc() -> Option<Nvrtc> {
+    match Nvrtc::load() {
+        Ok(nvrtc) => Some(nvrtc),
+        Err(error) if std::env::var_os("VCL_NVRTC").is_none() => {
+            eprintln!("skipped: {error}");
+            None
+        }
+        Err(error) => panic!("{error}"),
+    }
 }

@@ -10,6 +10,7 @@ use super::tiling::{Piece, Rates, Tiling};
 use super::{GENERIC_PROFILES, Job, Template, cheapest, fits_device, sum_type};
 use crate::ir::{Builder, Ptr, Ty, Unroll, Val};
 use crate::profile::{Parameters, Unfit, parameters};
+use crate::templates::floor_power;
 use crate::{Routine, Workload};
 
 /// The most vectors of sums in the register tile.
@@ -36,9 +37,7 @@ parameters! {
 }
 
 fn native_width(job: Job<'_>) -> usize {
-    1 << (job.target.vector_bytes / sum_type(job).bytes())
-        .clamp(1, 16)
-        .ilog2()
+    floor_power(job.target.vector_bytes / sum_type(job).bytes()).min(16)
 }
 
 /// The rows and vectors of the register tile. It fills the 16 registers of a CPU with short

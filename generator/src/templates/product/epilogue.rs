@@ -7,6 +7,7 @@ use crate::group::{Axis, Level, Op, ValueId};
 use crate::ir::{Builder, INDEX, Ptr, Unroll, Val};
 use crate::profile::Unfit;
 use crate::routine::{Kernel, Scratch, Size};
+use crate::templates::floor_power;
 use crate::templates::values::{Operands, Values};
 use crate::{Group, Routine};
 
@@ -268,11 +269,11 @@ pub(super) fn end_routine(
 
 /// Sums each cell's slices in a fixed order. Where they are many, several lanes share a cell.
 fn finish(Job { group, target }: Job<'_>, splits: usize) -> Kernel {
-    let lanes = 1 << FINISH_LANES.min(target.max_group_size).ilog2();
+    let lanes = floor_power(FINISH_LANES.min(target.max_group_size));
     let ways = if target.is_cpu() {
         1
     } else {
-        1 << (splits / 8).min(lanes / 16).max(1).ilog2()
+        floor_power((splits / 8).min(lanes / 16))
     };
     let across = lanes / ways;
     let cells = Size::Extent(Axis::Row).times(Size::Extent(Axis::Col));

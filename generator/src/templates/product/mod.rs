@@ -21,9 +21,7 @@ pub(super) use wgmma::Wgmma;
 use super::{Job, Template};
 use crate::Elem;
 use crate::profile::Unfit;
-
-/// The most that a GPU lane moves in one access.
-const ACCESS_BYTES: usize = 16;
+use crate::target::ACCESS_BYTES;
 
 /// The most 4-byte registers that a GPU lane's sums may take.
 const MAX_SUM_REGISTERS: usize = 128;

@@ -129,7 +129,7 @@ impl<'k> Feed<'k> {
         let active = if across > lines {
             first_line.lt(lines)
         } else {
-            k.constant(Elem::Bool, 1.0)
+            k.always()
         };
         let [first_outer, first_depth] = source.contiguous.last([first_line, first]);
         let [outer_width, _] = source.contiguous.last([1, width]);
@@ -286,7 +286,7 @@ impl Ring {
             chunks.iter().for_each(|chunk| chunk.land(slot));
             k.when(next.lt(last), || {
                 for chunk in chunks {
-                    chunk.start(next, slot, k.constant(Elem::Bool, 1.0), Otherwise::Skip);
+                    chunk.start(next, slot, k.always(), Otherwise::Skip);
                 }
             });
         }

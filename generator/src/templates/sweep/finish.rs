@@ -7,8 +7,8 @@ use super::exchange::{Share, Teams};
 use crate::group::{Axis, Level};
 use crate::ir::{Builder, Ptr, Val};
 use crate::routine::{Kernel, Scratch, Size};
-use crate::templates::Job;
 use crate::templates::values::{Operands, Values, extent};
+use crate::templates::{Job, floor_power};
 use crate::{Elem, Routine};
 
 /// Each part's line of partial results starts on a multiple of the widest vector.
@@ -195,7 +195,7 @@ impl<'a> Stages<'a> {
         let most = if target.is_cpu() {
             1
         } else {
-            1 << most.max(1).ilog2()
+            floor_power(most)
         };
         // A long line has lanes enough without many to each position.
         let least_stride = (len / (2 * target.units))
