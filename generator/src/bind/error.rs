@@ -91,12 +91,13 @@ fn list_operands(tree: &Tree, statement: &Statement, operands: &[Described]) -> 
         };
         let name = abbreviate(&tree.operands[operand].name, 60);
         let entry = format!("{name} is {description}");
-        if listed.len() == LISTED {
+        if listed.contains(&entry) {
+            continue;
+        } else if listed.len() == LISTED {
             listed.push("…".into());
             break;
-        } else if !listed.contains(&entry) {
-            listed.push(entry);
         }
+        listed.push(entry);
     }
     listed.join(", ")
 }

@@ -15,6 +15,17 @@ fn an_error_quotes_its_statement_with_names_and_shapes() {
 }
 
 #[test]
+fn a_list_of_operands_is_cut_short_only_if_some_are_left_out() {
+    let operands = |count: usize| {
+        let terms: String = (1..count).map(|n| format!("x{n} + ")).collect();
+        let text = format!("{terms}long + x1");
+        try_bind(&text).unwrap_err().operands
+    };
+    assert!(operands(12).ends_with("long is f32:8"));
+    assert!(operands(13).ends_with("x12 is f32:3, …"));
+}
+
+#[test]
 fn mistakes_have_a_kind_and_a_cause() {
     for (text, kind, message) in [
         ("x * y", Type, "`dot(x, y)`, `x .* y` or `outer(x, y)`"),
