@@ -1,7 +1,7 @@
-//! Real compilers accept what the sweep templates print.
+//! The sweep templates' profiles fit their devices, and real compilers accept what they print.
 
 use vcl_features::{Language, Module, Options};
-use vcl_generator::{Group, Profile, Target, print, templates};
+use vcl_generator::{Group, Profile, Settings, Target, print, templates};
 
 use crate::support::{group, nvrtc};
 
@@ -103,6 +103,37 @@ fn every_profile_of_a_space_fits_a_small_device_and_builds() {
                 routine.kernels.iter().all(|kernel| kernel.group_size <= 64),
                 "{text}: {profile}"
             );
+        }
+    }
+}
+
+#[test]
+fn a_gpu_with_any_group_size_has_a_generic_profile() {
+    for (text, operands) in PROGRAMS {
+        let group = group(text, operands);
+        for max_group_size in [1, 16, 24, 192] {
+            let target = Target {
+                max_group_size,
+                ..Target::opencl_gpu()
+            };
+            let profile = templates::generic(&group, &target).unwrap();
+            for kernel in templates::build(&profile, &group, &target).unwrap().kernels {
+                assert!(kernel.group_size as usize <= max_group_size, "{profile}");
+            }
+        }
+    }
+}
+
+#[test]
+fn every_profile_of_a_space_reads_back_from_its_text() {
+    let long = ("y = 2 * x", "x=f32:1000000000");
+    for (text, operands) in PROGRAMS.into_iter().chain([long]) {
+        let group = group(text, operands);
+        for target in [Target::cuda(90), Target::opencl_cpu(2)] {
+            for profile in templates::space(&group, &target) {
+                let settings: Settings = profile.to_string().parse().unwrap();
+                assert_eq!(templates::resolve(&settings, &group, &target), Ok(profile));
+            }
         }
     }
 }

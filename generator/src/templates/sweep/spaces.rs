@@ -365,7 +365,7 @@ pub(super) fn generic_resident(job: Job<'_>) -> Vec<Resident> {
         let (accesses, vectors) = (outline.accesses(width, IN_FLIGHT), cols / width);
         let (lanes, unroll) = match outline.family {
             Family::Resident if twice => {
-                let lanes = (vectors / accesses).clamp(vectors.min(32), most_lanes);
+                let lanes = (vectors / accesses).max(vectors.min(32)).min(most_lanes);
                 (lanes, vectors / lanes)
             }
             Family::Resident => (
