@@ -14,6 +14,7 @@ mod accumulate;
 mod exchange;
 mod finish;
 mod frame;
+mod job;
 mod resident;
 mod scalar;
 mod spaces;

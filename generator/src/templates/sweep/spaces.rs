@@ -7,7 +7,7 @@ use super::{Resident, Stream, Transpose};
 use crate::Family;
 use crate::group::{Axis, Level};
 use crate::profile::Parameters;
-use crate::templates::{Job, Template};
+use crate::templates::{Job, Template, floor_power};
 
 /// So many groups for each unit that each group takes one block of rows.
 const UNBOUNDED: usize = 4096;
@@ -125,10 +125,6 @@ impl<'a> Outline<'a> {
         few(Level::Row, &grid.col_parts, self.rows.saturating_mul(16))
             && few(Level::Col, &grid.row_parts, self.cols)
     }
-}
-
-fn floor_power(count: usize) -> usize {
-    1 << count.max(1).ilog2()
 }
 
 pub(super) fn stream(job: Job<'_>) -> Vec<Stream> {

@@ -1,119 +1,15 @@
 //! How `stream` and `resident` divide cells among groups and lanes, and what that costs.
 
-use super::accumulate::Reducer;
 use super::exchange::Teams;
-use crate::group::{Axis, Level, Op};
+use crate::Workload;
+use crate::group::{Axis, Level};
 use crate::profile::Unfit;
 use crate::routine::Size;
 use crate::templates::Job;
 use crate::templates::values::extent;
-use crate::{Elem, Workload};
-
-/// The most operations in the body of a main loop, which bounds compile time.
-const MAX_UNROLLED: usize = 8192;
-
-/// The most groups in a grid of one dimension.
-const MAX_GROUPS: usize = i32::MAX as usize;
 
 /// Registers that a lane needs for addresses, counters and arithmetic.
 const BASE_REGISTERS: usize = 16;
-
-impl Job<'_> {
-    /// A size for the largest call of this class. It may steer speed and rounding, never results.
-    pub(super) fn typical(self, size: &Size) -> usize {
-        size.eval_with(
-            self.group,
-            self.group
-                .class()
-                .log2_extents
-                .map(|log2| 1 << log2.min(62)),
-        )
-    }
-
-    /// An extent of the largest call of this class.
-    pub(super) fn typical_extent(self, axis: Axis) -> usize {
-        self.typical(&extent(self.group, axis))
-    }
-
-    /// The elements in the device's widest access or register.
-    pub(super) fn widest(self) -> usize {
-        let elem = self.group.body.elem();
-        let held = if self.target.is_cpu() {
-            elem.compute()
-        } else {
-            elem
-        };
-        let bytes = if elem == Elem::Bool { 4 } else { held.bytes() };
-        (self.target.vector_bytes / bytes).clamp(1, 16)
-    }
-
-    /// [`Job::widest`], as far as this class's alignment allows.
-    pub(super) fn widest_aligned(self) -> usize {
-        if self.target.is_cpu() {
-            self.widest()
-        } else {
-            self.widest().min(self.group.class().alignment.into())
-        }
-    }
-
-    pub(super) fn reducers(self, to: Level) -> Vec<Reducer> {
-        Reducer::all(&self.group.body, to)
-    }
-
-    /// The bytes that are loaded for each element of a level.
-    pub(super) fn loaded_bytes(self, level: Level) -> usize {
-        self.loads(level).map(Elem::bytes).sum()
-    }
-
-    /// The types of the arrays of a level that are loaded.
-    pub(super) fn loads(self, level: Level) -> impl Iterator<Item = Elem> {
-        let body = &self.group.body;
-        body.values.iter().filter_map(move |value| match value.op {
-            Op::Load(array) if value.level == level => Some(body.arrays[array].elem),
-            _ => None,
-        })
-    }
-
-    /// The rules of every sweep: for its vector accesses, and for its group size.
-    pub(super) fn check_launch(
-        self,
-        width: usize,
-        group_size: usize,
-        groups: usize,
-    ) -> Result<(), Unfit> {
-        Unfit::unless(
-            matches!(width, 1 | 2 | 4 | 8 | 16),
-            "`width` is 1, 2, 4, 8 or 16",
-        )?;
-        Unfit::unless(
-            self.target.is_cpu() || width <= self.group.alignment(),
-            "the operands are not aligned to `width`",
-        )?;
-        Unfit::unless(
-            group_size.is_power_of_two(),
-            "counts of lanes are powers of two",
-        )?;
-        Unfit::unless(
-            group_size <= self.target.max_group_size,
-            "the group has more lanes than the device allows",
-        )?;
-        Unfit::unless(
-            group_size == 1 || !self.target.is_cpu(),
-            "a group on a CPU has one lane",
-        )?;
-        Unfit::unless(groups <= MAX_GROUPS, "the grid has too many groups")
-    }
-
-    /// Refuses a main loop that holds too many copies of the body.
-    pub(super) fn check_unrolling(self, vectors: usize, width: usize) -> Result<(), Unfit> {
-        let copies = vectors * if self.target.is_cpu() { 1 } else { width };
-        Unfit::unless(vectors > 0, "`rows` and `unroll` are at least 1")?;
-        Unfit::unless(
-            copies * self.group.body.values.len() <= MAX_UNROLLED,
-            "the loop is unrolled too far",
-        )
-    }
-}
 
 /// The cells that a group takes at a time, and the share of the domain that it takes in all.
 #[derive(Clone, Copy)]
