@@ -24,6 +24,8 @@ pub(crate) struct Preferences {
     pub tf32: bool,
     pub tuning: Option<Tuning>,
     pub forced: Vec<Forced>,
+    /// Stands in for the device's own.
+    pub tuner: Option<&'static Tuner>,
 }
 
 /// Settings for a family and an element type. `None` stands for any.

@@ -188,8 +188,19 @@ impl Device {
     /// `None` on the host, which has nothing to choose.
     #[doc(hidden)]
     pub fn tuner(&self) -> Option<&Tuner> {
-        let start = || Tuner::new(self.runtime().clone());
-        (self.backend() != Backend::Host).then(|| self.0.tuner.get_or_init(start))
+        let own = || {
+            self.0
+                .tuner
+                .get_or_init(|| Tuner::new(self.runtime().clone()))
+        };
+        (self.backend() != Backend::Host)
+            .then(|| self.choices().preferences.tuner.unwrap_or_else(own))
+    }
+
+    /// Chooses through another tuner of this device, and so from another store. `None` undoes it.
+    #[doc(hidden)]
+    pub fn set_tuner(&self, tuner: Option<&'static Tuner>) {
+        self.prefer(|preferences| preferences.tuner = tuner);
     }
 
     /// The settings as they stand, and the variants chosen under them.

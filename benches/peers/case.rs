@@ -2,12 +2,14 @@
 
 use std::cell::OnceCell;
 use std::ffi::c_void;
+use std::sync::OnceLock;
 
 use vcl::{Device, Operand, Program, bf16, f16};
 use vcl_generator::{Elem, Shape, Storage, View};
 use vcl_runtime::Buffer;
 
 use crate::Result;
+use crate::harness::Row;
 
 /// Calls rotate over this many bytes of operands, which overflow any last-level cache.
 const ROTATED_BYTES: usize = 200_000_000;
@@ -55,22 +57,30 @@ impl Case {
 }
 
 impl Sets<'_> {
+    /// The case's row in a suite's table.
+    pub fn row(&self, suite: &'static str) -> Row<'_> {
+        Row {
+            suite,
+            device: &self.device,
+            case: &self.case.name,
+        }
+    }
+
     pub fn get(&self) -> &[Set] {
         self.sets.get_or_init(|| {
-            let noise = noise(self.case.elem);
             (0..self.case.set_count())
-                .map(|_| self.make(&noise).expect("the operands fit"))
+                .map(|_| self.make().expect("the operands fit"))
                 .collect()
         })
     }
 
-    fn make(&self, noise: &[u8]) -> Result<Set> {
+    fn make(&self) -> Result<Set> {
         let (elem, mut operands) = (self.case.elem, Vec::new());
         for (index, &(name, shape)) in self.case.operands.iter().enumerate() {
             let bytes = shape.count() * elem.bytes();
             let (buffer, block) = (
                 self.device.runtime().alloc(bytes)?,
-                &noise[index * 1009 * elem.bytes()..],
+                &noise(elem)[index * 1009 * elem.bytes()..],
             );
             for start in (0..bytes).step_by(block.len()) {
                 buffer.write(start, &block[..block.len().min(bytes - start)])?;
@@ -107,8 +117,8 @@ impl Set {
     /// Runs `call` on the first values of the target, and gives those that it leaves there.
     pub fn outcome(&self, call: impl FnOnce()) -> Result<Vec<f64>> {
         let (_, buffer, view) = &self.0[0];
-        let mut bytes = noise(view.elem);
-        bytes.truncate(buffer.bytes());
+        let noise = noise(view.elem);
+        let mut bytes = noise[..noise.len().min(buffer.bytes())].to_vec();
         buffer.write(0, &bytes)?;
         call();
         buffer.read(0, &mut bytes)?;
@@ -123,7 +133,14 @@ impl Set {
 }
 
 /// Floats that are uniform in (-1, 1).
-fn noise(elem: Elem) -> Vec<u8> {
+fn noise(elem: Elem) -> &'static [u8] {
+    static MADE: [OnceLock<Vec<u8>>; 4] = [const { OnceLock::new() }; 4];
+    let floats = [Elem::F16, Elem::Bf16, Elem::F32, Elem::F64];
+    let index = floats.iter().position(|&float| float == elem);
+    MADE[index.expect("cases are of floats")].get_or_init(|| make_noise(elem))
+}
+
+fn make_noise(elem: Elem) -> Vec<u8> {
     let mut random = fastrand::Rng::with_seed(1);
     let mut bytes = Vec::new();
     for value in (0..NOISE_LEN).map(|_| 2.0 * random.f64() - 1.0) {

@@ -1,5 +1,5 @@
 //! Statements that BLAS cannot fuse, beside PyTorch on CUDA and NumPy on CPUs: the suite
-//! `fused`, and on GPUs `fused-odd` and `fused-f64`.
+//! `fused`, and on CUDA `fused-odd` and `fused-f64`.
 
 use std::io::Write;
 use std::process::{Command, Stdio};
@@ -98,14 +98,8 @@ fn suite(
             elem,
             operands: operands.split(' ').map(operand).collect(),
         };
-        let (row, sets) = (
-            Row {
-                suite,
-                device,
-                case: name,
-            },
-            case.on(device),
-        );
+        let sets = case.on(device);
+        let row = sets.row(suite);
         if harness.time_ours(row, &sets) {
             harness.record_copy_time(row, &sets)?;
             measured += &format!("{name} {elem} {m} {n} {}\n", case.set_count());

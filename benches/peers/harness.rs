@@ -1,28 +1,19 @@
 //! Times contenders through criterion, and keeps each one's median for the tables.
 
-use std::cell::{Cell, LazyCell, OnceCell};
+use std::cell::{Cell, LazyCell};
+use std::collections::HashMap;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use criterion::{Criterion, SamplingMode};
-use vcl::{Backend, Device, Dialect, Program, Tuning};
-use vcl_generator::plan::Fusion;
+use vcl::{Device, Tuning};
 
 use crate::Result;
-use crate::blas::Peer;
-use crate::case::{Set, Sets};
 use crate::report::{self, Measurement};
-
-pub const TUNED: &str = "vcl";
-pub const DEFAULT: &str = "vcl default";
-/// CUDA timed as OpenCL must be, for comparing the two.
-pub const WALL_CLOCK: &str = "vcl wall clock";
-/// The fewest bytes that a case can move, at the bandwidth of a copy on the device.
-pub const COPY: &str = "copy time";
 
 /// A batch has so many calls that its start and end do not count.
 const BATCH_TIME: Duration = Duration::from_millis(2);
-const COPIED_BYTES: usize = 256 << 20;
+const SAMPLES: usize = 10;
 
 /// One row of a table.
 #[derive(Clone, Copy)]
@@ -42,7 +33,7 @@ pub enum Clock<'a> {
 }
 
 impl Clock<'_> {
-    fn time(self, samples: usize, batch: impl Fn()) -> Vec<Duration> {
+    pub fn time(self, samples: usize, batch: impl Fn()) -> Vec<Duration> {
         let run = || {
             batch();
             Ok(())
@@ -66,50 +57,72 @@ pub struct Harness {
     pub tuning: Tuning,
     pub measurements: Vec<Measurement>,
     /// Those of the program that is being timed.
-    profiles: Rc<Cell<String>>,
+    pub profiles: Rc<Cell<String>>,
+    /// A copy's bytes per second, for each suite and device.
+    pub bandwidths: HashMap<(&'static str, String), f64>,
+    /// This process takes every `shards`th of `rows` from the `shard`th.
+    shard: usize,
+    shards: usize,
+    /// The names of those met so far, whether or not they ran.
+    rows: Vec<String>,
+}
+
+fn tuning_from_environment() -> Result<Tuning> {
+    match std::env::var("VCL_BENCH_EFFORT").as_deref() {
+        Ok("off") => Ok(Tuning::Off),
+        Ok("quick") => Ok(Tuning::Quick),
+        Ok("full") | Err(_) => Ok(Tuning::Full),
+        Ok(other) => Err(format!("VCL_BENCH_EFFORT is off, quick or full, not `{other}`").into()),
+    }
+}
+
+fn shard_from_environment() -> Result<(usize, usize)> {
+    let text = std::env::var("VCL_BENCH_SHARD").unwrap_or_else(|_| "0/1".into());
+    let parse = |(shard, shards): (&str, &str)| shard.parse().ok().zip(shards.parse().ok());
+    let parsed = text.split_once('/').and_then(parse);
+    let valid = parsed.filter(|(shard, shards)| shard < shards);
+    Ok(valid.ok_or(format!(
+        "VCL_BENCH_SHARD is K/N with K below N, not `{text}`"
+    ))?)
 }
 
 impl Harness {
     pub fn new() -> Result<Self> {
-        let tuning = match std::env::var("VCL_BENCH_EFFORT").as_deref() {
-            Ok("off") => Tuning::Off,
-            Ok("quick") => Tuning::Quick,
-            Ok("full") | Err(_) => Tuning::Full,
-            Ok(other) => {
-                return Err(
-                    format!("VCL_BENCH_EFFORT is off, quick or full, not `{other}`").into(),
-                );
-            }
-        };
+        let (shard, shards) = shard_from_environment()?;
         let criterion = Criterion::default()
-            .sample_size(10)
+            .sample_size(SAMPLES)
             .nresamples(1001)
             .warm_up_time(Duration::from_millis(5))
             .measurement_time(Duration::from_millis(40))
             .configure_from_args();
         Ok(Self {
             criterion,
-            tuning,
+            tuning: tuning_from_environment()?,
             measurements: Vec::new(),
             profiles: Rc::default(),
+            bandwidths: HashMap::new(),
+            shard,
+            shards,
+            rows: Vec::new(),
         })
     }
 
     /// Has criterion sample `seconds_per_call`, which gives one figure or more for about so
-    /// many calls. Says whether the filter let it run.
+    /// many calls. Says whether the filter and the shard let it run.
     pub fn sample(
         &mut self,
         row: Row<'_>,
         contender: &str,
         mut seconds_per_call: impl FnMut(usize) -> Vec<f64>,
     ) -> bool {
-        let mut all = Vec::new();
-        let mut group = self.criterion.benchmark_group(format!(
-            "{}/{}/{}",
-            row.suite,
-            row.device.id(),
-            row.case
-        ));
+        let name = format!("{}/{}/{}", row.suite, row.device.id(), row.case);
+        if self.rows.last() != Some(&name) {
+            self.rows.push(name.clone());
+        }
+        if (self.rows.len() - 1) % self.shards != self.shard {
+            return false;
+        }
+        let (mut group, mut all) = (self.criterion.benchmark_group(name), Vec::new());
         group
             .sampling_mode(SamplingMode::Flat)
             .bench_function(contender, |bencher| {
@@ -157,139 +170,22 @@ impl Harness {
             let round = clock.time(1, || (0..sets).for_each(&call))[0];
             (BATCH_TIME.div_duration_f64(round).ceil() as usize).clamp(1, 1024 / sets)
         });
+        // Each use of a clock begins with untimed batches. So once criterion has warmed up, all of
+        // its samples are taken in one use.
+        let (mut taken, mut least) = (Vec::new(), 1);
         self.sample(row, contender, |calls| {
             let batch = *rounds * sets;
-            let times = clock.time(calls.div_ceil(batch), || {
-                (0..batch).for_each(|n| call(n % sets))
-            });
-            times
-                .iter()
-                .map(|time| time.as_secs_f64() / batch as f64)
-                .collect()
+            let wanted = calls.div_ceil(batch);
+            if taken.len() < wanted {
+                taken = clock.time(wanted.max(least), || {
+                    (0..batch).for_each(|n| call(n % sets))
+                });
+                least = SAMPLES;
+            }
+            let per_call = |time: Duration| time.as_secs_f64() / batch as f64;
+            taken.drain(..wanted).map(per_call).collect()
         })
     }
-
-    /// Times a case as a first meeting runs it, and then tuned. Says whether the latter ran.
-    pub fn time_ours(&mut self, row: Row<'_>, sets: &Sets<'_>) -> bool {
-        let (device, count, profiles) = (row.device, sets.case.set_count(), self.profiles.clone());
-        let prepare = |tuning: Tuning| {
-            device.set_tuning(tuning);
-            let programs = sets.programs();
-            profiles.set(profiles_of(&programs[0]));
-            programs
-        };
-        let tuning = self.tuning;
-        let (untuned, tuned) = (
-            LazyCell::new(|| prepare(Tuning::Predict)),
-            LazyCell::new(|| prepare(tuning)),
-        );
-        let run = |program: &Program| program.run().expect("the program runs");
-        // The host has no profiles.
-        if device.backend() != Backend::Host {
-            self.time(row, DEFAULT, Clock::Device(device), count, |set| {
-                run(&untuned[set])
-            });
-        }
-        let ran = self.time(row, TUNED, Clock::Device(device), count, |set| {
-            run(&tuned[set])
-        });
-        if device.backend() == Backend::Cuda {
-            self.time(row, WALL_CLOCK, Clock::Wall(device), count, |set| {
-                run(&tuned[set])
-            });
-        }
-        ran
-    }
-
-    /// Times each peer on a case, and checks that its result is ours.
-    pub fn time_peers(
-        &mut self,
-        row: Row<'_>,
-        sets: &Sets<'_>,
-        peers: &[Peer],
-        call: impl Fn(&Peer, &Set),
-    ) -> Result {
-        let ours = OnceCell::new();
-        for peer in peers {
-            let elsewhere = sets.case.on(&peer.device);
-            let theirs = if peer.device == sets.device {
-                sets
-            } else {
-                &elsewhere
-            };
-            let run = |set: &Set| {
-                peer.device
-                    .with_raw(|_| call(peer, set))
-                    .expect("the device works")
-            };
-            if !self.time(
-                row,
-                peer.name,
-                Clock::Device(&peer.device),
-                sets.case.set_count(),
-                |set| run(&theirs.get()[set]),
-            ) {
-                continue;
-            }
-            let ours = ours.get_or_init(|| {
-                sets.get()[0]
-                    .outcome(|| sets.programs()[0].run().expect("it runs"))
-                    .expect("it reads")
-            });
-            let theirs = theirs.get()[0].outcome(|| run(&theirs.get()[0]))?;
-            let norm = |values: &mut dyn Iterator<Item = f64>| {
-                values.map(|value| value * value).sum::<f64>().sqrt()
-            };
-            let error = norm(&mut ours.iter().zip(&theirs).map(|(a, b)| a - b))
-                / norm(&mut theirs.iter().copied());
-            // Tuning checks rounding against a reference; this only shows that both did one job.
-            if error.is_nan() || error > 0.01 {
-                return Err(format!(
-                    "{} and vcl differ by {error:.1e} on {}",
-                    peer.name, row.case
-                )
-                .into());
-            }
-        }
-        Ok(())
-    }
-
-    /// Records the time in which a copy on the device would move a case's fewest bytes.
-    pub fn record_copy_time(&mut self, row: Row<'_>, sets: &Sets<'_>) -> Result {
-        let runtime = row.device.runtime();
-        let plan = vcl_generator::plan(
-            sets.programs()[0].bound(),
-            &runtime.info().target,
-            Fusion::Resident,
-        );
-        let bytes: f64 = plan.steps.iter().map(|step| step.group.bytes()).sum();
-        let (from, to) = (runtime.alloc(COPIED_BYTES)?, runtime.alloc(COPIED_BYTES)?);
-        from.fill(&[0x35, 0xc2, 0x9e, 0x3f])?;
-        let copies = 8;
-        let times = Clock::Wall(row.device).time(6, || {
-            (0..copies).for_each(|_| to.copy_from(&from).expect("it copies"))
-        });
-        let seconds = median(times.iter().map(Duration::as_secs_f64).collect());
-        self.record(
-            row,
-            COPY,
-            1e6 * seconds * bytes / (2 * copies * COPIED_BYTES) as f64,
-        );
-        Ok(())
-    }
-}
-
-fn profiles_of(program: &Program) -> String {
-    let dialect = match program.device().backend() {
-        Backend::Cuda => Dialect::Cuda,
-        Backend::OpenCl => Dialect::OpenCl,
-        _ => return String::new(),
-    };
-    let source = program.source(dialect).expect("the program compiles");
-    let profiles = source
-        .lines()
-        .filter_map(|line| Some(line.split_once(": template=")?.1));
-    profiles.collect::<Vec<_>>().join(" + ")
 }
 
 pub fn median(mut values: Vec<f64>) -> f64 {

@@ -7,11 +7,12 @@ use std::process::Command;
 use std::ptr::null_mut;
 use std::time::Instant;
 
-use vcl::{Device, Matrix, RawQueue, Tuning, Vector, vcl};
+use vcl::{Device, Matrix, RawQueue, Vector, vcl};
 
 use crate::Result;
 use crate::blas::{call, load};
-use crate::harness::{Harness, Row, TUNED};
+use crate::contenders::{DEFAULT, choose_by_default};
+use crate::harness::{Harness, Row};
 
 /// Set in the process that times one first call.
 const PROBE: &str = "VCL_BENCH_PROBE";
@@ -42,6 +43,10 @@ impl Product {
 
     fn call(&mut self) -> vcl::Result<()> {
         vcl!(self.y = self.a * self.x)
+    }
+
+    fn call_on_rows(&mut self, rows: usize) -> vcl::Result<()> {
+        vcl!(self.y[..rows] = self.a[..rows, ..] * self.x)
     }
 }
 
@@ -92,16 +97,28 @@ pub fn run(harness: &mut Harness, device: &Device) -> Result {
         device,
         case,
     };
-    device.set_tuning(Tuning::Predict);
-    let mut product = None;
-    let ran = harness.sample(row("warm call"), TUNED, |calls| {
-        let product = product.get_or_insert_with(|| {
-            let mut product = Product::new(device, 64).expect("the operands fit");
-            product.call().expect("it runs");
-            product
-        });
-        host_time(device, calls, || product.call().expect("it runs"))
+    choose_by_default(device);
+    let mut time = |case, call: &mut dyn FnMut(&mut Product) -> vcl::Result<()>| {
+        let mut product = None;
+        harness.sample(row(case), DEFAULT, |calls| {
+            let product = product.get_or_insert_with(|| {
+                let mut product = Product::new(device, 64).expect("the operands fit");
+                call(&mut product).expect("it runs");
+                product
+            });
+            host_time(device, calls, || call(product).expect("it runs"))
+        })
+    };
+    // With no rows there is nothing to launch, which leaves the time that vcl itself takes.
+    time("call with no launch", &mut |product| {
+        product.call_on_rows(0)
     });
+    // These are more shapes than a call site remembers, and of one class.
+    let mut shapes = (33..64).cycle();
+    time("call that is planned again", &mut |product| {
+        product.call_on_rows(shapes.next().expect("they cycle"))
+    });
+    let ran = time("warm call", &mut Product::call);
     if let RawQueue::Cuda { stream, .. } = device.with_raw(|queue| queue)? {
         let launch = LazyCell::new(|| bare_launch(stream));
         harness.sample(row("warm call"), "cuLaunchKernel", |calls| {
@@ -113,7 +130,7 @@ pub fn run(harness: &mut Harness, device: &Device) -> Result {
     if ran {
         let cache = tempfile::tempdir()?;
         for case in ["first call, cold cache", "first call, next process"] {
-            harness.record(row(case), TUNED, first_call(device, cache.path())?);
+            harness.record(row(case), DEFAULT, first_call(device, cache.path())?);
         }
     }
     Ok(())

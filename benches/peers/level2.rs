@@ -4,9 +4,10 @@ use vcl::Device;
 use vcl_generator::Elem;
 use vcl_generator::Shape::{Matrix, Scalar, Vector};
 
+use crate::Result;
+use crate::blas::Peer;
 use crate::case::{Case, Set};
-use crate::harness::{Harness, Row, is_gpu};
-use crate::{Result, blas};
+use crate::harness::{Harness, is_gpu};
 
 const GPU_SHAPES: &[[usize; 2]] = &[
     [16384, 16384],
@@ -20,21 +21,14 @@ const GPU_SHAPES: &[[usize; 2]] = &[
 ];
 const CPU_SHAPES: &[[usize; 2]] = &[[4096, 4096], [2047, 2049], [1 << 18, 64], [64, 1 << 18]];
 
-pub fn run(harness: &mut Harness, device: &Device) -> Result {
-    let peers = blas::peers(device)?;
-    let mut compare = |suite, case: Case, call: &dyn Fn(&blas::Peer, &Set)| -> Result {
-        let (row, sets) = (
-            Row {
-                suite,
-                device,
-                case: &case.name,
-            },
-            case.on(device),
-        );
+pub fn run(harness: &mut Harness, device: &Device, peers: &[Peer]) -> Result {
+    let mut compare = |suite, case: Case, call: &dyn Fn(&Peer, &Set)| -> Result {
+        let sets = case.on(device);
+        let row = sets.row(suite);
         if harness.time_ours(row, &sets) && suite == "vectors" {
             harness.record_copy_time(row, &sets)?;
         }
-        harness.time_peers(row, &sets, &peers, call)
+        harness.time_peers(row, &sets, peers, call)
     };
 
     for &[rows, cols] in if is_gpu(device) {

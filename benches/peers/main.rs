@@ -1,12 +1,19 @@
 //! Times `vcl` beside its peers on every device but the host, and ends with tables of ratios.
 //!
-//! Benchmarks are named `SUITE/DEVICE/CASE/CONTENDER`, which criterion's filter matches.
-//! `VCL_DEVICE` picks one device, `VCL_BENCH_EFFORT` sets the tuning effort (`full` by default),
-//! and `VCL_BENCH_CSV` names a file that each measurement is appended to; the tables then cover
-//! the whole file. Results stored under `VCL_CACHE_DIR` are used, by "vcl default" too.
+//! Benchmarks are named `SUITE/DEVICE/CASE/CONTENDER`, which criterion's filter matches. The copy
+//! time and the Python peers are timed with the contender `vcl`.
+//!
+//! | Variable | Meaning |
+//! |---|---|
+//! | `VCL_DEVICE` | Time this device alone |
+//! | `VCL_BENCH_EFFORT` | How `vcl` is tuned: `full` (the default), `quick` or `off` |
+//! | `VCL_BENCH_CSV` | A file that each measurement is appended to. The tables then cover all of it |
+//! | `VCL_BENCH_SHARD` | `K/N`: run every `N`th case from the `K`th, counting from 0 |
+//! | `VCL_CACHE_DIR` | Binaries and tuned results to reuse. `vcl default` takes only the binaries |
 
 mod blas;
 mod case;
+mod contenders;
 mod fused;
 mod harness;
 mod latency;
@@ -25,7 +32,6 @@ fn main() -> Result {
     if latency::is_probe() {
         return latency::probe();
     }
-    // "Default" means a first meeting, so nothing may be stored yet.
     let cache = tempfile::tempdir()?;
     if std::env::var_os("VCL_CACHE_DIR").is_none() {
         vcl::set_cache_dir(cache.path());
@@ -39,10 +45,11 @@ fn main() -> Result {
     };
     let mut harness = Harness::new()?;
     for device in &devices {
-        level2::run(&mut harness, device)?;
+        let peers = blas::peers(device)?;
+        level2::run(&mut harness, device, &peers)?;
         fused::run(&mut harness, device)?;
-        products::run(&mut harness, device)?;
-        solver::run(&mut harness, device)?;
+        products::run(&mut harness, device, &peers)?;
+        solver::run(&mut harness, device, &peers)?;
         latency::run(&mut harness, device)?;
     }
     report::publish(&harness.measurements)

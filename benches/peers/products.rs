@@ -8,10 +8,10 @@ use vcl_generator::Elem;
 use vcl_generator::Shape::{Matrix, Vector};
 
 use crate::Result;
-use crate::blas::{self, Api, Memory, NO_TRANSPOSE, Peer, ROW_MAJOR, TRANSPOSE, call};
+use crate::blas::{Api, Memory, NO_TRANSPOSE, Peer, ROW_MAJOR, TRANSPOSE, call};
 use crate::case::{Case, Set};
 use crate::fused::time_python;
-use crate::harness::{Harness, Row, is_gpu};
+use crate::harness::{Harness, is_gpu};
 
 /// Rows, columns and depth.
 type Extents = [usize; 3];
@@ -37,8 +37,7 @@ struct Gemm {
     extents: Extents,
 }
 
-pub fn run(harness: &mut Harness, device: &Device) -> Result {
-    let peers = blas::peers(device)?;
+pub fn run(harness: &mut Harness, device: &Device, peers: &[Peer]) -> Result {
     let cuda = device.backend() == Backend::Cuda;
     let suites = [
         ("gemm-f32", Elem::F32, false, true),
@@ -69,7 +68,7 @@ pub fn run(harness: &mut Harness, device: &Device) -> Result {
             gemm.compare(
                 harness,
                 device,
-                &peers,
+                peers,
                 suite,
                 format!("{rows} x {cols} x {depth}"),
             )?;
@@ -92,7 +91,7 @@ pub fn run(harness: &mut Harness, device: &Device) -> Result {
                 gemm.compare(
                     harness,
                     device,
-                    &peers,
+                    peers,
                     "gemm-layouts",
                     format!("{elem} {layout}"),
                 )?;
@@ -130,14 +129,8 @@ impl Gemm {
             elem: self.elem,
             operands,
         };
-        let (row, sets) = (
-            Row {
-                suite,
-                device,
-                case: &case.name,
-            },
-            case.on(device),
-        );
+        let sets = case.on(device);
+        let row = sets.row(suite);
         harness.time_ours(row, &sets);
         harness.time_peers(row, &sets, peers, |peer, set| self.call(peer, set))
     }
@@ -222,12 +215,9 @@ fn fused(harness: &mut Harness, device: &Device) -> Result {
             ("M", result),
         ],
     };
-    let row = Row {
-        suite: "gemm-fused",
-        device,
-        case: &case.name,
-    };
-    if harness.time_ours(row, &case.on(device)) {
+    let sets = case.on(device);
+    let row = sets.row("gemm-fused");
+    if harness.time_ours(row, &sets) {
         let line = format!("{} f32 {rows} {cols} {}\n", case.name, case.set_count());
         time_python(harness, device, row.suite, "torch", &line)?;
     }

@@ -5,7 +5,7 @@ use std::fs::OpenOptions;
 use serde::{Deserialize, Serialize};
 
 use crate::Result;
-use crate::harness::{DEFAULT, TUNED, WALL_CLOCK};
+use crate::contenders::{DEFAULT, TUNED, WALL_CLOCK};
 
 const CSV: &str = "VCL_BENCH_CSV";
 
@@ -102,7 +102,8 @@ fn distinct<'a, K: PartialEq>(
         .collect()
 }
 
-/// Prints microseconds, then our tuned speed over each peer's, then our default speed over that.
+/// Prints microseconds, then our default and tuned speeds over each peer's, then the first of
+/// those over the second.
 fn print_table(measurements: &[Measurement]) {
     let cases = distinct(measurements, |measurement| &measurement.case);
     let contenders: Vec<_> = distinct(measurements, |measurement| &measurement.contender)
@@ -115,17 +116,16 @@ fn print_table(measurements: &[Measurement]) {
             .rfind(|other| other.case == case.case && other.contender == contender);
         found.map(|found| found.microseconds)
     };
-    let others = contenders
+    let peers = contenders
         .iter()
         .filter(|&&contender| contender != TUNED && contender != DEFAULT);
-    let mut ratios: Vec<_> = others
-        .map(|&peer| (format!("speed over {peer}"), peer, TUNED))
-        .collect();
-    ratios.extend(
-        contenders
-            .contains(&DEFAULT)
-            .then(|| ("default over tuned".to_owned(), TUNED, DEFAULT)),
-    );
+    let mut ratios = Vec::new();
+    for &peer in peers {
+        ratios.push((format!("default over {peer}"), peer, DEFAULT));
+        ratios.push((format!("speed over {peer}"), peer, TUNED));
+    }
+    ratios.push(("default over tuned".to_owned(), TUNED, DEFAULT));
+    ratios.retain(|(_, slow, fast)| contenders.contains(slow) && contenders.contains(fast));
     let ratio =
         |case, (_, slow, fast): &(String, &str, &str)| Some(time(case, slow)? / time(case, fast)?);
 
