@@ -54,7 +54,8 @@ impl Device {
     ///
     /// On CUDA the batch is then recorded as a graph and replayed between events, which leaves
     /// out the host's time. It must not wait for the device, and other threads' work waits
-    /// meanwhile. Elsewhere each sample is the wall-clock time to enqueue it and finish.
+    /// meanwhile. Elsewhere, and on CUDA's default stream, each sample is the wall-clock time to
+    /// enqueue it and finish.
     pub fn time<E: From<Error>>(
         &self,
         samples: usize,

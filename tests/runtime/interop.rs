@@ -43,6 +43,8 @@ fn a_cuda_stream_and_pointer_are_adopted() -> vcl::Result<()> {
         vcl!(x = 2.0 * x)?;
         x.device().sync()?;
         assert_eq!(owner.to_vec()?, [2.0, 4.0]);
+        // Tuning must be able to time there, although that stream cannot be recorded.
+        assert_eq!(x.device().clone().time(2, || vcl!(x = 2.0 * x))?.len(), 2);
     }
     Ok(())
 }

@@ -16,6 +16,8 @@ use crate::{Error, Result};
 
 /// The widest access that a kernel makes.
 const ALIGNMENT: u64 = 16;
+/// Both names of the default stream, which the driver refuses to record.
+const LEGACY_STREAMS: [Handle; 2] = [0, 1];
 
 #[derive(Clone, Copy)]
 struct Context {
@@ -186,6 +188,6 @@ impl Driver for Cuda {
     }
 
     fn graphs(&self) -> Option<&dyn Graphs> {
-        Some(self)
+        (!LEGACY_STREAMS.contains(&self.stream)).then_some(self)
     }
 }
