@@ -115,20 +115,14 @@ impl Prepared {
                 None => launches.push_host(group)?,
             }
         }
-        let targets = program
-            .statements
-            .iter()
-            .filter_map(|statement| statement.target);
-        let mut results: Vec<_> = targets
-            .filter(|target| matches!(target.storage, Storage::Result(_)))
-            .collect();
-        results.sort_by_key(|result| result.storage);
-        results.dedup_by_key(|result| result.storage);
+        let statements = program.statements.iter();
+        let targets = statements.filter_map(|statement| statement.target);
+        let results = targets.filter(|target| matches!(target.storage, Storage::Result(_)));
         Ok(Self {
             epoch: choices.epoch,
             launches: Arc::new(launches),
             device: device.clone(),
-            results,
+            results: results.collect(),
         })
     }
 

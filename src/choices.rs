@@ -124,7 +124,7 @@ impl Choices {
     }
 
     /// The resident plan, if a profile is forced on one of its resident groups.
-    pub fn forced_plan(&self, program: &Program) -> Option<Plan> {
+    fn forced_plan(&self, program: &Program) -> Option<Plan> {
         if self.preferences.forced.is_empty() {
             return None;
         }

@@ -163,13 +163,13 @@ impl Device {
         self.runtime().time::<Error>(samples, batch)
     }
 
+    /// The device beneath, which knows nothing of statements.
     #[doc(hidden)]
     pub fn runtime(&self) -> &vcl_runtime::Device {
         &self.0.runtime
     }
 
-    #[doc(hidden)]
-    pub fn from_runtime(runtime: vcl_runtime::Device) -> Self {
+    pub(crate) fn from_runtime(runtime: vcl_runtime::Device) -> Self {
         let mut open = OPEN.lock();
         if let Some(device) = open.iter().find(|device| *device.runtime() == runtime) {
             return device.clone();
@@ -214,8 +214,7 @@ impl Device {
     }
 
     /// Makes every statement choose its variants again, as after tuning.
-    #[doc(hidden)]
-    pub fn forget_choices(&self) {
+    pub(crate) fn forget_choices(&self) {
         self.prefer(|_| {});
     }
 

@@ -10,6 +10,7 @@ pub mod __private;
 mod array;
 mod call;
 mod choices;
+mod container;
 mod device;
 mod element;
 mod error;

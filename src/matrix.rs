@@ -4,7 +4,8 @@ use std::ops::RangeBounds;
 
 use vcl_generator::{Shape, View};
 
-use crate::array::{Array, common_methods, owner, views, whole};
+use crate::array::{Array, whole};
+use crate::container::{common_methods, owner, views};
 use crate::{Device, Element, RawArray, Result, Stored, VectorMut, VectorRef};
 
 /// The order of a matrix's elements in memory. Statements mix layouts freely.

@@ -2,7 +2,8 @@
 
 use vcl_generator::Shape;
 
-use crate::array::{Array, common_methods, owner, whole};
+use crate::array::{Array, whole};
+use crate::container::{common_methods, owner};
 use crate::element::bytes_of;
 use crate::{Device, Layout, RawArray, Result, Stored};
 

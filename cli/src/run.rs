@@ -6,11 +6,12 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
+use vcl::npy_format;
 use vcl_generator::{Elem, Shape, View};
 use vcl_runtime::Buffer;
 
 use crate::flags::DeviceArgs;
-use crate::operand::{npy, spell, zeroed};
+use crate::operand::{spell, zeroed};
 use crate::output;
 use crate::statements::StatementArgs;
 
@@ -81,7 +82,7 @@ fn save(outcomes: &[Outcome], folder: &Path) -> Result<()> {
         let write = || {
             ensure!(!outcome.path(folder).is_dir(), "it is a folder");
             let mut file = BufWriter::new(File::create_new(outcome.path(staging.path()))?);
-            npy::write(&mut file, outcome.view, &outcome.bytes)?;
+            npy_format::write(&mut file, outcome.view, &outcome.bytes)?;
             Ok(file.flush()?)
         };
         write().with_context(|| failure(outcome))?;

@@ -1,7 +1,8 @@
 //! Listing devices, and opening each once.
 
-use parking_lot::Mutex;
 use std::sync::OnceLock;
+
+use parking_lot::Mutex;
 
 use crate::driver::{self, Candidate};
 use crate::{Backend, Device, Error, Info, Queue, Result};

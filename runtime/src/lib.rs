@@ -13,7 +13,7 @@ mod discover;
 mod driver;
 mod error;
 mod graph;
-pub mod host;
+mod host;
 mod info;
 mod launches;
 mod module;

@@ -65,7 +65,6 @@ pub struct Module {
     resources: Vec<KernelResources>,
     source: String,
     ptx: String,
-    log: String,
     cached: bool,
     file: Option<PathBuf>,
 }
@@ -92,12 +91,11 @@ impl Device {
             resources: Vec::new(),
             source,
             ptx: binary.ptx,
-            log: binary.log,
             cached,
             file: entry.map(|entry| entry.path().to_owned()),
         };
         for kernel in &routine.kernels {
-            module.add(kernels, kernel)?;
+            module.add(kernels, kernel, &binary.log)?;
         }
         Ok(Arc::new(module))
     }
@@ -134,8 +132,8 @@ fn obtain(
 }
 
 impl Module {
-    fn add(&mut self, kernels: &dyn Kernels, kernel: &Kernel) -> Result<()> {
-        let find = || kernels.function(self.program, kernel, &self.log);
+    fn add(&mut self, kernels: &dyn Kernels, kernel: &Kernel, log: &str) -> Result<()> {
+        let find = || kernels.function(self.program, kernel, log);
         let (function, resources) = self.device.call(|_| find())?;
         let params = kernel.params.iter();
         self.functions.push(Function {
@@ -171,11 +169,6 @@ impl Module {
     /// The PTX, on NVIDIA's devices.
     pub fn ptx(&self) -> Option<&str> {
         Some(self.ptx.as_str()).filter(|ptx| !ptx.is_empty())
-    }
-
-    /// The compiler's messages.
-    pub fn log(&self) -> &str {
-        &self.log
     }
 
     /// Whether the binary came from the disk cache.

@@ -29,12 +29,11 @@ pub struct Npy {
 pub fn read(path: &Path) -> Result<Npy> {
     let file = File::open(path)?;
     let metadata = file.metadata()?;
-    let len = metadata.is_file().then_some(metadata.len());
-    from_reader(BufReader::new(file), len)
-}
-
-/// Reads a file, whose length may be known.
-pub fn from_reader(mut reader: impl Read, len: Option<u64>) -> Result<Npy> {
+    // A pipe has no length.
+    let (len, mut reader) = (
+        metadata.is_file().then_some(metadata.len()),
+        BufReader::new(file),
+    );
     let preamble = read_preamble(&mut reader)?;
     let header = NpyHeader::from_reader(&preamble[..]).context("the header is damaged")?;
     let (elem, swapped) = element_type(&header.dtype())?;

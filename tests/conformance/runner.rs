@@ -165,6 +165,7 @@ impl Runner {
                 *log.last_mut().unwrap() += &format!(".{profile}");
                 reached += &format!("/{}/{:?}", profile.template, self.target.processor);
                 let routine = templates::build(&profile, group, &self.target)?;
+                // The target may not be the device's own.
                 let source = vcl_generator::print(&routine, &self.target);
                 launches.push(&device.compile_source(&routine, source)?, group)?;
             } else {

@@ -13,13 +13,9 @@ fn work() {
     for device in compiling() {
         device.set_tuning(Tuning::Predict);
         let mut x = Vector::from_slice(device, &[1.0f32]).unwrap();
-        loop {
-            let program = vcl::program!(x = 2.0 * x).unwrap();
-            // The victim writes the cache over and over.
-            if std::env::var_os("VICTIM").is_none() {
-                break;
-            }
-            program.recompile().unwrap();
+        // The victim writes the cache over and over.
+        while std::env::var_os("VICTIM").is_some() {
+            vcl::program!(x = 2.0 * x).unwrap().recompile().unwrap();
         }
         vcl!(x = 2.0 * x).unwrap();
         assert_eq!(x.to_vec().unwrap(), [2.0]);

@@ -4,36 +4,17 @@ mod element;
 mod literal;
 mod market;
 mod noise;
-pub mod npy;
 #[cfg(test)]
 mod tests;
 
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
+use vcl::{Layout, npy_format};
 use vcl_generator::bind::{Described, MAX_ELEMENTS};
 use vcl_generator::{Elem, Shape, Storage, View};
 
 pub use element::{Datum, decode, spell};
-
-/// The order of a matrix's elements in memory.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Layout {
-    #[default]
-    RowMajor,
-    ColMajor,
-}
-
-impl Layout {
-    /// How far apart neighbouring rows, and columns, are.
-    fn strides(self, shape: Shape) -> [usize; 2] {
-        let [rows, cols] = shape.extents();
-        match self {
-            Self::RowMajor => [cols, 1],
-            Self::ColMajor => [1, rows],
-        }
-    }
-}
 
 /// Where an operand's elements come from.
 #[derive(Clone, Debug, PartialEq)]
@@ -68,6 +49,14 @@ impl Given {
         }
     }
 
+    fn from_npy(path: &Path) -> Result<Self> {
+        let npy = npy_format::read(path)?;
+        Ok(Self {
+            layout: npy.layout,
+            ..Self::new(Some(npy.elem), npy.shape, Contents::Bytes(npy.bytes))
+        })
+    }
+
     /// Zeros, for a target that the user did not give.
     pub fn zeros(shape: Shape) -> Self {
         Self::new(None, shape, Contents::Entries(Vec::new()))
@@ -92,7 +81,7 @@ impl Given {
         };
         let mut given = if is("npy") {
             ensure!(layout.is_none(), "a .npy file has a layout of its own");
-            npy::read(path).with_context(|| format!("cannot read {text}"))?
+            Self::from_npy(path).with_context(|| format!("cannot read {text}"))?
         } else if is("mtx") {
             market::read(path).with_context(|| format!("cannot read {text}"))?
         } else if let Some(shape) = elem.and_then(|_| noise::parse_shape(text)) {
@@ -174,9 +163,18 @@ impl Operand {
     pub fn view(&self, storage: Storage) -> View {
         let mut view = View::dense(storage, self.elem, self.shape);
         if self.shape.rank() == 2 {
-            view.strides = self.layout.strides(self.shape);
+            view.strides = self.strides();
         }
         view
+    }
+
+    /// How far apart neighbouring rows, and columns, are.
+    fn strides(&self) -> [usize; 2] {
+        let [rows, cols] = self.shape.extents();
+        match self.layout {
+            Layout::RowMajor => [cols, 1],
+            Layout::ColMajor => [1, rows],
+        }
     }
 
     /// Whether it is a target that starts out as zeros.
@@ -188,7 +186,7 @@ impl Operand {
     pub fn bytes(&self) -> Result<Vec<u8>> {
         let size = self.elem.bytes();
         let mut bytes = zeroed(self.shape, self.elem)?;
-        let [row_stride, col_stride] = self.layout.strides(self.shape);
+        let [row_stride, col_stride] = self.strides();
         match &self.contents {
             Contents::Bytes(stored) => bytes.copy_from_slice(stored),
             Contents::Entries(entries) => {

@@ -2,9 +2,10 @@
 
 use anyhow::{Result, anyhow};
 use rayon::prelude::*;
+use vcl::Layout;
 use vcl_generator::{Elem, Shape};
 
-use super::{Datum, Layout, Operand};
+use super::{Datum, Operand};
 
 /// Reads `LEN` or `ROWSxCOLS`. Gives `None` for text that is not meant as a shape.
 pub(super) fn parse_shape(text: &str) -> Option<Result<Shape>> {

@@ -3,7 +3,7 @@
 use fastrand::Rng;
 use vcl_generator::{Elem, Shape, Storage, View};
 
-use super::{Given, market, npy};
+use super::{Given, market};
 
 const FRAGMENTS: &[&str] = &[
     "0",
@@ -106,7 +106,7 @@ fn mutated_matrix_market_files_are_read_or_refused() {
 fn mutated_npy_files_are_read_or_refused() {
     let view = View::dense(Storage::Result(0), Elem::I32, Shape::Matrix(2, 3));
     let (mut sample, file) = (Vec::new(), tempfile::NamedTempFile::new().unwrap());
-    npy::write(&mut sample, view, &[1; 24]).unwrap();
+    vcl::npy_format::write(&mut sample, view, &[1; 24]).unwrap();
     fuzz(&[&sample], |bytes| {
         // Mending the header's length lets most mutations reach the text behind it.
         let mut bytes = bytes.to_vec();
@@ -114,6 +114,6 @@ fn mutated_npy_files_are_read_or_refused() {
             bytes[8..10].copy_from_slice(&(len as u16).to_le_bytes());
         }
         std::fs::write(&file, bytes)?;
-        npy::read(file.path())
+        Given::from_npy(file.path())
     });
 }

@@ -2,7 +2,7 @@
 
 use std::mem::MaybeUninit;
 
-use vcl_generator::group::{Body, Op, ValueId};
+use vcl_generator::group::{Axis, Body, Op, ValueId};
 use vcl_generator::program::Reduction;
 use vcl_generator::{Elem, Group, Number};
 
@@ -161,7 +161,6 @@ impl<'a> Memory<'a> {
     /// The same places, but with new room for these values over a region. Reductions start
     /// from nothing.
     pub fn with_fresh(&self, values: &[ValueId], region: &Region) -> Memory<'_> {
-        use vcl_generator::group::Axis::{Col, Row};
         let mut fresh = Memory {
             body: self.body,
             places: self.places.clone(),
@@ -170,7 +169,7 @@ impl<'a> Memory<'a> {
         for &id in values {
             let value = self.body[id];
             let region = region.at(value.level);
-            let varies = [Row, Col].map(|axis| value.level.varies(axis));
+            let varies = [Axis::Row, Axis::Col].map(|axis| value.level.varies(axis));
             fresh.allocate(Slot::Value(id), value.elem, &region, varies);
             if let Op::Reduce { op, value, .. } = value.op {
                 if matches!(op, Reduction::ArgMin | Reduction::ArgMax) {

@@ -48,7 +48,7 @@ const RESIDENT: usize = 1 << 14;
 /// Each storage must be aligned for its type and hold every element that the group reaches,
 /// initialised if it is read. Until this returns, nothing else may write those elements, nor
 /// read those that the group stores. The body must keep the planner's guarantees.
-pub unsafe fn run(group: &Group, arrays: &[*mut u8], inputs: &[Number]) {
+pub(crate) unsafe fn run(group: &Group, arrays: &[*mut u8], inputs: &[Number]) {
     let schedule = Schedule::of(&group.body);
     let work = Work {
         group,
@@ -72,7 +72,7 @@ pub unsafe fn run(group: &Group, arrays: &[*mut u8], inputs: &[Number]) {
 }
 
 /// Whether [`run`] may divide this group among the threads of the current rayon pool.
-pub fn is_parallel(group: &Group) -> bool {
+pub(crate) fn is_parallel(group: &Group) -> bool {
     let task = Blocking::of(group).task;
     group.rows > task.height || group.cols > task.width || group.depth > product::TASK_DEPTH
 }

@@ -70,7 +70,7 @@ impl Partials {
         }
     }
 
-    /// The three loops below take contiguous rows of this type and extent.
+    /// Offers each element of a tile, which has this type and contiguous rows over the region.
     unsafe fn locate<T: Lane>(self, tile: Tile, at: &Region) {
         for (i, row) in at.rows.clone().enumerate() {
             for (j, col) in at.cols.clone().enumerate() {
@@ -85,6 +85,7 @@ impl Partials {
         }
     }
 
+    /// Takes in a tile, which has this type and extent, and contiguous rows.
     unsafe fn combine<T: Lane>(self, a: Tile, extent: Extent) {
         // SAFETY: `fold` stays within the extent.
         unsafe {
@@ -101,7 +102,7 @@ impl Partials {
         }
     }
 
-    /// Sums products. `b` may be a splat.
+    /// Sums the products of two tiles such as [`Partials::combine`] takes. `b` may be a splat.
     unsafe fn add_products<T: Lane>(self, a: Tile, b: Tile, extent: Extent) {
         // SAFETY: `fold` stays within the extent.
         unsafe {

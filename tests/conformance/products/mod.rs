@@ -204,7 +204,6 @@ fn simt_multiplies_on_any_device() {
         let target = Target {
             processor: Processor::Gpu,
             vector_bytes: 16,
-
             ..device.info().target.clone()
         };
         check_rows(&device, &target, &rows);
