@@ -165,6 +165,7 @@ impl Bound {
     }
 
     /// The operand that is this [`Storage::Operand`].
+    #[cfg(feature = "llvm")]
     pub fn storage(&self, index: usize) -> &Operand {
         let is_stored =
             |(_, binding): &(_, &bind::Operand)| matches!(binding, bind::Operand::View(_));

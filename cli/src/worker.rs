@@ -9,7 +9,7 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::thread;
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow};
 use rustix::process::{Resource, getrlimit, setrlimit};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -18,7 +18,7 @@ const CHILD_VARIABLE: &str = "VCL_WORKER";
 /// The most of a worker's standard error that is kept to explain a crash.
 const MAX_LAST_WORDS: u64 = 4096;
 
-/// Whether this process was started by [`supervise`] or [`Worker::ask`].
+/// Whether this process was started from [`this_command`].
 pub fn is_child() -> bool {
     std::env::var_os(CHILD_VARIABLE).is_some()
 }
@@ -33,6 +33,7 @@ pub fn this_command() -> Result<Command> {
 }
 
 /// Runs `work` in a child that shares this process's input and output. A crash becomes an error.
+#[cfg(feature = "llvm")]
 pub fn supervise(work: impl FnOnce() -> Result<ExitCode>) -> Result<ExitCode> {
     if is_child() {
         return work();
@@ -42,7 +43,7 @@ pub fn supervise(work: impl FnOnce() -> Result<ExitCode>) -> Result<ExitCode> {
         .context("cannot start a worker process")?;
     match status.code() {
         Some(code) => Ok(ExitCode::from(code as u8)),
-        None => bail!("the worker process crashed ({status})"),
+        None => Err(anyhow!("the worker process crashed ({status})")),
     }
 }
 
