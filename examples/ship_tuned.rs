@@ -35,6 +35,10 @@ pub fn run(device: &Device, file: &Path) -> Result<String, Box<dyn Error>> {
 
 fn main() -> Result<(), Box<dyn Error>> {
     let file = std::env::args_os().nth(1).ok_or("usage: ship_tuned FILE")?;
-    println!("ran with {}", run(&Device::best()?, Path::new(&file))?);
+    let device = Device::best()?;
+    if device == Device::host() {
+        return Err("tuning needs a CUDA or OpenCL device".into());
+    }
+    println!("ran with {}", run(&device, Path::new(&file))?);
     Ok(())
 }
