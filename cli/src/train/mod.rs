@@ -107,9 +107,13 @@ impl Args {
             self.out.is_none() || devices.len() == 1,
             "--out takes one model: use --only to pick from {names}"
         );
-        let tiers = [Tiers::ALL, Tiers::RESOURCE, Tiers::STATIC, Tiers::DERIVED];
-        let fit = |(device, spaces): (&String, &Vec<_>)| {
-            fit::model(spaces, &tiers).context(device.clone())
+        let fit = |(device, spaces): (&String, &Vec<&Space>)| {
+            // A GPU's variants always have the resource tier, and a CPU's never do.
+            let tiers: &[_] = match spaces[0].machine.cpu {
+                true => &[Tiers::STATIC, Tiers::DERIVED],
+                false => &[Tiers::ALL, Tiers::RESOURCE, Tiers::DERIVED],
+            };
+            fit::model(spaces, tiers).context(device.clone())
         };
         let models = devices.iter().map(fit).collect::<Result<Vec<_>>>()?;
         let mut trained = Vec::new();

@@ -22,6 +22,8 @@ const BATCH_TIME: f64 = 200.0;
 const TIMING_TIME: f64 = 700.0;
 /// A candidate this many times slower than the best is timed by a single launch.
 const HOPELESS: f64 = 2.5;
+/// Further single launches before it counts as hopeless, since other work can delay any one.
+const SECOND_CHANCES: usize = 5;
 /// What the host's clock may add to a single launch, in microseconds.
 const SLACK: f64 = 150.0;
 /// Operands that are updated in place drift towards zero or infinity, where a CPU's speed
@@ -36,8 +38,6 @@ pub(super) struct Rig {
     pristine: Vec<(usize, Buffer)>,
     sets: Vec<Vec<Buffer>>,
     drift: usize,
-    /// Single launches that a candidate gets before it counts as hopeless.
-    second_chances: usize,
     /// The best time so far, in microseconds.
     best: f64,
 }
@@ -77,7 +77,6 @@ impl Rig {
             pristine,
             sets,
             drift: 0,
-            second_chances: if machine.cpu { 5 } else { 1 },
             best: f64::INFINITY,
         })
     }
@@ -93,9 +92,9 @@ impl Rig {
                 "`{name}` or its guard band differs from the host's result"
             )));
         }
-        // A first launch may load code and allocate, and any launch may wait for a CPU's threads.
+        // A first launch may load code and allocate.
         let hopeless = HOPELESS * self.best + SLACK;
-        for turn in 1..=self.second_chances {
+        for turn in 1..=SECOND_CHANCES {
             if once <= if turn == 1 { SLACK } else { hopeless } {
                 break;
             }
@@ -104,7 +103,13 @@ impl Rig {
         if once > hopeless {
             return Ok(Outcome::timed(once));
         }
-        let outcome = Outcome::timed(self.time(&launches, once.min(self.best), 1.0)?);
+        let about = once.min(self.best);
+        let mut time = self.time(&launches, about, 1.0)?;
+        // The host's clock overstates a short kernel, whose batch was then too short to be fair.
+        if 4 * self.rounds(time) > 5 * self.rounds(about) {
+            time = self.time(&launches, time, 1.0)?;
+        }
+        let outcome = Outcome::timed(time);
         if let Outcome::Timed(time) = outcome {
             self.best = self.best.min(time);
         }
@@ -138,10 +143,15 @@ impl Rig {
         Ok(start.elapsed().as_secs_f64() * 1e6)
     }
 
+    /// How often a batch goes round the operand sets, if a launch takes `about` microseconds.
+    fn rounds(&self, about: f64) -> usize {
+        let sets = self.sets.len();
+        ((BATCH_TIME / about) as usize / sets).clamp(1, MAX_BATCH / sets)
+    }
+
     /// The microseconds of one launch among many, in the fastest of a few batches.
     fn time(&mut self, launches: &Launches, about: f64, care: f64) -> Result<f64> {
-        let sets = self.sets.len();
-        let rounds = ((BATCH_TIME / about) as usize / sets).clamp(1, MAX_BATCH / sets);
+        let (sets, rounds) = (self.sets.len(), self.rounds(about));
         let batch = rounds * sets;
         let samples = (care * TIMING_TIME / (about * batch as f64)).round() as usize;
         let samples = samples.clamp(if about > 2.0 * TIMING_TIME { 1 } else { 2 }, 6);

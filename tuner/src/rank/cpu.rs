@@ -53,6 +53,7 @@ pub(super) fn estimate(subject: Subject<'_>) -> Estimate {
         latency: busiest * GROUP_START + lanes * waits / cycles,
         issue,
         spills: lanes * derived.steps * spilled / cycles,
+        exposed: 0.0,
         launches: LAUNCH * derived.launches.max(1.0) + 2.5 * derived.scratch_bytes / CORE_BANDWIDTH,
         host: 0.0,
     }

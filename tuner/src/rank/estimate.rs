@@ -14,6 +14,8 @@ pub struct Estimate {
     pub issue: f64,
     /// Storing and reloading what does not fit in registers.
     pub spills: f64,
+    /// Waits that nothing overlaps, such as that for a last, partial wave.
+    pub exposed: f64,
     /// Starting its kernels, and combining partial results.
     pub launches: f64,
     /// Enqueueing its kernels, which the host does while the device runs the call before.
@@ -35,23 +37,24 @@ impl Estimate {
     pub fn total(&self) -> f64 {
         let overlapping = [self.memory, self.latency, self.issue + self.spills];
         let squares: f64 = overlapping.iter().map(|time| time * time).sum();
-        let device = squares.sqrt() + self.launches;
+        let device = squares.sqrt() + self.exposed + self.launches;
         (device.powi(6) + self.host.powi(6)).powf(1.0 / 6.0)
     }
 
     /// For each part: its name, its time here and in `other`, and the logarithm of the factor
     /// by which this total would grow if it had the other's.
-    pub(crate) fn savings(&self, other: &Self) -> [(&'static str, [f64; 2], f64); 6] {
+    pub(crate) fn savings(&self, other: &Self) -> [(&'static str, [f64; 2], f64); 7] {
         let (ours, theirs) = (self.terms(), other.terms());
         std::array::from_fn(|part| {
             let mut times = ours.map(|(_, time)| time);
             times[part] = theirs[part].1;
-            let [memory, latency, issue, spills, launches, host] = times;
+            let [memory, latency, issue, spills, exposed, launches, host] = times;
             let swapped = Self {
                 memory,
                 latency,
                 issue,
                 spills,
+                exposed,
                 launches,
                 host,
             };
@@ -65,12 +68,13 @@ impl Estimate {
     }
 
     /// The parts by name.
-    pub fn terms(&self) -> [(&'static str, f64); 6] {
+    pub fn terms(&self) -> [(&'static str, f64); 7] {
         [
             ("estimate.memory", self.memory),
             ("estimate.latency", self.latency),
             ("estimate.issue", self.issue),
             ("estimate.spills", self.spills),
+            ("estimate.exposed", self.exposed),
             ("estimate.launches", self.launches),
             ("estimate.host", self.host),
         ]

@@ -109,15 +109,8 @@ mod tests {
         ];
         let nearest = |words, cpu| {
             let file = |machine: &Machine| {
-                let (machine, templates, stages) = (machine.clone(), Vec::new(), Vec::new());
-                Cow::Owned(
-                    Model {
-                        machine,
-                        templates,
-                        stages,
-                    }
-                    .to_bytes(),
-                )
+                let (machine, stages) = (machine.clone(), Vec::new());
+                Cow::Owned(Model { machine, stages }.to_bytes())
             };
             let model = nearest_of(&machine(words, cpu), known.iter().map(file));
             model.map(|model| model.machine.name)

@@ -6,20 +6,21 @@ mod features;
 mod gpu;
 mod library;
 mod model;
+mod subject;
 
 use std::sync::Arc;
 
 pub(crate) use estimate::peak_flops;
 pub use estimate::{Estimate, roofline};
 pub(crate) use features::COUNTED;
-pub use features::{Subject, Tiers};
 pub use library::install;
 pub use model::{Model, Node, Stage};
+pub use subject::{Subject, Tiers};
 
 use crate::{Candidate, Machine, Space};
 
-/// The least of many predictions is a lucky one, so the generic profile, which is known to be
-/// sound, has its own cut by this factor. The estimate for CPUs is the rougher.
+/// The least of many estimates is a lucky one, so the generic profile, which is known to be sound,
+/// has its own cut by this factor. That for CPUs is the rougher. A model learns its own.
 const GENERIC: f64 = 0.98;
 const GENERIC_ON_CPUS: f64 = 0.85;
 
@@ -50,13 +51,13 @@ impl Ranker {
     /// The predicted time of a candidate of `space`, from the tiers that it has.
     pub fn microseconds(&self, space: &Space, candidate: &Candidate) -> f64 {
         let (subject, stage) = self.view(space, candidate);
-        let correction = stage.map_or(0.0, |stage| stage.correction(subject));
-        let trust = match space.is_generic(candidate) {
-            true if space.machine.cpu && stage.is_none() => GENERIC_ON_CPUS,
-            true => GENERIC,
-            false => 1.0,
+        let correction = match stage {
+            Some(stage) => stage.correction(subject).exp(),
+            None if !subject.is_generic() => 1.0,
+            None if space.machine.cpu => GENERIC_ON_CPUS,
+            None => GENERIC,
         };
-        subject.baseline() * correction.exp() * trust
+        subject.baseline() * correction
     }
 
     /// Splits the logarithm of a predicted time among the features that the model asks about.

@@ -12,7 +12,7 @@ const MAGIC: &[u8] = b"vcl model\n";
 
 /// The version of the features that this crate defines, of the estimate and of the file's
 /// layout. Raise it when any changes meaning, and train the shipped models again.
-const SCHEMA: u32 = 1;
+const SCHEMA: u32 = 2;
 
 /// Every version that a model's meaning depends on.
 const VERSIONS: [u32; 3] = [SCHEMA, vcl_features::SCHEMA_VERSION, vcl_generator::VERSION];
@@ -22,9 +22,7 @@ const VERSIONS: [u32; 3] = [SCHEMA, vcl_features::SCHEMA_VERSION, vcl_generator:
 pub struct Model {
     /// The machine whose timings it was fitted to.
     pub machine: Machine,
-    /// The templates that it has seen. It leaves the estimates of others as they are.
-    pub templates: Vec<String>,
-    /// One ensemble for each set of tiers, the richest first.
+    /// Ensembles for sweeps and for products, and for each set of tiers, the richest first.
     pub stages: Vec<Stage>,
 }
 
@@ -33,6 +31,8 @@ pub struct Model {
 pub struct Stage {
     /// The tiers that it needs.
     pub tiers: Tiers,
+    /// The templates that it has seen, and may judge.
+    templates: Vec<String>,
     names: Vec<String>,
     trees: Vec<Vec<Node>>,
     #[serde(skip)]
@@ -51,9 +51,15 @@ pub struct Node {
 
 impl Stage {
     /// An ensemble whose splits refer to the features `names`.
-    pub fn new(tiers: Tiers, names: Vec<String>, trees: Vec<Vec<Node>>) -> Self {
+    pub fn new(
+        tiers: Tiers,
+        templates: Vec<String>,
+        names: Vec<String>,
+        trees: Vec<Vec<Node>>,
+    ) -> Self {
         Self {
             tiers,
+            templates,
             names,
             trees,
             columns: OnceLock::new(),
@@ -126,11 +132,12 @@ impl Stage {
 }
 
 impl Model {
-    /// The richest stage that needs no more than `tiers`, if the template is known.
+    /// The richest stage that has seen the template and needs no more than `tiers`.
     pub(super) fn stage(&self, template: &str, tiers: Tiers) -> Option<&Stage> {
-        let known = self.templates.iter().any(|name| name == template);
-        let mut stages = self.stages.iter();
-        stages.find(|stage| known && tiers.covers(stage.tiers))
+        let serves = |stage: &&Stage| {
+            tiers.covers(stage.tiers) && stage.templates.iter().any(|name| name == template)
+        };
+        self.stages.iter().find(serves)
     }
 
     /// The contents of its file.

@@ -8,24 +8,35 @@ use vcl_tuner::{Ranker, Space, Tiers};
 use crate::support::made_up_space;
 
 /// A stage that adds `below` if `feature` is under 40, and 0 otherwise.
-fn stump(tiers: Tiers, feature: &str, below: f32, children: [u16; 3]) -> Stage {
+fn stump(template: &str, tiers: Tiers, feature: &str, below: f32, children: [u16; 3]) -> Stage {
     let node = |value, split| Node { value, split };
     let tree = vec![
         node(0.0, Some((0, 40.0, children))),
         node(below, None),
         node(0.0, None),
     ];
-    Stage::new(tiers, vec![feature.to_owned()], vec![tree])
+    Stage::new(
+        tiers,
+        vec![template.to_owned()],
+        vec![feature.to_owned()],
+        vec![tree],
+    )
 }
 
 fn model(space: &Space, children: [u16; 3]) -> Model {
+    let template = space.candidates[1].template();
     Model {
         machine: space.machine.clone(),
-        templates: vec![space.candidates[0].template().to_owned()],
         stages: vec![
-            stump(Tiers::ALL, "static.loops", 3.0, children),
-            stump(Tiers::RESOURCE, "resource.registers", 1.0, children),
-            stump(Tiers::DERIVED, "param.width", -1.0, children),
+            stump(template, Tiers::ALL, "static.loops", 3.0, children),
+            stump(
+                template,
+                Tiers::RESOURCE,
+                "resource.registers",
+                1.0,
+                children,
+            ),
+            stump(template, Tiers::DERIVED, "param.width", -1.0, children),
         ],
     }
 }
@@ -44,7 +55,7 @@ fn a_candidate_is_judged_by_the_richest_stage_whose_tiers_it_has() {
             [&ranker, &Ranker::ANALYTIC].map(|each| each.microseconds(&space, candidate));
         (learnt / analytic).ln()
     };
-    let mut candidate = space.candidates[0].clone();
+    let mut candidate = space.candidates[1].clone();
     assert!((correction(&candidate) - 1.0).abs() < 1e-9);
     assert_eq!(
         ranker.contributions(&space, &candidate),

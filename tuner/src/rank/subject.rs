@@ -1,0 +1,183 @@
+//! A candidate as a ranker sees it: through some tiers of features.
+
+use serde::{Deserialize, Serialize};
+use vcl_features::FeatureSet;
+
+use super::{Estimate, roofline};
+use crate::{Candidate, Derived, Machine, Problem, Space};
+
+/// Tiers of features. Parameters and sizes are always known.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Tiers {
+    /// From the plan and the profile.
+    pub derived: bool,
+    /// From clang.
+    pub statics: bool,
+    /// From the driver's compiler.
+    pub resources: bool,
+}
+
+impl Tiers {
+    /// Parameters and sizes alone.
+    pub const NONE: Self = Self::new(false, false, false);
+    /// What needs no compiler.
+    pub const DERIVED: Self = Self::new(true, false, false);
+    /// What needs no device.
+    pub const STATIC: Self = Self::new(true, true, false);
+    /// What needs no LLVM.
+    pub const RESOURCE: Self = Self::new(true, false, true);
+    /// Every tier.
+    pub const ALL: Self = Self::new(true, true, true);
+
+    const fn new(derived: bool, statics: bool, resources: bool) -> Self {
+        Self {
+            derived,
+            statics,
+            resources,
+        }
+    }
+
+    /// The tiers that a candidate has.
+    pub fn of(candidate: &Candidate) -> Self {
+        let compiled = candidate.compiled.as_deref();
+        Self::new(
+            true,
+            compiled.is_some_and(|compiled| compiled.statics.is_some()),
+            compiled.is_some_and(|compiled| compiled.resources.is_some()),
+        )
+    }
+
+    /// The tiers in both.
+    pub fn and(self, other: Self) -> Self {
+        Self::new(
+            self.derived && other.derived,
+            self.statics && other.statics,
+            self.resources && other.resources,
+        )
+    }
+
+    /// Whether every one of `other` is among these.
+    pub fn covers(self, other: Self) -> bool {
+        self.and(other) == other
+    }
+}
+
+/// A candidate, seen through some of its tiers.
+#[derive(Clone, Copy)]
+pub struct Subject<'a> {
+    pub(super) machine: &'a Machine,
+    pub(super) problem: &'a Problem,
+    pub(super) candidate: &'a Candidate,
+    pub(super) tiers: Tiers,
+}
+
+impl<'a> Subject<'a> {
+    /// A candidate of `space`, with all but `tiers` hidden.
+    pub fn new(space: &'a Space, candidate: &'a Candidate, tiers: Tiers) -> Self {
+        Self {
+            machine: &space.machine,
+            problem: &space.problem,
+            candidate,
+            tiers,
+        }
+    }
+
+    pub(super) fn derived(self) -> &'a Derived {
+        &self.candidate.derived
+    }
+
+    pub(super) fn statics(self) -> Option<&'a FeatureSet> {
+        let tier = self.candidate.compiled.as_deref()?.statics.as_ref()?;
+        self.tiers.statics.then_some(&tier.features)
+    }
+
+    pub(super) fn resources(self) -> Option<&'a FeatureSet> {
+        let tier = self.candidate.compiled.as_deref()?.resources.as_ref()?;
+        self.tiers.resources.then_some(&tier.features)
+    }
+
+    pub(super) fn resource(self, name: &str) -> Option<f64> {
+        self.resources()?.get(name)
+    }
+
+    pub(super) fn is_generic(self) -> bool {
+        self.candidate.profile.to_string() == self.problem.generic
+    }
+
+    /// A parameter of its profile.
+    pub(super) fn param(self, name: &str) -> Option<f64> {
+        let mut params = self.candidate.profile.params.iter();
+        params
+            .find(|(key, _)| key == name)
+            .map(|(_, value)| *value as f64)
+    }
+
+    /// The contiguous bytes in one access of a warp.
+    pub(super) fn warp_run_bytes(self) -> f64 {
+        self.param("lanes").unwrap_or(32.0).min(32.0) * self.derived().access_bytes.max(1.0)
+    }
+
+    /// About how many partial results a sweep's last kernel combines into each of its own.
+    pub(super) fn partials_per_result(self) -> f64 {
+        let [rows, cols, _] = self.problem.extents.map(|extent| extent.max(1) as f64);
+        let results = match self.problem.reductions {
+            [_, columns, _] if columns > 0 => cols,
+            [along, ..] if along > 0 => rows,
+            _ => 1.0,
+        };
+        self.derived().scratch_bytes / 4.0 / results
+    }
+
+    /// The share of its streams whose neighbouring lanes are not neighbours in memory. Only
+    /// `transpose` turns such streams round in a tile.
+    pub(super) fn strided_share(self) -> f64 {
+        if self.candidate.template() == "transpose" || self.problem.is_product() {
+            return 0.0;
+        }
+        f64::from(self.problem.crossing_streams) / f64::from(self.problem.streams.max(1))
+    }
+
+    /// The microseconds that a model's correction multiplies: the estimate, or without the
+    /// derived tier the roofline.
+    pub fn baseline(self) -> f64 {
+        if self.tiers.derived {
+            Estimate::of(self).total()
+        } else {
+            roofline(self.machine, self.problem, 0) + 2.0
+        }
+    }
+
+    /// Instructions that a lane executes: a compiler's counts, weighted by the trips through
+    /// the main loop, or else a guess from its accesses and arithmetic.
+    pub(super) fn instructions_per_lane(self) -> f64 {
+        let (problem, derived) = (self.problem, self.derived());
+        let [rows, cols, _] = problem.extents.map(|extent| extent as f64);
+        let lanes = (derived.groups * derived.group_size).max(1.0);
+        let busy = lanes * derived.utilization.max(1e-3);
+        let per_cell =
+            1.4 * f64::from(problem.operations) + 15.0 * f64::from(problem.costly_functions);
+        let accesses = derived.requested_bytes / derived.access_bytes.max(1.0);
+        let per_instruction = match self.machine.cpu {
+            true => (derived.access_bytes / f64::from(problem.elem_bytes)).max(1.0),
+            false => 1.0,
+        };
+        let arithmetic = per_cell * rows * cols / per_instruction;
+        let overhead = 80.0 + 4.6 * derived.steps + 3.5 * (derived.exchanges + derived.barriers);
+        let guess = (1.5 * accesses + arithmetic) / busy + overhead;
+        let counts = [self.resources(), self.statics()];
+        let counted = counts
+            .into_iter()
+            .flatten()
+            .find_map(|counts| self.weighted(counts, "instructions"));
+        // Counts include branches that are never taken, and miss what a call does.
+        counted.map_or(guess, |counted| (counted * guess).sqrt())
+    }
+
+    /// A class of instructions, with the main loop's counted once for each trip.
+    pub(super) fn weighted(self, counts: &FeatureSet, class: &str) -> Option<f64> {
+        let count = |place: &str| counts.get(&format!("{place}.{class}"));
+        let (once, each_trip) = (count("once"), count("loop"));
+        once.or(each_trip)?;
+        Some(once.unwrap_or(0.0) + each_trip.unwrap_or(0.0) * self.derived().steps)
+    }
+}
