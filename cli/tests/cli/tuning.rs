@@ -252,7 +252,7 @@ fn a_trained_model_is_put_to_use_until_its_schema_differs() {
     let path = trained[0]["path"].as_str().unwrap();
     let mut model = fs::read(path).unwrap();
     let read = vcl_tuner::rank::Model::from_bytes(&model).unwrap();
-    assert_eq!(read.stages.len(), 4);
+    assert_eq!(read.stages.len(), 3);
 
     let Some(_) = Home::with_opencl() else { return };
     model["vcl model\n".len()] += 1;

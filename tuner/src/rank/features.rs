@@ -120,9 +120,13 @@ impl Subject<'_> {
         visit("estimate.", "microseconds", total);
         visit("estimate.", "over_roofline", total / (floor + 1.0));
         visit("derived.", "is_generic", f64::from(self.is_generic()));
-        if problem.is_product() && !machine.cpu {
-            for (name, value) in gpu::Tile::of(self).named(self) {
-                visit("tile.", name, value);
+        match (machine.cpu, problem.is_product()) {
+            (true, _) => {}
+            (false, false) => visit("lane.", "batches_per_step", gpu::batches(self)),
+            (false, true) => {
+                for (name, value) in gpu::Tile::of(self).named(self) {
+                    visit("tile.", name, value);
+                }
             }
         }
     }

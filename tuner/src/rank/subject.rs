@@ -155,22 +155,29 @@ impl<'a> Subject<'a> {
         let lanes = (derived.groups * derived.group_size).max(1.0);
         let busy = lanes * derived.utilization.max(1e-3);
         let per_cell =
-            1.4 * f64::from(problem.operations) + 15.0 * f64::from(problem.costly_functions);
+            0.84 * f64::from(problem.operations) + 18.0 * f64::from(problem.costly_functions);
         let accesses = derived.requested_bytes / derived.access_bytes.max(1.0);
         let per_instruction = match self.machine.cpu {
             true => (derived.access_bytes / f64::from(problem.elem_bytes)).max(1.0),
             false => 1.0,
         };
         let arithmetic = per_cell * rows * cols / per_instruction;
-        let overhead = 80.0 + 4.6 * derived.steps + 3.5 * (derived.exchanges + derived.barriers);
-        let guess = (1.5 * accesses + arithmetic) / busy + overhead;
-        let counts = [self.resources(), self.statics()];
-        let counted = counts
+        let overhead = 76.0 + 3.8 * derived.steps + 3.4 * (derived.exchanges + derived.barriers);
+        let guess = (1.1 * accesses + arithmetic) / busy + overhead;
+        // Of the code in other loops than the main one, much is for edges that a lane never meets.
+        let count = |counts: &FeatureSet| {
+            let get = |name| counts.get(name).unwrap_or(0.0);
+            let in_other_loops = get("once.instructions") - get("outside.instructions");
+            Some(self.weighted(counts, "instructions")? - 0.6 * in_other_loops)
+        };
+        let counted = [self.resources(), self.statics()]
             .into_iter()
             .flatten()
-            .find_map(|counts| self.weighted(counts, "instructions"));
+            .find_map(count);
         // Counts include branches that are never taken, and miss what a call does.
-        counted.map_or(guess, |counted| (counted * guess).sqrt())
+        counted.map_or(guess, |counted| {
+            counted.max(1.0).powf(0.57) * guess.powf(0.43)
+        })
     }
 
     /// A class of instructions, with the main loop's counted once for each trip.

@@ -6,6 +6,7 @@ mod product;
 mod sweep;
 
 pub(super) use self::product::Tile;
+pub(super) use self::sweep::batches;
 use super::{Estimate, Subject};
 
 const WARP: f64 = 32.0;
@@ -14,7 +15,7 @@ const LANE_REGISTERS: f64 = 255.0;
 /// Microseconds that a kernel adds to a queue that is kept full, under OpenCL.
 const OPENCL_LAUNCH: f64 = 2.4;
 /// Microseconds that the host takes to enqueue a kernel under OpenCL, which has no graphs.
-const OPENCL_ENQUEUE: f64 = 5.5;
+const OPENCL_ENQUEUE: f64 = 5.6;
 
 /// What one group costs, in microseconds.
 #[derive(Clone, Copy)]
@@ -133,8 +134,8 @@ pub(super) fn resident_groups(subject: Subject<'_>) -> f64 {
 fn guessed_registers(subject: Subject<'_>) -> f64 {
     let registers = subject.derived().registers;
     match subject.problem.is_product() {
-        true => 1.07 * registers + 22.0,
-        false => 0.63 * registers + 15.0,
+        true => 1.07 * registers + 25.0,
+        false => 0.61 * registers + 14.3,
     }
 }
 

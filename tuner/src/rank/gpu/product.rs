@@ -4,23 +4,77 @@ use super::{Group, Habits, is_cached, register_limit, resident_groups, spilled_b
 use crate::rank::{Subject, peak_flops};
 
 pub(super) const HABITS: Habits = Habits {
-    launch: 1.6,
-    last_wave: [0.34, 0.86],
-    drift: 0.13,
-    crowding: [0.016, 0.69],
+    launch: 1.2,
+    last_wave: [0.26, 0.81],
+    drift: 0.15,
+    crowding: [0.014, 0.62],
 };
+
+/// The constants that differ between ordinary lanes, `mma` and `wgmma`.
+struct Engine {
+    /// The cost of arithmetic, in cycles at its peak.
+    arithmetic: f64,
+    /// The cost of reading shared tiles, in cycles at 512 bytes each.
+    feeding: f64,
+    /// Cycles for a warp to issue one copy.
+    copy_cycles: f64,
+    /// Microseconds until a step's asynchronous copies arrive.
+    copy_latency: f64,
+    /// The share of a group's waits that nothing fills.
+    exposed: f64,
+    /// Microseconds for a group to start.
+    start: f64,
+    /// The epilogue's cost, as a multiple of that on ordinary lanes.
+    epilogue: f64,
+}
+
+const ENGINES: [Engine; 3] = [
+    Engine {
+        arithmetic: 0.85,
+        feeding: 1.1,
+        copy_cycles: 7.4,
+        copy_latency: 0.21,
+        exposed: 0.82,
+        start: 0.52,
+        epilogue: 1.0,
+    },
+    Engine {
+        arithmetic: 1.42,
+        feeding: 3.2,
+        copy_cycles: 18.8,
+        copy_latency: 0.21,
+        exposed: 0.82,
+        start: 0.52,
+        epilogue: 1.85,
+    },
+    Engine {
+        arithmetic: 0.62,
+        feeding: 0.0,
+        copy_cycles: 0.0,
+        copy_latency: 0.45,
+        exposed: 0.17,
+        start: 0.71,
+        epilogue: 2.3,
+    },
+];
+
+fn engine(subject: Subject<'_>) -> &'static Engine {
+    &ENGINES[usize::from(subject.derived().engine.min(2))]
+}
 
 /// Warps that a unit issues from at once.
 const SCHEDULERS: f64 = 4.0;
 const LINE_BYTES: f64 = 128.0;
-/// Microseconds until a step's copies arrive: asynchronous ones, and those through registers.
-const COPY_LATENCY: [f64; 2] = [0.32, 0.225];
-/// Cycles for a warp to issue one such copy, and for the rest of a step.
-const COPY_CYCLES: [f64; 2] = [12.7, 16.8];
-const STEP_CYCLES: f64 = 5.2;
+/// Microseconds until copies through registers arrive, and their further cycles for a warp.
+const SYNCHRONOUS_LATENCY: f64 = 0.15;
+const SYNCHRONOUS_CYCLES: f64 = 4.0;
+/// Cycles for a warp's loop and barrier.
+const STEP_CYCLES: f64 = 2.8;
+/// Bytes that the last-level cache serves in a cycle, for each unit.
+const FETCH_WIDTH: f64 = 61.0;
 /// Bytes of results that a unit writes in a cycle, and cycles for a warp's store.
-const STORE_WIDTH: f64 = 45.0;
-const STORE_CYCLES: f64 = 20.0;
+const STORE_WIDTH: f64 = 190.0;
+const STORE_CYCLES: f64 = 12.0;
 
 /// The work on one tile of the result, from the parameters that every product's template has.
 #[derive(Clone, Copy)]
@@ -117,8 +171,8 @@ impl Tile {
     }
 
     /// Its figures as features.
-    pub fn named(self, subject: Subject<'_>) -> [(&'static str, f64); 18] {
-        let [arithmetic, feeding, copying, caching] = self.step_cycles(subject);
+    pub fn named(self, subject: Subject<'_>) -> [(&'static str, f64); 19] {
+        let [arithmetic, feeding, copying, caching, fetching] = self.step_cycles(subject);
         let step = self.busy_cycles(subject);
         [
             ("aspect", self.sides[0] / self.sides[1]),
@@ -138,6 +192,7 @@ impl Tile {
             ("feeding_share", feeding / step),
             ("copying_share", copying / step),
             ("caching_share", caching / step),
+            ("fetching_share", fetching / step),
             (
                 "epilogue_steps",
                 self.epilogue_cycles(subject) / step / subject.derived().steps,
@@ -145,69 +200,98 @@ impl Tile {
         ]
     }
 
-    /// A unit's cycles in one step: for arithmetic, reading shared tiles, issuing copies, and
-    /// serving them from its cache.
-    fn step_cycles(self, subject: Subject<'_>) -> [f64; 4] {
+    /// A unit's cycles in one step: for arithmetic, reading shared tiles, issuing copies, serving
+    /// them from its own cache, and fetching them from the last-level one.
+    fn step_cycles(self, subject: Subject<'_>) -> [f64; 5] {
         let (machine, problem, derived) = (subject.machine, subject.problem, subject.derived());
-        let bytes = f64::from(problem.elem_bytes);
+        let (bytes, engine) = (f64::from(problem.elem_bytes), engine(subject));
         let peak = peak_flops(machine, problem, derived.engine);
         let per_cycle = peak / (2.0 * machine.units * machine.cycles_per_microsecond());
-        let (weight, feeding, overhead) = match derived.engine {
-            0 => (0.85, 0.81 * bytes.max(4.0), STEP_CYCLES),
-            1 if bytes == 8.0 => (0.62, 4.9 * bytes, STEP_CYCLES),
-            1 => (1.23, 4.9 * bytes, STEP_CYCLES),
-            _ => (0.78, 0.0, 0.0),
+        let (weight, shared_bytes) = match derived.engine {
+            0 => (engine.arithmetic, bytes.max(4.0)),
+            // In `f64`, `mma` comes much nearer its peak.
+            _ if bytes == 8.0 => (0.67, bytes),
+            _ => (engine.arithmetic, bytes),
         };
         let guess = || 4.0 * (derived.registers - register_limit(subject)).max(0.0);
-        let spills = 2.8 * spilled_bytes(subject).unwrap_or_else(guess);
-        let copies = self.copies * COPY_CYCLES[usize::from(self.synchronous)];
+        let spills = 1.4 * spilled_bytes(subject).unwrap_or_else(guess);
+        let copy = engine.copy_cycles + SYNCHRONOUS_CYCLES * f64::from(self.synchronous);
+        let fetched = self.sides[0] + self.sides[1] / subject.param("cluster").unwrap_or(1.0);
         [
             weight * self.multiply_adds() / per_cycle,
-            feeding * self.multiply_adds() / derived.reuse.max(0.25) / 512.0,
-            warps(subject) * (copies + overhead + spills) / SCHEDULERS,
-            1.07 * self.lines + 1.45 * self.repeats[1],
+            engine.feeding * shared_bytes * self.multiply_adds() / derived.reuse.max(0.25) / 512.0,
+            warps(subject) * (self.copies * copy + STEP_CYCLES + spills) / SCHEDULERS,
+            0.96 * self.lines + 1.37 * self.repeats[1],
+            fetched * self.depth * bytes * (derived.groups / machine.units).min(1.0) / FETCH_WIDTH,
         ]
     }
 
     /// Ordinary lanes issue everything in turn, while tensor cores work beside the rest.
     fn busy_cycles(self, subject: Subject<'_>) -> f64 {
-        let [arithmetic, feeding, copying, caching] = self.step_cycles(subject);
-        match subject.derived().engine {
-            0 => (arithmetic + feeding + copying).hypot(caching),
-            1 => arithmetic.hypot(feeding).hypot(copying).hypot(caching),
+        let [arithmetic, feeding, copying, caching, fetching] = self.step_cycles(subject);
+        let issue = match subject.derived().engine {
+            0 => arithmetic + feeding + copying,
+            1 => arithmetic.hypot(feeding).hypot(copying),
             _ => arithmetic,
-        }
+        };
+        issue.hypot(caching).hypot(fetching)
     }
 
     fn epilogue_cycles(self, subject: Subject<'_>) -> f64 {
-        let narrowness = 1.0 + 0.29 / subject.param("store_width").unwrap_or(1.0);
-        let bytes = self.sides[0] * self.sides[1] * self.cell_bytes * narrowness;
-        self.turns * self.fill * (bytes / STORE_WIDTH + warps(subject) * self.stores * STORE_CYCLES)
+        let param = |name| subject.param(name).unwrap_or(1.0);
+        let bytes =
+            self.sides[0] * self.sides[1] * self.cell_bytes * (1.0 + 0.39 / param("store_width"));
+        let cycles = bytes / STORE_WIDTH + warps(subject) * self.stores * STORE_CYCLES;
+        // A fragment of `mma` then goes out in scattered elements.
+        let scattered =
+            subject.derived().engine == 1 && param("store_width") * param("splits") == 1.0;
+        self.turns
+            * self.fill
+            * cycles
+            * engine(subject).epilogue
+            * if scattered { 1.38 } else { 1.0 }
     }
 }
 
 pub(super) fn group(subject: Subject<'_>) -> Group {
     let (machine, problem, derived) = (subject.machine, subject.problem, subject.derived());
-    let (tile, clock) = (Tile::of(subject), machine.cycles_per_microsecond());
+    let (tile, engine, clock) = (
+        Tile::of(subject),
+        engine(subject),
+        machine.cycles_per_microsecond(),
+    );
     let (busy, epilogue) = (tile.busy_cycles(subject), tile.epilogue_cycles(subject));
     let ahead = (subject.param("stages").unwrap_or(2.0) - 1.0).max(1.0);
     let waves = (derived.groups / machine.units / resident_groups(subject)).max(1.0);
 
     let alone =
-        0.32 * busy * (SCHEDULERS / warps(subject)).max(1.0) + 0.52 * tile.repeats[0] / waves;
-    let arrival = COPY_LATENCY[usize::from(tile.synchronous)] / ahead;
-    let latency = derived.steps * arrival.hypot(alone / clock);
-    let meeting = 0.6 * (subject.param("cluster").unwrap_or(1.0) - 1.0);
-    let ends = 0.17 + meeting + (20.0 * ahead * tile.copies + 0.48 * epilogue) / clock;
+        0.28 * busy * (SCHEDULERS / warps(subject)).max(1.0) + 0.52 * tile.repeats[0] / waves;
+    let arrival = if tile.synchronous {
+        SYNCHRONOUS_LATENCY
+    } else {
+        engine.copy_latency
+    };
+    let latency = derived.steps * (arrival / ahead).hypot(alone / clock);
+    let meeting = 0.93 * (subject.param("cluster").unwrap_or(1.0) - 1.0);
+    // The first step waits for the ring to fill, and for its unrolled code to arrive.
+    let unrolled =
+        f64::from(derived.engine == 0) * tile.multiply_adds() / derived.group_size.max(1.0);
+    let filling = 18.0 * ahead * tile.copies + 0.41 * unrolled;
 
-    let bytes = 1.03 * problem.bytes * (1.0 + 1.0 / derived.run_bytes.max(4.0));
+    // The larger the factors are beside the cache, the more of their rereads miss it.
+    let missed = 0.01 * problem.bytes / (problem.bytes + machine.cache_bytes);
+    let reread = missed * (derived.requested_bytes - problem.bytes).max(0.0);
+    let bytes = 0.98 * problem.bytes * (1.0 + 1.1 / derived.run_bytes.max(4.0)) + reread;
     let memory = bytes / machine.bytes_per_microsecond() / derived.groups.max(1.0);
     Group {
         memory: if is_cached(subject) { 0.0 } else { memory },
         latency,
         issue: (derived.steps * busy + epilogue) / clock,
         spills: 0.0,
-        exposed: 0.56 * latency + ends,
+        exposed: engine.exposed * latency
+            + engine.start
+            + meeting
+            + (filling + 0.33 * epilogue) / clock,
     }
 }
 
@@ -221,5 +305,6 @@ pub(super) fn finishing(subject: Subject<'_>) -> f64 {
         0.0
     };
     let repacked = (subject.derived().scratch_bytes - sums).max(0.0);
-    (1.15 * sums + 3.5 * repacked) / subject.machine.bytes_per_microsecond()
+    let traffic = (1.28 * sums + 2.85 * repacked) / subject.machine.bytes_per_microsecond();
+    traffic + 0.026 * (splits - 1.0).max(0.0).sqrt()
 }
