@@ -19,10 +19,11 @@ pub use subject::{Subject, Tiers};
 
 use crate::{Candidate, Machine, Space};
 
-/// The least of many estimates is a lucky one, so the generic profile, which is known to be sound,
-/// has its own cut by this factor. That for CPUs is the rougher. A model learns its own.
-const GENERIC: f64 = 0.98;
-const GENERIC_ON_CPUS: f64 = 0.85;
+/// The least of many predictions is a lucky one, so the generic profile, which is known to be
+/// sound, has its own cut by a factor. The rougher the predictions, the deeper the cut.
+const GENERIC_SWEEP: f64 = 0.99;
+const GENERIC_PRODUCT: f64 = 0.95;
+const GENERIC_ON_CPUS_WITH_NO_MODEL: f64 = 0.85;
 
 /// Predicts times from features.
 #[derive(Clone, Debug)]
@@ -51,13 +52,14 @@ impl Ranker {
     /// The predicted time of a candidate of `space`, from the tiers that it has.
     pub fn microseconds(&self, space: &Space, candidate: &Candidate) -> f64 {
         let (subject, stage) = self.view(space, candidate);
-        let correction = match stage {
-            Some(stage) => stage.correction(subject).exp(),
-            None if !subject.is_generic() => 1.0,
-            None if space.machine.cpu => GENERIC_ON_CPUS,
-            None => GENERIC,
+        let correction = stage.map_or(0.0, |stage| stage.correction(subject));
+        let trust = match subject.is_generic() {
+            false => 1.0,
+            true if space.machine.cpu && stage.is_none() => GENERIC_ON_CPUS_WITH_NO_MODEL,
+            true if space.problem.is_product() => GENERIC_PRODUCT,
+            true => GENERIC_SWEEP,
         };
-        subject.baseline() * correction
+        subject.baseline() * correction.exp() * trust
     }
 
     /// Splits the logarithm of a predicted time among the features that the model asks about.
