@@ -104,6 +104,11 @@ impl<'a> Subject<'a> {
         self.candidate.profile.to_string() == self.problem.generic
     }
 
+    /// Whether the operands are so small that they stay in the last-level cache between calls.
+    pub(super) fn is_cached(self) -> bool {
+        self.problem.bytes < self.machine.cache_bytes / 32.0
+    }
+
     /// A parameter of its profile.
     pub(super) fn param(self, name: &str) -> Option<f64> {
         let mut params = self.candidate.profile.params.iter();

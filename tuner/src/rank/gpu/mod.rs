@@ -152,8 +152,3 @@ fn spilled_bytes(subject: Subject<'_>) -> Option<f64> {
     let spills = bytes("spill_store_bytes") + bytes("spill_load_bytes");
     Some(spills.max(2.0 * bytes("private_bytes")))
 }
-
-/// Whether the operands are so small that they stay in the last-level cache between calls.
-fn is_cached(subject: Subject<'_>) -> bool {
-    subject.problem.bytes < subject.machine.cache_bytes / 32.0
-}

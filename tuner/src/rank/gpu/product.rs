@@ -1,6 +1,6 @@
 //! What a group of a matrix product costs on a GPU.
 
-use super::{Group, Habits, is_cached, register_limit, resident_groups, spilled_bytes, warps};
+use super::{Group, Habits, register_limit, resident_groups, spilled_bytes, warps};
 use crate::rank::{Subject, peak_flops};
 
 pub(super) const HABITS: Habits = Habits {
@@ -284,7 +284,7 @@ pub(super) fn group(subject: Subject<'_>) -> Group {
     let bytes = 0.98 * problem.bytes * (1.0 + 1.1 / derived.run_bytes.max(4.0)) + reread;
     let memory = bytes / machine.bytes_per_microsecond() / derived.groups.max(1.0);
     Group {
-        memory: if is_cached(subject) { 0.0 } else { memory },
+        memory: if subject.is_cached() { 0.0 } else { memory },
         latency,
         issue: (derived.steps * busy + epilogue) / clock,
         spills: 0.0,

@@ -1,8 +1,7 @@
 //! What a group of a sweep costs on a GPU.
 
 use super::{
-    Group, Habits, WARP, guessed_registers, is_cached, register_limit, resident_groups,
-    spilled_bytes, warps,
+    Group, Habits, WARP, guessed_registers, register_limit, resident_groups, spilled_bytes, warps,
 };
 use crate::rank::Subject;
 
@@ -44,7 +43,7 @@ pub(super) fn group(subject: Subject<'_>) -> Group {
     let (machine, derived) = (subject.machine, subject.derived());
     let (groups, warps) = (derived.groups.max(1.0), warps(subject));
     let clock = machine.cycles_per_microsecond();
-    let speed = if is_cached(subject) {
+    let speed = if subject.is_cached() {
         CACHE_BANDWIDTH
     } else {
         1.0
@@ -144,7 +143,7 @@ fn latency(subject: Subject<'_>) -> f64 {
     let cycles = INSTRUCTION_CYCLES * subject.instructions_per_lane();
     GROUP_LATENCY
         + loads
-            * if is_cached(subject) {
+            * if subject.is_cached() {
                 CACHE_LATENCY
             } else {
                 1.0
