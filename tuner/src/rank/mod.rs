@@ -22,8 +22,8 @@ use crate::{Candidate, Machine, Space};
 /// The least of many predictions is a lucky one, so the generic profile, which is known to be
 /// sound, has its own cut by a factor. The rougher the predictions, the deeper the cut.
 /// The factors are for a sweep and for a product.
-const GENERIC_ON_GPUS: [f64; 2] = [0.99, 0.95];
-const GENERIC_ON_CPUS: [f64; 2] = [0.95, 0.85];
+const GENERIC: [f64; 2] = [0.99, 0.95];
+const GENERIC_ON_CPUS_WITH_NO_MODEL: [f64; 2] = [0.95, 0.85];
 
 /// Predicts times from features.
 #[derive(Clone, Debug)]
@@ -54,10 +54,10 @@ impl Ranker {
         let (subject, stage) = self.view(space, candidate);
         let correction = stage.map_or(0.0, |stage| stage.correction(subject));
         let kind = usize::from(space.problem.is_product());
-        let trust = match (subject.is_generic(), space.machine.cpu) {
-            (false, _) => 1.0,
-            (true, false) => GENERIC_ON_GPUS[kind],
-            (true, true) => GENERIC_ON_CPUS[kind],
+        let trust = match subject.is_generic() {
+            false => 1.0,
+            true if space.machine.cpu && stage.is_none() => GENERIC_ON_CPUS_WITH_NO_MODEL[kind],
+            true => GENERIC[kind],
         };
         subject.baseline() * correction.exp() * trust
     }
