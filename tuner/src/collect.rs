@@ -5,15 +5,15 @@ use std::time::Instant;
 use vcl_generator::{Group, Profile, Target, templates};
 
 use crate::lab::DeviceLab;
-use crate::search::{Lab, finish};
+use crate::search::{finish, retime};
 use crate::tuner::{Field, is_trivial};
-use crate::{Error, Event, Result, Session, Space, Tuner};
+use crate::{Error, Event, Result, Session, Tuner};
 
 /// A model learns most from the candidates that it might choose. One that is predicted to be
 /// slower by this logarithm is `e` times less likely to be drawn.
 const DRAW_SPREAD: f64 = 0.15;
-/// A candidate this many times slower than the best is no contender, however noisy its timing.
-const CONTENTION: f64 = 1.5;
+/// The most by which noise is taken to multiply a timing.
+const NOISE: f64 = 2.0;
 
 /// Which of a space's candidates to try, and for how long.
 #[derive(Clone, Copy, Debug)]
@@ -50,28 +50,29 @@ impl Sampling {
 
 impl Tuner {
     fn sample(&self, group: &Group, target: &Target, sampling: &Sampling) -> Result<Field> {
-        let profiles = match is_trivial(group) {
+        let mut profiles = match is_trivial(group) {
             true => Vec::new(),
             false => templates::space(group, target),
         };
-        let generic = templates::generic(group, target)?;
-        let space = self.blank_space(&profiles, group, target)?;
-        let place = |(profile, candidate): (Profile, _)| {
-            let time = self.ranker().microseconds(&space, candidate);
-            let place = match profile == generic {
+        let mut space = self.blank_space(&profiles, group, target)?;
+        if profiles.len() > sampling.profiles {
+            let place = |candidate, profile| match space.is_generic(candidate) {
                 true => f64::NEG_INFINITY,
-                false => sampling.place(group, &profile, time),
+                false => {
+                    let time = self.ranker().microseconds(&space, candidate);
+                    sampling.place(group, profile, time)
+                }
             };
-            (place, profile)
-        };
-        let mut drawn: Vec<_> = profiles
-            .into_iter()
-            .zip(&space.candidates)
-            .map(place)
-            .collect();
-        drawn.sort_by(|a, b| a.0.total_cmp(&b.0));
-        let drawn = drawn.into_iter().take(sampling.profiles);
-        self.field_of(drawn.map(|(_, profile)| profile).collect(), group, target)
+            let mut drawn: Vec<_> = (space.candidates.iter().zip(&profiles))
+                .map(|(candidate, profile)| (place(candidate, profile), candidate, profile))
+                .collect();
+            drawn.sort_by(|a, b| a.0.total_cmp(&b.0));
+            let drawn = drawn.into_iter().take(sampling.profiles);
+            (space.candidates, profiles) = drawn
+                .map(|(_, candidate, profile)| (candidate.clone(), profile.clone()))
+                .unzip();
+        }
+        Ok(self.recall(space, profiles))
     }
 
     /// Tries and records a sample of a group's candidates, the generic one among them, leaving
@@ -99,7 +100,10 @@ impl Tuner {
         let mut lab = DeviceLab::new(self.workshop(group, target, session), &profiles, &id, true);
         lab.sweep(&mut space, &untried, &|| sampling.has_time())?;
         if sampling.thorough {
-            retime_contenders(&mut space, &mut lab)?;
+            let best = space.fastest().map_or(0.0, |(_, time)| time);
+            let near = space.timed().filter(|&(_, time)| time <= NOISE * best);
+            let near: Vec<_> = near.map(|(index, _)| index).collect();
+            retime(&mut space, &mut lab, &near)?;
         }
         finish(&mut space, &mut lab, None)?;
         self.check_store()?;
@@ -107,7 +111,7 @@ impl Tuner {
         Ok(untried.iter().filter(tried).count())
     }
 
-    /// Compiles part `shard[0]` of `shard[1]` of what [`Tuner::collect`] would try, and runs
+    /// Compiles part `shard[0]` of `shard[1]` of what [`Tuner::collect`] would try, and times
     /// nothing. A profile falls in the same part at every shape. Returns how many it compiled.
     pub fn precompile(
         &self,
@@ -131,7 +135,7 @@ impl Tuner {
             return Ok(0);
         }
         let lab = DeviceLab::new(self.workshop(group, target, session), &profiles, &id, true);
-        Ok(lab.warm(&mine, &|| sampling.has_time()))
+        lab.warm(&mine, &|| sampling.has_time())
     }
 
     fn check_store(&self) -> Result<()> {
@@ -142,14 +146,4 @@ impl Tuner {
             )),
         }
     }
-}
-
-fn retime_contenders(space: &mut Space, lab: &mut impl Lab) -> Result<()> {
-    let best = space.fastest().map_or(0.0, |(_, time)| time);
-    let contenders = space.timed().filter(|&(_, time)| time <= CONTENTION * best);
-    let batch: Vec<_> = contenders.map(|(index, _)| index).collect();
-    for (&index, outcome) in batch.iter().zip(lab.retime(space, &batch)?) {
-        space.candidates[index].outcome = Some(outcome);
-    }
-    Ok(())
 }

@@ -306,7 +306,12 @@ impl Tuner {
         group: &Group,
         target: &Target,
     ) -> Result<Field> {
-        let mut space = self.blank_space(&profiles, group, target)?;
+        let space = self.blank_space(&profiles, group, target)?;
+        Ok(self.recall(space, profiles))
+    }
+
+    /// Fills a blank space with what the store knows of its candidates.
+    pub(crate) fn recall(&self, mut space: Space, profiles: Vec<Profile>) -> Field {
         let id = space.id();
         let tried = self
             .store
@@ -319,11 +324,11 @@ impl Tuner {
                 (candidate.compiled, candidate.outcome) = (known.compiled, known.outcome);
             }
         }
-        Ok(Field {
+        Field {
             space,
             profiles,
             id,
-        })
+        }
     }
 
     pub(crate) fn workshop<'a>(

@@ -209,6 +209,19 @@ impl Body {
             .filter(move |&id| wanted(&self[id]))
     }
 
+    /// The types of the arrays of a level that are loaded.
+    pub(crate) fn loads(&self, level: Level) -> impl Iterator<Item = Elem> {
+        self.values.iter().filter_map(move |value| match value.op {
+            Op::Load(array) if value.level == level => Some(self.arrays[array].elem),
+            _ => None,
+        })
+    }
+
+    /// The bytes that are loaded for each element of a level.
+    pub fn loaded_bytes(&self, level: Level) -> usize {
+        self.loads(level).map(Elem::bytes).sum()
+    }
+
     /// The stores to arrays of this level.
     pub fn stores_at(&self, level: Level) -> impl Iterator<Item = Store> {
         self.stores

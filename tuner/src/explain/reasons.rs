@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 
 use super::text::figure;
-use crate::rank::Estimate;
 use crate::{Candidate, Origin, Ranker, Space, Tiers};
 
 /// The most causes that are named.
@@ -108,15 +107,15 @@ fn causes(ranker: &Ranker, space: &Space, chosen: &Candidate, rival: &Candidate)
         let [a, b] = values(name)?;
         Some((gain, format!("{name} is {a} against {b}")))
     });
-    let estimated =
-        Estimate::of(ours)
-            .savings(&Estimate::of(theirs))
-            .map(|(name, [a, b], gain)| {
-                (
-                    gain,
-                    format!("{name} is {} against {} µs", figure(a), figure(b)),
-                )
-            });
+    let estimated = ours
+        .estimate
+        .savings(&theirs.estimate)
+        .map(|(name, [a, b], gain)| {
+            (
+                gain,
+                format!("{name} is {} against {} µs", figure(a), figure(b)),
+            )
+        });
     let mut causes: Vec<_> = learnt
         .chain(estimated)
         .filter(|(gain, _)| *gain > NEGLIGIBLE)

@@ -13,6 +13,7 @@ use std::time::{Duration, Instant};
 use vcl_generator::{Number, Profile, Storage};
 use vcl_runtime::{Buffer, Launches, Module};
 
+use self::operands::{Layout, Signs};
 use self::rig::Rig;
 pub use self::session::{Event, Observer, Rewrite, Session, Task};
 use self::variant::Variant;
@@ -134,13 +135,36 @@ impl<'a> DeviceLab<'a> {
     }
 
     /// Compiles `indices` while `go_on` holds, for the caches' sake. Returns how many it did.
-    pub fn warm(&self, indices: &[usize], go_on: &(dyn Fn() -> bool + Sync)) -> usize {
+    pub fn warm(&self, indices: &[usize], go_on: &(dyn Fn() -> bool + Sync)) -> Result<usize> {
         let roster = self.roster;
-        let prepare = |index| roster.prepare(index, true).is_ok();
-        let session = roster.workshop.session;
-        session.in_parallel(indices, go_on, prepare, |ready| {
-            ready.filter(|(_, built)| *built).count()
-        })
+        let Workshop {
+            device,
+            machine,
+            group,
+            session,
+            ..
+        } = roster.workshop;
+        let layout = Layout::of(group);
+        // A CPU's driver generates a kernel's final code at its first launch.
+        let operands = machine.cpu.then(|| layout.fresh(device, Signs::Positive));
+        let operands = operands.transpose()?;
+        let launch = |module: &Arc<Module>, operands: &[Buffer]| -> Result<()> {
+            run(&layout.launches(device, module)?, operands, &layout.numbers)?;
+            Ok(device.sync()?)
+        };
+        let is_warm = |(index, prepared): &(usize, Result<Prepared, Outcome>)| {
+            let module = prepared.as_ref().ok();
+            let module = module.and_then(|prepared| roster.workshop.module(&prepared.variant).ok());
+            let (Some(module), Some(operands)) = (&module, &operands) else {
+                return module.is_some();
+            };
+            let task = Task::Launch(roster.name(*index));
+            session.watch(task, || launch(module, operands)).is_ok()
+        };
+        let prepare = |index| roster.prepare(index, true);
+        Ok(session.in_parallel(indices, go_on, prepare, |ready| {
+            ready.filter(is_warm).count()
+        }))
     }
 
     fn rig(&mut self) -> Result<&mut Rig> {

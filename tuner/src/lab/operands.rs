@@ -5,11 +5,13 @@
 //! are NaN, which spoils any result that reads them. Outputs and their bands start as a finite
 //! poison, which any write changes.
 
+use std::sync::Arc;
+
 use half::{bf16, f16};
 use vcl_generator::group::{Array, Op};
 use vcl_generator::number::Input;
 use vcl_generator::{Elem, Group, Number, Storage};
-use vcl_runtime::{Buffer, Device};
+use vcl_runtime::{Buffer, Device, Launches, Module};
 
 use crate::Result;
 
@@ -88,6 +90,13 @@ impl Layout {
             Ok(buffer)
         };
         (0..self.group.arrays.len()).map(fresh).collect()
+    }
+
+    /// The launches of a module that was built for the group.
+    pub(super) fn launches(&self, device: &Device, module: &Arc<Module>) -> Result<Launches> {
+        let mut launches = Launches::new(device, &[]);
+        launches.push(module, &self.group)?;
+        Ok(launches)
     }
 
     fn fill(&self, buffer: &Buffer, array: usize, signs: Signs) -> Result<()> {

@@ -20,6 +20,10 @@ const MAX_BATCH: usize = 64;
 const BATCH_TIME: f64 = 200.0;
 /// Microseconds of batches for one timing.
 const TIMING_TIME: f64 = 700.0;
+/// A CPU's cores are often interrupted, so a timing there has at least this many batches, unless
+/// one launch takes so many microseconds that interruptions even out.
+const CPU_BATCHES: usize = 4;
+const LONG_ON_CPUS: f64 = 100e3;
 /// A candidate this many times slower than the best is timed by a single launch.
 const HOPELESS: f64 = 2.5;
 /// Further single launches before it counts as hopeless, since other work can delay any one.
@@ -32,6 +36,7 @@ const MAX_DRIFT: usize = 48;
 
 pub(super) struct Rig {
     device: Device,
+    cpu: bool,
     layout: Layout,
     reference: Reference,
     /// Each written array, with the contents that it starts with.
@@ -72,6 +77,7 @@ impl Rig {
         }
         Ok(Self {
             device: device.clone(),
+            cpu: machine.cpu,
             layout,
             reference,
             pristine,
@@ -83,7 +89,7 @@ impl Rig {
 
     /// Verifies a candidate, and times it if it is right.
     pub fn measure(&mut self, module: &Arc<Module>) -> Result<Outcome> {
-        let launches = self.launches(module)?;
+        let launches = self.layout.launches(&self.device, module)?;
         self.reset(0)?;
         let mut once = self.clock(&launches, 0)?;
         if let Some(array) = self.reference.mismatch(&self.sets[0])? {
@@ -118,13 +124,8 @@ impl Rig {
 
     /// Times a candidate that took about `microseconds` before, at greater length.
     pub fn remeasure(&mut self, module: &Arc<Module>, microseconds: f64) -> Result<f64> {
-        self.time(&self.launches(module)?, microseconds, 2.0)
-    }
-
-    fn launches(&self, module: &Arc<Module>) -> Result<Launches> {
-        let mut launches = Launches::new(&self.device, &[]);
-        launches.push(module, &self.layout.group)?;
-        Ok(launches)
+        let launches = self.layout.launches(&self.device, module)?;
+        self.time(&launches, microseconds, 2.0)
     }
 
     fn reset(&self, set: usize) -> Result<()> {
@@ -154,7 +155,12 @@ impl Rig {
         let (sets, rounds) = (self.sets.len(), self.rounds(about));
         let batch = rounds * sets;
         let samples = (care * TIMING_TIME / (about * batch as f64)).round() as usize;
-        let samples = samples.clamp(if about > 2.0 * TIMING_TIME { 1 } else { 2 }, 6);
+        let fewest = match self.cpu {
+            true if about < LONG_ON_CPUS => CPU_BATCHES,
+            _ if about > 2.0 * TIMING_TIME => 1,
+            _ => 2,
+        };
+        let samples = samples.clamp(fewest, 6);
 
         let body = &self.layout.group.body;
         if self.drift > MAX_DRIFT && self.pristine.iter().any(|(array, _)| body.reads(*array)) {

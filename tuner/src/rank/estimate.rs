@@ -5,7 +5,7 @@ use crate::{Machine, Problem};
 
 /// What a candidate's time is made of, in microseconds.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Estimate {
+pub(crate) struct Estimate {
     /// Moving its bytes at the bandwidth that its grid can draw.
     pub memory: f64,
     /// Waiting for loads, barriers and exchanges, one wave of groups after another.
@@ -24,7 +24,7 @@ pub struct Estimate {
 
 impl Estimate {
     /// Estimates from the subject's tiers.
-    pub fn of(subject: Subject<'_>) -> Self {
+    pub(super) fn of(subject: Subject<'_>) -> Self {
         if subject.machine.cpu {
             cpu::estimate(subject)
         } else {

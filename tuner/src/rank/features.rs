@@ -2,7 +2,7 @@
 
 use vcl_features::FeatureSet;
 
-use super::{Estimate, Subject, gpu, roofline};
+use super::{Subject, gpu, roofline};
 
 /// The counts of [`vcl_features::Counts`] that the compiled tiers keep, as `loop.NAME` for one
 /// trip through the main loop and `once.NAME` for the rest. A count of zero is left out.
@@ -111,7 +111,7 @@ impl Subject<'_> {
         for (name, value) in derived.named() {
             visit("", name, value);
         }
-        let estimate = Estimate::of(self);
+        let estimate = self.estimate;
         let total = estimate.total();
         for (name, time) in estimate.terms() {
             visit("", name, time / total);
@@ -119,7 +119,7 @@ impl Subject<'_> {
         let floor = roofline(machine, problem, derived.engine);
         visit("estimate.", "microseconds", total);
         visit("estimate.", "over_roofline", total / (floor + 1.0));
-        visit("derived.", "is_generic", f64::from(self.is_generic()));
+        visit("derived.", "is_generic", f64::from(self.is_generic));
         match (machine.cpu, problem.is_product()) {
             (true, _) => {}
             (false, false) => visit("lane.", "batches_per_step", gpu::batches(self)),

@@ -10,8 +10,8 @@ mod subject;
 
 use std::sync::Arc;
 
-pub(crate) use estimate::peak_flops;
-pub use estimate::{Estimate, roofline};
+pub use estimate::roofline;
+pub(crate) use estimate::{Estimate, peak_flops};
 pub(crate) use features::COUNTED;
 pub use library::install;
 pub use model::{Model, Node, Stage};
@@ -54,7 +54,7 @@ impl Ranker {
         let (subject, stage) = self.view(space, candidate);
         let correction = stage.map_or(0.0, |stage| stage.correction(subject));
         let kind = usize::from(space.problem.is_product());
-        let trust = match subject.is_generic() {
+        let trust = match subject.is_generic {
             false => 1.0,
             true if space.machine.cpu && stage.is_none() => GENERIC_ON_CPUS_WITH_NO_MODEL[kind],
             true => GENERIC[kind],

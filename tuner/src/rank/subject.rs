@@ -69,17 +69,26 @@ pub struct Subject<'a> {
     pub(super) problem: &'a Problem,
     pub(super) candidate: &'a Candidate,
     pub(super) tiers: Tiers,
+    pub(super) is_generic: bool,
+    /// All zero without the derived tier.
+    pub(crate) estimate: Estimate,
 }
 
 impl<'a> Subject<'a> {
     /// A candidate of `space`, with all but `tiers` hidden.
     pub fn new(space: &'a Space, candidate: &'a Candidate, tiers: Tiers) -> Self {
-        Self {
+        let mut subject = Self {
             machine: &space.machine,
             problem: &space.problem,
             candidate,
             tiers,
+            is_generic: space.is_generic(candidate),
+            estimate: Estimate::default(),
+        };
+        if tiers.derived {
+            subject.estimate = Estimate::of(subject);
         }
+        subject
     }
 
     pub(super) fn derived(self) -> &'a Derived {
@@ -98,10 +107,6 @@ impl<'a> Subject<'a> {
 
     pub(super) fn resource(self, name: &str) -> Option<f64> {
         self.resources()?.get(name)
-    }
-
-    pub(super) fn is_generic(self) -> bool {
-        self.candidate.profile.to_string() == self.problem.generic
     }
 
     /// Whether the operands are so small that they stay in the last-level cache between calls.
@@ -146,7 +151,7 @@ impl<'a> Subject<'a> {
     /// derived tier the roofline.
     pub fn baseline(self) -> f64 {
         if self.tiers.derived {
-            Estimate::of(self).total()
+            self.estimate.total()
         } else {
             roofline(self.machine, self.problem, 0) + 2.0
         }

@@ -216,6 +216,14 @@ fn floor(
     sure.then(|| roofline(machine, problem, 2))
 }
 
+/// Replaces the outcomes of `batch` with those of a more careful timing.
+pub(crate) fn retime(space: &mut Space, lab: &mut impl Lab, batch: &[usize]) -> Result<()> {
+    for (&index, outcome) in batch.iter().zip(lab.retime(space, batch)?) {
+        space.candidates[index].outcome = Some(outcome);
+    }
+    Ok(())
+}
+
 /// Times the leaders again, so that noise does not pick the winner, and returns the winner.
 /// A near tie goes to the `incumbent`.
 pub fn finish(
@@ -239,9 +247,7 @@ pub fn finish(
         };
         let contenders = leaders.iter().enumerate().filter(contends);
         let batch: Vec<_> = contenders.map(|(_, &(index, _))| index).collect();
-        for (&index, outcome) in batch.iter().zip(lab.retime(space, &batch)?) {
-            space.candidates[index].outcome = Some(outcome);
-        }
+        retime(space, lab, &batch)?;
         finalists.extend(batch);
     }
     let handicapped = finalists.into_iter().filter_map(|index| {

@@ -1,7 +1,7 @@
 //! What a group asks of a device, whatever the profile.
 
 use serde::{Deserialize, Serialize};
-use vcl_generator::group::{Axis, Body, Level, Op, Value};
+use vcl_generator::group::{Axis, Level, Op, Value};
 use vcl_generator::{Binary, Group, Target, Unary};
 
 use super::digest;
@@ -76,14 +76,6 @@ fn is_per_cell(value: &&Value) -> bool {
         )
 }
 
-fn loaded_bytes(body: &Body, level: Level) -> u32 {
-    let bytes = |value: &Value| match value.op {
-        Op::Load(array) if value.level == level => body.arrays[array].elem.bytes() as u32,
-        _ => 0,
-    };
-    body.values.iter().map(bytes).sum()
-}
-
 impl Problem {
     /// Describes a group.
     pub fn of(group: &Group, target: &Target) -> Self {
@@ -122,7 +114,7 @@ impl Problem {
             costly_functions: body.values.iter().filter(is_costly).count() as u32,
             sweeps: body.sweeps() as u32,
             operations: body.values.iter().filter(is_per_cell).count() as u32,
-            edge_bytes: [Level::Row, Level::Col].map(|level| loaded_bytes(body, level)),
+            edge_bytes: [Level::Row, Level::Col].map(|level| body.loaded_bytes(level) as u32),
             deep_factors: body.factors().map_or([false; 2], |[left, right]| {
                 [(left, Axis::Row), (right, Axis::Col)]
                     .map(|(array, outer)| body.arrays[array].unit != Some(outer))

@@ -2,7 +2,7 @@
 
 use super::accumulate::Reducer;
 use crate::Elem;
-use crate::group::{Axis, Level, Op};
+use crate::group::{Axis, Level};
 use crate::profile::Unfit;
 use crate::routine::Size;
 use crate::templates::Job;
@@ -54,20 +54,6 @@ impl Job<'_> {
 
     pub(super) fn reducers(self, to: Level) -> Vec<Reducer> {
         Reducer::all(&self.group.body, to)
-    }
-
-    /// The bytes that are loaded for each element of a level.
-    pub(super) fn loaded_bytes(self, level: Level) -> usize {
-        self.loads(level).map(Elem::bytes).sum()
-    }
-
-    /// The types of the arrays of a level that are loaded.
-    pub(super) fn loads(self, level: Level) -> impl Iterator<Item = Elem> {
-        let body = &self.group.body;
-        body.values.iter().filter_map(move |value| match value.op {
-            Op::Load(array) if value.level == level => Some(body.arrays[array].elem),
-            _ => None,
-        })
     }
 
     /// The rules of every sweep: for its vector accesses, and for its group size.

@@ -151,7 +151,9 @@ impl Tiling {
     /// An estimate of the 4-byte registers that a lane keeps live.
     pub fn registers(self, job: Job<'_>, residence: Residence) -> usize {
         let words = |level| {
-            job.loads(level)
+            job.group
+                .body
+                .loads(level)
                 .map(|elem| elem.compute().bytes().div_ceil(4))
                 .sum::<usize>()
         };
@@ -229,7 +231,7 @@ impl Tiling {
                 states(Level::Uniform) * groups
             },
         ];
-        let col_bytes = job.loaded_bytes(Level::Col) as f64 * passes
+        let col_bytes = job.group.body.loaded_bytes(Level::Col) as f64 * passes
             + if cached {
                 2.0 * states(Level::Col)
             } else {
@@ -240,7 +242,7 @@ impl Tiling {
         } else {
             (row_parts * self.row_lanes) as f64
         };
-        let reread = (passes - 1.0) * rows * cols * job.loaded_bytes(Level::Cell) as f64;
+        let reread = (passes - 1.0) * rows * cols * job.group.body.loaded_bytes(Level::Cell) as f64;
 
         let (row_teams, col_teams, whole) = (
             self.row_teams(),
@@ -273,7 +275,7 @@ impl Tiling {
             bytes_in_flight: (self.rows
                 * self.unroll
                 * self.width
-                * job.loaded_bytes(Level::Cell).max(elem_bytes))
+                * job.group.body.loaded_bytes(Level::Cell).max(elem_bytes))
                 as f64,
             steps: blocks * steps * passes,
             tail_steps: (blocks * col_tail + row_tail * steps) * passes,

@@ -237,7 +237,9 @@ impl Template for Transpose {
             groups,
             group_size: self.lanes as f64,
             shared_bytes: self.shared_bytes(job) as f64,
-            registers: (24 + self.unroll * self.width * job.loaded_bytes(Level::Cell) / 4) as f64,
+            registers: (24
+                + self.unroll * self.width * job.group.body.loaded_bytes(Level::Cell) / 4)
+                as f64,
             requested_bytes: group.bytes(),
             access_bytes: (self.width * bytes) as f64,
             run_bytes: (self.tile_rows.min(self.tile_cols) * bytes) as f64,
