@@ -35,15 +35,12 @@ impl Sampling {
             .is_none_or(|deadline| Instant::now() < deadline)
     }
 
-    /// A candidate's random number, which is the same at every shape.
-    fn lot(&self, group: &Group, profile: &Profile) -> u64 {
-        let text = format!("{} {:?} {profile}", self.seed, group.statements);
-        xxhash_rust::xxh3::xxh3_64(text.as_bytes())
-    }
-
-    /// A candidate's place in the draw: its predicted time's logarithm, less Gumbel noise.
+    /// A candidate's place in the draw: its predicted time's logarithm, less Gumbel noise that
+    /// is the same at every shape.
     fn place(&self, group: &Group, profile: &Profile, microseconds: f64) -> f64 {
-        let uniform = (self.lot(group, profile) as f64 + 1.0) / u64::MAX as f64;
+        let text = format!("{} {:?} {profile}", self.seed, group.statements);
+        let lot = xxhash_rust::xxh3::xxh3_64(text.as_bytes());
+        let uniform = (lot as f64 + 1.0) / u64::MAX as f64;
         microseconds.ln() + DRAW_SPREAD * (-uniform.ln()).ln()
     }
 }
@@ -112,7 +109,7 @@ impl Tuner {
     }
 
     /// Compiles part `shard[0]` of `shard[1]` of what [`Tuner::collect`] would try, and times
-    /// nothing. A profile falls in the same part at every shape. Returns how many it compiled.
+    /// nothing. Candidates that share code fall in one part. Returns how many it compiled.
     pub fn precompile(
         &self,
         group: &Group,
@@ -126,15 +123,14 @@ impl Tuner {
             profiles,
             id,
         } = self.sample(group, target, sampling)?;
-        let is_mine = |&index: &usize| {
-            space.candidates[index].outcome.is_none()
-                && sampling.lot(group, &profiles[index]) % parts == part
-        };
-        let mine: Vec<_> = (0..profiles.len()).filter(is_mine).collect();
         if !sampling.has_time() {
             return Ok(0);
         }
         let lab = DeviceLab::new(self.workshop(group, target, session), &profiles, &id, true);
+        let is_mine = |&index: &usize| {
+            space.candidates[index].outcome.is_none() && lab.code_number(index) % parts == part
+        };
+        let mine: Vec<_> = (0..profiles.len()).filter(is_mine).collect();
         lab.warm(&mine, &|| sampling.has_time())
     }
 

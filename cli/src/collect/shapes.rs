@@ -33,14 +33,20 @@ const SIBLINGS: u32 = 3;
 
 /// `count` sets of extents for `rank` axes, from small to large.
 pub fn draw(rank: usize, count: u32, target: &Target, random: &mut Rng) -> Vec<[u64; 3]> {
-    let classes = count.div_ceil(SIBLINGS);
+    // A CPU's sweeps share their binaries between classes too.
+    let siblings = if target.is_cpu() && rank < 3 {
+        1
+    } else {
+        SIBLINGS
+    };
+    let classes = count.div_ceil(siblings);
     let mut shapes = Vec::new();
     for class in 0..classes {
         // Each class has its own stretch of the range of sizes.
         let size = (f64::from(class) + random.f64()) / f64::from(classes);
         let first = unreserved(|| extents(rank, size, target, random));
         shapes.push(first);
-        for _ in 1..SIBLINGS {
+        for _ in 1..siblings {
             shapes.push(unreserved(|| sibling(first, rank, random)));
         }
     }

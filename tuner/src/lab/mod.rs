@@ -12,6 +12,7 @@ use std::time::{Duration, Instant};
 
 use vcl_generator::{Number, Profile, Storage};
 use vcl_runtime::{Buffer, Launches, Module};
+use xxhash_rust::xxh3::xxh3_64;
 
 use self::operands::{Layout, Signs};
 use self::rig::Rig;
@@ -132,6 +133,15 @@ impl<'a> DeviceLab<'a> {
             }
         }
         Ok(())
+    }
+
+    /// A number that candidates with the same code share; 0 for one that has none.
+    pub fn code_number(&self, index: usize) -> u64 {
+        let Roster {
+            workshop, profiles, ..
+        } = self.roster;
+        let variant = workshop.variant(&profiles[index]);
+        variant.map_or(0, |variant| xxh3_64(variant.code_id.as_bytes()))
     }
 
     /// Compiles `indices` while `go_on` holds, for the caches' sake. Returns how many it did.
