@@ -27,6 +27,9 @@ const RESERVED: [[u64; 3]; 20] = [
     [4096, 4096, 4096],
 ];
 
+/// The most elements in an operand of a shape's class. A skinny product's could take 10 GB.
+const MAX_OPERAND: u64 = 1 << 28;
+
 /// Shapes of one class share most of their binaries, and compiling costs a hundred times more
 /// than timing. So shapes are drawn this many to a class.
 const SIBLINGS: u32 = 3;
@@ -44,22 +47,26 @@ pub fn draw(rank: usize, count: u32, target: &Target, random: &mut Rng) -> Vec<[
     for class in 0..classes {
         // Each class has its own stretch of the range of sizes.
         let size = (f64::from(class) + random.f64()) / f64::from(classes);
-        let first = unreserved(|| extents(rank, size, target, random));
+        let first = allowed(|| extents(rank, size, target, random));
         shapes.push(first);
         for _ in 1..siblings {
-            shapes.push(unreserved(|| sibling(first, rank, random)));
+            shapes.push(allowed(|| sibling(first, rank, random)));
         }
     }
     shapes.truncate(count as usize);
     shapes
 }
 
-fn unreserved(mut draw: impl FnMut() -> [u64; 3]) -> [u64; 3] {
+fn allowed(mut draw: impl FnMut() -> [u64; 3]) -> [u64; 3] {
     loop {
         let extents = draw();
         let mut sorted = extents;
         sorted.sort_unstable();
-        if !RESERVED.contains(&sorted) {
+        let largest: u64 = sorted[1..]
+            .iter()
+            .map(|extent| extent.next_power_of_two())
+            .product();
+        if largest <= MAX_OPERAND && !RESERVED.contains(&sorted) {
             return extents;
         }
     }
@@ -129,7 +136,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn siblings_share_a_class_and_none_is_a_benchmark() {
+    fn siblings_share_a_class_and_none_is_a_benchmark_or_huge() {
         let class = |extents: &[u64; 3]| {
             extents.map(|extent| (extent.next_power_of_two(), extent.trailing_zeros().min(3)))
         };
@@ -144,6 +151,7 @@ mod tests {
             for mut shape in shapes {
                 shape.sort_unstable();
                 assert!(!RESERVED.contains(&shape));
+                assert!(shape[1] * shape[2] <= MAX_OPERAND, "{shape:?}");
             }
         }
     }

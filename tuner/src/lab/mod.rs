@@ -22,8 +22,8 @@ pub(crate) use self::variant::Workshop;
 use crate::search::{Inspection, Lab};
 use crate::{Candidate, Compiled, Error, Outcome, Result, Space};
 
-/// Turns that finalists take.
-const FINAL_ROUNDS: usize = 3;
+/// Turns that finalists take, on a GPU and on a CPU, whose speed changes from moment to moment.
+const FINAL_ROUNDS: [usize; 2] = [3, 7];
 
 /// Enqueues launches whose operands are `buffers`.
 fn run(launches: &Launches, buffers: &[Buffer], numbers: &[Number]) -> Result<()> {
@@ -284,7 +284,7 @@ impl Lab for DeviceLab<'_> {
     fn retime(&mut self, space: &Space, finalists: &[usize]) -> Result<Vec<Outcome>> {
         let modules: Vec<_> = finalists.iter().map(|&index| self.module(index)).collect();
         let mut rounds = vec![Vec::new(); finalists.len()];
-        for _ in 0..FINAL_ROUNDS {
+        for _ in 0..FINAL_ROUNDS[usize::from(space.machine.cpu)] {
             for ((&index, module), outcomes) in finalists.iter().zip(&modules).zip(&mut rounds) {
                 let about = space.candidates[index].microseconds().unwrap_or(f64::MAX);
                 let skipped = self

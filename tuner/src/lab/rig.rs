@@ -20,10 +20,9 @@ const MAX_BATCH: usize = 64;
 const BATCH_TIME: f64 = 200.0;
 /// Microseconds of batches for one timing.
 const TIMING_TIME: f64 = 700.0;
-/// A CPU's cores are often interrupted, so a timing there has at least this many batches, unless
-/// one launch takes so many microseconds that interruptions even out.
-const CPU_BATCHES: usize = 4;
-const LONG_ON_CPUS: f64 = 100e3;
+/// The same two on a CPU, whose threads take long to wake and are often interrupted.
+const CPU_BATCH_TIME: f64 = 1000.0;
+const CPU_TIMING_TIME: f64 = 4000.0;
 /// A candidate this many times slower than the best is timed by a single launch.
 const HOPELESS: f64 = 2.5;
 /// Further single launches before it counts as hopeless, since other work can delay any one.
@@ -42,7 +41,8 @@ pub(super) struct Rig {
     /// Each written array, with the contents that it starts with.
     pristine: Vec<(usize, Buffer)>,
     sets: Vec<Vec<Buffer>>,
-    drift: usize,
+    /// Timed launches since the operands were reset.
+    launched: usize,
     /// The best time so far, in microseconds.
     best: f64,
 }
@@ -82,7 +82,7 @@ impl Rig {
             reference,
             pristine,
             sets,
-            drift: 0,
+            launched: 0,
             best: f64::INFINITY,
         })
     }
@@ -112,7 +112,7 @@ impl Rig {
         let about = once.min(self.best);
         let mut time = self.time(&launches, about, 1.0)?;
         // The host's clock overstates a short kernel, whose batch was then too short to be fair.
-        if 4 * self.rounds(time) > 5 * self.rounds(about) {
+        if 4 * self.batch(time) > 5 * self.batch(about) {
             time = self.time(&launches, time, 1.0)?;
         }
         let outcome = Outcome::timed(time);
@@ -144,34 +144,46 @@ impl Rig {
         Ok(start.elapsed().as_secs_f64() * 1e6)
     }
 
-    /// How often a batch goes round the operand sets, if a launch takes `about` microseconds.
-    fn rounds(&self, about: f64) -> usize {
+    /// The launches in a batch, if one takes `about` microseconds. A GPU replays a batch as it was
+    /// recorded, so there it goes round all the operand sets.
+    fn batch(&self, about: f64) -> usize {
         let sets = self.sets.len();
-        ((BATCH_TIME / about) as usize / sets).clamp(1, MAX_BATCH / sets)
+        match self.cpu {
+            true => ((CPU_BATCH_TIME / about).ceil() as usize).clamp(1, MAX_BATCH),
+            false => ((BATCH_TIME / about) as usize / sets).clamp(1, MAX_BATCH / sets) * sets,
+        }
     }
 
     /// The microseconds of one launch among many, in the fastest of a few batches.
     fn time(&mut self, launches: &Launches, about: f64, care: f64) -> Result<f64> {
-        let (sets, rounds) = (self.sets.len(), self.rounds(about));
-        let batch = rounds * sets;
-        let samples = (care * TIMING_TIME / (about * batch as f64)).round() as usize;
-        let fewest = match self.cpu {
-            true if about < LONG_ON_CPUS => CPU_BATCHES,
-            _ if about > 2.0 * TIMING_TIME => 1,
-            _ => 2,
+        let (sets, batch) = (self.sets.len(), self.batch(about));
+        let total = if self.cpu {
+            CPU_TIMING_TIME
+        } else {
+            care * TIMING_TIME
         };
-        let samples = samples.clamp(fewest, 6);
+        let samples = (total / (about * batch as f64)).round() as usize;
+        let is_long = about
+            > 2.0
+                * if self.cpu {
+                    CPU_TIMING_TIME
+                } else {
+                    TIMING_TIME
+                };
+        let samples = samples.clamp(if is_long { 1 } else { 2 }, 6);
 
         let body = &self.layout.group.body;
-        if self.drift > MAX_DRIFT && self.pristine.iter().any(|(array, _)| body.reads(*array)) {
+        let drifts = self.pristine.iter().any(|(array, _)| body.reads(*array));
+        if drifts && self.launched > MAX_DRIFT * sets {
             (0..sets).try_for_each(|set| self.reset(set))?;
-            self.drift = 0;
+            self.launched = 0;
         }
-        self.drift += rounds * (samples + 1);
+        let mut turns = self.sets.iter().cycle().skip(self.launched % sets);
         let times = self.device.time(samples, || -> Result<(), Error> {
-            let mut turns = self.sets.iter().cycle().take(batch);
+            let mut turns = turns.by_ref().take(batch);
             turns.try_for_each(|set| run(launches, set, &self.layout.numbers))
         })?;
+        self.launched += batch * (samples + 1);
         let fastest = times.into_iter().min().unwrap_or_default();
         Ok(fastest.as_secs_f64() * 1e6 / batch as f64)
     }
