@@ -101,8 +101,9 @@ impl Tuner {
             let near = space.timed().filter(|&(_, time)| time <= NOISE * best);
             let near: Vec<_> = near.map(|(index, _)| index).collect();
             retime(&mut space, &mut lab, &near)?;
+        } else {
+            finish(&mut space, &mut lab, None)?;
         }
-        finish(&mut space, &mut lab, None)?;
         self.check_store()?;
         let tried = |&&index: &&usize| space.candidates[index].outcome.is_some();
         Ok(untried.iter().filter(tried).count())

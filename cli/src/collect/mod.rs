@@ -40,7 +40,7 @@ pub struct Args {
     #[arg(long, default_value_t = 0)]
     seed: u64,
 
-    /// Time all that are within twice the best time three times more, and not only the leaders
+    /// Time all that are within twice the best time again, in turns, and not only the leaders
     #[arg(long)]
     thorough: bool,
 

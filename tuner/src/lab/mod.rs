@@ -5,6 +5,7 @@ pub(crate) mod operands;
 mod reference;
 mod rig;
 mod session;
+mod turns;
 mod variant;
 
 use std::sync::Arc;
@@ -17,13 +18,11 @@ use xxhash_rust::xxh3::xxh3_64;
 use self::operands::{Layout, Signs};
 use self::rig::Rig;
 pub use self::session::{Event, Observer, Rewrite, Session, Task};
+use self::turns::Turns;
 use self::variant::Variant;
 pub(crate) use self::variant::Workshop;
 use crate::search::{Inspection, Lab};
 use crate::{Candidate, Compiled, Error, Outcome, Result, Space};
-
-/// Turns that finalists take, on a GPU and on a CPU, whose speed changes from moment to moment.
-const FINAL_ROUNDS: [usize; 2] = [3, 7];
 
 /// Enqueues launches whose operands are `buffers`.
 fn run(launches: &Launches, buffers: &[Buffer], numbers: &[Number]) -> Result<()> {
@@ -282,27 +281,34 @@ impl Lab for DeviceLab<'_> {
     }
 
     fn retime(&mut self, space: &Space, finalists: &[usize]) -> Result<Vec<Outcome>> {
-        let modules: Vec<_> = finalists.iter().map(|&index| self.module(index)).collect();
-        let mut rounds = vec![Vec::new(); finalists.len()];
-        for _ in 0..FINAL_ROUNDS[usize::from(space.machine.cpu)] {
-            for ((&index, module), outcomes) in finalists.iter().zip(&modules).zip(&mut rounds) {
-                let about = space.candidates[index].microseconds().unwrap_or(f64::MAX);
-                let skipped = self
-                    .roster
-                    .workshop
-                    .session
-                    .skip
-                    .contains(&self.roster.name(index));
-                outcomes.push(match module {
-                    _ if skipped => Outcome::Lost,
-                    Ok(module) => self.launch(index, |rig| {
-                        rig.remeasure(module, about).map(Outcome::timed)
-                    })?,
-                    Err(failure) => failure.clone(),
-                });
+        let module = |&index: &usize| {
+            let skip = &self.roster.workshop.session.skip;
+            match skip.contains(&self.roster.name(index)) {
+                true => Err(Outcome::Lost),
+                false => self.module(index),
+            }
+        };
+        // A finalist's first failure takes the place of its module.
+        let mut modules: Vec<_> = finalists.iter().map(module).collect();
+        let turns = Turns::new(finalists.len(), space.machine.cpu);
+        let mut times = vec![f64::NAN; turns.order.len()];
+        for (&finalist, time) in turns.order.iter().zip(&mut times) {
+            let (index, Ok(module)) = (finalists[finalist], &modules[finalist]) else {
+                continue;
+            };
+            let about = space.candidates[index].microseconds().unwrap_or(f64::MAX);
+            match self.launch(index, |rig| {
+                rig.remeasure(module, about).map(Outcome::timed)
+            })? {
+                Outcome::Timed(microseconds) => *time = microseconds,
+                failure => modules[finalist] = Err(failure),
             }
         }
-        let outcomes: Vec<_> = rounds.into_iter().map(median).collect();
+        let outcome = |(module, time): (Result<_, _>, f64)| {
+            module.err().unwrap_or_else(|| Outcome::timed(time))
+        };
+        let outcomes = modules.into_iter().zip(turns.settle(&times)).map(outcome);
+        let outcomes: Vec<_> = outcomes.collect();
         for (&index, outcome) in finalists.iter().zip(&outcomes) {
             self.record(space, index, None, outcome);
         }
@@ -312,19 +318,6 @@ impl Lab for DeviceLab<'_> {
     fn elapsed(&self) -> Duration {
         self.start.elapsed()
     }
-}
-
-/// The first failure, or else the middle time.
-fn median(outcomes: Vec<Outcome>) -> Outcome {
-    let mut times = Vec::new();
-    for outcome in outcomes {
-        match outcome {
-            Outcome::Timed(time) => times.push(time),
-            failure => return failure,
-        }
-    }
-    times.sort_by(f64::total_cmp);
-    Outcome::timed(times.get(times.len() / 2).copied().unwrap_or(f64::NAN))
 }
 
 /// The error for a search in which no candidate was both right and timed.

@@ -16,13 +16,28 @@ const CACHES: f64 = 4.0;
 const MAX_ROTATION_BYTES: f64 = 256e6;
 /// The most operand sets, and the most launches in a batch.
 const MAX_BATCH: usize = 64;
-/// Microseconds that a batch should take, so that starting it does not count.
-const BATCH_TIME: f64 = 200.0;
-/// Microseconds of batches for one timing.
-const TIMING_TIME: f64 = 700.0;
-/// The same two on a CPU, whose threads take long to wake and are often interrupted.
-const CPU_BATCH_TIME: f64 = 1000.0;
-const CPU_TIMING_TIME: f64 = 4000.0;
+
+/// How a type of device is timed, in microseconds.
+struct Pace {
+    /// What a batch should take, so that starting it does not count.
+    batch: f64,
+    /// What a candidate's first batches should take in all, and those of each later turn.
+    first: f64,
+    again: f64,
+}
+
+const GPU: Pace = Pace {
+    batch: 200.0,
+    first: 700.0,
+    again: 1400.0,
+};
+/// A CPU's threads take long to wake and are often interrupted. Its later turns are many.
+const CPU: Pace = Pace {
+    batch: 700.0,
+    first: 4000.0,
+    again: 700.0,
+};
+
 /// A candidate this many times slower than the best is timed by a single launch.
 const HOPELESS: f64 = 2.5;
 /// Further single launches before it counts as hopeless, since other work can delay any one.
@@ -110,10 +125,10 @@ impl Rig {
             return Ok(Outcome::timed(once));
         }
         let about = once.min(self.best);
-        let mut time = self.time(&launches, about, 1.0)?;
+        let mut time = self.time(&launches, about, self.pace().first)?;
         // The host's clock overstates a short kernel, whose batch was then too short to be fair.
         if 4 * self.batch(time) > 5 * self.batch(about) {
-            time = self.time(&launches, time, 1.0)?;
+            time = self.time(&launches, time, self.pace().first)?;
         }
         let outcome = Outcome::timed(time);
         if let Outcome::Timed(time) = outcome {
@@ -122,10 +137,14 @@ impl Rig {
         Ok(outcome)
     }
 
-    /// Times a candidate that took about `microseconds` before, at greater length.
+    /// Times a candidate that took about `microseconds` before.
     pub fn remeasure(&mut self, module: &Arc<Module>, microseconds: f64) -> Result<f64> {
         let launches = self.layout.launches(&self.device, module)?;
-        self.time(&launches, microseconds, 2.0)
+        self.time(&launches, microseconds, self.pace().again)
+    }
+
+    fn pace(&self) -> &'static Pace {
+        if self.cpu { &CPU } else { &GPU }
     }
 
     fn reset(&self, set: usize) -> Result<()> {
@@ -147,30 +166,20 @@ impl Rig {
     /// The launches in a batch, if one takes `about` microseconds. A GPU replays a batch as it was
     /// recorded, so there it goes round all the operand sets.
     fn batch(&self, about: f64) -> usize {
-        let sets = self.sets.len();
+        let (sets, wanted) = (self.sets.len(), self.pace().batch / about);
         match self.cpu {
-            true => ((CPU_BATCH_TIME / about).ceil() as usize).clamp(1, MAX_BATCH),
-            false => ((BATCH_TIME / about) as usize / sets).clamp(1, MAX_BATCH / sets) * sets,
+            true => (wanted.ceil() as usize).clamp(1, MAX_BATCH),
+            false => (wanted as usize / sets).clamp(1, MAX_BATCH / sets) * sets,
         }
     }
 
-    /// The microseconds of one launch among many, in the fastest of a few batches.
-    fn time(&mut self, launches: &Launches, about: f64, care: f64) -> Result<f64> {
+    /// The microseconds of one launch among many, in the fastest of batches that take about
+    /// `total` together.
+    fn time(&mut self, launches: &Launches, about: f64, total: f64) -> Result<f64> {
         let (sets, batch) = (self.sets.len(), self.batch(about));
-        let total = if self.cpu {
-            CPU_TIMING_TIME
-        } else {
-            care * TIMING_TIME
-        };
         let samples = (total / (about * batch as f64)).round() as usize;
-        let is_long = about
-            > 2.0
-                * if self.cpu {
-                    CPU_TIMING_TIME
-                } else {
-                    TIMING_TIME
-                };
-        let samples = samples.clamp(if is_long { 1 } else { 2 }, 6);
+        let fewest = if self.cpu || about > GPU.again { 1 } else { 2 };
+        let samples = samples.clamp(fewest, 6);
 
         let body = &self.layout.group.body;
         let drifts = self.pristine.iter().any(|(array, _)| body.reads(*array));

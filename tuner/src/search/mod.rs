@@ -21,7 +21,8 @@ const OPTIMISM: f64 = 1.0;
 const MARGIN: f64 = 1.01;
 /// At most this many candidates are timed again, if within [`CONTENTION`] of the fastest.
 const FINALISTS: usize = 5;
-const CONTENTION: f64 = 1.15;
+/// On a GPU, and on a CPU, whose first timings are rougher.
+const CONTENTION: [f64; 2] = [1.15, 1.5];
 
 /// Where candidates are compiled and timed: a device, or a recording of one.
 pub trait Lab {
@@ -231,6 +232,7 @@ pub fn finish(
     lab: &mut impl Lab,
     incumbent: Option<usize>,
 ) -> Result<Option<usize>> {
+    let contention = CONTENTION[usize::from(space.machine.cpu)];
     let mut finalists = Vec::new();
     // Finalists' second times are often slower than their lucky first, and then others lead.
     for _ in 0..3 {
@@ -243,7 +245,7 @@ pub fn finish(
             break;
         };
         let contends = |&(rank, &(index, time)): &(usize, &(usize, f64))| {
-            (rank < FINALISTS || Some(index) == incumbent) && time <= CONTENTION * best
+            (rank < FINALISTS || Some(index) == incumbent) && time <= contention * best
         };
         let contenders = leaders.iter().enumerate().filter(contends);
         let batch: Vec<_> = contenders.map(|(_, &(index, _))| index).collect();

@@ -1,0 +1,104 @@
+//! Compares candidates that are timed in turns.
+//!
+//! A shared CPU's speed wanders by a tenth within seconds, which is more than good candidates
+//! differ. So there they take many turns in random order, and each timing is judged against
+//! those just before and after it.
+
+/// How many turns each candidate takes, on a GPU and on a CPU.
+const GPU_ROUNDS: usize = 3;
+const CPU_ROUNDS: usize = 15;
+/// The timings on either side of one that tell the machine's speed at that moment.
+const NEIGHBOURS: usize = 3;
+/// Times to alternate between the candidates' speeds and the machine's.
+const PASSES: usize = 8;
+
+/// An order of turns for some candidates, which are numbered from 0.
+pub(super) struct Turns {
+    pub order: Vec<usize>,
+    candidates: usize,
+    wanders: bool,
+}
+
+impl Turns {
+    pub fn new(candidates: usize, cpu: bool) -> Self {
+        let rounds = if cpu { CPU_ROUNDS } else { GPU_ROUNDS };
+        let mut order: Vec<_> = (0..rounds).flat_map(|_| 0..candidates).collect();
+        if cpu {
+            let mut random = fastrand::Rng::with_seed(0);
+            let rounds = order.chunks_mut(candidates.max(1));
+            rounds.for_each(|round| random.shuffle(round));
+        }
+        Self {
+            order,
+            candidates,
+            wanders: cpu,
+        }
+    }
+
+    /// Each candidate's time at the machine's usual speed, from the times of the turns. Turns
+    /// with no positive time are left out, and a candidate with only such gets NaN.
+    pub fn settle(&self, times: &[f64]) -> Vec<f64> {
+        let turns = self.order.iter().copied().zip(times.iter().copied());
+        let turns: Vec<_> = turns.filter(|&(_, time)| time > 0.0).collect();
+        let mut settled = self.typical(turns.iter().copied());
+        for _ in 0..if self.wanders { PASSES } else { 0 } {
+            let excess = |&(candidate, time): &(usize, f64)| time / settled[candidate];
+            let excesses: Vec<_> = turns.iter().map(excess).collect();
+            let slowness = |turn: usize| {
+                let near = turn.saturating_sub(NEIGHBOURS)..turns.len().min(turn + NEIGHBOURS + 1);
+                let others = near.filter(|&other| other != turn || turns.len() == 1);
+                middle(others.map(|other| excesses[other]).collect())
+            };
+            let slownesses: Vec<_> = (0..turns.len()).map(slowness).collect();
+            let usual = middle(slownesses.clone());
+            let corrected = turns.iter().zip(slownesses);
+            settled = self.typical(
+                corrected.map(|(&(candidate, time), slow)| (candidate, time * usual / slow)),
+            );
+        }
+        settled
+    }
+
+    fn typical(&self, turns: impl Iterator<Item = (usize, f64)>) -> Vec<f64> {
+        let mut times = vec![Vec::new(); self.candidates];
+        turns.for_each(|(candidate, time)| times[candidate].push(time));
+        times.into_iter().map(middle).collect()
+    }
+}
+
+/// The mean of the middle third, which of three values is their median. NaN of none.
+fn middle(mut values: Vec<f64>) -> f64 {
+    values.sort_by(f64::total_cmp);
+    let kept = &values[values.len() / 3..values.len() - values.len() / 3];
+    kept.iter().sum::<f64>() / kept.len() as f64
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_wandering_machine_hides_no_difference_of_a_percent() {
+        let truth = |candidate: usize| 100.0 + candidate as f64;
+        let turns = Turns::new(20, true);
+        let timing = |(turn, &candidate): (usize, &usize)| {
+            let interruption = if turn % 17 == 0 { 3.0 } else { 1.0 };
+            truth(candidate) * (1.2 + 0.2 * (turn as f64 / 25.0).sin()) * interruption
+        };
+        let times: Vec<_> = turns.order.iter().enumerate().map(timing).collect();
+        assert!(turns.settle(&times).is_sorted());
+        let uncorrected = Turns {
+            wanders: false,
+            ..turns
+        };
+        assert!(!uncorrected.settle(&times).is_sorted());
+    }
+
+    #[test]
+    fn a_steady_machine_gives_medians_and_failed_turns_are_left_out() {
+        let nan = f64::NAN;
+        let settled = Turns::new(3, false).settle(&[5.0, 2.0, nan, 9.0, nan, 0.0, 4.0, 4.0, nan]);
+        assert_eq!(settled[..2], [5.0, 3.0]);
+        assert!(settled[2].is_nan());
+    }
+}
