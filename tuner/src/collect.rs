@@ -7,13 +7,16 @@ use vcl_generator::{Group, Profile, Target, templates};
 use crate::lab::DeviceLab;
 use crate::search::{finish, retime};
 use crate::tuner::{Field, is_trivial};
-use crate::{Error, Event, Result, Session, Tuner};
+use crate::{Error, Event, Result, Session, Space, Tuner};
 
 /// A model learns most from the candidates that it might choose. One that is predicted to be
 /// slower by this logarithm is `e` times less likely to be drawn.
 const DRAW_SPREAD: f64 = 0.15;
 /// The most by which noise is taken to multiply a timing.
 const NOISE: f64 = 2.0;
+/// It is a surprise if one of so many candidates that rank best is so many times slower than the best.
+const FAVOURITES: usize = 16;
+const SURPRISE: f64 = 1.25;
 
 /// Which of a space's candidates to try, and for how long.
 #[derive(Clone, Copy, Debug)]
@@ -96,17 +99,30 @@ impl Tuner {
         });
         let mut lab = DeviceLab::new(self.workshop(group, target, session), &profiles, &id, true);
         lab.sweep(&mut space, &untried, &|| sampling.has_time())?;
-        if sampling.thorough {
-            let best = space.fastest().map_or(0.0, |(_, time)| time);
-            let near = space.timed().filter(|&(_, time)| time <= NOISE * best);
-            let near: Vec<_> = near.map(|(index, _)| index).collect();
-            retime(&mut space, &mut lab, &near)?;
-        } else {
+        let doubtful = self.doubtful(&space, sampling.thorough);
+        retime(&mut space, &mut lab, &doubtful)?;
+        if !sampling.thorough {
             finish(&mut space, &mut lab, None)?;
         }
         self.check_store()?;
         let tried = |&&index: &&usize| space.candidates[index].outcome.is_some();
         Ok(untried.iter().filter(tried).count())
+    }
+
+    /// The candidates to time again: favourites that were slow, since one delayed timing of a
+    /// favourite would mislead most, and if `thorough` all that noise may have kept from winning.
+    fn doubtful(&self, space: &Space, thorough: bool) -> Vec<usize> {
+        let best = space.fastest().map_or(0.0, |(_, time)| time);
+        let predicted = |index: usize| self.ranker().microseconds(space, &space.candidates[index]);
+        let mut ranked: Vec<_> = (space.timed())
+            .map(|(index, time)| (predicted(index), index, time / best))
+            .collect();
+        ranked.sort_by(|a, b| a.0.total_cmp(&b.0));
+        let is_doubtful = |&(rank, (_, _, slowness)): &(usize, (f64, usize, f64))| {
+            (rank < FAVOURITES && slowness > SURPRISE) || (thorough && slowness <= NOISE)
+        };
+        let doubtful = ranked.into_iter().enumerate().filter(is_doubtful);
+        doubtful.map(|(_, (_, index, _))| index).collect()
     }
 
     /// Compiles part `shard[0]` of `shard[1]` of what [`Tuner::collect`] would try, and times
