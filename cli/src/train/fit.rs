@@ -19,20 +19,22 @@ use vcl_tuner::rank::{Model, Node, Stage, Subject};
 use vcl_tuner::{Space, Tiers};
 
 /// An ensemble has this many trees for each square root of its timings, up to a limit.
-const TREES: f64 = 2.0;
-const MAX_TREES: usize = 500;
+const TREES: f64 = 2.5;
+const MAX_TREES: usize = 560;
 const LEAVES: usize = 32;
 const DEPTH: usize = 8;
 const BINS: u16 = 63;
 /// The share of the features that one tree may use.
-const FEATURE_SHARE: f64 = 0.25;
+const FEATURE_SHARE: f64 = 0.15;
 /// Fewer timings than this teach nothing.
 const MIN_SAMPLES: usize = 32;
 
 /// The total weight of each space, however many of its candidates were timed.
 const SPACE_WEIGHT: f64 = 20.0;
+/// The least weight of a leaf, for each square root of the number of spaces.
+const LEAF_WEIGHT: f32 = 0.6;
 /// A candidate's weight falls by a factor of e for each such step of the logarithm of its time.
-const INTEREST: f64 = 0.1;
+const INTEREST: f64 = 0.2;
 /// The weight that even a slow candidate keeps, beside the fastest's 1.
 const LEAST_INTEREST: f64 = 0.03;
 /// Errors beyond this logarithm count in proportion to their size, and not its square.
@@ -140,8 +142,8 @@ impl Table {
             l2: 2.0,
             max_delta_step: 0.0,
             gamma: 0.0,
-            min_leaf_weight: 2.0,
-            learning_rate: 0.1,
+            min_leaf_weight: LEAF_WEIGHT * (self.spaces.len() as f32).sqrt(),
+            learning_rate: 0.08,
             allow_missing_splits: true,
             constraints_map: Default::default(),
         };

@@ -22,7 +22,7 @@ use crate::{Candidate, Machine, Space};
 /// The least of many predictions is a lucky one, so the generic profile, which is known to be
 /// sound, has its own cut by a factor. The rougher the predictions, the deeper the cut.
 /// The factors are for a sweep and for a product.
-const GENERIC: [f64; 2] = [0.99, 0.95];
+const GENERIC: [f64; 2] = [1.0, 0.95];
 const GENERIC_ON_CPUS_WITH_NO_MODEL: [f64; 2] = [0.95, 0.85];
 
 /// Predicts times from features.

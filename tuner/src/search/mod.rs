@@ -17,6 +17,9 @@ use crate::{Compiled, Outcome, Ranker, Result, Space};
 
 /// How many deviations of benefit the doubt gets, when shortlisting and when timing.
 const OPTIMISM: f64 = 1.0;
+/// If compiling leaves the whole shortlist this far behind another candidate, in the logarithm of
+/// the predicted time, as when all of it spills, a prediction draws up a second.
+const LETDOWN: f64 = 0.1;
 /// A challenger must be this much faster than the incumbent.
 const MARGIN: f64 = 1.01;
 /// At most this many candidates are timed again, if within [`CONTENTION`] of the fastest.
@@ -82,14 +85,20 @@ impl<'a> Search<'a> {
 
     /// The candidate that features alone favour, of a shortlist that is compiled for them.
     pub fn predict(&mut self, lab: &mut impl Lab, budget: &Budget) -> Option<usize> {
+        let mut favourite = None;
         for _ in 0..budget.rounds {
             self.shortlist(lab, budget);
             let usable = self.untried().filter(|&index| self.inspected[index]);
-            if let Some(favourite) = self.most_hopeful(&self.belief, usable, 0.0) {
-                return Some(favourite);
+            favourite = self.most_hopeful(&self.belief, usable, 0.0);
+            let holds_up = |index: usize| {
+                let mut others = self.untried().map(|other| self.predicted[other]);
+                others.all(|other| self.predicted[index] <= other + LETDOWN)
+            };
+            if favourite.is_some_and(holds_up) {
+                break;
             }
         }
-        None
+        favourite
     }
 
     /// Times the most hopeful candidates, one by one, until the roofline or the budget's end.

@@ -100,3 +100,15 @@ fn the_search_stops_at_the_roofline() {
     (space.machine.bandwidth, space.machine.cache_bytes) = (Some(1e12), 1e6);
     assert_eq!(tune(&space, None).1.len(), 1);
 }
+
+#[test]
+fn a_shortlist_that_all_spills_is_followed_by_another() {
+    let mut space = made_up_space(|_, _| 10.0);
+    let mut spilling = Vec::new();
+    for _ in 0..Budget::predict(&space).shortlist + 1 {
+        let favourite = predict(&space, Tiers::ALL);
+        assert!(!spilling.contains(&favourite), "{spilling:?}");
+        space.candidates[favourite].compiled = resources(255.0, 800.0);
+        spilling.push(favourite);
+    }
+}
