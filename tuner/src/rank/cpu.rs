@@ -1,16 +1,21 @@
 //! The estimate for CPUs: groups dealt out to cores, each bound by bandwidth or instructions.
+//!
+//! The constants are a least-squares fit to PoCL's timings of the built-in corpus on two Zen 3
+//! cores, and of a few programs on 16 Xeon cores.
 
 use super::estimate::peak_flops;
 use super::{Estimate, Subject};
 
 /// Microseconds to wake the driver's threads for a kernel and to join them.
-const LAUNCH: f64 = 12.0;
-/// Microseconds for a core to take up a group.
-const GROUP_START: f64 = 0.15;
+const LAUNCH: f64 = 11.0;
+/// Microseconds for a core to take up a group, for each core that shares the queue.
+const GROUP_START: f64 = 0.025;
 /// Counted instructions that a core retires in a cycle.
-const ISSUE_WIDTH: f64 = 1.2;
+const ISSUE_WIDTH: f64 = 2.9;
 /// Cycles from one step's sums to the next's, which depend on them.
-const STEP_CYCLES: f64 = 7.0;
+const STEP_CYCLES: f64 = 2.2;
+/// Cycles to reduce a vector to one row's result.
+const ROW_CYCLES: f64 = 9.0;
 /// Bytes that one core can draw in a microsecond.
 const CORE_BANDWIDTH: f64 = 15e3;
 
@@ -19,24 +24,15 @@ pub(super) fn estimate(subject: Subject<'_>) -> Estimate {
     let cycles = machine.cycles_per_microsecond();
     let groups = derived.groups.max(1.0);
     // Cores are never equally fast, so the last one ends a little late.
-    let busiest = ((groups / machine.units).ceil() + 0.07).min(groups);
+    let busiest = ((groups / machine.units).ceil() + 0.04).min(groups);
     let share = busiest / groups;
     let lanes = busiest * derived.group_size.max(1.0);
 
     let bandwidth = (machine.bytes_per_microsecond() / machine.units).max(CORE_BANDWIDTH);
-    let bandwidth = bandwidth * if subject.is_cached() { 3.3 } else { 0.75 };
-    // The prefetcher needs a few lines of a run before it is ahead.
-    let runs = 1.0 + 2.2 / derived.run_bytes.max(16.0);
-    let strides = 1.0 + subject.strided_share() * (64.0 / f64::from(problem.elem_bytes) - 1.0);
-    // A few rows at a time keep more lines in flight, and many outnumber the prefetcher's streams.
-    let rows = subject.param("rows").unwrap_or(1.0);
-    let streams = (f64::from(problem.streams) * rows).max(1.0);
-    let prefetching = (1.0 + 0.06 / streams) * (1.0 + 0.05 * (streams / 8.0 - 1.0).max(0.0));
-    let locality = runs * strides * prefetching;
+    let bandwidth = bandwidth * if subject.is_cached() { 3.8 } else { 0.87 };
     let reread = (derived.requested_bytes - problem.bytes).max(0.0);
-    let reread_cost = if problem.is_product() { 0.05 } else { 0.09 };
+    let reread_cost = if problem.is_product() { 0.05 } else { 0.03 };
 
-    let splits = (derived.access_bytes / machine.vector_bytes).max(1.0);
     let issue = if problem.is_product() {
         let peak = peak_flops(machine, problem, 0) / machine.units;
         let narrowness = (machine.vector_bytes / derived.access_bytes.max(1.0)).max(1.0);
@@ -44,8 +40,12 @@ pub(super) fn estimate(subject: Subject<'_>) -> Estimate {
         let packing = 0.11 * busiest * derived.exchanges / cycles;
         1.65 * arithmetic * narrowness * (1.0 + 1.3 / derived.reuse.max(0.25)) + packing
     } else {
-        let instructions = subject.instructions_per_lane() * splits / ISSUE_WIDTH;
-        lanes * (instructions + derived.tail_steps * rows) / cycles
+        // Half-precision elements are converted on their way in and out.
+        let conversions = if problem.elem_bytes < 4 { 2.0 } else { 1.0 };
+        let instructions = subject.instructions_per_lane() * vectors(subject).max(1.0);
+        let tails = 0.8 * derived.tail_steps * rows(subject);
+        let results = f64::from(problem.reductions[0]) * problem.extents[0] as f64 * share;
+        (lanes * (instructions * conversions / ISSUE_WIDTH + tails) + ROW_CYCLES * results) / cycles
     };
 
     let registers = if machine.vector_bytes >= 64.0 {
@@ -53,15 +53,74 @@ pub(super) fn estimate(subject: Subject<'_>) -> Estimate {
     } else {
         16.0
     };
-    let spilled = (4.0 * derived.registers / machine.vector_bytes - registers).max(0.0);
+    let spilled = (live_vectors(subject) - registers).max(0.0);
     let waits = STEP_CYCLES * derived.steps + 10.0 * derived.barriers;
     Estimate {
-        memory: (problem.bytes * locality + reread_cost * reread) * share / bandwidth,
-        latency: busiest * GROUP_START + lanes * waits / cycles,
+        memory: (problem.bytes * disorder(subject) + reread_cost * reread) * share / bandwidth,
+        latency: busiest * GROUP_START * machine.units + lanes * waits / cycles,
         issue,
-        spills: 1.5 * lanes * derived.steps * spilled / cycles,
+        spills: 0.9 * lanes * derived.steps * spilled / cycles,
         exposed: 0.0,
         launches: LAUNCH * derived.launches.max(1.0) + derived.scratch_bytes / CORE_BANDWIDTH,
         host: 0.0,
     }
+}
+
+/// The features that only a CPU's candidates have.
+pub(super) fn named(subject: Subject<'_>) -> [(&'static str, f64); 6] {
+    let (rows, row_bytes) = (rows(subject), subject.problem.row_bytes());
+    let interleaved = if rows > 1.0 { row_bytes } else { 0.0 };
+    [
+        ("block_bytes", rows * row_bytes),
+        ("interleaved_bytes", interleaved),
+        ("steps_per_row", row_bytes / subject.derived().run_bytes),
+        ("streams", streams(subject)),
+        ("vectors_per_access", vectors(subject)),
+        ("live_vectors", live_vectors(subject)),
+    ]
+}
+
+/// The factor by which the order of its accesses slows the memory.
+fn disorder(subject: Subject<'_>) -> f64 {
+    let (problem, run) = (subject.problem, subject.derived().run_bytes.max(16.0));
+    let (bytes, row_bytes) = (f64::from(problem.elem_bytes), problem.row_bytes());
+    let streams = streams(subject);
+    // A prefetcher follows one run in a page. Rows that are read together and share a page
+    // defeat it, unless they are so short that they pass for one run.
+    let sharing = row_bytes / (row_bytes + 275.0) * 1370.0 / (row_bytes + 1370.0);
+    let tile = ["tile_rows", "tile_cols"].map(|side| subject.param(side).unwrap_or(0.0));
+    let turning = match subject.turns_tiles() {
+        true => 64.0 / run + 1.3e-6 * tile[0] * tile[1] * bytes,
+        false => 0.0,
+    };
+    let wastes = [
+        1.46 * (1.0 - 1.0 / rows(subject)).powf(0.85) * sharing,
+        0.4 / run,
+        0.1 * subject.strided_share() * (64.0 / bytes - 1.0),
+        turning,
+        // A few streams keep more lines in flight, and many outnumber the prefetcher's.
+        0.31 / streams,
+        0.07 * (streams / 8.0 - 1.0).max(0.0),
+    ];
+    wastes.iter().map(|waste| 1.0 + waste).product()
+}
+
+/// The rows that a lane reads together.
+fn rows(subject: Subject<'_>) -> f64 {
+    subject.param("rows").unwrap_or(1.0).max(1.0)
+}
+
+/// The runs of memory that a lane follows at once.
+fn streams(subject: Subject<'_>) -> f64 {
+    (f64::from(subject.problem.streams) * rows(subject)).max(1.0)
+}
+
+/// The vector registers that one access fills, in the type that is computed in.
+fn vectors(subject: Subject<'_>) -> f64 {
+    let widening = (4.0 / f64::from(subject.problem.elem_bytes)).max(1.0);
+    subject.derived().access_bytes * widening / subject.machine.vector_bytes
+}
+
+fn live_vectors(subject: Subject<'_>) -> f64 {
+    4.0 * subject.derived().registers / subject.machine.vector_bytes
 }

@@ -2,7 +2,7 @@
 
 use vcl_features::FeatureSet;
 
-use super::{Subject, gpu, roofline};
+use super::{Subject, cpu, gpu, roofline};
 
 /// The counts of [`vcl_features::Counts`] that the compiled tiers keep, as `loop.NAME` for one
 /// trip through the main loop and `once.NAME` for the rest. A count of zero is left out.
@@ -72,7 +72,7 @@ impl Subject<'_> {
             ("rows", rows),
             ("cols", cols),
             ("depth", depth),
-            ("row_bytes", cols * f64::from(problem.elem_bytes)),
+            ("row_bytes", problem.row_bytes()),
             ("alignment", f64::from(problem.alignment)),
             ("elem_bytes", f64::from(problem.elem_bytes)),
             ("bytes_per_unit", problem.bytes / machine.units),
@@ -121,7 +121,11 @@ impl Subject<'_> {
         visit("estimate.", "over_roofline", total / (floor + 1.0));
         visit("derived.", "is_generic", f64::from(self.is_generic));
         match (machine.cpu, problem.is_product()) {
-            (true, _) => {}
+            (true, _) => {
+                for (name, value) in cpu::named(self) {
+                    visit("core.", name, value);
+                }
+            }
             (false, false) => visit("lane.", "batches_per_step", gpu::batches(self)),
             (false, true) => {
                 for (name, value) in gpu::Tile::of(self).named(self) {

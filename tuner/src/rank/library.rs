@@ -55,12 +55,11 @@ fn installed() -> Vec<Vec<u8>> {
     paths.into_iter().filter_map(read).collect()
 }
 
-/// How alike two machines are, greater being closer; `None` if they are not of one type. CPUs
-/// of different vector widths are not: the same profile means other code on each.
+/// How alike two machines are, greater being closer; `None` if they are not of one type.
 fn likeness(a: &Machine, b: &Machine) -> Option<[bool; 3]> {
     // Back ends spell a vendor differently after the first word.
     let vendor = |machine: &Machine| machine.vendor.split(' ').next().map(str::to_lowercase);
-    ((a.cpu, a.vector_bytes) == (b.cpu, b.vector_bytes)).then(|| {
+    (a.cpu == b.cpu).then(|| {
         let architecture = !a.architecture.is_empty() && a.architecture == b.architecture;
         [a.name == b.name, architecture, vendor(a) == vendor(b)]
     })
@@ -132,15 +131,12 @@ mod tests {
     }
 
     #[test]
-    fn the_model_for_cpus_serves_its_own_vector_width() {
-        let has_model = |vector_bytes| {
-            let cpu = Machine {
-                vector_bytes,
-                ..machine(["EPYC", "x86_64", "AMD"], true)
-            };
-            nearest_of(&cpu, SHIPPED.iter().copied().map(Cow::Borrowed)).is_some()
-        };
-        assert_eq!([32.0, 64.0].map(has_model), [false, true]);
+    fn every_type_of_device_has_a_shipped_model() {
+        for cpu in [false, true] {
+            let unknown = machine(["Unknown", "", "Nobody"], cpu);
+            let model = nearest_of(&unknown, SHIPPED.iter().copied().map(Cow::Borrowed));
+            assert_eq!(model.unwrap().machine.cpu, cpu);
+        }
     }
 
     #[test]

@@ -19,11 +19,9 @@ pub use subject::{Subject, Tiers};
 
 use crate::{Candidate, Machine, Space};
 
-/// The least of many predictions is a lucky one, so the generic profile, which is known to be
-/// sound, has its own cut by a factor. The rougher the predictions, the deeper the cut.
-/// The factors are for a sweep and for a product.
-const GENERIC: [f64; 2] = [1.0, 0.95];
-const GENERIC_ON_CPUS_WITH_NO_MODEL: [f64; 2] = [0.95, 0.85];
+/// The least of many rough predictions is a lucky one, so a product's generic profile, which is
+/// known to be sound, has its own cut by this factor.
+const GENERIC_PRODUCT: f64 = 0.95;
 
 /// Predicts times from features.
 #[derive(Clone, Debug)]
@@ -53,12 +51,8 @@ impl Ranker {
     pub fn microseconds(&self, space: &Space, candidate: &Candidate) -> f64 {
         let (subject, stage) = self.view(space, candidate);
         let correction = stage.map_or(0.0, |stage| stage.correction(subject));
-        let kind = usize::from(space.problem.is_product());
-        let trust = match subject.is_generic {
-            false => 1.0,
-            true if space.machine.cpu && stage.is_none() => GENERIC_ON_CPUS_WITH_NO_MODEL[kind],
-            true => GENERIC[kind],
-        };
+        let is_trusted = subject.is_generic && space.problem.is_product();
+        let trust = if is_trusted { GENERIC_PRODUCT } else { 1.0 };
         subject.baseline() * correction.exp() * trust
     }
 

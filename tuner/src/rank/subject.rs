@@ -138,10 +138,14 @@ impl<'a> Subject<'a> {
         self.derived().scratch_bytes / 4.0 / results
     }
 
-    /// The share of its streams whose neighbouring lanes are not neighbours in memory. Only
-    /// `transpose` turns such streams round in a tile.
+    /// Whether it turns crossing streams round in a tile.
+    pub(super) fn turns_tiles(self) -> bool {
+        self.candidate.template() == "transpose"
+    }
+
+    /// The share of its streams whose neighbouring lanes are not neighbours in memory.
     pub(super) fn strided_share(self) -> f64 {
-        if self.candidate.template() == "transpose" || self.problem.is_product() {
+        if self.turns_tiles() || self.problem.is_product() {
             return 0.0;
         }
         f64::from(self.problem.crossing_streams) / f64::from(self.problem.streams.max(1))

@@ -137,6 +137,11 @@ impl Problem {
         format!("{} ({} {})", self.statements, self.elem, self.shape())
     }
 
+    /// The bytes in one row of the domain.
+    pub(crate) fn row_bytes(&self) -> f64 {
+        self.extents[1] as f64 * f64::from(self.elem_bytes)
+    }
+
     /// Whether it is a matrix product.
     pub fn is_product(&self) -> bool {
         self.family == vcl_generator::Family::Product.name()
