@@ -7,7 +7,7 @@ use vcl_generator::{Group, Profile, Target, templates};
 use crate::lab::DeviceLab;
 use crate::search::{finish, retime};
 use crate::tuner::{Field, is_trivial};
-use crate::{Error, Event, Result, Session, Space, Tuner};
+use crate::{Error, Event, Result, Session, Tuner};
 
 /// A model learns most from the candidates that it might choose. One that is predicted to be
 /// slower by this logarithm is `e` times less likely to be drawn.
@@ -99,30 +99,17 @@ impl Tuner {
         });
         let mut lab = DeviceLab::new(self.workshop(group, target, session), &profiles, &id, true);
         lab.sweep(&mut space, &untried, &|| sampling.has_time())?;
-        let doubtful = self.doubtful(&space, sampling.thorough);
-        retime(&mut space, &mut lab, &doubtful)?;
+        let predicted = |index: usize| self.ranker().microseconds(&space, &space.candidates[index]);
+        let mut ranked: Vec<_> = space.timed().collect();
+        // Positive floats sort as their bits do.
+        ranked.sort_by_cached_key(|&(index, _)| predicted(index).to_bits());
+        retime(&mut space, &mut lab, &doubtful(&ranked, sampling.thorough))?;
         if !sampling.thorough {
             finish(&mut space, &mut lab, None)?;
         }
         self.check_store()?;
         let tried = |&&index: &&usize| space.candidates[index].outcome.is_some();
         Ok(untried.iter().filter(tried).count())
-    }
-
-    /// The candidates to time again: favourites that were slow, since one delayed timing of a
-    /// favourite would mislead most, and if `thorough` all that noise may have kept from winning.
-    fn doubtful(&self, space: &Space, thorough: bool) -> Vec<usize> {
-        let best = space.fastest().map_or(0.0, |(_, time)| time);
-        let predicted = |index: usize| self.ranker().microseconds(space, &space.candidates[index]);
-        let mut ranked: Vec<_> = (space.timed())
-            .map(|(index, time)| (predicted(index), index, time / best))
-            .collect();
-        ranked.sort_by(|a, b| a.0.total_cmp(&b.0));
-        let is_doubtful = |&(rank, (_, _, slowness)): &(usize, (f64, usize, f64))| {
-            (rank < FAVOURITES && slowness > SURPRISE) || (thorough && slowness <= NOISE)
-        };
-        let doubtful = ranked.into_iter().enumerate().filter(is_doubtful);
-        doubtful.map(|(_, (_, index, _))| index).collect()
     }
 
     /// Compiles part `shard[0]` of `shard[1]` of what [`Tuner::collect`] would try, and times
@@ -158,5 +145,33 @@ impl Tuner {
                 "the measurements cannot be stored".to_owned(),
             )),
         }
+    }
+}
+
+/// Which candidates to time again, given each one's position and time, the favourite first.
+/// One delayed timing of a favourite misleads most. With `thorough`, they are also all that noise
+/// may have kept from winning.
+fn doubtful(ranked: &[(usize, f64)], thorough: bool) -> Vec<usize> {
+    let best = ranked
+        .iter()
+        .map(|&(_, time)| time)
+        .fold(f64::MAX, f64::min);
+    let is_doubtful = |&(rank, &(_, time)): &(usize, &(usize, f64))| {
+        (rank < FAVOURITES && time > SURPRISE * best) || (thorough && time <= NOISE * best)
+    };
+    let doubtful = ranked.iter().enumerate().filter(is_doubtful);
+    doubtful.map(|(_, &(index, _))| index).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_slow_favourite_is_timed_again_and_a_slow_outsider_is_not() {
+        let mut ranked: Vec<_> = (0..=FAVOURITES).map(|index| (index, 10.0)).collect();
+        (ranked[2].1, ranked[FAVOURITES].1) = (500.0, 500.0);
+        assert_eq!(doubtful(&ranked, false), [2]);
+        assert_eq!(doubtful(&ranked, true), Vec::from_iter(0..FAVOURITES));
     }
 }

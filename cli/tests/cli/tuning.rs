@@ -5,6 +5,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 use std::process::{Command, Output, Stdio};
 
+use flate2::read::GzDecoder;
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -228,11 +229,13 @@ fn collecting_shards_resumes_and_merges() {
     assert!(home.refusal(&["train"], 1).contains("at least 32 timings"));
 }
 
-/// A home whose store holds the spaces that an H100 timed, cut down to `profiles` each.
+/// A home whose store holds three spaces that an H100 timed, cut down to `profiles` each.
 fn home_with_recordings(profiles: usize) -> Home {
     let home = Home::new();
-    let mut export: Value =
-        serde_json::from_str(include_str!("../../../tuner/tests/h100.json")).unwrap();
+    let packed = include_bytes!("../../../tuner/tests/h100.json.gz");
+    let text = std::io::read_to_string(GzDecoder::new(&packed[..])).unwrap();
+    let mut export: Value = serde_json::from_str(&text).unwrap();
+    export["spaces"].as_array_mut().unwrap().truncate(3);
     for space in export["spaces"].as_array_mut().unwrap() {
         space["candidates"]
             .as_array_mut()

@@ -18,6 +18,9 @@ const STEP_CYCLES: f64 = 2.2;
 const ROW_CYCLES: f64 = 9.0;
 /// Bytes that one core can draw in a microsecond.
 const CORE_BANDWIDTH: f64 = 15e3;
+/// The bytes in a cache line, and in a core's own cache.
+const LINE_BYTES: f64 = 64.0;
+const CORE_CACHE_BYTES: f64 = 512e3;
 
 pub(super) fn estimate(subject: Subject<'_>) -> Estimate {
     let (machine, problem, derived) = (subject.machine, subject.problem, subject.derived());
@@ -88,15 +91,19 @@ fn disorder(subject: Subject<'_>) -> f64 {
     // A prefetcher follows one run in a page. Rows that are read together and share a page
     // defeat it, unless they are so short that they pass for one run.
     let sharing = row_bytes / (row_bytes + 275.0) * 1370.0 / (row_bytes + 1370.0);
+    // A crossing stream's lines must last until the next row. Those a power of two apart compete
+    // for few places in the cache.
+    let footprint = problem.extents[1] as f64 * problem.line_alignment(0).max(LINE_BYTES);
+    let evicted = footprint / (footprint + CORE_CACHE_BYTES);
     let tile = ["tile_rows", "tile_cols"].map(|side| subject.param(side).unwrap_or(0.0));
     let turning = match subject.turns_tiles() {
-        true => 64.0 / run + 1.3e-6 * tile[0] * tile[1] * bytes,
+        true => LINE_BYTES / run + 1.3e-6 * tile[0] * tile[1] * bytes,
         false => 0.0,
     };
     let wastes = [
         1.46 * (1.0 - 1.0 / rows(subject)).powf(0.85) * sharing,
         0.4 / run,
-        0.1 * subject.strided_share() * (64.0 / bytes - 1.0),
+        subject.strided_share() * evicted * (LINE_BYTES / bytes - 1.0),
         turning,
         // A few streams keep more lines in flight, and many outnumber the prefetcher's.
         0.31 / streams,

@@ -29,11 +29,6 @@ pub(crate) const COUNTED: [&str; 17] = [
 /// Takes a feature's name, as a prefix and the rest, and its value.
 type Visitor<'v> = dyn FnMut(&str, &str, f64) + 'v;
 
-/// The largest power of two, up to two pages, that divides a count of bytes.
-fn alignment(bytes: u64) -> f64 {
-    f64::from(1u32 << (bytes | 8192).trailing_zeros())
-}
-
 impl Subject<'_> {
     /// Every feature of its tiers, by name.
     pub fn features(self) -> FeatureSet {
@@ -64,8 +59,6 @@ impl Subject<'_> {
     fn visit_problem(self, visit: &mut Visitor<'_>) {
         let (machine, problem) = (self.machine, self.problem);
         let [rows, cols, depth] = problem.extents.map(|extent| extent as f64);
-        let line_alignment =
-            |axis: usize| alignment(problem.extents[axis].wrapping_mul(problem.elem_bytes.into()));
         visit("backend.", &machine.backend, 1.0);
         visit("family.", &problem.family, 1.0);
         let features = [
@@ -88,7 +81,7 @@ impl Subject<'_> {
             ("operations", f64::from(problem.operations)),
             ("row_operand_bytes", f64::from(problem.edge_bytes[0])),
             ("col_operand_bytes", f64::from(problem.edge_bytes[1])),
-            ("row_alignment", line_alignment(1)),
+            ("row_alignment", problem.line_alignment(1)),
         ];
         for (name, value) in features {
             visit("problem.", name, value);
@@ -100,7 +93,7 @@ impl Subject<'_> {
                 visit(
                     factor,
                     "alignment",
-                    line_alignment(if deep { 2 } else { axis }),
+                    problem.line_alignment(if deep { 2 } else { axis }),
                 );
             }
         }

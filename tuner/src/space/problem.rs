@@ -142,6 +142,12 @@ impl Problem {
         self.extents[1] as f64 * f64::from(self.elem_bytes)
     }
 
+    /// The largest power of two, up to two pages, that divides the bytes along an axis.
+    pub(crate) fn line_alignment(&self, axis: usize) -> f64 {
+        let bytes = self.extents[axis].wrapping_mul(self.elem_bytes.into());
+        f64::from(1u32 << (bytes | 8192).trailing_zeros())
+    }
+
     /// Whether it is a matrix product.
     pub fn is_product(&self) -> bool {
         self.family == vcl_generator::Family::Product.name()

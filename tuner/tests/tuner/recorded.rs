@@ -1,17 +1,20 @@
-//! Searches replayed on three whole spaces that an H100 timed.
+//! Searches replayed on eight whole spaces that an H100 timed, of every family.
 
+use std::sync::LazyLock;
+
+use flate2::read::GzDecoder;
 use vcl_tuner::search::{Score, random_trials};
 use vcl_tuner::{Archive, Ranker, Space, Tiers};
 
-fn spaces() -> Vec<Space> {
-    Archive::from_json(include_str!("../h100.json"))
-        .unwrap()
-        .spaces
-}
+static SPACES: LazyLock<Vec<Space>> = LazyLock::new(|| {
+    let export = GzDecoder::new(&include_bytes!("../h100.json.gz")[..]);
+    let export = std::io::read_to_string(export).unwrap();
+    Archive::from_json(&export).unwrap().spaces
+});
 
 fn scores(ranker: impl Fn(&Space) -> Ranker) -> Vec<Score> {
     let score = |space| Score::of(space, &ranker(space), 16).unwrap();
-    spaces().iter().map(score).collect()
+    SPACES.iter().map(score).collect()
 }
 
 fn geomean(scores: &[Score], share: impl Fn(&Score) -> f64) -> f64 {
@@ -24,7 +27,7 @@ fn eight_timings_come_near_the_best_with_no_model() {
     let scores = scores(|_| Ranker::ANALYTIC);
     assert!(geomean(&scores, |score| score.quick) >= 0.97, "{scores:?}");
     let trials: usize = scores.iter().map(|score| score.trials).sum();
-    assert!((trials as f64) < spaces().iter().map(random_trials).sum());
+    assert!((trials as f64) < SPACES.iter().map(random_trials).sum());
 }
 
 #[test]

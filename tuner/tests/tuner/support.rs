@@ -60,18 +60,29 @@ pub fn resources(registers: f64, spilled: f64) -> Option<Arc<Compiled>> {
 
 /// The space of `y = A * x` on a made-up GPU, where each candidate takes what `time` says.
 pub fn made_up_space(time: impl Fn(&Space, &Candidate) -> f64) -> Space {
-    let target = Target::cuda(90);
-    let group = first_group(&over_matrix("y = A * x", Elem::F32, 3072, 2048), &target);
+    let program = over_matrix("y = A * x", Elem::F32, 3072, 2048);
+    let mut space = untimed_space(&program, Target::cuda(90));
+    for index in 0..space.candidates.len() {
+        let time = time(&space, &space.candidates[index]);
+        space.candidates[index].outcome = Some(Outcome::Timed(time));
+    }
+    space
+}
+
+/// The space of a program's first step on a made-up device.
+pub fn untimed_space(program: &Program, target: Target) -> Space {
+    let group = first_group(program, &target);
     let candidate = |profile: &vcl_generator::Profile| Candidate {
         profile: profile.to_string().parse().unwrap(),
         derived: (&templates::workload(profile, &group, &target).unwrap()).into(),
         compiled: resources(32.0, 0.0),
         outcome: None,
     };
-    let mut space = Space {
+    Space {
         machine: Machine {
-            cpu: false,
-            units: 132.0,
+            cpu: target.is_cpu(),
+            units: target.units as f64,
+            vector_bytes: target.vector_bytes as f64,
             bandwidth: None,
             ..Machine::of(Device::host().info())
         },
@@ -80,10 +91,5 @@ pub fn made_up_space(time: impl Fn(&Space, &Candidate) -> f64) -> Space {
             .iter()
             .map(candidate)
             .collect(),
-    };
-    for index in 0..space.candidates.len() {
-        let time = time(&space, &space.candidates[index]);
-        space.candidates[index].outcome = Some(Outcome::Timed(time));
     }
-    space
 }
