@@ -14,8 +14,9 @@ use crate::{Error, Event, Result, Session, Tuner};
 const DRAW_SPREAD: f64 = 0.15;
 /// The most by which noise is taken to multiply a timing.
 const NOISE: f64 = 2.0;
-/// It is a surprise if one of so many candidates that rank best is so many times slower than the best.
+/// So many candidates that rank best are favourites.
 const FAVOURITES: usize = 16;
+/// A favourite is not expected to be this many times slower than the best.
 const SURPRISE: f64 = 1.25;
 
 /// Which of a space's candidates to try, and for how long.

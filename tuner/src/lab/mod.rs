@@ -290,7 +290,8 @@ impl Lab for DeviceLab<'_> {
         };
         // A finalist's first failure takes the place of its module.
         let mut modules: Vec<_> = finalists.iter().map(module).collect();
-        let turns = Turns::new(finalists.len(), space.machine.cpu);
+        let best = space.fastest().map_or(0.0, |(_, time)| time);
+        let turns = Turns::new(finalists.len(), best, space.machine.cpu);
         let mut times = vec![f64::NAN; turns.order.len()];
         for (&finalist, time) in turns.order.iter().zip(&mut times) {
             let (index, Ok(module)) = (finalists[finalist], &modules[finalist]) else {

@@ -4,9 +4,11 @@
 //! differ. So there they take many turns in random order, and each timing is judged against
 //! those just before and after it.
 
-/// How many turns each candidate takes, on a GPU and on a CPU.
-const GPU_ROUNDS: usize = 3;
-const CPU_ROUNDS: usize = 15;
+/// The turns that each candidate takes on a GPU, and the most on a CPU.
+const FEWEST_ROUNDS: usize = 3;
+const MOST_ROUNDS: usize = 15;
+/// On a CPU, it takes as many as it has launches in this many microseconds.
+const PATIENCE: f64 = 500e3;
 /// The timings on either side of one that tell the machine's speed at that moment.
 const NEIGHBOURS: usize = 3;
 /// Times to alternate between the candidates' speeds and the machine's.
@@ -20,8 +22,12 @@ pub(super) struct Turns {
 }
 
 impl Turns {
-    pub fn new(candidates: usize, cpu: bool) -> Self {
-        let rounds = if cpu { CPU_ROUNDS } else { GPU_ROUNDS };
+    /// Turns for candidates whose launches take about `microseconds`.
+    pub fn new(candidates: usize, microseconds: f64, cpu: bool) -> Self {
+        let rounds = match cpu {
+            true => ((PATIENCE / microseconds) as usize).clamp(FEWEST_ROUNDS, MOST_ROUNDS),
+            false => FEWEST_ROUNDS,
+        };
         let mut order: Vec<_> = (0..rounds).flat_map(|_| 0..candidates).collect();
         if cpu {
             let mut random = fastrand::Rng::with_seed(0);
@@ -80,7 +86,7 @@ mod tests {
     #[test]
     fn a_wandering_machine_hides_no_difference_of_a_percent() {
         let truth = |candidate: usize| 100.0 + candidate as f64;
-        let turns = Turns::new(20, true);
+        let turns = Turns::new(20, 100.0, true);
         let timing = |(turn, &candidate): (usize, &usize)| {
             let interruption = if turn % 17 == 0 { 3.0 } else { 1.0 };
             truth(candidate) * (1.2 + 0.2 * (turn as f64 / 25.0).sin()) * interruption
@@ -95,9 +101,16 @@ mod tests {
     }
 
     #[test]
+    fn long_launches_take_few_turns() {
+        let turns = |microseconds| Turns::new(2, microseconds, true).order.len();
+        assert_eq!([100.0, 100e3, 2e6].map(turns), [30, 10, 6]);
+    }
+
+    #[test]
     fn a_steady_machine_gives_medians_and_failed_turns_are_left_out() {
         let nan = f64::NAN;
-        let settled = Turns::new(3, false).settle(&[5.0, 2.0, nan, 9.0, nan, 0.0, 4.0, 4.0, nan]);
+        let settled =
+            Turns::new(3, 5.0, false).settle(&[5.0, 2.0, nan, 9.0, nan, 0.0, 4.0, 4.0, nan]);
         assert_eq!(settled[..2], [5.0, 3.0]);
         assert!(settled[2].is_nan());
     }
