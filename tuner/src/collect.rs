@@ -100,10 +100,9 @@ impl Tuner {
         });
         let mut lab = DeviceLab::new(self.workshop(group, target, session), &profiles, &id, true);
         lab.sweep(&mut space, &untried, &|| sampling.has_time())?;
-        let predicted = |index: usize| self.ranker().microseconds(&space, &space.candidates[index]);
-        let mut ranked: Vec<_> = space.timed().collect();
-        // Positive floats sort as their bits do.
-        ranked.sort_by_cached_key(|&(index, _)| predicted(index).to_bits());
+        let ranked = self.favourites_first(&space, space.timed().map(|(index, _)| index));
+        let with_time = |index: usize| Some((index, space.candidates[index].microseconds()?));
+        let ranked: Vec<_> = ranked.into_iter().filter_map(with_time).collect();
         retime(&mut space, &mut lab, &doubtful(&ranked, sampling.thorough))?;
         if !sampling.thorough {
             finish(&mut space, &mut lab, None)?;

@@ -428,12 +428,19 @@ impl Tuner {
     /// The candidates not yet tried, the most promising first, so that slow ones are soon seen
     /// to be slow.
     pub(crate) fn untried_in_order(&self, space: &Space) -> Vec<usize> {
-        let candidates = space.candidates.iter().enumerate();
-        let mut untried: Vec<_> = candidates
-            .filter(|(_, candidate)| candidate.outcome.is_none())
-            .map(|(index, candidate)| (index, self.ranker().microseconds(space, candidate)))
-            .collect();
-        untried.sort_by(|a, b| a.1.total_cmp(&b.1));
-        untried.into_iter().map(|(index, _)| index).collect()
+        let is_untried = |&index: &usize| space.candidates[index].outcome.is_none();
+        self.favourites_first(space, (0..space.candidates.len()).filter(is_untried))
+    }
+
+    /// Sorts some of a space's candidates by their predicted times.
+    pub(crate) fn favourites_first(
+        &self,
+        space: &Space,
+        indices: impl Iterator<Item = usize>,
+    ) -> Vec<usize> {
+        let predicted = |index: usize| self.ranker().microseconds(space, &space.candidates[index]);
+        let mut ranked: Vec<_> = indices.map(|index| (index, predicted(index))).collect();
+        ranked.sort_by(|a, b| a.1.total_cmp(&b.1));
+        ranked.into_iter().map(|(index, _)| index).collect()
     }
 }

@@ -46,7 +46,7 @@ pub(super) fn estimate(subject: Subject<'_>) -> Estimate {
         // Half-precision elements are converted on their way in and out.
         let conversions = if problem.elem_bytes < 4 { 2.0 } else { 1.0 };
         let instructions = subject.instructions_per_lane() * vectors(subject).max(1.0);
-        let tails = 0.8 * derived.tail_steps * rows(subject);
+        let tails = 0.8 * derived.tail_steps * subject.lane_rows();
         let results = f64::from(problem.reductions[0]) * problem.extents[0] as f64 * share;
         (lanes * (instructions * conversions / ISSUE_WIDTH + tails) + ROW_CYCLES * results) / cycles
     };
@@ -71,7 +71,7 @@ pub(super) fn estimate(subject: Subject<'_>) -> Estimate {
 
 /// The features that only a CPU's candidates have.
 pub(super) fn named(subject: Subject<'_>) -> [(&'static str, f64); 6] {
-    let (rows, row_bytes) = (rows(subject), subject.problem.row_bytes());
+    let (rows, row_bytes) = (subject.lane_rows(), subject.problem.row_bytes());
     let interleaved = if rows > 1.0 { row_bytes } else { 0.0 };
     [
         ("block_bytes", rows * row_bytes),
@@ -101,7 +101,7 @@ fn disorder(subject: Subject<'_>) -> f64 {
         false => 0.0,
     };
     let wastes = [
-        1.46 * (1.0 - 1.0 / rows(subject)).powf(0.85) * sharing,
+        1.46 * (1.0 - 1.0 / subject.lane_rows()).powf(0.85) * sharing,
         0.4 / run,
         subject.strided_share() * evicted * (LINE_BYTES / bytes - 1.0),
         turning,
@@ -112,14 +112,9 @@ fn disorder(subject: Subject<'_>) -> f64 {
     wastes.iter().map(|waste| 1.0 + waste).product()
 }
 
-/// The rows that a lane reads together.
-fn rows(subject: Subject<'_>) -> f64 {
-    subject.param("rows").unwrap_or(1.0).max(1.0)
-}
-
 /// The runs of memory that a lane follows at once.
 fn streams(subject: Subject<'_>) -> f64 {
-    (f64::from(subject.problem.streams) * rows(subject)).max(1.0)
+    (f64::from(subject.problem.streams) * subject.lane_rows()).max(1.0)
 }
 
 /// The vector registers that one access fills, in the type that is computed in.

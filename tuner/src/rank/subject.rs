@@ -122,6 +122,11 @@ impl<'a> Subject<'a> {
             .map(|(_, value)| *value as f64)
     }
 
+    /// The rows that a lane reads together.
+    pub(super) fn lane_rows(self) -> f64 {
+        self.param("rows").unwrap_or(1.0).max(1.0)
+    }
+
     /// The contiguous bytes in one access of a warp.
     pub(super) fn warp_run_bytes(self) -> f64 {
         self.param("lanes").unwrap_or(32.0).min(32.0) * self.derived().access_bytes.max(1.0)

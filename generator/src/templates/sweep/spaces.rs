@@ -55,7 +55,7 @@ impl<'a> Outline<'a> {
             cols,
             width: job.widest_aligned().min(cols),
             bytes,
-            cell_bytes: job.group.body.loaded_bytes(Level::Cell).max(bytes),
+            cell_bytes: body.loaded_bytes(Level::Cell).max(bytes),
             operations: body.values.len(),
             reduces_cols: body.reductions(Level::Col).next().is_some(),
             group_size: if target.is_cpu() {

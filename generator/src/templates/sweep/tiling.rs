@@ -231,7 +231,7 @@ impl Tiling {
                 states(Level::Uniform) * groups
             },
         ];
-        let col_bytes = job.group.body.loaded_bytes(Level::Col) as f64 * passes
+        let col_bytes = body.loaded_bytes(Level::Col) as f64 * passes
             + if cached {
                 2.0 * states(Level::Col)
             } else {
@@ -242,7 +242,7 @@ impl Tiling {
         } else {
             (row_parts * self.row_lanes) as f64
         };
-        let reread = (passes - 1.0) * rows * cols * job.group.body.loaded_bytes(Level::Cell) as f64;
+        let reread = (passes - 1.0) * rows * cols * body.loaded_bytes(Level::Cell) as f64;
 
         let (row_teams, col_teams, whole) = (
             self.row_teams(),
@@ -275,7 +275,7 @@ impl Tiling {
             bytes_in_flight: (self.rows
                 * self.unroll
                 * self.width
-                * job.group.body.loaded_bytes(Level::Cell).max(elem_bytes))
+                * body.loaded_bytes(Level::Cell).max(elem_bytes))
                 as f64,
             steps: blocks * steps * passes,
             tail_steps: (blocks * col_tail + row_tail * steps) * passes,

@@ -73,11 +73,7 @@ fn bus_bytes(subject: Subject<'_>) -> f64 {
     let (problem, derived) = (subject.problem, subject.derived());
     let neighbours = (derived.groups / subject.machine.units).ceil().max(1.0);
     let written = problem.written_bytes / problem.bytes.max(1.0);
-    let [rows, cols, _] = problem.extents;
-    let aligned = rows <= 1
-        || cols
-            .wrapping_mul(problem.elem_bytes.into())
-            .is_multiple_of(32);
+    let aligned = problem.extents[0] <= 1 || problem.line_alignment(1) >= 32.0;
     let straddling = if aligned { 0.0 } else { 3.6 + 8.3 * written };
     let wastes = [
         // Short runs use part of each 32-byte sector, and of each page that is opened.
@@ -100,8 +96,7 @@ fn bus_bytes(subject: Subject<'_>) -> f64 {
 fn edge_loads(subject: Subject<'_>) -> f64 {
     let [of_rows, of_cols] = subject.problem.edge_bytes.map(|bytes| f64::from(bytes > 0));
     let reloads = f64::from(subject.candidate.template() == "stream");
-    let param = |name| subject.param(name).unwrap_or(1.0);
-    of_rows * param("rows") + of_cols * reloads * param("unroll")
+    of_rows * subject.lane_rows() + of_cols * reloads * subject.param("unroll").unwrap_or(1.0)
 }
 
 /// How many times a lane waits in one step. The assembler gives up loads in flight to save
@@ -138,7 +133,7 @@ fn latency(subject: Subject<'_>) -> f64 {
     // A warp's access is served one cache line at a time.
     let each = ACCESS_LATENCY + 0.11 / subject.warp_run_bytes().min(128.0);
     let step = BATCH_LATENCY * batches(subject) + accesses * each + 0.01 * edge_loads(subject);
-    let tail = TAIL_LATENCY + 0.005 * accesses / subject.param("rows").unwrap_or(1.0);
+    let tail = TAIL_LATENCY + 0.005 * accesses / subject.lane_rows();
     let loads = derived.steps * step + derived.tail_steps * tail;
     let cycles = INSTRUCTION_CYCLES * subject.instructions_per_lane();
     GROUP_LATENCY
