@@ -4,7 +4,7 @@ use std::fmt;
 use std::ops::{Bound, RangeBounds};
 
 use vcl_generator::bind::MAX_ELEMENTS;
-use vcl_generator::view::Window;
+use vcl_generator::program::view::Window;
 use vcl_generator::{Shape, Storage, View};
 use vcl_runtime::Buffer;
 

@@ -107,12 +107,12 @@ impl Prepared {
         let choices = device.choices();
         let plan = choices.plan(device, program)?;
         let mut launches = Launches::new(device.runtime(), &plan.temporaries);
-        for group in plan.steps.iter().map(|step| &step.group) {
+        for nest in plan.steps.iter().map(|step| &step.nest) {
             match device.tuner() {
                 Some(tuner) => {
-                    launches.push(&choices.variant(device, tuner, group)?.module, group)?
+                    launches.push(&choices.variant(device, tuner, nest)?.module, nest)?
                 }
-                None => launches.push_host(group)?,
+                None => launches.push_host(nest)?,
             }
         }
         let statements = program.statements.iter();

@@ -5,10 +5,10 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use parking_lot::Mutex;
-use vcl_generator::group::{Body, Class};
 use vcl_generator::plan::Fusion;
-use vcl_generator::profile::Unfit;
-use vcl_generator::{Elem, Family, Group, Plan, Program, Settings, Target, templates};
+use vcl_generator::plan::nest::{Body, Class};
+use vcl_generator::templates::profile::Unfit;
+use vcl_generator::{Elem, Family, Nest, Plan, Program, Settings, Target, templates};
 use vcl_tuner::{Choice, Tuner};
 
 use crate::{Device, Error, Result, Tuning};
@@ -61,10 +61,10 @@ struct Slot {
 }
 
 impl Slots {
-    /// The slot of a group, and any that was evicted to make room for it.
-    fn of(&mut self, group: &Group) -> (Arc<Slot>, Option<Arc<Slot>>) {
+    /// The slot of a nest, and any that was evicted to make room for it.
+    fn of(&mut self, nest: &Nest) -> (Arc<Slot>, Option<Arc<Slot>>) {
         self.clock += 1;
-        let entry = self.by_key.entry((group.body.clone(), group.class()));
+        let entry = self.by_key.entry((nest.body.clone(), nest.class()));
         let (used, slot) = entry.or_default();
         *used = self.clock;
         let slot = slot.clone();
@@ -110,27 +110,27 @@ impl Choices {
         self.mode.clone()
     }
 
-    /// The settings that are forced on a group.
-    pub fn forced(&self, group: &Group) -> Option<&Settings> {
+    /// The settings that are forced on a nest.
+    pub fn forced(&self, nest: &Nest) -> Option<&Settings> {
         let applies = |forced: &&Forced| {
             forced
                 .family
-                .is_none_or(|family| family == group.body.family())
-                && forced.elem.is_none_or(|elem| elem == group.body.elem())
+                .is_none_or(|family| family == nest.body.family())
+                && forced.elem.is_none_or(|elem| elem == nest.body.elem())
         };
         let candidates = self.preferences.forced.iter().filter(applies);
         let best = candidates.max_by_key(|forced| (forced.family.is_some(), forced.elem.is_some()));
         best.map(|forced| &forced.settings)
     }
 
-    /// The resident plan, if a profile is forced on one of its resident groups.
+    /// The resident plan, if a profile is forced on one of its resident nests.
     fn forced_plan(&self, program: &Program) -> Option<Plan> {
         if self.preferences.forced.is_empty() {
             return None;
         }
         let plan = vcl_generator::plan(program, &self.target, Fusion::Resident);
         let forced = plan.steps.iter().any(|step| {
-            step.group.body.family() == Family::Resident && self.forced(&step.group).is_some()
+            step.nest.body.family() == Family::Resident && self.forced(&step.nest).is_some()
         });
         forced.then_some(plan)
     }
@@ -147,30 +147,30 @@ impl Choices {
         }
     }
 
-    /// A compiled variant that fits a group.
-    pub fn variant(&self, device: &Device, tuner: &Tuner, group: &Group) -> Result<Choice> {
-        let (mode, forced, target) = (self.mode()?, self.forced(group), &self.target);
+    /// A compiled variant that fits a nest.
+    pub fn variant(&self, device: &Device, tuner: &Tuner, nest: &Nest) -> Result<Choice> {
+        let (mode, forced, target) = (self.mode()?, self.forced(nest), &self.target);
         // These must not depend on which sizes of the class came first.
         let exact = match forced {
-            Some(settings) => Some(templates::resolve(settings, group, target)),
-            None => (mode == Tuning::Off).then(|| templates::generic(group, target)),
+            Some(settings) => Some(templates::resolve(settings, nest, target)),
+            None => (mode == Tuning::Off).then(|| templates::generic(nest, target)),
         };
         let exact = exact
             .transpose()
-            .map_err(|unfit| self.refusal(group, &unfit))?;
+            .map_err(|unfit| self.refusal(nest, &unfit))?;
         let fits = |choice: &&Choice| match &exact {
             Some(profile) => choice.profile == *profile,
-            None => templates::check(&choice.profile, group, target).is_ok(),
+            None => templates::check(&choice.profile, nest, target).is_ok(),
         };
-        let (slot, _evicted) = self.slots.lock().of(group);
+        let (slot, _evicted) = self.slots.lock().of(nest);
         // Whoever has the turn may be waiting for the device.
         let _turn = (!device.runtime().is_held_here()).then(|| slot.turn.lock());
         if let Some(choice) = slot.variants.lock().iter().find(fits) {
             return Ok(choice.clone());
         }
-        let _span = tracing::debug_span!("choose", statements = ?group.statements).entered();
-        let choice = match tuner.choose(group, target, mode, forced) {
-            Err(vcl_tuner::Error::Unfit(unfit)) => return Err(self.refusal(group, &unfit)),
+        let _span = tracing::debug_span!("choose", statements = ?nest.statements).entered();
+        let choice = match tuner.choose(nest, target, mode, forced) {
+            Err(vcl_tuner::Error::Unfit(unfit)) => return Err(self.refusal(nest, &unfit)),
             outcome => outcome?,
         };
         let mut variants = slot.variants.lock();
@@ -179,11 +179,11 @@ impl Choices {
         Ok(choice)
     }
 
-    /// The error for a group that no profile fits, or that the forced one does not.
-    pub fn refusal(&self, group: &Group, unfit: &Unfit) -> Error {
-        let statements = group.statements.join("; ");
+    /// The error for a nest that no profile fits, or that the forced one does not.
+    pub fn refusal(&self, nest: &Nest, unfit: &Unfit) -> Error {
+        let statements = nest.statements.join("; ");
         let statements = vcl_syntax::abbreviate(&statements, 200);
-        match self.forced(group) {
+        match self.forced(nest) {
             Some(settings) => Error::Profile(format!(
                 "the forced profile `{settings}` does not fit: {unfit}\n  in `{statements}`"
             )),

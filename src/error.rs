@@ -1,7 +1,7 @@
 //! The crate's errors.
 
 use vcl_generator::bind::{self, ErrorKind};
-use vcl_generator::profile::Unfit;
+use vcl_generator::templates::profile::Unfit;
 
 /// A result whose error is this crate's [`Error`].
 pub type Result<T, E = Error> = std::result::Result<T, E>;

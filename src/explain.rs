@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use vcl_generator::{Group, Target};
+use vcl_generator::{Nest, Target};
 use vcl_tuner::{Archive, Session};
 
 use crate::{Device, Effort, Program, Result};
@@ -97,7 +97,7 @@ impl Device {
     #[doc(hidden)]
     pub fn explain(&self, program: &vcl_generator::Program) -> Result<Explanation> {
         let choices = self.choices();
-        let forced = |group: &Group| choices.forced(group).cloned();
+        let forced = |nest: &Nest| choices.forced(nest).cloned();
         Ok(Explanation(match self.tuner() {
             Some(tuner) => tuner.explain(program, &choices.target, choices.mode()?, &forced)?,
             None => vcl_tuner::Explanation::of_host(program, &choices.target),

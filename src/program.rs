@@ -8,7 +8,7 @@ use std::sync::{Arc, OnceLock};
 use parking_lot::Mutex;
 use vcl_generator::bind::Index;
 use vcl_generator::plan::Fusion;
-use vcl_generator::{Elem, Group, Plan, Target, templates};
+use vcl_generator::{Elem, Nest, Plan, Target, templates};
 use vcl_runtime::Replay;
 use vcl_syntax::{Origin, Tree};
 
@@ -163,7 +163,7 @@ impl Program {
         Ok(ready)
     }
 
-    /// The source of its kernels, group after group.
+    /// The source of its kernels, nest after nest.
     ///
     /// In the device's own dialect this is what runs. In any other it is for a common GPU, with
     /// the forced profiles or else the generic ones.
@@ -179,17 +179,17 @@ impl Program {
                 (target, plan)
             }
         };
-        let print = |group: &Group| -> Result<String> {
-            let profile = match (tuner, choices.forced(group)) {
-                (Some(tuner), _) => Ok(choices.variant(&self.device, tuner, group)?.profile),
-                (None, Some(settings)) => templates::resolve(settings, group, &target),
-                (None, None) => templates::generic(group, &target),
+        let print = |nest: &Nest| -> Result<String> {
+            let profile = match (tuner, choices.forced(nest)) {
+                (Some(tuner), _) => Ok(choices.variant(&self.device, tuner, nest)?.profile),
+                (None, Some(settings)) => templates::resolve(settings, nest, &target),
+                (None, None) => templates::generic(nest, &target),
             };
-            let routine = profile.and_then(|profile| templates::build(&profile, group, &target));
-            let routine = routine.map_err(|unfit| choices.refusal(group, &unfit))?;
+            let routine = profile.and_then(|profile| templates::build(&profile, nest, &target));
+            let routine = routine.map_err(|unfit| choices.refusal(nest, &unfit))?;
             Ok(vcl_generator::print(&routine, &target))
         };
-        let sources = plan.steps.iter().map(|step| print(&step.group));
+        let sources = plan.steps.iter().map(|step| print(&step.nest));
         Ok(sources.collect::<Result<Vec<_>>>()?.join("\n"))
     }
 

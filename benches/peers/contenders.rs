@@ -109,7 +109,7 @@ impl Harness {
     pub fn record_copy_time(&mut self, row: Row<'_>, sets: &Sets<'_>) -> Result {
         let target = &row.device.runtime().info().target;
         let plan = vcl_generator::plan(sets.programs()[0].bound(), target, Fusion::Resident);
-        let bytes: f64 = plan.steps.iter().map(|step| step.group.bytes()).sum();
+        let bytes: f64 = plan.steps.iter().map(|step| step.nest.bytes()).sum();
         let table = (row.suite, row.device.id().to_owned());
         if !self.bandwidths.contains_key(&table) {
             let bandwidth = copy_bandwidth(row.device)?;

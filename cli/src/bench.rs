@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use vcl::Program;
-use vcl_generator::Group;
+use vcl_generator::Nest;
 
 use crate::flags::DeviceArgs;
 use crate::output;
@@ -55,7 +55,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let program = bound.upload(&device)?.program;
     let launches = program.launches()?.len();
     let plan = program.plan()?;
-    let total = |of: fn(&Group) -> f64| plan.steps.iter().map(|it| of(&it.group)).sum::<f64>();
+    let total = |of: fn(&Nest) -> f64| plan.steps.iter().map(|it| of(&it.nest)).sum::<f64>();
 
     let estimate = microseconds(&program, 2, 1)?[0];
     let runs = (BATCH.as_secs_f64() * 1e6 / estimate).clamp(1.0, MAX_RUNS) as usize;
@@ -69,8 +69,8 @@ pub fn run(args: Args) -> Result<ExitCode> {
         samples: args.samples,
         runs_per_sample: runs,
         launches,
-        bytes: total(Group::bytes) as u64,
-        flops: total(Group::flops) as u64,
+        bytes: total(Nest::bytes) as u64,
+        flops: total(Nest::flops) as u64,
     };
     if args.json {
         output::json(&report)?;

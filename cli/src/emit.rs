@@ -4,11 +4,11 @@ use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};
-use vcl_generator::number::Input;
+use vcl_generator::kernel::routine::{Arg, Kernel, Param, TensorMap};
 use vcl_generator::plan::Fusion;
-use vcl_generator::routine::{Arg, Kernel, Param, TensorMap};
+use vcl_generator::program::number::Input;
 use vcl_generator::{
-    Dialect, Elem, Group, Number, Plan, Profile, Routine, Storage, Target, View, templates,
+    Dialect, Elem, Nest, Number, Plan, Profile, Routine, Storage, Target, View, templates,
 };
 use vcl_runtime::{Backend, Device};
 
@@ -59,7 +59,7 @@ fn parse_architecture(text: &str) -> Result<u32, &'static str> {
 
 /// A group with its code.
 struct Emitted<'a> {
-    group: &'a Group,
+    nest: &'a Nest,
     profile: Profile,
     routine: Routine,
 }
@@ -75,9 +75,9 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let plan = vcl_generator::plan(&bound.program, &target, Fusion::Resident);
     let mut steps = Vec::new();
     for (index, step) in plan.steps.iter().enumerate() {
-        let group = &step.group;
-        let profile = args.profile.choose(group, &target)?;
-        let mut routine = templates::build(&profile, group, &target)?;
+        let nest = &step.nest;
+        let profile = args.profile.choose(nest, &target)?;
+        let mut routine = templates::build(&profile, nest, &target)?;
         if plan.steps.len() > 1 {
             // The steps' sources must compile as one file.
             for kernel in &mut routine.kernels {
@@ -85,7 +85,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
             }
         }
         steps.push(Emitted {
-            group,
+            nest,
             profile,
             routine,
         });
@@ -147,11 +147,11 @@ fn describe(
     let mut kernels = Vec::new();
     for (index, step) in steps.iter().enumerate() {
         for (at, scratch) in step.routine.scratch.iter().enumerate() {
-            let len = scratch.len.eval(step.group);
+            let len = scratch.len.eval(step.nest);
             buffers.push(buffer(&scratch_id(index, at), "scratch", scratch.elem, len));
         }
         let launched = step.routine.kernels.iter();
-        let launched = launched.filter(|kernel| kernel.groups.eval(step.group) > 0);
+        let launched = launched.filter(|kernel| kernel.groups.eval(step.nest) > 0);
         kernels.extend(launched.map(|kernel| launch(kernel, step, index, &bound.numbers)));
     }
     let is_cuda = target.dialect == Dialect::Cuda;
@@ -200,18 +200,18 @@ fn visible((name, view): (String, View)) -> Value {
 }
 
 fn launch(kernel: &Kernel, step: &Emitted<'_>, index: usize, numbers: &[Number]) -> Value {
-    let group = step.group;
+    let nest = step.nest;
     let argument = |param: &Param| {
         let name = &param.name;
         let pointer = |id| json!({"name": name, "buffer": id, "written": param.written});
         let number = match &param.arg {
-            Arg::Array(array) => return pointer(buffer_id(group.arrays[*array].storage)),
+            Arg::Array(array) => return pointer(buffer_id(nest.arrays[*array].storage)),
             Arg::Scratch(at) => return pointer(scratch_id(index, *at)),
             Arg::TensorMap(map) => {
-                return json!({"name": name, "tensor_map": tensor_map(map, group, index)});
+                return json!({"name": name, "tensor_map": tensor_map(map, nest, index)});
             }
-            Arg::Size(size) => Number::from_i128(Elem::I64, size.eval(group) as i128),
-            Arg::Input(input) => match group.inputs[*input].0 {
+            Arg::Size(size) => Number::from_i128(Elem::I64, size.eval(nest) as i128),
+            Arg::Input(input) => match nest.inputs[*input].0 {
                 Input::Given(given) => numbers[given],
                 Input::Derived(number) => number,
             },
@@ -225,9 +225,9 @@ fn launch(kernel: &Kernel, step: &Emitted<'_>, index: usize, numbers: &[Number])
     };
     json!({
         "name": kernel.name,
-        "family": group.body.family().name(),
+        "family": nest.body.family().name(),
         "profile": step.profile.to_string(),
-        "groups": kernel.groups.eval(group),
+        "groups": kernel.groups.eval(nest),
         "group_size": kernel.group_size,
         "dynamic_shared_bytes": kernel.dynamic_shared_bytes,
         "arguments": Vec::from_iter(kernel.params.iter().map(argument)),
@@ -235,11 +235,11 @@ fn launch(kernel: &Kernel, step: &Emitted<'_>, index: usize, numbers: &[Number])
 }
 
 /// What `cuTensorMapEncodeTiled` is to be told, in elements.
-fn tensor_map(map: &TensorMap, group: &Group, step: usize) -> Value {
+fn tensor_map(map: &TensorMap, nest: &Nest, step: usize) -> Value {
     let (buffer, offset) = match map.memory {
         Arg::Array(array) => (
-            buffer_id(group.arrays[array].storage),
-            group.arrays[array].offset,
+            buffer_id(nest.arrays[array].storage),
+            nest.arrays[array].offset,
         ),
         Arg::Scratch(at) => (scratch_id(step, at), 0),
         _ => unreachable!("a tensor map is over an array or scratch"),
@@ -248,8 +248,8 @@ fn tensor_map(map: &TensorMap, group: &Group, step: usize) -> Value {
         "buffer": buffer,
         "offset": offset,
         "type": map.elem.name(),
-        "extents": map.extents.each_ref().map(|extent| extent.eval(group)),
-        "pitch": map.pitch.eval(group),
+        "extents": map.extents.each_ref().map(|extent| extent.eval(nest)),
+        "pitch": map.pitch.eval(nest),
         "box": map.box_extents,
     })
 }

@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result};
 use vcl::{Backend, Device};
-use vcl_generator::{Family, Group, Profile, Settings, Target, templates};
+use vcl_generator::{Family, Nest, Profile, Settings, Target, templates};
 
 /// One `--profile`.
 #[derive(Clone, Debug)]
@@ -58,12 +58,12 @@ impl ProfileArgs {
     }
 
     /// The forced profile for a group, else the generic one.
-    pub fn choose(&self, group: &Group, target: &Target) -> Result<Profile> {
-        let family = group.body.family();
+    pub fn choose(&self, nest: &Nest, target: &Target) -> Result<Profile> {
+        let family = nest.body.family();
         match self.settings(family) {
-            Some(settings) => templates::resolve(settings, group, target)
+            Some(settings) => templates::resolve(settings, nest, target)
                 .with_context(|| format!("the profile `{settings}` does not fit a {family} group")),
-            None => Ok(templates::generic(group, target)?),
+            None => Ok(templates::generic(nest, target)?),
         }
     }
 }

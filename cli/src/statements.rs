@@ -54,7 +54,7 @@ pub struct Bound {
     pub bindings: Vec<bind::Operand>,
     /// One for each of the tree's indices.
     pub indices: Vec<Index>,
-    /// The value of each [`vcl_generator::number::Input::Given`].
+    /// The value of each [`vcl_generator::program::number::Input::Given`].
     pub numbers: Vec<Number>,
 }
 

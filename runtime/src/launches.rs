@@ -4,10 +4,10 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use smallvec::SmallVec;
-use vcl_generator::number::Input;
+use vcl_generator::kernel::routine::Arg;
 use vcl_generator::plan::Temporary;
-use vcl_generator::routine::Arg;
-use vcl_generator::{Group, Number, Storage};
+use vcl_generator::program::number::Input;
+use vcl_generator::{Nest, Number, Storage};
 
 use crate::driver::{self, Driver, Grid, Handle, MapLayout, Word};
 use crate::graph::Graph;
@@ -45,7 +45,7 @@ enum Owner {
 enum Step {
     Kernel(Grid, Vec<Slot>, Vec<MapLayout>),
     /// With the position in `needs` of each array.
-    Host(Group, Vec<usize>),
+    Host(Nest, Vec<usize>),
 }
 
 /// Where a kernel's argument comes from.
@@ -106,31 +106,31 @@ impl Launches {
     }
 
     /// Notes what a group needs, and gives the position of each array's memory.
-    fn admit(&mut self, group: &Group) -> Vec<usize> {
-        for (input, _) in &group.inputs {
+    fn admit(&mut self, nest: &Nest) -> Vec<usize> {
+        for (input, _) in &nest.inputs {
             if let Input::Given(index) = input {
                 self.numbers = self.numbers.max(index + 1);
             }
         }
-        let position = |(index, array): (usize, &vcl_generator::group::Array)| {
+        let position = |(index, array): (usize, &vcl_generator::plan::nest::Array)| {
             let owner = match array.storage {
                 Storage::Temporary(n) if n < self.temporaries => Owner::Temporary(n),
                 storage => Owner::Caller(storage),
             };
-            self.need(owner, reach(group, index))
+            self.need(owner, reach(nest, index))
         };
-        group.arrays.iter().enumerate().map(position).collect()
+        nest.arrays.iter().enumerate().map(position).collect()
     }
 
     /// Appends a group, to be run by a module that was built for its body and fits its sizes.
-    pub fn push(&mut self, module: &Arc<Module>, group: &Group) -> Result<()> {
+    pub fn push(&mut self, module: &Arc<Module>, nest: &Nest) -> Result<()> {
         if module.device != self.device {
             return Err(Error::Invalid("the module is another device's".into()));
         }
-        let arrays = self.admit(group);
+        let arrays = self.admit(nest);
         let mut scratch = Vec::new();
         for (index, wanted) in module.scratch.iter().enumerate() {
-            let bytes = wanted.len.eval(group).saturating_mul(wanted.elem.bytes());
+            let bytes = wanted.len.eval(nest).saturating_mul(wanted.elem.bytes());
             scratch.push(self.need(Owner::Scratch(index), bytes));
         }
         let fixed = |bits, bytes| Slot::Fixed(Word { bits, bytes });
@@ -142,15 +142,15 @@ impl Launches {
                 Arg::Scratch(index) => scratch[index],
                 _ => unreachable!("a tensor map describes an array or scratch"),
             }),
-            (Arg::Size(size), _) => fixed(size.eval(group) as u64, 8),
-            (Arg::Input(input), bytes) => match group.inputs[*input].0 {
+            (Arg::Size(size), _) => fixed(size.eval(nest) as u64, 8),
+            (Arg::Input(input), bytes) => match nest.inputs[*input].0 {
                 Input::Given(index) => Slot::Number { index, bytes },
                 Input::Derived(number) => fixed(number.bits, bytes),
             },
         };
         self.modules.push(module.clone());
         for function in &module.functions {
-            match function.groups.eval(group) {
+            match function.groups.eval(nest) {
                 0 => {}
                 groups @ 1..=MAX_GROUPS => {
                     let grid = Grid {
@@ -158,7 +158,7 @@ impl Launches {
                         ..function.grid
                     };
                     let slots = function.params.iter().map(slot).collect();
-                    let maps = map_layouts(&function.params, group);
+                    let maps = map_layouts(&function.params, nest);
                     self.steps.push(Step::Kernel(grid, slots, maps));
                 }
                 groups => {
@@ -172,12 +172,12 @@ impl Launches {
     }
 
     /// Appends a group, to be run by the host.
-    pub fn push_host(&mut self, group: &Group) -> Result<()> {
+    pub fn push_host(&mut self, nest: &Nest) -> Result<()> {
         if self.device.info().backend != Backend::Host {
             return Err(Error::Invalid("only the host runs without a module".into()));
         }
-        let arrays = self.admit(group);
-        self.steps.push(Step::Host(group.clone(), arrays));
+        let arrays = self.admit(nest);
+        self.steps.push(Step::Host(nest.clone(), arrays));
         Ok(())
     }
 
@@ -284,12 +284,12 @@ impl Launches {
                     let kernels = driver.kernels().expect("the device compiled a module");
                     kernels.launch(grid, &words, maps)?;
                 }
-                Step::Host(group, arrays) => {
+                Step::Host(nest, arrays) => {
                     let arrays: SmallVec<[_; 16]> = arrays.iter().map(|&at| memory[at]).collect();
-                    let inputs: SmallVec<[_; 8]> = group.inputs.iter().map(number).collect();
+                    let inputs: SmallVec<[_; 8]> = nest.inputs.iter().map(number).collect();
                     // SAFETY: `gather` found each array inside its memory, which the device's
                     // lock keeps for us.
-                    unsafe { driver::host::run(group, &arrays, &inputs)? };
+                    unsafe { driver::host::run(nest, &arrays, &inputs)? };
                 }
             }
         }
@@ -298,7 +298,7 @@ impl Launches {
 }
 
 /// The tensor maps among a kernel's parameters, with one call's sizes.
-fn map_layouts(params: &[(Arg, usize)], group: &Group) -> Vec<MapLayout> {
+fn map_layouts(params: &[(Arg, usize)], nest: &Nest) -> Vec<MapLayout> {
     let layout = |(argument, (arg, _)): (usize, &(Arg, usize))| {
         let Arg::TensorMap(map) = arg else {
             return None;
@@ -307,11 +307,11 @@ fn map_layouts(params: &[(Arg, usize)], group: &Group) -> Vec<MapLayout> {
             argument,
             elem: map.elem,
             offset: match map.memory {
-                Arg::Array(array) => group.arrays[array].offset,
+                Arg::Array(array) => nest.arrays[array].offset,
                 _ => 0,
             },
-            pitch: map.pitch.eval(group),
-            extents: map.extents.each_ref().map(|extent| extent.eval(group)),
+            pitch: map.pitch.eval(nest),
+            extents: map.extents.each_ref().map(|extent| extent.eval(nest)),
             box_extents: map.box_extents,
         })
     };
@@ -319,8 +319,8 @@ fn map_layouts(params: &[(Arg, usize)], group: &Group) -> Vec<MapLayout> {
 }
 
 /// The bytes from the start of an array's storage to the end of its last element.
-fn reach(group: &Group, array: usize) -> usize {
-    let (place, extents) = (&group.arrays[array], group.extents_of(array));
+fn reach(nest: &Nest, array: usize) -> usize {
+    let (place, extents) = (&nest.arrays[array], nest.extents_of(array));
     if extents.contains(&0) {
         return 0;
     }
@@ -328,7 +328,7 @@ fn reach(group: &Group, array: usize) -> usize {
     let len = axes.fold(place.offset.saturating_add(1), |len, (extent, stride)| {
         len.saturating_add((extent - 1).saturating_mul(stride))
     });
-    len.saturating_mul(group.body.arrays[array].elem.bytes())
+    len.saturating_mul(nest.body.arrays[array].elem.bytes())
 }
 
 /// One call of a launch list, recorded as a CUDA graph. It keeps all of its memory.

@@ -13,7 +13,6 @@ mod discover;
 mod driver;
 mod error;
 mod graph;
-mod host;
 mod info;
 mod launches;
 mod module;

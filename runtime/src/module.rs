@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use vcl_generator::Routine;
-use vcl_generator::routine::{Arg, Kernel, Scratch, Size};
+use vcl_generator::kernel::routine::{Arg, Kernel, Scratch, Size};
 
 use crate::binaries::{self, Binary, Entry};
 use crate::device::Retired;

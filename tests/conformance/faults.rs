@@ -82,9 +82,9 @@ fn an_odd_pitch_is_right_at_every_vector_width() {
                 Elem::F32,
                 "A:2x1185 D:2x1185",
             );
-            let group = &runner.plan(&case).steps[0].group;
+            let nest = &runner.plan(&case).steps[0].nest;
             let mut by_width = BTreeMap::<_, Profile>::new();
-            for profile in templates::space(group, &runner.target) {
+            for profile in templates::space(nest, &runner.target) {
                 by_width.entry(profile.get("width")).or_insert(profile);
             }
             assert!(!by_width.is_empty());
@@ -172,9 +172,9 @@ fn a_small_device_is_given_small_groups() {
         let mut runner = Runner::generic(device).like_a_gpu();
         runner.target.max_group_size = 64;
         assert_eq!(runner.check(&case).values[1].cells, [Cell::real(1000.0)]);
-        let group = &runner.plan(&case).steps[0].group;
-        for profile in templates::space(group, &runner.target) {
-            let kernels = templates::build(&profile, group, &runner.target)?.kernels;
+        let nest = &runner.plan(&case).steps[0].nest;
+        for profile in templates::space(nest, &runner.target) {
+            let kernels = templates::build(&profile, nest, &runner.target)?.kernels;
             assert!(kernels.iter().all(|it| it.group_size <= 64), "{profile}");
         }
         Ok(())

@@ -37,7 +37,7 @@ fn plan(text: &str, target: &Target, column_major: bool) -> Plan {
     vcl_generator::plan(&program, target, Fusion::Resident)
 }
 
-/// Requires a number of groups that touch the largest operands, in these layouts and on every
+/// Requires a number of nests that touch the largest operands, in these layouts and on every
 /// kind of device, with temporaries and scratch under a tenth of a matrix.
 #[track_caller]
 fn expect(text: &str, passes: usize, layouts: &[bool]) {
@@ -45,17 +45,17 @@ fn expect(text: &str, passes: usize, layouts: &[bool]) {
     let large = if has_matrix { SIDE * SIDE } else { SIDE };
     let check = |target: &Target, column_major: bool| {
         let plan = plan(text, target, column_major);
-        let groups = || plan.steps.iter().map(|step| &step.group);
+        let groups = || plan.steps.iter().map(|step| &step.nest);
         let context = format!("`{text}`, column-major: {column_major}, on {target:?}");
-        let found = groups().filter(|group| group.rows * group.cols >= large);
+        let found = groups().filter(|nest| nest.rows * nest.cols >= large);
         assert_eq!(found.count(), passes, "{context}");
         assert!(has_matrix || plan.temporaries.is_empty(), "{context}");
 
         let mut borrowed: usize = plan.temporaries.iter().map(|it| it.len).sum();
-        for group in groups().filter(|group| group.body.factors().is_none()) {
-            let profile = templates::generic(group, target).unwrap();
-            let scratch = templates::build(&profile, group, target).unwrap().scratch;
-            borrowed += scratch.iter().map(|it| it.len.eval(group)).sum::<usize>();
+        for nest in groups().filter(|nest| nest.body.factors().is_none()) {
+            let profile = templates::generic(nest, target).unwrap();
+            let scratch = templates::build(&profile, nest, target).unwrap().scratch;
+            borrowed += scratch.iter().map(|it| it.len.eval(nest)).sum::<usize>();
         }
         assert!(
             borrowed < SIDE * SIDE / 10,
@@ -96,7 +96,7 @@ fn products_take_their_operands_and_epilogues_with_them() {
 fn a_chain_is_regrouped_unless_it_has_parentheses() {
     expect("y = A * B * x", 2, BOTH);
     let grouped = plan("y = (A * B) * x", &Target::cuda(90), false);
-    assert!(grouped.steps[0].group.body.factors().is_some());
+    assert!(grouped.steps[0].nest.body.factors().is_some());
 }
 
 #[test]

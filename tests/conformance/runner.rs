@@ -11,7 +11,7 @@ use vcl::Device;
 use vcl_generator::plan::Fusion;
 use vcl_generator::target::Processor;
 use vcl_generator::{
-    Elem, Group, Number, Plan, Profile, Program, Shape, Storage, Target, View, bind, templates,
+    Elem, Nest, Number, Plan, Profile, Program, Shape, Storage, Target, View, bind, templates,
 };
 use vcl_runtime::{Buffer, Launches};
 use vcl_syntax::Tree;
@@ -157,19 +157,19 @@ impl Runner {
     ) -> Result<Launches, Failure> {
         let (device, mut pick) = (self.device.runtime(), self.pick.clone());
         let mut launches = Launches::new(device, &plan.temporaries);
-        for group in plan.steps.iter().map(|step| &step.group) {
-            let mut reached = group.body.family().to_string();
+        for nest in plan.steps.iter().map(|step| &step.nest) {
+            let mut reached = nest.body.family().to_string();
             log.push(reached.clone());
             if devices::compiles(&self.device) {
-                let profile = pick.profile(group, &self.target)?;
+                let profile = pick.profile(nest, &self.target)?;
                 *log.last_mut().unwrap() += &format!(".{profile}");
                 reached += &format!("/{}/{:?}", profile.template, self.target.processor);
-                let routine = templates::build(&profile, group, &self.target)?;
+                let routine = templates::build(&profile, nest, &self.target)?;
                 // The target may not be the device's own.
                 let source = vcl_generator::print(&routine, &self.target);
-                launches.push(&device.compile_source(&routine, source)?, group)?;
+                launches.push(&device.compile_source(&routine, source)?, nest)?;
             } else {
-                launches.push_host(group)?;
+                launches.push_host(nest)?;
             }
             *outcome.reached.entry(reached).or_default() += 1;
         }
@@ -193,15 +193,15 @@ impl Runner {
 type Failure = Box<dyn std::error::Error>;
 
 impl Pick {
-    fn profile(&mut self, group: &Group, target: &Target) -> Result<Profile, Failure> {
+    fn profile(&mut self, nest: &Nest, target: &Target) -> Result<Profile, Failure> {
         Ok(match self {
-            Self::Generic => templates::generic(group, target)?,
-            Self::Forced(settings) => templates::resolve(&settings.parse()?, group, target)?,
+            Self::Generic => templates::generic(nest, target)?,
+            Self::Forced(settings) => templates::resolve(&settings.parse()?, nest, target)?,
             Self::Drawn(rng) => {
                 // A group that has no generic profile is a failure in itself.
-                templates::generic(group, target)?;
+                templates::generic(nest, target)?;
                 let mut by_template = BTreeMap::<_, Vec<_>>::new();
-                for profile in templates::space(group, target) {
+                for profile in templates::space(nest, target) {
                     by_template
                         .entry(profile.template)
                         .or_default()

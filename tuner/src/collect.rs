@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use vcl_generator::{Group, Profile, Target, templates};
+use vcl_generator::{Nest, Profile, Target, templates};
 
 use crate::lab::DeviceLab;
 use crate::search::{finish, retime};
@@ -41,8 +41,8 @@ impl Sampling {
 
     /// A candidate's place in the draw: its predicted time's logarithm, less Gumbel noise that
     /// is the same at every shape.
-    fn place(&self, group: &Group, profile: &Profile, microseconds: f64) -> f64 {
-        let text = format!("{} {:?} {profile}", self.seed, group.statements);
+    fn place(&self, nest: &Nest, profile: &Profile, microseconds: f64) -> f64 {
+        let text = format!("{} {:?} {profile}", self.seed, nest.statements);
         let lot = xxhash_rust::xxh3::xxh3_64(text.as_bytes());
         let uniform = (lot as f64 + 1.0) / u64::MAX as f64;
         microseconds.ln() + DRAW_SPREAD * (-uniform.ln()).ln()
@@ -50,18 +50,18 @@ impl Sampling {
 }
 
 impl Tuner {
-    fn sample(&self, group: &Group, target: &Target, sampling: &Sampling) -> Result<Field> {
-        let mut profiles = match is_trivial(group) {
+    fn sample(&self, nest: &Nest, target: &Target, sampling: &Sampling) -> Result<Field> {
+        let mut profiles = match is_trivial(nest) {
             true => Vec::new(),
-            false => templates::space(group, target),
+            false => templates::space(nest, target),
         };
-        let mut space = self.blank_space(&profiles, group, target)?;
+        let mut space = self.blank_space(&profiles, nest, target)?;
         if profiles.len() > sampling.profiles {
             let place = |candidate, profile| match space.is_generic(candidate) {
                 true => f64::NEG_INFINITY,
                 false => {
                     let time = self.ranker().microseconds(&space, candidate);
-                    sampling.place(group, profile, time)
+                    sampling.place(nest, profile, time)
                 }
             };
             let mut drawn: Vec<_> = (space.candidates.iter().zip(&profiles))
@@ -76,11 +76,11 @@ impl Tuner {
         Ok(self.recall(space, profiles))
     }
 
-    /// Tries and records a sample of a group's candidates, the generic one among them, leaving
+    /// Tries and records a sample of a nest's candidates, the generic one among them, leaving
     /// out those recorded before. Stores no winner. Returns how many it tried.
     pub fn collect(
         &self,
-        group: &Group,
+        nest: &Nest,
         target: &Target,
         sampling: &Sampling,
         session: &Session<'_>,
@@ -89,7 +89,7 @@ impl Tuner {
             mut space,
             profiles,
             id,
-        } = self.sample(group, target, sampling)?;
+        } = self.sample(nest, target, sampling)?;
         let untried = self.untried_in_order(&space);
         if untried.is_empty() || !sampling.has_time() {
             return Ok(0);
@@ -98,7 +98,7 @@ impl Tuner {
             title: space.problem.title(),
             trials: untried.len(),
         });
-        let mut lab = DeviceLab::new(self.workshop(group, target, session), &profiles, &id, true);
+        let mut lab = DeviceLab::new(self.workshop(nest, target, session), &profiles, &id, true);
         lab.sweep(&mut space, &untried, &|| sampling.has_time())?;
         let ranked = self.favourites_first(&space, space.timed().map(|(index, _)| index));
         let with_time = |index: usize| Some((index, space.candidates[index].microseconds()?));
@@ -116,7 +116,7 @@ impl Tuner {
     /// nothing. Candidates that share code fall in one part. Returns how many it compiled.
     pub fn precompile(
         &self,
-        group: &Group,
+        nest: &Nest,
         target: &Target,
         sampling: &Sampling,
         [part, parts]: [u64; 2],
@@ -126,11 +126,11 @@ impl Tuner {
             space,
             profiles,
             id,
-        } = self.sample(group, target, sampling)?;
+        } = self.sample(nest, target, sampling)?;
         if !sampling.has_time() {
             return Ok(0);
         }
-        let lab = DeviceLab::new(self.workshop(group, target, session), &profiles, &id, true);
+        let lab = DeviceLab::new(self.workshop(nest, target, session), &profiles, &id, true);
         let is_mine = |&index: &usize| {
             space.candidates[index].outcome.is_none() && lab.code_number(index) % parts == part
         };

@@ -1,6 +1,6 @@
 //! What can go wrong while choosing, tuning or sharing results.
 
-use vcl_generator::profile::Unfit;
+use vcl_generator::templates::profile::Unfit;
 
 /// An error of this crate. A candidate that fails is an [`crate::Outcome`] instead.
 #[derive(Debug, thiserror::Error)]

@@ -1,7 +1,7 @@
 //! Decides between a program's resident plan and its split plan.
 
 use vcl_generator::plan::Fusion;
-use vcl_generator::{Family, Group, Plan, Program, Target, plan, templates};
+use vcl_generator::{Family, Nest, Plan, Program, Target, plan, templates};
 
 use crate::rank::roofline;
 use crate::space::digest;
@@ -27,35 +27,35 @@ enum Plans {
 struct Rivals {
     resident: Plan,
     split: Plan,
-    /// The first resident group's.
+    /// The first resident nest's.
     problem: Problem,
     /// Names all the programs that share the decision.
     key: String,
 }
 
-pub(crate) fn groups(plan: &Plan) -> impl Iterator<Item = &Group> {
-    plan.steps.iter().map(|step| &step.group)
+pub(crate) fn groups(plan: &Plan) -> impl Iterator<Item = &Nest> {
+    plan.steps.iter().map(|step| &step.nest)
 }
 
 impl Plans {
     fn of(program: &Program, target: &Target) -> Self {
         let resident = plan(program, target, Fusion::Resident);
-        let Some(group) = groups(&resident).find(|group| group.body.family() == Family::Resident)
+        let Some(nest) = groups(&resident).find(|nest| nest.body.family() == Family::Resident)
         else {
             return Self::One(resident);
         };
         let split = plan(program, target, Fusion::Split);
-        let fits = |plan| groups(plan).all(|group| templates::generic(group, target).is_ok());
+        let fits = |plan| groups(plan).all(|nest| templates::generic(nest, target).is_ok());
         if !fits(&resident) {
             return Self::One(split);
         }
-        if !fits(&split) || is_trivial(group) {
+        if !fits(&split) || is_trivial(nest) {
             return Self::One(resident);
         }
-        let class = |group| Problem::of(group, target).class_key();
+        let class = |nest| Problem::of(nest, target).class_key();
         let key = digest(&groups(&resident).map(class).collect::<String>());
         Self::Two(Box::new(Rivals {
-            problem: Problem::of(group, target),
+            problem: Problem::of(nest, target),
             resident,
             split,
             key,
@@ -79,7 +79,7 @@ impl Rivals {
     }
 }
 
-/// A plan's time, and the searches behind it. A trivial group has none.
+/// A plan's time, and the searches behind it. A trivial nest has none.
 pub(crate) struct Timed {
     microseconds: f64,
     pub searches: Vec<Option<(Choice, Field)>>,
@@ -126,7 +126,7 @@ impl Tuner {
             match self.race(&rivals, target, effort, &Session::default()) {
                 Ok((decision, _)) => return Ok(decision),
                 Err(error) if self.device.is_lost() => return Err(error),
-                // Choosing the groups' profiles meets the same failure, and reports it.
+                // Choosing the nests' profiles meets the same failure, and reports it.
                 Err(_) => {}
             }
         }
@@ -135,7 +135,7 @@ impl Tuner {
         Ok(rivals.decide(fusion, Origin::Predicted))
     }
 
-    /// Tunes a program's groups, and where it has two plans, times them against each other.
+    /// Tunes a program's nests, and where it has two plans, times them against each other.
     pub(crate) fn tune_program(
         &self,
         program: &Program,
@@ -173,7 +173,7 @@ impl Tuner {
             ))
         };
         let first: Result<_> = tune(favourite);
-        let floor = |group| roofline(&self.machine, &Problem::of(group, target), 2);
+        let floor = |nest| roofline(&self.machine, &Problem::of(nest, target), 2);
         let floor: f64 = groups(rivals.plan(other)).map(floor).sum();
         // Only a peak that the driver gave is sure enough to rule a plan out.
         let beaten =
@@ -202,13 +202,13 @@ impl Tuner {
             microseconds: 0.0,
             searches: Vec::new(),
         };
-        for group in groups(plan) {
-            if is_trivial(group) {
-                timed.microseconds += self.estimate(group, target)?;
+        for nest in groups(plan) {
+            if is_trivial(nest) {
+                timed.microseconds += self.estimate(nest, target)?;
                 timed.searches.push(None);
                 continue;
             }
-            let (choice, field) = self.search(group, target, effort, session)?;
+            let (choice, field) = self.search(nest, target, effort, session)?;
             let winner = field
                 .position(&choice.profile)
                 .map(|index| &field.space.candidates[index]);
@@ -224,7 +224,7 @@ impl Tuner {
     fn by_estimate(&self, rivals: &Rivals, target: &Target) -> Result<[Fusion; 2]> {
         let total = |plan| {
             groups(plan)
-                .map(|group| self.estimate(group, target))
+                .map(|nest| self.estimate(nest, target))
                 .sum::<Result<f64>>()
         };
         Ok(match total(&rivals.split)? < total(&rivals.resident)? {
@@ -233,9 +233,9 @@ impl Tuner {
         })
     }
 
-    /// The least predicted time among a group's candidates.
-    fn estimate(&self, group: &Group, target: &Target) -> Result<f64> {
-        let space = self.field(group, target)?.space;
+    /// The least predicted time among a nest's candidates.
+    fn estimate(&self, nest: &Nest, target: &Target) -> Result<f64> {
+        let space = self.field(nest, target)?.space;
         let usable = space
             .candidates
             .iter()

@@ -1,6 +1,6 @@
 //! Internal to vcl: ranking, search and the store of tuned results.
 //!
-//! A [`Tuner`] lists a group's profiles as a [`Space`]. A [`Ranker`] predicts their times from
+//! A [`Tuner`] lists a nest's profiles as a [`Space`]. A [`Ranker`] predicts their times from
 //! their features, a [`search`] has the most hopeful compiled and timed, and a [`Database`]
 //! keeps every outcome and the winner.
 

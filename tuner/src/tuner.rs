@@ -1,11 +1,11 @@
-//! Chooses a group's profile: forced, stored, predicted or tuned, else generic.
+//! Chooses a nest's profile: forced, stored, predicted or tuned, else generic.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use serde::{Deserialize, Serialize};
-use vcl_generator::{Group, Profile, Settings, Target, print, templates};
+use vcl_generator::{Nest, Profile, Settings, Target, print, templates};
 use vcl_runtime::{Device, Module};
 
 use crate::lab::{DeviceLab, Workshop, nothing_worked};
@@ -56,7 +56,7 @@ pub enum Origin {
     Generic,
 }
 
-/// A profile that fits a group, compiled.
+/// A profile that fits a nest, compiled.
 #[derive(Clone)]
 pub struct Choice {
     /// The profile.
@@ -77,7 +77,7 @@ pub struct Tuner {
     embedded: Mutex<Vec<Entry>>,
 }
 
-/// A group's space, with the profile of each candidate.
+/// A nest's space, with the profile of each candidate.
 #[derive(Clone)]
 pub(crate) struct Field {
     pub space: Space,
@@ -91,22 +91,22 @@ impl Field {
     }
 }
 
-pub(crate) fn candidate_of(profile: &Profile, group: &Group, target: &Target) -> Result<Candidate> {
+pub(crate) fn candidate_of(profile: &Profile, nest: &Nest, target: &Target) -> Result<Candidate> {
     let params = profile.params().map(|(key, value)| (key.to_owned(), value));
     Ok(Candidate {
         profile: Settings {
             template: Some(profile.template.to_owned()),
             params: params.collect(),
         },
-        derived: (&templates::workload(profile, group, target)?).into(),
+        derived: (&templates::workload(profile, nest, target)?).into(),
         compiled: None,
         outcome: None,
     })
 }
 
-/// Whether a group has so little to do that no profile is better than another.
-pub(crate) fn is_trivial(group: &Group) -> bool {
-    group.body.rank == 0 || [group.rows, group.cols, group.depth].contains(&0)
+/// Whether a nest has so little to do that no profile is better than another.
+pub(crate) fn is_trivial(nest: &Nest) -> bool {
+    nest.body.rank == 0 || [nest.rows, nest.cols, nest.depth].contains(&0)
 }
 
 impl Tuner {
@@ -166,31 +166,31 @@ impl Tuner {
         count
     }
 
-    /// Chooses and compiles a profile that fits the group.
+    /// Chooses and compiles a profile that fits the nest.
     pub fn choose(
         &self,
-        group: &Group,
+        nest: &Nest,
         target: &Target,
         mode: Mode,
         forced: Option<&Settings>,
     ) -> Result<Choice> {
         if let Some(settings) = forced {
-            let profile = templates::resolve(settings, group, target)?;
-            return self.compile(profile, Origin::Forced, group, target);
+            let profile = templates::resolve(settings, nest, target)?;
+            return self.compile(profile, Origin::Forced, nest, target);
         }
-        let generic = templates::generic(group, target)?;
-        if mode != Mode::Off && !is_trivial(group) {
-            let mut stored = self.stored(group, target);
+        let generic = templates::generic(nest, target)?;
+        if mode != Mode::Off && !is_trivial(nest) {
+            let mut stored = self.stored(nest, target);
             stored.retain(|(_, origin)| *origin == Origin::Tuned || mode == Mode::Predict);
             for (profile, origin) in stored {
-                if let Ok(choice) = self.compile(profile, origin, group, target) {
+                if let Ok(choice) = self.compile(profile, origin, nest, target) {
                     return Ok(choice);
                 }
             }
             let session = Session::default();
             let tuned = mode
                 .effort()
-                .map(|effort| self.search(group, target, effort, &session));
+                .map(|effort| self.search(nest, target, effort, &session));
             match tuned {
                 Some(Ok((choice, _))) => return Ok(choice),
                 Some(Err(error)) if self.device.is_lost() => return Err(error),
@@ -198,23 +198,23 @@ impl Tuner {
                 Some(Err(error)) => eprintln!("vcl: warning: not tuned: {error}"),
                 None => {}
             }
-            let mut field = self.field(group, target)?;
-            if let Some(choice) = self.predict(&mut field, group, target, &session) {
+            let mut field = self.field(nest, target)?;
+            if let Some(choice) = self.predict(&mut field, nest, target, &session) {
                 self.keep(&field.space.problem, &choice.profile, None);
                 return Ok(choice);
             }
         }
-        self.compile(generic, Origin::Generic, group, target)
+        self.compile(generic, Origin::Generic, nest, target)
     }
 
     fn compile(
         &self,
         profile: Profile,
         origin: Origin,
-        group: &Group,
+        nest: &Nest,
         target: &Target,
     ) -> Result<Choice> {
-        let routine = templates::build(&profile, group, target)?;
+        let routine = templates::build(&profile, nest, target)?;
         let module = self
             .device
             .compile_source(&routine, print(&routine, target))?;
@@ -240,10 +240,10 @@ impl Tuner {
     }
 
     /// The kept profiles that fit this call, the best claim first.
-    pub(crate) fn stored(&self, group: &Group, target: &Target) -> Vec<(Profile, Origin)> {
-        let problem = Problem::of(group, target);
+    pub(crate) fn stored(&self, nest: &Nest, target: &Target) -> Vec<(Profile, Origin)> {
+        let problem = Problem::of(nest, target);
         let fitting = |entry: Entry| {
-            let profile = templates::resolve(&entry.choice.parse().ok()?, group, target).ok()?;
+            let profile = templates::resolve(&entry.choice.parse().ok()?, nest, target).ok()?;
             let origin = entry
                 .microseconds
                 .map_or(Origin::Predicted, |_| Origin::Tuned);
@@ -278,24 +278,24 @@ impl Tuner {
         self.store.write(|database| database.put_entry(&entry));
     }
 
-    /// The group's space, with what earlier searches of these very sizes found.
-    pub(crate) fn field(&self, group: &Group, target: &Target) -> Result<Field> {
-        self.field_of(templates::space(group, target), group, target)
+    /// The nest's space, with what earlier searches of these very sizes found.
+    pub(crate) fn field(&self, nest: &Nest, target: &Target) -> Result<Field> {
+        self.field_of(templates::space(nest, target), nest, target)
     }
 
     /// The space of `profiles`, with nothing compiled or timed.
     pub(crate) fn blank_space(
         &self,
         profiles: &[Profile],
-        group: &Group,
+        nest: &Nest,
         target: &Target,
     ) -> Result<Space> {
         let candidates = profiles
             .iter()
-            .map(|profile| candidate_of(profile, group, target));
+            .map(|profile| candidate_of(profile, nest, target));
         Ok(Space {
             machine: self.machine.clone(),
-            problem: Problem::of(group, target),
+            problem: Problem::of(nest, target),
             candidates: candidates.collect::<Result<_>>()?,
         })
     }
@@ -303,10 +303,10 @@ impl Tuner {
     pub(crate) fn field_of(
         &self,
         profiles: Vec<Profile>,
-        group: &Group,
+        nest: &Nest,
         target: &Target,
     ) -> Result<Field> {
-        let space = self.blank_space(&profiles, group, target)?;
+        let space = self.blank_space(&profiles, nest, target)?;
         Ok(self.recall(space, profiles))
     }
 
@@ -333,7 +333,7 @@ impl Tuner {
 
     pub(crate) fn workshop<'a>(
         &'a self,
-        group: &'a Group,
+        nest: &'a Nest,
         target: &'a Target,
         session: &'a Session<'a>,
     ) -> Workshop<'a> {
@@ -342,7 +342,7 @@ impl Tuner {
             machine: &self.machine,
             store: &self.store,
             session,
-            group,
+            nest,
             target,
         }
     }
@@ -351,7 +351,7 @@ impl Tuner {
     pub(crate) fn predict(
         &self,
         field: &mut Field,
-        group: &Group,
+        nest: &Nest,
         target: &Target,
         session: &Session<'_>,
     ) -> Option<Choice> {
@@ -363,7 +363,7 @@ impl Tuner {
         for candidate in space.candidates.iter_mut().filter(|each| !each.failed()) {
             candidate.outcome = None;
         }
-        let mut lab = DeviceLab::new(self.workshop(group, target, session), profiles, id, false);
+        let mut lab = DeviceLab::new(self.workshop(nest, target, session), profiles, id, false);
         let budget = Budget::predict(space);
         let index = Search::new(space, self.ranker()).predict(&mut lab, &budget)?;
         Some(Choice {
@@ -376,14 +376,14 @@ impl Tuner {
     /// Searches with timings, and stores the winner.
     pub(crate) fn search(
         &self,
-        group: &Group,
+        nest: &Nest,
         target: &Target,
         effort: Effort,
         session: &Session<'_>,
     ) -> Result<(Choice, Field)> {
-        templates::generic(group, target)?;
-        let mut field = self.field(group, target)?;
-        let stored = self.stored(group, target);
+        templates::generic(nest, target)?;
+        let mut field = self.field(nest, target)?;
+        let stored = self.stored(nest, target);
         let incumbent = stored
             .first()
             .and_then(|(profile, _)| field.position(profile));
@@ -392,7 +392,7 @@ impl Tuner {
             profiles,
             id,
         } = &mut field;
-        let mut lab = DeviceLab::new(self.workshop(group, target, session), profiles, id, true);
+        let mut lab = DeviceLab::new(self.workshop(nest, target, session), profiles, id, true);
         let budget = match effort {
             Effort::Quick => Some(Budget::quick(space)),
             Effort::Full => Some(Budget::full(space)),
@@ -420,7 +420,7 @@ impl Tuner {
             &profile,
             space.candidates[winner].microseconds(),
         );
-        let choice = self.compile(profile, Origin::Tuned, group, target)?;
+        let choice = self.compile(profile, Origin::Tuned, nest, target)?;
         drop(lab);
         Ok((choice, field))
     }

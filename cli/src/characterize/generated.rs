@@ -3,9 +3,9 @@
 use std::collections::{BTreeSet, HashMap};
 
 use anyhow::Result;
+use vcl_generator::kernel::routine::{Arg, Kernel};
 use vcl_generator::plan::Fusion;
-use vcl_generator::routine::{Arg, Kernel};
-use vcl_generator::{Group, Plan, Shape, Storage, Target, templates};
+use vcl_generator::{Nest, Plan, Shape, Storage, Target, templates};
 use vcl_tuner::dynamic::{Memory, compile};
 
 use super::Args;
@@ -28,15 +28,15 @@ pub fn characterize(args: &Args) -> Result<Vec<Report>> {
     let plan = vcl_generator::plan(&bound.program, &target, Fusion::Resident);
     let mut memory = memory(&bound, &plan)?;
     let (mut reports, mut transfers) = (Vec::new(), Transfers::default());
-    for group in plan.steps.iter().map(|step| &step.group) {
-        let routine = templates::build(&args.profile.choose(group, &target)?, group, &target)?;
+    for nest in plan.steps.iter().map(|step| &step.nest) {
+        let routine = templates::build(&args.profile.choose(nest, &target)?, nest, &target)?;
         let program = compile(&routine, &target, &args.compile.options())?;
-        for (kernel, launch) in memory.launches(&routine, group, 0) {
+        for (kernel, launch) in memory.launches(&routine, nest, 0) {
             let run = args.finish(memory.run(&program, &launch, &args.settings()))?;
             reports.push(Report {
                 run,
                 heading: routine.heading.clone(),
-                host_to_device: transfers.note(&bound, group, kernel, reports.len()),
+                host_to_device: transfers.note(&bound, nest, kernel, reports.len()),
                 device_to_host: 0,
             });
         }
@@ -77,13 +77,13 @@ struct Transfers {
 
 impl Transfers {
     /// Returns how many operands are sent for this launch.
-    fn note(&mut self, bound: &Bound, group: &Group, kernel: &Kernel, launch: usize) -> u64 {
+    fn note(&mut self, bound: &Bound, nest: &Nest, kernel: &Kernel, launch: usize) -> u64 {
         let before = self.sent.len();
         for param in &kernel.params {
             let Arg::Array(array) = param.arg else {
                 continue;
             };
-            let storage = group.arrays[array].storage;
+            let storage = nest.arrays[array].storage;
             if let Storage::Operand(index) = storage
                 && !bound.storage(index).is_blank()
             {

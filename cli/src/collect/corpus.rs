@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use fastrand::Rng;
 use vcl_generator::plan::Fusion;
-use vcl_generator::{Group, Target, plan};
+use vcl_generator::{Nest, Target, plan};
 
 use super::shapes;
 use crate::statements::StatementArgs;
@@ -83,8 +83,8 @@ impl Line {
         })
     }
 
-    /// The groups of its plans at each of `count` shapes.
-    pub fn groups(&self, count: u32, seed: u64, target: &Target) -> Result<Vec<Group>> {
+    /// The nests of its plans at each of `count` shapes.
+    pub fn groups(&self, count: u32, seed: u64, target: &Target) -> Result<Vec<Nest>> {
         let mut groups = Vec::new();
         for operands in self.draw(count, seed, target) {
             let statements = StatementArgs {
@@ -97,7 +97,7 @@ impl Line {
                 .bind()
                 .with_context(|| format!("line {} of the corpus", self.number))?;
             let steps = plan(&bound.program, target, Fusion::Resident).steps;
-            groups.extend(steps.into_iter().map(|step| step.group));
+            groups.extend(steps.into_iter().map(|step| step.nest));
         }
         Ok(groups)
     }
@@ -141,7 +141,7 @@ mod tests {
             assert_eq!(draws, line.draw(2, 7, &target));
             assert_ne!(draws, line.draw(2, 8, &target));
             let groups = line.groups(2, 7, &target).unwrap();
-            families.extend(groups.iter().map(|group| group.body.family()));
+            families.extend(groups.iter().map(|nest| nest.body.family()));
         }
         families.remove(&vcl_generator::Family::Scalar);
         assert_eq!(families.len(), vcl_generator::Family::ALL.len() - 1);

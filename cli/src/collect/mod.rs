@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
-use vcl_generator::{Family, Group, Target, templates};
+use vcl_generator::{Family, Nest, Target, templates};
 use vcl_tuner::{Sampling, Session, Tuner};
 
 use self::corpus::Corpus;
@@ -154,16 +154,16 @@ impl Args {
         let groups = self.groups(&target)?;
         let tuner = Tuner::with_database(device.runtime().clone(), self.store.open()?);
         let mut totals = Totals::default();
-        for group in &groups {
+        for nest in &groups {
             let variants = match self.compile_only {
-                true => tuner.precompile(group, &target, &sampling, self.shard, session),
-                false => tuner.collect(group, &target, &sampling, session),
+                true => tuner.precompile(nest, &target, &sampling, self.shard, session),
+                false => tuner.collect(nest, &target, &sampling, session),
             };
             match variants {
                 Err(vcl_tuner::Error::Runtime(error)) if !device.runtime().is_lost() => {
                     eprintln!(
                         "warning: leaving out `{}`: {error}",
-                        group.statements.join("; ")
+                        nest.statements.join("; ")
                     );
                 }
                 variants => {
@@ -180,8 +180,8 @@ impl Args {
         Ok(totals)
     }
 
-    /// This shard's groups. Timing shards take whole programs, whose shapes share binaries.
-    fn groups(&self, target: &Target) -> Result<Vec<Group>> {
+    /// This shard's nests. Timing shards take whole programs, whose shapes share binaries.
+    fn groups(&self, target: &Target) -> Result<Vec<Nest>> {
         let corpus = self
             .corpus
             .as_deref()
@@ -191,9 +191,9 @@ impl Args {
         } else {
             self.shard
         };
-        let wanted = |group: &Group| {
-            (self.family.is_empty() || self.family.contains(&group.body.family()))
-                && templates::generic(group, target).is_ok()
+        let wanted = |nest: &Nest| {
+            (self.family.is_empty() || self.family.contains(&nest.body.family()))
+                && templates::generic(nest, target).is_ok()
         };
         let mut groups = Vec::new();
         for (_, line) in (0..)

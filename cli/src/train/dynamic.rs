@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use rayon::prelude::*;
-use vcl_generator::{Group, Target};
+use vcl_generator::{Nest, Target};
 use vcl_tuner::dynamic::{add_tier, stand_in};
 use vcl_tuner::{Problem, Space};
 
@@ -46,13 +46,13 @@ impl DynamicArgs {
         for space in &mut spaces {
             timed += space.timed().count();
             let target = stand_in(&space.machine);
-            if let Some(group) = self.group_of(&space.problem, &corpus, &target)? {
+            if let Some(nest) = self.group_of(&space.problem, &corpus, &target)? {
                 let candidates = space
                     .candidates
                     .par_iter_mut()
                     .filter(|each| each.microseconds().is_some());
                 enriched += candidates
-                    .map(|each| usize::from(add_tier(each, &group, &target)))
+                    .map(|each| usize::from(add_tier(each, &nest, &target)))
                     .sum::<usize>();
             }
         }
@@ -69,18 +69,18 @@ impl DynamicArgs {
         problem: &Problem,
         corpus: &Corpus,
         target: &Target,
-    ) -> Result<Option<Group>> {
-        let is_it = |group: &Group| {
-            let drawn = Problem::of(group, target);
+    ) -> Result<Option<Nest>> {
+        let is_it = |nest: &Nest| {
+            let drawn = Problem::of(nest, target);
             drawn.title() == problem.title() && drawn.alignment == problem.alignment
         };
         for line in &corpus.lines {
-            if let Some(group) = line
+            if let Some(nest) = line
                 .groups(self.shapes, self.seed, target)?
                 .into_iter()
                 .find(is_it)
             {
-                return Ok(Some(group));
+                return Ok(Some(nest));
             }
         }
         Ok(None)

@@ -1,21 +1,21 @@
-//! A group that tasks are still being added to.
+//! A nest that tasks are still being added to.
 
 use std::collections::HashMap;
 
 use super::graph::{Graph, Task, Work};
 use super::rules::Refusal;
-use crate::group::{ArrayType, Axis, Body, Level, Op, Store, Value, ValueId};
-use crate::number::Input;
+use crate::plan::nest::{ArrayType, Axis, Body, Level, Op, Store, Value, ValueId};
+use crate::program::number::Input;
 use crate::program::{Expr, NodeId};
 use crate::{Elem, Shape, Storage, View};
 
-/// The axis of the group along which each axis of a value lies.
+/// The axis of the nest along which each axis of a value lies.
 pub(super) type Axes = [Option<Axis>; 2];
 
 pub(super) const STRAIGHT: Axes = [Some(Axis::Row), Some(Axis::Col)];
 pub(super) const CROSSED: Axes = [Some(Axis::Col), Some(Axis::Row)];
 
-/// A view laid along a group's axes.
+/// A view laid along a nest's axes.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Access {
     pub view: View,
@@ -27,7 +27,7 @@ pub(super) struct Access {
 }
 
 impl Access {
-    /// Whether the two reach the same element at every place in the group.
+    /// Whether the two reach the same element at every place in the nest.
     fn coincides(&self, other: &Self) -> bool {
         let key = |access: &Self| {
             (
@@ -40,7 +40,7 @@ impl Access {
         key(self) == key(other) && !self.factor && !other.factor
     }
 
-    /// How strongly a matrix prefers the group's present orientation; negative if it would
+    /// How strongly a matrix prefers the nest's present orientation; negative if it would
     /// rather have rows and columns swapped.
     pub fn preference(&self) -> isize {
         let bytes = self.view.elem.bytes() as isize;
@@ -71,16 +71,16 @@ pub(super) struct Draft {
 pub(super) struct Added {
     /// The task's target, with its layout settled.
     pub target: View,
-    /// Whether it takes a value that the group stores.
+    /// Whether it takes a value that the nest stores.
     pub continues: bool,
-    /// Whether it uses cells that the group already had.
+    /// Whether it uses cells that the nest already had.
     pub shares_cells: bool,
     /// The sum of [`Access::preference`] over its matrices.
     pub preference: isize,
 }
 
 impl Draft {
-    /// An empty group over a shape laid along `axes`.
+    /// An empty nest over a shape laid along `axes`.
     pub fn new(shape: Shape, axes: Axes) -> Self {
         let mut extents = [1, 1];
         for (axis, extent) in axes.into_iter().flatten().zip(shape.extents()) {
@@ -100,7 +100,7 @@ impl Draft {
         }
     }
 
-    /// Whether a task that reads and writes these views must run after this group, or in it.
+    /// Whether a task that reads and writes these views must run after this nest, or in it.
     pub fn precedes(&self, reads: &[View], target: &View) -> bool {
         let written = self
             .body
@@ -253,7 +253,7 @@ impl Lowering<'_> {
             .iter()
             .any(|other| other.view.may_overlap(&target) && !other.coincides(&access))
         {
-            return Err("it overwrites elements that the group before uses elsewhere");
+            return Err("it overwrites elements that the kernel before uses elsewhere");
         }
         let array = self.draft.array(access);
         self.draft.body.stores.retain(|store| store.array != array);
@@ -318,7 +318,7 @@ impl Lowering<'_> {
         Ok(value)
     }
 
-    /// Reads memory, or takes the value that the group is going to store there.
+    /// Reads memory, or takes the value that the nest is going to store there.
     fn load(&mut self, view: View, axes: Axes) -> Result<ValueId, Refusal> {
         let access = self.draft.access(view, axes);
         self.added.preference += access.preference();
@@ -337,7 +337,7 @@ impl Lowering<'_> {
                 self.added.shares_cells |= access.level == Level::Cell;
                 Ok(self.cast(store.value, view.elem))
             }
-            Some(_) => Err("it reads elements that the group before computes elsewhere"),
+            Some(_) => Err("it reads elements that the kernel before computes elsewhere"),
         }
     }
 

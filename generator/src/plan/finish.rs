@@ -1,4 +1,4 @@
-//! Turns drafts into groups: drops what nobody reads, simplifies domains, and assigns
+//! Turns drafts into nests: drops what nobody reads, simplifies domains, and assigns
 //! temporaries.
 
 use std::collections::{HashMap, HashSet};
@@ -6,9 +6,9 @@ use std::sync::Arc;
 
 use super::draft::Draft;
 use super::{Plan, Step, Temporary};
-use crate::group::{Array, Axis, Level, Op, ValueId};
-use crate::number::Input;
-use crate::{Group, Program, Storage};
+use crate::plan::nest::{Array, Axis, Level, Op, ValueId};
+use crate::program::number::Input;
+use crate::{Nest, Program, Storage};
 
 pub(super) fn finish(program: &Program, mut drafts: Vec<Draft>) -> Plan {
     let mut read = HashSet::new();
@@ -30,7 +30,7 @@ pub(super) fn finish(program: &Program, mut drafts: Vec<Draft>) -> Plan {
         flatten(&mut draft);
         Step {
             split: draft.split.filter(|_| index > 0),
-            group: group(program, draft),
+            nest: nest(program, draft),
         }
     };
     Plan {
@@ -200,7 +200,7 @@ fn flatten(draft: &mut Draft) {
     }
 }
 
-fn group(program: &Program, mut draft: Draft) -> Group {
+fn nest(program: &Program, mut draft: Draft) -> Nest {
     let mut arrays = Vec::new();
     for (access, ty) in draft.accesses.iter().zip(&mut draft.body.arrays) {
         // An axis of one element has a stride of 0 here, and may be called contiguous.
@@ -226,7 +226,7 @@ fn group(program: &Program, mut draft: Draft) -> Group {
         Input::Given(index) => (input, program.number_names[index].as_str().into()),
         Input::Derived(_) => (input, "size".into()),
     };
-    Group {
+    Nest {
         body: Arc::new(draft.body),
         rows: draft.extents[0],
         cols: draft.extents[1],

@@ -1,11 +1,11 @@
-//! What one group may hold: the guarantees of [`Body`], and the limits of one kernel.
+//! What one nest may hold: the guarantees of [`Body`], and the limits of one kernel.
 
 use super::Fusion;
 use super::draft::Draft;
-use crate::group::{Body, Level, Op};
+use crate::plan::nest::{Body, Level, Op};
 use crate::{Family, Target};
 
-/// Why a task cannot join a group, in words for `explain`.
+/// Why a task cannot join a nest, in words for `explain`.
 pub(super) type Refusal = &'static str;
 
 /// The most argument bytes that an array takes: a pointer, an offset and two strides. A
@@ -21,7 +21,7 @@ const USEFUL_BYTES: usize = 1024;
 
 /// These bound compile time and the depth of recursion over an expression.
 const TASK_NODES: usize = 128;
-const GROUP_VALUES: usize = 320;
+const NEST_VALUES: usize = 320;
 
 const MAX_SWEEPS: usize = 4;
 
@@ -57,7 +57,7 @@ impl Limits {
             .count();
         let bytes =
             (body.arrays.len() + reductions) * ARRAY_BYTES + draft.inputs.len() * INPUT_BYTES;
-        if bytes > self.argument_bytes || body.values.len() > GROUP_VALUES {
+        if bytes > self.argument_bytes || body.values.len() > NEST_VALUES {
             return Err("one kernel cannot take more operands or operations");
         }
         check_order(body)?;
@@ -98,7 +98,7 @@ fn check_order(body: &Body) -> Result<(), Refusal> {
         ties.push(match value.op {
             Op::Load(array) if body.writes(array) => Some((
                 value.level,
-                "it overwrites elements that the group before reads for many results",
+                "it overwrites elements that the kernel before reads for many results",
             )),
             Op::Reduce {
                 over,
@@ -108,7 +108,7 @@ fn check_order(body: &Body) -> Result<(), Refusal> {
                 used_at(ties[operand.0], over)?;
                 (value.level != Level::Row).then_some((
                     value.level,
-                    "it needs a reduction that the group before must finish first",
+                    "it needs a reduction that the kernel before must finish first",
                 ))
             }
             op => op.operands().iter().try_fold(None, |tie, operand| {

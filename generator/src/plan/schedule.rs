@@ -1,12 +1,12 @@
-//! Places each task in a group: an earlier one where that is right and saves traffic.
+//! Places each task in a nest: an earlier one where that is right and saves traffic.
 
 use super::draft::{Added, Axes, CROSSED, Draft, STRAIGHT};
 use super::graph::{Graph, Task, Work};
 use super::rules::{Limits, Refusal};
-use crate::group::Axis;
+use crate::plan::nest::Axis;
 use crate::{Shape, View};
 
-/// How many of the latest groups a task may join.
+/// How many of the latest nests a task may join.
 const LOOKBACK: usize = 8;
 
 const OTHER_SHAPE: Refusal = "it runs over another shape";
@@ -63,14 +63,14 @@ impl Schedule<'_> {
         }
     }
 
-    /// A group of this task alone, with its columns along most of its matrices' memory.
+    /// A nest of this task alone, with its columns along most of its matrices' memory.
     fn open(&self, task: &Task) -> (Draft, Added) {
         let shape = self.domain(task);
         let along = |axes: Axes| {
             let mut draft = Draft::new(shape, axes);
             let added = draft
                 .add(self.graph, &self.targets, task, axes)
-                .expect("a task fits an empty group");
+                .expect("a task fits an empty nest");
             (draft, added)
         };
         match shape {
@@ -131,9 +131,9 @@ impl Schedule<'_> {
         } else if product && !added.continues {
             Err("it does not use the product before it")
         } else if !product && added.preference < 0 {
-            Err("its matrices run across those of the group before")
+            Err("its matrices run across those of the kernel before")
         } else if rank == 2 && !added.shares_cells && joined.body.family() != draft.body.family() {
-            Err("it shares no matrix with the group before")
+            Err("it shares no matrix with the kernel before")
         } else {
             Ok((joined, added))
         }

@@ -1,16 +1,18 @@
-//! Templates, which turn a group and a profile into a routine.
+//! Templates, which turn a nest and a profile into a routine.
 
 mod product;
+pub mod profile;
 mod sweep;
 mod values;
+pub mod workload;
 
-use crate::profile::{Parameters, Unfit};
-use crate::{Group, Profile, Routine, Settings, Target, Workload};
+use crate::templates::profile::{Parameters, Unfit};
+use crate::{Nest, Profile, Routine, Settings, Target, Workload};
 
-/// A group on a device: what a template is asked about.
+/// A nest on a device: what a template is asked about.
 #[derive(Clone, Copy)]
 pub(crate) struct Job<'a> {
-    pub group: &'a Group,
+    pub nest: &'a Nest,
     pub target: &'a Target,
 }
 
@@ -19,7 +21,7 @@ fn floor_power(count: usize) -> usize {
     1 << count.max(1).ilog2()
 }
 
-/// One way to carry out groups, implemented by the struct of its parameters.
+/// One way to carry out nests, implemented by the struct of its parameters.
 pub(crate) trait Template: Parameters {
     const NAME: &'static str;
 
@@ -36,7 +38,7 @@ pub(crate) trait Template: Parameters {
     /// profile may hold any values at all.
     fn check(&self, job: Job<'_>) -> Result<(), Unfit>;
 
-    /// Builds a checked profile. Of the group's sizes it may use only the class, since the
+    /// Builds a checked profile. Of the nest's sizes it may use only the class, since the
     /// routine goes on to serve every call of that class that passes the check.
     fn build(&self, job: Job<'_>) -> Routine;
 
@@ -112,9 +114,9 @@ fn serving(job: Job<'_>) -> impl Iterator<Item = &'static Entry> {
     TEMPLATES.iter().filter(move |entry| (entry.serves)(job))
 }
 
-/// Every profile worth trying for a group, the generic ones included. All fit it.
-pub fn space(group: &Group, target: &Target) -> Vec<Profile> {
-    let job = Job { group, target };
+/// Every profile worth trying for a nest, the generic ones included. All fit it.
+pub fn space(nest: &Nest, target: &Target) -> Vec<Profile> {
+    let job = Job { nest, target };
     let mut profiles: Vec<_> = serving(job)
         .flat_map(|entry| [entry.generic, entry.space])
         .flat_map(|list| list(job))
@@ -124,9 +126,9 @@ pub fn space(group: &Group, target: &Target) -> Vec<Profile> {
     profiles
 }
 
-/// A sound profile that depends only on the group and the target.
-pub fn generic(group: &Group, target: &Target) -> Result<Profile, Unfit> {
-    let job = Job { group, target };
+/// A sound profile that depends only on the nest and the target.
+pub fn generic(nest: &Nest, target: &Target) -> Result<Profile, Unfit> {
+    let job = Job { nest, target };
     check_types(job)?;
     let first = serving(job).find_map(|entry| (entry.generic)(job).into_iter().next());
     first.ok_or_else(|| Unfit::new("no template fits these sizes on this device"))
@@ -134,7 +136,7 @@ pub fn generic(group: &Group, target: &Target) -> Result<Profile, Unfit> {
 
 fn check_types(job: Job<'_>) -> Result<(), Unfit> {
     let doubles = job
-        .group
+        .nest
         .body
         .values
         .iter()
@@ -143,8 +145,8 @@ fn check_types(job: Job<'_>) -> Result<(), Unfit> {
 }
 
 /// Whether a profile fits a call's sizes, strides and alignment, and the device.
-pub fn check(profile: &Profile, group: &Group, target: &Target) -> Result<(), Unfit> {
-    let job = Job { group, target };
+pub fn check(profile: &Profile, nest: &Nest, target: &Target) -> Result<(), Unfit> {
+    let job = Job { nest, target };
     let entry = Entry::named(profile.template)?;
     check_types(job)?;
     Unfit::unless(
@@ -154,7 +156,7 @@ pub fn check(profile: &Profile, group: &Group, target: &Target) -> Result<(), Un
     (entry.check)(&profile.values, job)
 }
 
-/// Checks that some template has all of these settings, before there is a group to fit.
+/// Checks that some template has all of these settings, before there is a nest to fit.
 pub fn check_keys(settings: &Settings) -> Result<(), Unfit> {
     matching(settings, TEMPLATES.iter()).map(drop)
 }
@@ -187,10 +189,10 @@ fn matching(
     Ok(matching)
 }
 
-/// Completes settings to a profile that fits the group. The parameters left out come from a
+/// Completes settings to a profile that fits the nest. The parameters left out come from a
 /// generic profile if that fits, else from the first in the space that does.
-pub fn resolve(settings: &Settings, group: &Group, target: &Target) -> Result<Profile, Unfit> {
-    let job = Job { group, target };
+pub fn resolve(settings: &Settings, nest: &Nest, target: &Target) -> Result<Profile, Unfit> {
+    let job = Job { nest, target };
     let mut refusal = None;
     for entry in matching(settings, serving(job))? {
         let blank = Profile {
@@ -205,7 +207,7 @@ pub fn resolve(settings: &Settings, group: &Group, target: &Target) -> Result<Pr
                 let given = settings.params.iter().find(|(name, _)| name == key);
                 *value = given.map_or(*value, |(_, value)| *value);
             }
-            match check(&profile, group, target) {
+            match check(&profile, nest, target) {
                 Ok(()) => return Ok(profile),
                 Err(unfit) => refusal.get_or_insert(unfit),
             };
@@ -215,26 +217,26 @@ pub fn resolve(settings: &Settings, group: &Group, target: &Target) -> Result<Pr
 }
 
 /// Builds the routine for a profile.
-pub fn build(profile: &Profile, group: &Group, target: &Target) -> Result<Routine, Unfit> {
-    check(profile, group, target)?;
+pub fn build(profile: &Profile, nest: &Nest, target: &Target) -> Result<Routine, Unfit> {
+    check(profile, nest, target)?;
     let mut routine =
-        (Entry::named(profile.template)?.build)(&profile.values, Job { group, target });
-    routine.heading = group
+        (Entry::named(profile.template)?.build)(&profile.values, Job { nest, target });
+    routine.heading = nest
         .statements
         .iter()
         .map(|text| text.to_string())
         .collect();
     routine
         .heading
-        .push(format!("{}: {profile}", group.body.family()));
+        .push(format!("{}: {profile}", nest.body.family()));
     Ok(routine)
 }
 
 /// The derived features of a profile.
-pub fn workload(profile: &Profile, group: &Group, target: &Target) -> Result<Workload, Unfit> {
-    check(profile, group, target)?;
+pub fn workload(profile: &Profile, nest: &Nest, target: &Target) -> Result<Workload, Unfit> {
+    check(profile, nest, target)?;
     Ok((Entry::named(profile.template)?.workload)(
         &profile.values,
-        Job { group, target },
+        Job { nest, target },
     ))
 }

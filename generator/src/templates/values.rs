@@ -1,24 +1,24 @@
-//! Evaluates a group's fused values inside a kernel. Every template's operands and
+//! Evaluates a nest's fused values inside a kernel. Every template's operands and
 //! epilogues come from here.
 
 use std::collections::HashMap;
 
-use crate::Group;
-use crate::group::{ArrayType, Axis, Level, Op, Store, ValueId};
-use crate::ir::{Builder, Ptr, Val};
-use crate::routine::Size;
+use crate::Nest;
+use crate::kernel::ir::{Builder, Ptr, Val};
+use crate::kernel::routine::Size;
+use crate::plan::nest::{ArrayType, Axis, Level, Op, Store, ValueId};
 
-/// A group's arrays and sizes, as one kernel sees them.
+/// A nest's arrays and sizes, as one kernel sees them.
 #[derive(Clone, Copy)]
 pub(crate) struct Operands<'k> {
     pub k: &'k Builder,
-    pub group: &'k Group,
+    pub nest: &'k Nest,
 }
 
 impl<'k> Operands<'k> {
     /// The number of rows or columns.
     pub fn extent(self, axis: Axis) -> Val<'k> {
-        match extent(self.group, axis) {
+        match extent(self.nest, axis) {
             Size::Fixed(extent) => self.k.index(extent),
             _ => self.k.extent(axis),
         }
@@ -26,15 +26,15 @@ impl<'k> Operands<'k> {
 
     /// An array's stride along an axis, as a constant where its type fixes it.
     fn stride(self, array: usize, axis: Axis) -> Val<'k> {
-        let ArrayType { level, unit, .. } = self.group.body.arrays[array];
+        let ArrayType { level, unit, .. } = self.nest.body.arrays[array];
         if unit == Some(axis) {
             self.k.index(1)
-        } else if !level.varies(axis) || extent(self.group, axis) == Size::Fixed(1) {
+        } else if !level.varies(axis) || extent(self.nest, axis) == Size::Fixed(1) {
             self.k.index(0)
         } else {
             let word = if unit.is_some() { "pitch" } else { "stride" };
             self.k.size(
-                &format!("{}_{word}", self.group.arrays[array].name),
+                &format!("{}_{word}", self.nest.arrays[array].name),
                 &Size::Stride(array, axis),
             )
         }
@@ -43,9 +43,9 @@ impl<'k> Operands<'k> {
     /// The first element of an array.
     fn start(self, array: usize) -> Ptr<'k> {
         self.k.array(
-            &self.group.arrays[array].name,
+            &self.nest.arrays[array].name,
             array,
-            self.group.body.arrays[array].elem,
+            self.nest.body.arrays[array].elem,
         )
     }
 
@@ -57,7 +57,7 @@ impl<'k> Operands<'k> {
     }
 
     /// The values of `width` columns of one row. On a GPU, `col` is a multiple of `width`,
-    /// which is at most [`Group::alignment`].
+    /// which is at most [`Nest::alignment`].
     pub fn at(self, row: Val<'k>, col: Val<'k>, width: usize) -> Values<'k> {
         Values {
             operands: self,
@@ -76,14 +76,14 @@ impl<'k> Operands<'k> {
 }
 
 /// An extent, which a body of low rank fixes at 1.
-pub(crate) fn extent(group: &Group, axis: Axis) -> Size {
-    match (group.body.rank, axis) {
+pub(crate) fn extent(nest: &Nest, axis: Axis) -> Size {
+    match (nest.body.rank, axis) {
         (0, _) | (1, Axis::Row) => Size::Fixed(1),
         _ => Size::Extent(axis),
     }
 }
 
-/// A group's values at one place, each computed when it is first asked for.
+/// A nest's values at one place, each computed when it is first asked for.
 ///
 /// Values that vary along columns are `width` wide, and the rest are scalars. Reductions and
 /// products are not computed here: the template [`Values::set`]s them. A clone made inside a
@@ -130,11 +130,11 @@ impl<'k> Values<'k> {
         if let Some(&value) = self.known.get(&id) {
             return value;
         }
-        let Operands { k, group } = self.operands;
-        let value = match group.body[id].op {
+        let Operands { k, nest } = self.operands;
+        let value = match nest.body[id].op {
             Op::Load(array) => self.load(array),
             Op::Constant(number) => k.number(number),
-            Op::Input(input) => k.input(&group.inputs[input].1, input, group.body[id].elem),
+            Op::Input(input) => k.input(&nest.inputs[input].1, input, nest.body[id].elem),
             Op::Position(axis) => self.position(axis),
             Op::Unary(op, a) => self.get(a).unary(op),
             Op::Binary(op, a, b) => self.get(a).binary(op, self.get(b)),
@@ -157,7 +157,7 @@ impl<'k> Values<'k> {
     /// Computes now, of what `roots` need, every value that passes `wanted` and awaits no
     /// reduction or product.
     fn prepare(&mut self, roots: &[ValueId], wanted: impl Fn(ValueId) -> bool) {
-        let body = &self.operands.group.body;
+        let body = &self.operands.nest.body;
         let computed = |id: ValueId| !matches!(body[id].op, Op::Reduce { .. } | Op::Product { .. });
         let ids = (0..body.values.len()).map(ValueId);
         let mut needed = vec![false; body.values.len()];
@@ -187,18 +187,18 @@ impl<'k> Values<'k> {
 
     /// Hoists the values of one level, and the uniform ones, that `roots` need.
     pub fn hoist(&mut self, roots: &[ValueId], level: Level) {
-        let body = &self.operands.group.body;
+        let body = &self.operands.nest.body;
         self.prepare(roots, |id| body[id].level.join(level) == level);
     }
 
     /// Issues the loads that `roots` need, ahead of any arithmetic or store.
     pub fn fetch(&mut self, roots: &[ValueId]) {
-        let body = &self.operands.group.body;
+        let body = &self.operands.nest.body;
         self.prepare(roots, |id| matches!(body[id].op, Op::Load(_)));
     }
 
     fn load(&self, array: usize) -> Val<'k> {
-        let ArrayType { level, unit, .. } = self.operands.group.body.arrays[array];
+        let ArrayType { level, unit, .. } = self.operands.nest.body.arrays[array];
         let place = self.operands.element(array, self.row, self.col);
         if !level.varies(Axis::Col) {
             place.load(1)
@@ -212,7 +212,7 @@ impl<'k> Values<'k> {
     /// Writes a store's value here. Whatever reads the same array must be computed first.
     fn write(&mut self, store: Store) {
         let value = self.get(store.value);
-        let ArrayType { level, unit, .. } = self.operands.group.body.arrays[store.array];
+        let ArrayType { level, unit, .. } = self.operands.nest.body.arrays[store.array];
         let place = self.operands.element(store.array, self.row, self.col);
         if !level.varies(Axis::Col) {
             place.store(value);
@@ -228,7 +228,7 @@ impl<'k> Values<'k> {
 
     /// Computes and then writes every store of a level.
     pub fn write_all(&mut self, level: Level) {
-        let body = &self.operands.group.body;
+        let body = &self.operands.nest.body;
         body.stores_at(level)
             .for_each(|store| _ = self.get(store.value));
         body.stores_at(level).for_each(|store| self.write(store));

@@ -1,9 +1,9 @@
 //! The sweep templates' profiles fit their devices, and real compilers accept what they print.
 
 use vcl_features::{Language, Module, Options};
-use vcl_generator::{Group, Profile, Settings, Target, print, templates};
+use vcl_generator::{Nest, Profile, Settings, Target, print, templates};
 
-use crate::support::{group, nvrtc};
+use crate::support::{nest, nvrtc};
 
 /// Between them, these reach every template, type, reduction and kind of lowering.
 const PROGRAMS: [(&str, &str); 12] = [
@@ -46,19 +46,19 @@ const PROGRAMS: [(&str, &str); 12] = [
 ];
 
 /// The generic profile for some targets, and one from inside the space for the others.
-fn sample(group: &Group, target: &Target) -> Profile {
+fn sample(nest: &Nest, target: &Target) -> Profile {
     if target.sm == 75 || target.is_cpu() {
-        return templates::generic(group, target).unwrap();
+        return templates::generic(nest, target).unwrap();
     }
-    let mut space = templates::space(group, target);
+    let mut space = templates::space(nest, target);
     space.swap_remove(space.len() / 3)
 }
 
 fn for_sources(target: &Target, compile: impl Fn(&str) -> Result<(), vcl_features::Error>) {
     for (text, operands) in PROGRAMS {
-        let group = group(text, operands);
+        let nest = nest(text, operands);
         let source = print(
-            &templates::build(&sample(&group, target), &group, target).unwrap(),
+            &templates::build(&sample(&nest, target), &nest, target).unwrap(),
             target,
         );
         if let Err(error) = compile(&source) {
@@ -96,9 +96,9 @@ fn every_profile_of_a_space_fits_a_small_device_and_builds() {
         ..Target::opencl_gpu()
     };
     for (text, operands) in PROGRAMS {
-        let group = group(text, operands);
-        for profile in templates::space(&group, &small).iter().step_by(5) {
-            let routine = templates::build(profile, &group, &small).unwrap();
+        let nest = nest(text, operands);
+        for profile in templates::space(&nest, &small).iter().step_by(5) {
+            let routine = templates::build(profile, &nest, &small).unwrap();
             assert!(
                 routine.kernels.iter().all(|kernel| kernel.group_size <= 64),
                 "{text}: {profile}"
@@ -110,14 +110,14 @@ fn every_profile_of_a_space_fits_a_small_device_and_builds() {
 #[test]
 fn a_gpu_with_any_group_size_has_a_generic_profile() {
     for (text, operands) in PROGRAMS {
-        let group = group(text, operands);
+        let nest = nest(text, operands);
         for max_group_size in [1, 16, 24, 192] {
             let target = Target {
                 max_group_size,
                 ..Target::opencl_gpu()
             };
-            let profile = templates::generic(&group, &target).unwrap();
-            for kernel in templates::build(&profile, &group, &target).unwrap().kernels {
+            let profile = templates::generic(&nest, &target).unwrap();
+            for kernel in templates::build(&profile, &nest, &target).unwrap().kernels {
                 assert!(kernel.group_size as usize <= max_group_size, "{profile}");
             }
         }
@@ -128,11 +128,11 @@ fn a_gpu_with_any_group_size_has_a_generic_profile() {
 fn every_profile_of_a_space_reads_back_from_its_text() {
     let long = ("y = 2 * x", "x=f32:1000000000");
     for (text, operands) in PROGRAMS.into_iter().chain([long]) {
-        let group = group(text, operands);
+        let nest = nest(text, operands);
         for target in [Target::cuda(90), Target::opencl_cpu(2)] {
-            for profile in templates::space(&group, &target) {
+            for profile in templates::space(&nest, &target) {
                 let settings: Settings = profile.to_string().parse().unwrap();
-                assert_eq!(templates::resolve(&settings, &group, &target), Ok(profile));
+                assert_eq!(templates::resolve(&settings, &nest, &target), Ok(profile));
             }
         }
     }

@@ -1,8 +1,8 @@
-//! Which groups and temporaries the planner makes.
+//! Which nests and temporaries the planner makes.
 
 use vcl_generator::Family::{Columns, Matrix, Product, Reduction, Resident, Rows, Scalar, Vector};
+use vcl_generator::kernel::routine::Arg;
 use vcl_generator::plan::Fusion;
-use vcl_generator::routine::Arg;
 use vcl_generator::{Family, Plan, Target, templates};
 
 use crate::support::{plan, program};
@@ -11,7 +11,7 @@ const OPERANDS: &str = "A=f32:64x64 B=f32:64x64 M=f32:64x64 F=f32:64x64:col a=f3
     p=f32:64 q=f32:64 r=f32:64 t=f32:64 x=f32:64 y=f32:64 z=f32:64";
 
 fn outline(plan: &Plan) -> (Vec<Family>, Vec<usize>) {
-    let families = plan.steps.iter().map(|step| step.group.body.family());
+    let families = plan.steps.iter().map(|step| step.nest.body.family());
     (
         families.collect(),
         plan.temporaries
@@ -117,9 +117,9 @@ fn common_and_unused_values_are_not_computed_twice() {
     assert_eq!(outline(&plan), (vec![Rows], vec![]));
     assert_eq!(
         plan.steps[0]
-            .group
+            .nest
             .body
-            .reductions(vcl_generator::group::Level::Row)
+            .reductions(vcl_generator::plan::nest::Level::Row)
             .count(),
         1
     );
@@ -136,8 +136,8 @@ fn long_sums_split_at_the_argument_limit_and_reuse_temporaries() {
     assert!(plan.steps.len() < 30 && plan.temporaries.len() == 2);
     for step in &plan.steps {
         let routine = templates::build(
-            &templates::generic(&step.group, &target).unwrap(),
-            &step.group,
+            &templates::generic(&step.nest, &target).unwrap(),
+            &step.nest,
             &target,
         )
         .unwrap();

@@ -1,13 +1,13 @@
 //! Products get the template that the device allows, and NVRTC compiles each well.
 
-use vcl_generator::{Elem, Group, Target, print, templates};
+use vcl_generator::{Elem, Nest, Target, print, templates};
 
-use crate::support::{group, nvrtc};
+use crate::support::{nest, nvrtc};
 
 /// `C = A * B`, with each factor's layout as a suffix.
-fn product(elem: Elem, [rows, cols, depth]: [usize; 3], [left, right]: [&str; 2]) -> Group {
+fn product(elem: Elem, [rows, cols, depth]: [usize; 3], [left, right]: [&str; 2]) -> Nest {
     let operands = format!("A={elem}:{rows}x{depth}{left} B={elem}:{depth}x{cols}{right}");
-    group("C = A * B", &operands)
+    nest("C = A * B", &operands)
 }
 
 fn with_tf32(sm: u32) -> Target {
@@ -63,14 +63,14 @@ fn every_shape_has_a_generic_profile_and_bounded_scratch() {
     for target in [small, Target::opencl_cpu(4), with_tf32(90)] {
         for elem in [Elem::Bf16, Elem::F32, Elem::F64] {
             for shape in shapes {
-                let group = product(elem, shape, ["", ":col"]);
-                templates::generic(&group, &target).unwrap();
-                let space = templates::space(&group, &target);
+                let nest = product(elem, shape, ["", ":col"]);
+                templates::generic(&nest, &target).unwrap();
+                let space = templates::space(&nest, &target);
                 assert!(space.len() <= 400, "{} for {shape:?}", space.len());
                 for profile in space {
-                    let workload = templates::workload(&profile, &group, &target).unwrap();
+                    let workload = templates::workload(&profile, &nest, &target).unwrap();
                     assert!(workload.group_size <= target.max_group_size as f64);
-                    assert!(workload.scratch_bytes <= 3.0 * group.bytes(), "{profile}");
+                    assert!(workload.scratch_bytes <= 3.0 * nest.bytes(), "{profile}");
                     assert!((0.0..=1.0).contains(&workload.utilization), "{profile}");
                 }
             }
@@ -116,10 +116,10 @@ fn nvrtc_compiles_each_template_without_spills() {
     ];
     for (architecture, template, elem, shape, layouts, mark) in variants {
         let target = with_tf32(architecture[3..5].parse().unwrap());
-        let group = product(elem, shape, layouts);
+        let nest = product(elem, shape, layouts);
         let settings = format!("template={template}").parse().unwrap();
-        let profile = templates::resolve(&settings, &group, &target).unwrap();
-        let routine = templates::build(&profile, &group, &target).unwrap();
+        let profile = templates::resolve(&settings, &nest, &target).unwrap();
+        let routine = templates::build(&profile, &nest, &target).unwrap();
         let compiled = nvrtc
             .compile(&print(&routine, &target), architecture, &[])
             .unwrap();

@@ -2,12 +2,12 @@
 
 use vcl_generator::{Target, print, templates};
 
-use crate::support::group;
+use crate::support::nest;
 
 fn source(text: &str, operands: &str, settings: &str, target: &Target) -> String {
-    let group = group(text, operands);
-    let profile = templates::resolve(&settings.parse().unwrap(), &group, target).unwrap();
-    print(&templates::build(&profile, &group, target).unwrap(), target)
+    let nest = nest(text, operands);
+    let profile = templates::resolve(&settings.parse().unwrap(), &nest, target).unwrap();
+    print(&templates::build(&profile, &nest, target).unwrap(), target)
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use vcl_features::Nvrtc;
 use vcl_generator::bind::{self, Described, Operand};
 use vcl_generator::plan::Fusion;
-use vcl_generator::{Elem, Group, Plan, Program, Shape, Storage, Target, View};
+use vcl_generator::{Elem, Nest, Plan, Program, Shape, Storage, Target, View};
 use vcl_syntax::Origin;
 
 /// Binds statements to operands such as `A=f32:64x32:col x=f32:32 s=f32`.
@@ -66,10 +66,10 @@ pub fn plan(text: &str, operands: &str) -> Plan {
 }
 
 /// The one group of a program that fuses whole.
-pub fn group(text: &str, operands: &str) -> Group {
+pub fn nest(text: &str, operands: &str) -> Nest {
     let mut plan = plan(text, operands);
     assert_eq!(plan.steps.len(), 1, "{text}");
-    plan.steps.remove(0).group
+    plan.steps.remove(0).nest
 }
 
 /// NVRTC, or `None` with a notice if it is missing and `VCL_NVRTC` does not promise it.

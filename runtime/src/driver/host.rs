@@ -1,4 +1,4 @@
-//! The host's memory, and the threads that run its groups.
+//! The host's memory, and the threads that run its nests.
 
 use std::alloc::{self, Layout};
 use std::sync::OnceLock;
@@ -6,10 +6,10 @@ use std::{ptr, slice, thread};
 
 use rayon::{ThreadPool, ThreadPoolBuilder};
 use smallvec::SmallVec;
-use vcl_generator::{Group, Number, Target};
+use vcl_generator::{Nest, Number, Target};
 
 use super::{Driver, Handle, Queue};
-use crate::{Backend, Error, Hardware, Info, Result, host};
+use crate::{Backend, Error, Hardware, Info, Result};
 
 /// The alignment of allocations, and the room before each that holds its size.
 const HEADER: usize = 64;
@@ -62,17 +62,17 @@ fn no_thread(error: impl std::fmt::Display) -> Error {
     Error::Driver(format!("cannot start a thread: {error}"))
 }
 
-/// Runs a group to its end.
+/// Runs a nest to its end.
 ///
 /// # Safety
-/// As for [`host::run`].
-pub(crate) unsafe fn run(group: &Group, arrays: &[Handle], inputs: &[Number]) -> Result<()> {
+/// As for [`vcl_host::run`].
+pub(crate) unsafe fn run(nest: &Nest, arrays: &[Handle], inputs: &[Number]) -> Result<()> {
     let work = || {
         let arrays: SmallVec<[_; 16]> = arrays.iter().map(|&at| at as *mut u8).collect();
         // SAFETY: the caller's promise.
-        unsafe { host::run(group, &arrays, inputs) }
+        unsafe { vcl_host::run(nest, &arrays, inputs) }
     };
-    if !host::is_parallel(group) {
+    if !vcl_host::is_parallel(nest) {
         work();
         return Ok(());
     }

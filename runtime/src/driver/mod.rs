@@ -45,7 +45,7 @@ pub(crate) mod opencl;
 use std::time::Duration;
 
 use vcl_generator::Elem;
-use vcl_generator::routine::Kernel;
+use vcl_generator::kernel::routine::Kernel;
 
 use crate::binaries::Binary;
 use crate::{Info, KernelResources, Result};

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use vcl::{bf16, f16};
-use vcl_generator::group::{Array, ArrayType, Axis, Body, Level, Op, Store, Value, ValueId};
-use vcl_generator::{Binary, Elem, Group, Storage};
+use vcl_generator::plan::nest::{Array, ArrayType, Axis, Body, Level, Op, Store, Value, ValueId};
+use vcl_generator::{Binary, Elem, Nest, Storage};
 use vcl_runtime::{Buffer, Device, Launches, Module};
 
 /// What fills the gaps around and between an array's lines. It is NaN in every float type.
@@ -33,7 +33,7 @@ pub struct Form {
 
 impl Form {
     /// The group for these rows, columns and depth.
-    pub fn group(self, [rows, cols, depth]: [usize; 3]) -> Group {
+    pub fn nest(self, [rows, cols, depth]: [usize; 3]) -> Nest {
         let matrix = |rows: usize, cols: usize, transposed| match transposed {
             true => (Level::Cell, Some(Axis::Row), [1, rows + self.margin]),
             false => (Level::Cell, Some(Axis::Col), [cols + self.margin, 1]),
@@ -59,7 +59,7 @@ impl Form {
                 name: name.into(),
             });
         }
-        Group {
+        Nest {
             body: Arc::new(self.with_values(body)),
             rows,
             cols,
@@ -110,9 +110,9 @@ struct Contents {
 
 impl Contents {
     /// Floats in (-1, 1) that use every bit, or integers of the whole range, amid poison.
-    fn noise(group: &Group, array: usize) -> Self {
-        let (elem, place) = (group.body.arrays[array].elem, group.arrays[array].clone());
-        let [rows, cols] = group.extents_of(array);
+    fn noise(nest: &Nest, array: usize) -> Self {
+        let (elem, place) = (nest.body.arrays[array].elem, nest.arrays[array].clone());
+        let [rows, cols] = nest.extents_of(array);
         let span = |extent: usize, axis: usize| extent.saturating_sub(1) * place.strides[axis];
         let len = place.offset + span(rows, 0) + span(cols, 1) + 1;
         let bytes = vec![POISON; len * elem.bytes()];
@@ -181,7 +181,7 @@ fn unit_roundoff(elem: Elem) -> f64 {
 
 /// One product with its operands and its reference result.
 pub struct Case {
-    pub group: Group,
+    pub nest: Nest,
     before: Vec<Contents>,
     /// For each cell, what each store must leave there.
     expected: Vec<Vec<Expected>>,
@@ -190,16 +190,16 @@ pub struct Case {
 impl Case {
     /// Only `tf32` lets the factors be rounded: the bounds are otherwise far too tight for it.
     pub fn new(form: Form, extents: [usize; 3], tf32: bool) -> Self {
-        let group = form.group(extents);
-        let noise = |array| Contents::noise(&group, array);
-        let before: Vec<_> = (0..group.arrays.len()).map(noise).collect();
+        let nest = form.nest(extents);
+        let noise = |array| Contents::noise(&nest, array);
+        let before: Vec<_> = (0..nest.arrays.len()).map(noise).collect();
         let expected = if form.elem.is_float() {
-            expect_floats(form, &group, &before, tf32)
+            expect_floats(form, &nest, &before, tf32)
         } else {
-            expect_integers(&group, &before)
+            expect_integers(&nest, &before)
         };
         Self {
-            group,
+            nest,
             before,
             expected,
         }
@@ -212,8 +212,8 @@ impl Case {
             .map_err(|error| error.to_string())?;
         let mut allowed = self.before.clone();
         for (cell, expected) in self.expected.iter().enumerate() {
-            let (row, col) = (cell / self.group.cols, cell % self.group.cols);
-            for (Store { array, .. }, expected) in self.group.body.stores.iter().zip(expected) {
+            let (row, col) = (cell / self.nest.cols, cell % self.nest.cols);
+            for (Store { array, .. }, expected) in self.nest.body.stores.iter().zip(expected) {
                 let found = &after[*array];
                 let right = match *expected {
                     Expected::Bits(bits) => found.bits(row, col) == bits,
@@ -241,7 +241,7 @@ impl Case {
             buffers[buffers.len() - 1].write(0, &contents.bytes)?;
         }
         let mut launches = Launches::new(device, &[]);
-        launches.push(module, &self.group)?;
+        launches.push(module, &self.nest)?;
         let buffer = |storage| match storage {
             Storage::Operand(array) => &buffers[array],
             _ => unreachable!("every array is an operand"),
@@ -256,33 +256,33 @@ impl Case {
 }
 
 /// The left factor's rows and the right factor's columns.
-fn lines<X>(group: &Group, read: impl Fn(usize, usize, usize) -> X) -> [Vec<Vec<X>>; 2] {
-    let depth = || 0..group.depth;
+fn lines<X>(nest: &Nest, read: impl Fn(usize, usize, usize) -> X) -> [Vec<Vec<X>>; 2] {
+    let depth = || 0..nest.depth;
     let row = |row| depth().map(|at| read(A, row, at)).collect();
     let col = |col| depth().map(|at| read(B, at, col)).collect();
     [
-        (0..group.rows).map(row).collect(),
-        (0..group.cols).map(col).collect(),
+        (0..nest.rows).map(row).collect(),
+        (0..nest.cols).map(col).collect(),
     ]
 }
 
-fn expect_integers(group: &Group, before: &[Contents]) -> Vec<Vec<Expected>> {
-    let [rows, cols] = lines(group, |array, i, j| before[array].bits(i, j));
+fn expect_integers(nest: &Nest, before: &[Contents]) -> Vec<Vec<Expected>> {
+    let [rows, cols] = lines(nest, |array, i, j| before[array].bits(i, j));
     let mask = u64::MAX >> (64 - 8 * before[C].elem.bytes());
     let cell = |cell: usize| {
-        let terms = rows[cell / group.cols].iter().zip(&cols[cell % group.cols]);
+        let terms = rows[cell / nest.cols].iter().zip(&cols[cell % nest.cols]);
         let sum = terms.fold(0, |sum: u64, (a, b)| sum.wrapping_add(a.wrapping_mul(*b)));
         vec![Expected::Bits(sum & mask)]
     };
-    (0..group.rows * group.cols).map(cell).collect()
+    (0..nest.rows * nest.cols).map(cell).collect()
 }
 
-fn expect_floats(form: Form, group: &Group, before: &[Contents], tf32: bool) -> Vec<Vec<Expected>> {
-    let [rows, cols] = lines(group, |array, i, j| before[array].float(i, j));
+fn expect_floats(form: Form, nest: &Nest, before: &[Contents], tf32: bool) -> Vec<Vec<Expected>> {
+    let [rows, cols] = lines(nest, |array, i, j| before[array].float(i, j));
     let summing = 16.0 * unit_roundoff(form.elem.compute());
     let rounding = if tf32 { 2f64.powi(-10) } else { 0.0 };
     let cell = |cell: usize| {
-        let (row, col) = (cell / group.cols, cell % group.cols);
+        let (row, col) = (cell / nest.cols, cell % nest.cols);
         let (mut product, mut magnitude) = (0.0, 0.0);
         for (a, b) in rows[row].iter().zip(&cols[col]) {
             product += a * b;
@@ -299,5 +299,5 @@ fn expect_floats(form: Form, group: &Group, before: &[Contents], tf32: bool) -> 
         let [c, bias, t, v] = [C, BIAS, T, V].map(|array| before[array].float(row, col));
         vec![near((product + c + bias) * t), near(product - v)]
     };
-    (0..group.rows * group.cols).map(cell).collect()
+    (0..nest.rows * nest.cols).map(cell).collect()
 }

@@ -83,14 +83,14 @@ impl Trial {
 
     fn resolve(&self, settings: &str) -> Profile {
         let settings = settings.parse().unwrap();
-        templates::resolve(&settings, &self.cases[0].group, &self.target).unwrap()
+        templates::resolve(&settings, &self.cases[0].nest, &self.target).unwrap()
     }
 
     /// Checks a profile on each shape that it fits.
     fn check(&self, profile: &Profile) {
         let mut modules = HashMap::<String, Arc<Module>>::new();
         for case in &self.cases {
-            let Ok(routine) = templates::build(profile, &case.group, &self.target) else {
+            let Ok(routine) = templates::build(profile, &case.nest, &self.target) else {
                 continue;
             };
             let compile = |source: &String| self.device.compile_source(&routine, source.clone());
@@ -98,7 +98,7 @@ impl Trial {
                 .entry(print(&routine, &self.target))
                 .or_insert_with_key(|source| compile(source).unwrap());
             if let Err(fault) = case.check(&self.device, module) {
-                let extents = [case.group.rows, case.group.cols, case.group.depth];
+                let extents = [case.nest.rows, case.nest.cols, case.nest.depth];
                 let (device, form) = (&self.device, self.form);
                 panic!("{device:?}, {profile}, {form:?}, {extents:?}: {fault}");
             }
@@ -108,7 +108,7 @@ impl Trial {
 
     /// Checks one profile of a template's space, if it has any, chosen by the form alone.
     fn check_sample(&self, template: &str) {
-        let mut space = templates::space(&self.cases[0].group, &self.target);
+        let mut space = templates::space(&self.cases[0].nest, &self.target);
         space.retain(|profile| profile.template == template);
         let seed = format!("{:?}", self.form)
             .bytes()

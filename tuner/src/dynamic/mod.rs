@@ -6,9 +6,9 @@ use std::collections::HashMap;
 
 use vcl_features::dynamic::{Argument, Launch, Program, Run, Settings};
 use vcl_features::{Language, Options, Result};
-use vcl_generator::number::Input;
-use vcl_generator::routine::{Arg, Kernel, Param};
-use vcl_generator::{Dialect, Group, Number, Routine, Storage, Target, print};
+use vcl_generator::kernel::routine::{Arg, Kernel, Param};
+use vcl_generator::program::number::Input;
+use vcl_generator::{Dialect, Nest, Number, Routine, Storage, Target, print};
 
 pub use self::tier::{add_tier, stand_in};
 
@@ -53,21 +53,21 @@ impl Memory {
     pub fn launches<'r>(
         &mut self,
         routine: &'r Routine,
-        group: &Group,
+        nest: &Nest,
         blank: u8,
     ) -> Vec<(&'r Kernel, Launch)> {
         let first_scratch = self.buffers.len();
         let sizes = routine
             .scratch
             .iter()
-            .map(|scratch| scratch.len.eval(group) * scratch.elem.bytes());
+            .map(|scratch| scratch.len.eval(nest) * scratch.elem.bytes());
         self.buffers.extend(sizes.map(|bytes| vec![blank; bytes]));
         let launch = |kernel: &'r Kernel| {
             let arguments = kernel
                 .params
                 .iter()
-                .map(|param| self.argument(param, group, first_scratch));
-            let (groups, size) = (kernel.groups.eval(group) as u64, kernel.group_size.into());
+                .map(|param| self.argument(param, nest, first_scratch));
+            let (groups, size) = (kernel.groups.eval(nest) as u64, kernel.group_size.into());
             let mut launch = Launch::new(
                 &kernel.name,
                 [groups, 1, 1],
@@ -80,20 +80,20 @@ impl Memory {
         routine.kernels.iter().filter_map(launch).collect()
     }
 
-    fn argument(&self, param: &Param, group: &Group, first_scratch: usize) -> Argument {
+    fn argument(&self, param: &Param, nest: &Nest, first_scratch: usize) -> Argument {
         let buffer = if param.written {
             Argument::Buffer
         } else {
             Argument::ReadOnly
         };
         match &param.arg {
-            Arg::Array(array) => buffer(self.positions[&group.arrays[*array].storage]),
+            Arg::Array(array) => buffer(self.positions[&nest.arrays[*array].storage]),
             Arg::Scratch(scratch) => buffer(first_scratch + scratch),
             // Only inline PTX reads one, and that is refused before any argument is bound.
             Arg::TensorMap(_) => Argument::Null,
-            Arg::Size(size) => Argument::Value((size.eval(group) as i64).to_le_bytes().into()),
+            Arg::Size(size) => Argument::Value((size.eval(nest) as i64).to_le_bytes().into()),
             Arg::Input(input) => {
-                let number = match group.inputs[*input].0 {
+                let number = match nest.inputs[*input].0 {
                     Input::Given(given) => self.numbers[given],
                     Input::Derived(number) => number,
                 };

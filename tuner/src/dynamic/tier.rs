@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use vcl_features::FeatureSet;
 use vcl_features::dynamic::{Program, Settings};
-use vcl_generator::{Group, Storage, Target, templates};
+use vcl_generator::{Nest, Storage, Target, templates};
 
 use super::{Memory, compile};
 use crate::lab::operands::Layout;
@@ -42,13 +42,13 @@ pub fn stand_in(machine: &Machine) -> Target {
 
 /// Runs one group of a candidate's main kernel on zeros, and adds its metrics to the static tier as
 /// `dynamic.NAME`, with the time that they took. Returns false if it has no such tier or cannot run.
-pub fn add_tier(candidate: &mut Candidate, group: &Group, target: &Target) -> bool {
+pub fn add_tier(candidate: &mut Candidate, nest: &Nest, target: &Target) -> bool {
     let start = Instant::now();
     let compiled = candidate.compiled.as_mut().map(Arc::make_mut);
     let Some(tier) = compiled.and_then(|compiled| compiled.statics.as_mut()) else {
         return false;
     };
-    let Some(features) = features(&candidate.profile, group, target) else {
+    let Some(features) = features(&candidate.profile, nest, target) else {
         return false;
     };
     let named = features
@@ -59,23 +59,19 @@ pub fn add_tier(candidate: &mut Candidate, group: &Group, target: &Target) -> bo
     true
 }
 
-fn features(
-    profile: &vcl_generator::Settings,
-    group: &Group,
-    target: &Target,
-) -> Option<FeatureSet> {
-    let layout = Layout::of(group);
-    let group = &layout.group;
-    let profile = templates::resolve(profile, group, target).ok()?;
-    let routine = templates::build(&profile, group, target).ok()?;
-    let main = &routine.kernels[templates::workload(&profile, group, target)
+fn features(profile: &vcl_generator::Settings, nest: &Nest, target: &Target) -> Option<FeatureSet> {
+    let layout = Layout::of(nest);
+    let nest = &layout.nest;
+    let profile = templates::resolve(profile, nest, target).ok()?;
+    let routine = templates::build(&profile, nest, target).ok()?;
+    let main = &routine.kernels[templates::workload(&profile, nest, target)
         .ok()?
         .main_kernel];
     let mut memory = Memory::new(&layout.numbers);
-    for array in 0..group.arrays.len() {
+    for array in 0..nest.arrays.len() {
         memory.insert(Storage::Operand(array), vec![0; layout.bytes(array)]);
     }
-    let launches = memory.launches(&routine, group, 0);
+    let launches = memory.launches(&routine, nest, 0);
     let (_, launch) = launches
         .iter()
         .find(|(kernel, _)| kernel.name == main.name)?;
@@ -88,7 +84,7 @@ fn features(
     let per_byte = |name: &str| {
         Some((
             format!("per_byte.{name}"),
-            features.get(name)? * run.groups as f64 / group.bytes(),
+            features.get(name)? * run.groups as f64 / nest.bytes(),
         ))
     };
     let totals: Vec<_> = TOTALS.into_iter().filter_map(per_byte).collect();

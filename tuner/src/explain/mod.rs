@@ -10,7 +10,7 @@ use serde::Serialize;
 use vcl_features::FeatureSet;
 use vcl_generator::plan::{Fusion, Step};
 use vcl_generator::{
-    Dialect, Family, Group, Profile, Program, Settings, Target, plan, print, templates,
+    Dialect, Family, Nest, Profile, Program, Settings, Target, plan, print, templates,
 };
 
 use crate::fusion::{Decision, groups};
@@ -24,7 +24,7 @@ use crate::{Choice, Effort, Mode, Origin, Problem, Result, Session, Space, Tiers
 const RUNNERS_UP: usize = 4;
 
 /// Gives the settings that the user has forced for a group.
-pub type Forced<'a> = &'a dyn Fn(&Group) -> Option<Settings>;
+pub type Forced<'a> = &'a dyn Fn(&Nest) -> Option<Settings>;
 
 /// A program's plan, with the variants of each step and the reasons for its choice.
 #[derive(Clone, Debug, Serialize)]
@@ -123,13 +123,13 @@ impl Explanation {
 
 impl StepReport {
     fn of(step: &Step, target: &Target, chosen: Option<(&Choice, ChoiceReport)>) -> Self {
-        let problem = Problem::of(&step.group, target);
+        let problem = Problem::of(&step.nest, target);
         let source = |dialect| match &chosen {
             Some((choice, _)) if dialect == target.dialect => {
                 Some(choice.module.source().to_owned())
             }
             chosen => portable_source(
-                &step.group,
+                &step.nest,
                 dialect,
                 chosen.as_ref().map(|(choice, _)| &choice.profile),
             ),
@@ -150,10 +150,10 @@ impl StepReport {
 }
 
 /// The source for a stand-in GPU: of `profile` if that fits it, else of the generic one.
-fn portable_source(group: &Group, dialect: Dialect, profile: Option<&Profile>) -> Option<String> {
+fn portable_source(nest: &Nest, dialect: Dialect, profile: Option<&Profile>) -> Option<String> {
     let target = Target::portable(dialect);
-    let build = |profile: &Profile| templates::build(profile, group, &target).ok();
-    let generic = || build(&templates::generic(group, &target).ok()?);
+    let build = |profile: &Profile| templates::build(profile, nest, &target).ok();
+    let generic = || build(&templates::generic(nest, &target).ok()?);
     Some(print(&profile.and_then(build).or_else(generic)?, &target))
 }
 
@@ -173,7 +173,7 @@ impl Tuner {
         };
         let resident = plan(program, target, Fusion::Resident);
         let is_forced =
-            |group: &Group| group.body.family() == Family::Resident && forced(group).is_some();
+            |nest: &Nest| nest.body.family() == Family::Resident && forced(nest).is_some();
         let decision = if groups(&resident).any(is_forced) {
             Decision {
                 plan: resident,
@@ -183,11 +183,11 @@ impl Tuner {
             self.decide(program, target, mode)?
         };
         self.account(&decision, |step| {
-            let group = &step.group;
-            let choice = self.choose(group, target, mode, forced(group).as_ref())?;
-            let mut field = self.field(group, target)?;
+            let nest = &step.nest;
+            let choice = self.choose(nest, target, mode, forced(nest).as_ref())?;
+            let mut field = self.field(nest, target)?;
             if choice.origin == Origin::Predicted {
-                self.show_shortlist(&mut field, group, target);
+                self.show_shortlist(&mut field, nest, target);
             }
             self.report(step, target, &choice, field)
         })
@@ -207,8 +207,8 @@ impl Tuner {
             let (choice, field) = match searches.next().flatten() {
                 Some(search) => search,
                 None => (
-                    self.choose(&step.group, target, Mode::Off, None)?,
-                    self.field_of(Vec::new(), &step.group, target)?,
+                    self.choose(&step.nest, target, Mode::Off, None)?,
+                    self.field_of(Vec::new(), &step.nest, target)?,
                 ),
             };
             self.report(step, target, &choice, field)
@@ -240,9 +240,9 @@ impl Tuner {
     }
 
     /// Gives the candidates that a prediction compiles their features.
-    fn show_shortlist(&self, field: &mut Field, group: &Group, target: &Target) {
+    fn show_shortlist(&self, field: &mut Field, nest: &Nest, target: &Target) {
         let mut rehearsal = field.clone();
-        self.predict(&mut rehearsal, group, target, &Session::default());
+        self.predict(&mut rehearsal, nest, target, &Session::default());
         for (candidate, seen) in field
             .space
             .candidates
@@ -261,7 +261,7 @@ impl Tuner {
         choice: &Choice,
         mut field: Field,
     ) -> Result<StepReport> {
-        let group = &step.group;
+        let nest = &step.nest;
         let chosen = field
             .position(&choice.profile)
             .unwrap_or(field.profiles.len());
@@ -270,17 +270,17 @@ impl Tuner {
             field
                 .space
                 .candidates
-                .push(candidate_of(&choice.profile, group, target)?);
+                .push(candidate_of(&choice.profile, nest, target)?);
         }
         let Field {
             space,
             profiles,
             id,
         } = &mut field;
-        if !is_trivial(group) {
+        if !is_trivial(nest) {
             let session = Session::default();
             let mut lab =
-                DeviceLab::new(self.workshop(group, target, &session), profiles, id, false);
+                DeviceLab::new(self.workshop(nest, target, &session), profiles, id, false);
             for (index, compiled) in lab.inspect(space, &[chosen], Duration::MAX) {
                 space.candidates[index].compiled = compiled.ok();
             }

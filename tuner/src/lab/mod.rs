@@ -149,11 +149,11 @@ impl<'a> DeviceLab<'a> {
         let Workshop {
             device,
             machine,
-            group,
+            nest,
             session,
             ..
         } = roster.workshop;
-        let layout = Layout::of(group);
+        let layout = Layout::of(nest);
         // A CPU's driver generates a kernel's final code at its first launch.
         let operands = machine.cpu.then(|| layout.fresh(device, Signs::Positive));
         let operands = operands.transpose()?;
@@ -180,13 +180,13 @@ impl<'a> DeviceLab<'a> {
         let Workshop {
             device,
             machine,
-            group,
+            nest,
             target,
             ..
         } = self.roster.workshop;
         Ok(match &mut self.rig {
             Some(rig) => rig,
-            empty => empty.insert(Rig::new(device, machine, group, target)?),
+            empty => empty.insert(Rig::new(device, machine, nest, target)?),
         })
     }
 

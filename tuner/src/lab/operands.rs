@@ -8,9 +8,9 @@
 use std::sync::Arc;
 
 use half::{bf16, f16};
-use vcl_generator::group::{Array, Op};
-use vcl_generator::number::Input;
-use vcl_generator::{Elem, Group, Number, Storage};
+use vcl_generator::plan::nest::{Array, Op};
+use vcl_generator::program::number::Input;
+use vcl_generator::{Elem, Nest, Number, Storage};
 use vcl_runtime::{Buffer, Device, Launches, Module};
 
 use crate::Result;
@@ -32,15 +32,15 @@ pub(super) enum Signs {
 
 /// A group moved onto scratch buffers: array `n` lies in `Storage::Operand(n)`.
 pub(crate) struct Layout {
-    pub group: Group,
+    pub nest: Nest,
     /// A value for each of the call's numbers.
     pub numbers: Vec<Number>,
 }
 
 impl Layout {
-    pub fn of(original: &Group) -> Self {
-        let mut group = original.clone();
-        for (index, array) in group.arrays.iter_mut().enumerate() {
+    pub fn of(original: &Nest) -> Self {
+        let mut nest = original.clone();
+        for (index, array) in nest.arrays.iter_mut().enumerate() {
             let bytes = original.body.arrays[index].elem.bytes();
             *array = Array {
                 storage: Storage::Operand(index),
@@ -49,9 +49,9 @@ impl Layout {
             };
         }
         let mut numbers = Vec::new();
-        for value in &group.body.values {
+        for value in &nest.body.values {
             if let Op::Input(input) = value.op
-                && let Input::Given(given) = group.inputs[input].0
+                && let Input::Given(given) = nest.inputs[input].0
             {
                 let number = if value.elem.is_float() { 0.75 } else { 3.0 };
                 let number = Number::from_f64(value.elem, number);
@@ -59,17 +59,17 @@ impl Layout {
                 numbers[given] = number;
             }
         }
-        Self { group, numbers }
+        Self { nest, numbers }
     }
 
     pub fn elem(&self, array: usize) -> Elem {
-        self.group.body.arrays[array].elem
+        self.nest.body.arrays[array].elem
     }
 
     /// Elements from an array's first to its last.
     fn span(&self, array: usize) -> usize {
-        let [rows, cols] = self.group.extents_of(array);
-        let strides = self.group.arrays[array].strides;
+        let [rows, cols] = self.nest.extents_of(array);
+        let strides = self.nest.arrays[array].strides;
         match (rows.checked_sub(1), cols.checked_sub(1)) {
             (Some(i), Some(j)) => i * strides[0] + j * strides[1] + 1,
             _ => 0,
@@ -78,7 +78,7 @@ impl Layout {
 
     /// The size of an array's buffer.
     pub fn bytes(&self, array: usize) -> usize {
-        let end = self.group.arrays[array].offset + self.span(array);
+        let end = self.nest.arrays[array].offset + self.span(array);
         (end * self.elem(array).bytes() + GUARD_BYTES).next_multiple_of(256)
     }
 
@@ -89,18 +89,18 @@ impl Layout {
             self.fill(&buffer, array, signs)?;
             Ok(buffer)
         };
-        (0..self.group.arrays.len()).map(fresh).collect()
+        (0..self.nest.arrays.len()).map(fresh).collect()
     }
 
     /// The launches of a module that was built for the group.
     pub(super) fn launches(&self, device: &Device, module: &Arc<Module>) -> Result<Launches> {
         let mut launches = Launches::new(device, &[]);
-        launches.push(module, &self.group)?;
+        launches.push(module, &self.nest)?;
         Ok(launches)
     }
 
     fn fill(&self, buffer: &Buffer, array: usize, signs: Signs) -> Result<()> {
-        let body = &self.group.body;
+        let body = &self.nest.body;
         let band = if body.writes(array) {
             POISON
         } else {
@@ -110,7 +110,7 @@ impl Layout {
             return Ok(buffer.fill(&[band])?);
         }
         let (elem, span) = (self.elem(array), self.span(array));
-        let start = self.group.arrays[array].offset * elem.bytes();
+        let start = self.nest.arrays[array].offset * elem.bytes();
         let end = start + span * elem.bytes();
         buffer.write(0, &vec![band; start])?;
         buffer.write(end, &vec![band; self.bytes(array) - end])?;
@@ -127,8 +127,8 @@ impl Layout {
         const SAMPLES: usize = 251;
         let Array {
             offset, strides, ..
-        } = &self.group.arrays[array];
-        let ([rows, cols], elem) = (self.group.extents_of(array), self.elem(array));
+        } = &self.nest.arrays[array];
+        let ([rows, cols], elem) = (self.nest.extents_of(array), self.elem(array));
         let count = rows * cols;
         let read = |index: usize| {
             let position = offset + index / cols * strides[0] + index % cols * strides[1];

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use vcl_generator::group::{Array, ArrayType, Axis, Body, Level, Op, Store, Value, ValueId};
-use vcl_generator::number::Input;
+use vcl_generator::plan::nest::{Array, ArrayType, Axis, Body, Level, Op, Store, Value, ValueId};
 use vcl_generator::program::Reduction;
-use vcl_generator::{Binary, Elem, Group, Number, Storage, Target, Unary, templates};
+use vcl_generator::program::number::Input;
+use vcl_generator::{Binary, Elem, Nest, Number, Storage, Target, Unary, templates};
 use vcl_runtime::{Buffer, Device, Launches};
 
 use super::operands::{Layout, Signs};
@@ -49,8 +49,8 @@ impl Reference {
         }
         let output = |(array, expected, sample): (usize, Buffer, Vec<f64>)| {
             let tolerance = Tolerance::of(layout, array, &sample);
-            let group = comparison(layout.elem(array), layout.bytes(array), tolerance);
-            Output::new(array, expected, &group, device, target)
+            let nest = comparison(layout.elem(array), layout.bytes(array), tolerance);
+            Output::new(array, expected, &nest, device, target)
         };
         let outputs = answers.into_iter().map(output).collect::<Result<_>>()?;
         Ok(Self { signs, outputs })
@@ -72,7 +72,7 @@ fn answer(layout: &Layout, signs: Signs) -> Result<Vec<(usize, Buffer, Vec<f64>)
     let host = Device::host();
     let buffers = layout.fresh(&host, signs)?;
     let mut launches = Launches::new(&host, &[]);
-    launches.push_host(&layout.group)?;
+    launches.push_host(&layout.nest)?;
     run(&launches, &buffers, &layout.numbers)?;
     let output = |&Store { array, .. }: &Store| {
         let floats = layout.elem(array).is_float();
@@ -81,14 +81,14 @@ fn answer(layout: &Layout, signs: Signs) -> Result<Vec<(usize, Buffer, Vec<f64>)
             .transpose()?;
         Ok((array, buffers[array].clone(), sample.unwrap_or_default()))
     };
-    layout.group.body.stores.iter().map(output).collect()
+    layout.nest.body.stores.iter().map(output).collect()
 }
 
 impl Tolerance {
     /// Allows for the coarsest rounding in the body, at the size of the element, of a typical
     /// element, and of the noise in a long sum that cancels.
     fn of(layout: &Layout, array: usize, sample: &[f64]) -> Self {
-        let group = &layout.group;
+        let nest = &layout.nest;
         let allowance = |elem| match elem {
             Elem::Bf16 => 2e-2,
             Elem::F16 => 3e-3,
@@ -96,7 +96,7 @@ impl Tolerance {
             Elem::F64 => 1e-11,
             _ => 0.0,
         };
-        let rounded_to = group.body.values.iter().map(|value| match value.op {
+        let rounded_to = nest.body.values.iter().map(|value| match value.op {
             Op::Cast(elem, _) => elem,
             _ => value.elem,
         });
@@ -104,8 +104,8 @@ impl Tolerance {
         let relative = computed.max(allowance(layout.elem(array)));
         let finite = sample.iter().filter(|value| value.is_finite());
         let typical = finite.map(|value| value.abs()).sum::<f64>() / sample.len().max(1) as f64;
-        let [rows, cols] = group.extents_of(array).map(|extent| extent.max(1) as f64);
-        let terms = group.rows as f64 * group.cols as f64 * group.depth as f64 / (rows * cols);
+        let [rows, cols] = nest.extents_of(array).map(|extent| extent.max(1) as f64);
+        let terms = nest.rows as f64 * nest.cols as f64 * nest.depth as f64 / (rows * cols);
         Self {
             relative,
             absolute: relative * typical + 0.01 * computed * (terms - 1.0).max(0.0).sqrt(),
@@ -117,7 +117,7 @@ impl Output {
     fn new(
         array: usize,
         mut expected: Buffer,
-        group: &Group,
+        nest: &Nest,
         device: &Device,
         target: &Target,
     ) -> Result<Self> {
@@ -126,10 +126,10 @@ impl Output {
         let place = if on_host { &host } else { device };
         let mut comparison = Launches::new(place, &[]);
         if on_host {
-            comparison.push_host(group)?;
+            comparison.push_host(nest)?;
         } else {
-            let routine = templates::build(&templates::generic(group, target)?, group, target)?;
-            comparison.push(&device.compile(&routine)?, group)?;
+            let routine = templates::build(&templates::generic(nest, target)?, nest, target)?;
+            comparison.push(&device.compile(&routine)?, nest)?;
             let uploaded = device.alloc(bytes)?;
             transfer(&expected, &uploaded)?;
             expected = uploaded;
@@ -170,7 +170,7 @@ fn transfer(from: &Buffer, to: &Buffer) -> Result<()> {
 
 /// A group that reads `bytes` of operands 0 and 1, and stores in operand 2 a `u32` that is 0 if
 /// they agree. Anything but floats is compared word by word.
-fn comparison(elem: Elem, bytes: usize, tolerance: Tolerance) -> Group {
+fn comparison(elem: Elem, bytes: usize, tolerance: Tolerance) -> Nest {
     let stored = if elem.is_float() { elem } else { Elem::U32 };
     let array = |index, strides| Array {
         storage: Storage::Operand(index),
@@ -179,7 +179,7 @@ fn comparison(elem: Elem, bytes: usize, tolerance: Tolerance) -> Group {
         name: ["actual", "expected", "differs"][index].into(),
     };
     let input = |value, name: &str| (Input::Derived(Number::from_f64(stored, value)), name.into());
-    Group {
+    Nest {
         body: Arc::new(comparison_body(stored)),
         rows: 1,
         cols: bytes / stored.bytes(),

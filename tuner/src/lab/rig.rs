@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use vcl_generator::{Group, Target};
+use vcl_generator::{Nest, Target};
 use vcl_runtime::{Buffer, Device, Launches, Module};
 
 use super::operands::Layout;
@@ -63,15 +63,15 @@ pub(super) struct Rig {
 }
 
 impl Rig {
-    pub fn new(device: &Device, machine: &Machine, group: &Group, target: &Target) -> Result<Self> {
-        let layout = Layout::of(group);
+    pub fn new(device: &Device, machine: &Machine, nest: &Nest, target: &Target) -> Result<Self> {
+        let layout = Layout::of(nest);
         let reference = Reference::new(&layout, device, target)?;
         let first = layout.fresh(device, reference.signs)?;
         let duplicate = |buffer: &Buffer| {
             let copy = device.alloc(buffer.bytes())?;
             copy.copy_from(buffer).map(|()| copy)
         };
-        let stores = group.body.stores.iter();
+        let stores = nest.body.stores.iter();
         let pristine = stores.map(|store| Ok((store.array, duplicate(&first[store.array])?)));
         let pristine = pristine.collect::<Result<_>>()?;
 
@@ -108,7 +108,7 @@ impl Rig {
         self.reset(0)?;
         let mut once = self.clock(&launches, 0)?;
         if let Some(array) = self.reference.mismatch(&self.sets[0])? {
-            let name = &self.layout.group.arrays[array].name;
+            let name = &self.layout.nest.arrays[array].name;
             return Ok(Outcome::Wrong(format!(
                 "`{name}` or its guard band differs from the host's result"
             )));
@@ -181,7 +181,7 @@ impl Rig {
         let fewest = if self.cpu || about > GPU.again { 1 } else { 2 };
         let samples = samples.clamp(fewest, 6);
 
-        let body = &self.layout.group.body;
+        let body = &self.layout.nest.body;
         let drifts = self.pristine.iter().any(|(array, _)| body.reads(*array));
         if drifts && self.launched > MAX_DRIFT * sets {
             (0..sets).try_for_each(|set| self.reset(set))?;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use vcl_generator::{Group, Profile, Routine, Target, print, templates};
+use vcl_generator::{Nest, Profile, Routine, Target, print, templates};
 use vcl_runtime::{Device, Module};
 
 use super::{Session, extract};
@@ -21,7 +21,7 @@ pub(crate) struct Workshop<'a> {
     pub machine: &'a Machine,
     pub store: &'a Store,
     pub session: &'a Session<'a>,
-    pub group: &'a Group,
+    pub nest: &'a Nest,
     pub target: &'a Target,
 }
 
@@ -46,8 +46,8 @@ fn refused(error: impl ToString) -> Outcome {
 
 impl Workshop<'_> {
     pub fn variant(self, profile: &Profile) -> Result<Variant, Outcome> {
-        let workload = templates::workload(profile, self.group, self.target).map_err(refused)?;
-        let mut routine = templates::build(profile, self.group, self.target).map_err(refused)?;
+        let workload = templates::workload(profile, self.nest, self.target).map_err(refused)?;
+        let mut routine = templates::build(profile, self.nest, self.target).map_err(refused)?;
         if let Some(rewrite) = self.session.rewrite {
             rewrite(profile, &mut routine);
         }

@@ -1,4 +1,4 @@
-//! A space: one group's candidates on one machine, with all that is known of each.
+//! A space: one nest's candidates on one machine, with all that is known of each.
 //!
 //! Spaces hold no device and no kernel, so a recorded one ranks and replays as a live one does.
 
@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use vcl_features::FeatureSet;
-use vcl_generator::workload::Engine;
+use vcl_generator::templates::workload::Engine;
 use vcl_generator::{Settings, Workload};
 
 pub use machine::Machine;
@@ -26,7 +26,7 @@ pub(crate) fn digest(text: &str) -> String {
 pub struct Space {
     /// The device.
     pub machine: Machine,
-    /// The group and its sizes.
+    /// The nest and its sizes.
     pub problem: Problem,
     /// Every profile that fits, or those of them that were recorded.
     pub candidates: Vec<Candidate>,

@@ -1,12 +1,12 @@
-//! What a group asks of a device, whatever the profile.
+//! What a nest asks of a device, whatever the profile.
 
 use serde::{Deserialize, Serialize};
-use vcl_generator::group::{Axis, Level, Op, Value};
-use vcl_generator::{Binary, Group, Target, Unary};
+use vcl_generator::plan::nest::{Axis, Level, Op, Value};
+use vcl_generator::{Binary, Nest, Target, Unary};
 
 use super::digest;
 
-/// A group's identity, sizes and structure.
+/// A nest's identity, sizes and structure.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Problem {
     /// The statements that it serves, as first met.
@@ -77,36 +77,36 @@ fn is_per_cell(value: &&Value) -> bool {
 }
 
 impl Problem {
-    /// Describes a group.
-    pub fn of(group: &Group, target: &Target) -> Self {
-        let body = &*group.body;
+    /// Describes a nest.
+    pub fn of(nest: &Nest, target: &Target) -> Self {
+        let body = &*nest.body;
         let streams = || body.arrays.iter().filter(|a| a.level == Level::Cell);
         let contiguous = Some(Axis::Col);
         let written = body.stores.iter().map(|store| {
-            let [rows, cols] = group.extents_of(store.array);
+            let [rows, cols] = nest.extents_of(store.array);
             rows as f64 * cols as f64 * body.arrays[store.array].elem.bytes() as f64
         });
-        let generic = vcl_generator::templates::generic(group, target);
+        let generic = vcl_generator::templates::generic(nest, target);
         // TF32 changes nothing but products, whose results must not be shared across it.
         let target = Target {
             tf32: target.tf32 && body.factors().is_some(),
             ..target.clone()
         };
         Self {
-            statements: group.statements.join("; "),
+            statements: nest.statements.join("; "),
             family: body.family().name().to_owned(),
             elem: body.elem().name().to_owned(),
             body: digest(&format!("{} {body:?} {target:?}", vcl_generator::VERSION)),
-            class: group.class().to_string(),
+            class: nest.class().to_string(),
             generic: generic
                 .map(|profile| profile.to_string())
                 .unwrap_or_default(),
-            extents: [group.rows, group.cols, group.depth].map(|extent| extent as u64),
-            alignment: group.alignment() as u32,
+            extents: [nest.rows, nest.cols, nest.depth].map(|extent| extent as u64),
+            alignment: nest.alignment() as u32,
             elem_bytes: body.elem().bytes() as u32,
-            bytes: group.bytes(),
+            bytes: nest.bytes(),
             written_bytes: written.sum(),
-            flops: group.flops(),
+            flops: nest.flops(),
             streams: streams().count() as u32,
             crossing_streams: streams().filter(|array| array.unit != contiguous).count() as u32,
             reductions: [Level::Row, Level::Col, Level::Uniform]

@@ -12,7 +12,7 @@ pub use self::archive::Archive;
 pub use self::database::Database;
 use crate::{Result, lock};
 
-/// A choice that is kept: a group's profile, or a program's fusion.
+/// A choice that is kept: a nest's profile, or a program's fusion.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Entry {
     /// The device, as [`crate::Machine::device_key`] gives it.

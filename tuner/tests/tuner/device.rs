@@ -3,15 +3,15 @@
 use std::sync::Mutex;
 
 use tempfile::TempDir;
-use vcl_generator::group::Axis;
-use vcl_generator::routine::{Arg, Size};
-use vcl_generator::{Elem, Group, Profile, Routine, Shape, Target, templates};
+use vcl_generator::kernel::routine::{Arg, Size};
+use vcl_generator::plan::nest::Axis;
+use vcl_generator::{Elem, Nest, Profile, Routine, Shape, Target, templates};
 use vcl_runtime::Device;
 use vcl_tuner::{
     Archive, Database, Effort, Event, Mode, Origin, Outcome, Sampling, Session, Task, Tuner,
 };
 
-use crate::support::{first_group, opencl, over_matrix, program};
+use crate::support::{first_nest, opencl, over_matrix, program};
 
 /// A device with an empty store.
 struct Bench {
@@ -39,12 +39,12 @@ impl Bench {
         Tuner::with_database(self.device.clone(), self.database())
     }
 
-    fn group(&self, text: &str, elem: Elem, [rows, cols]: [usize; 2]) -> Group {
-        first_group(&over_matrix(text, elem, rows, cols), &self.target)
+    fn nest(&self, text: &str, elem: Elem, [rows, cols]: [usize; 2]) -> Nest {
+        first_nest(&over_matrix(text, elem, rows, cols), &self.target)
     }
 
     /// Tries the generic profile alone, and returns how many candidates were tried.
-    fn collect_generic(&self, group: &Group, session: &Session<'_>) -> usize {
+    fn collect_generic(&self, nest: &Nest, session: &Session<'_>) -> usize {
         let sampling = Sampling {
             thorough: false,
             profiles: 1,
@@ -52,17 +52,17 @@ impl Bench {
             deadline: None,
         };
         self.tuner()
-            .collect(group, &self.target, &sampling, session)
+            .collect(nest, &self.target, &sampling, session)
             .unwrap()
     }
 
     /// What is recorded for the generic profile when it is given `cols` for its columns.
-    fn outcome(&self, group: &Group, cols: impl Fn(&Size) -> Size + Sync) -> Outcome {
+    fn outcome(&self, nest: &Nest, cols: impl Fn(&Size) -> Size + Sync) -> Outcome {
         let rewrite = |_: &Profile, routine: &mut Routine| change_cols(routine, &cols);
         let mut session = Session::default();
         session.rewrite = Some(&rewrite);
         self.database().clear().unwrap();
-        self.collect_generic(group, &session);
+        self.collect_generic(nest, &session);
         let mut space = self.database().spaces().unwrap().remove(0);
         space.candidates.remove(0).outcome.unwrap()
     }
@@ -84,25 +84,25 @@ fn change_cols(routine: &mut Routine, change: impl Fn(&Size) -> Size) {
 fn a_candidate_that_does_too_little_or_too_much_is_rejected_and_recorded() {
     let Some(bench) = Bench::new() else { return };
     let groups = [
-        bench.group("x = 2 * x", Elem::F32, [1, 100_001]),
-        bench.group("x = x + 1", Elem::I32, [1, 1001]),
-        bench.group("y = A * x", Elem::F16, [33, 1001]),
-        bench.group("y[0] = sum(log(x))", Elem::F32, [1, 1001]),
+        bench.nest("x = 2 * x", Elem::F32, [1, 100_001]),
+        bench.nest("x = x + 1", Elem::I32, [1, 1001]),
+        bench.nest("y = A * x", Elem::F16, [33, 1001]),
+        bench.nest("y[0] = sum(log(x))", Elem::F32, [1, 1001]),
     ];
-    for group in &groups {
-        let right = bench.outcome(group, Size::clone);
+    for nest in &groups {
+        let right = bench.outcome(nest, Size::clone);
         assert!(
             matches!(right, Outcome::Timed(_)),
             "{:?}: {right}",
-            group.statements
+            nest.statements
         );
-        let half = bench.outcome(group, |cols| cols.div_ceil(2));
-        let past_the_end = bench.outcome(group, |cols| cols.plus(1));
+        let half = bench.outcome(nest, |cols| cols.div_ceil(2));
+        let past_the_end = bench.outcome(nest, |cols| cols.plus(1));
         for wrong in [half, past_the_end] {
             assert!(
                 matches!(wrong, Outcome::Wrong(_)),
                 "{:?}: {wrong}",
-                group.statements
+                nest.statements
             );
         }
     }
@@ -114,13 +114,13 @@ fn a_gpu_compares_large_outputs_itself() {
         return;
     };
     bench.target = Target::opencl_gpu();
-    let group = bench.group("x = 2 * x", Elem::F32, [1, 100_001]);
+    let nest = bench.nest("x = 2 * x", Elem::F32, [1, 100_001]);
     assert!(matches!(
-        bench.outcome(&group, Size::clone),
+        bench.outcome(&nest, Size::clone),
         Outcome::Timed(_)
     ));
     assert!(matches!(
-        bench.outcome(&group, |cols| cols.plus(1)),
+        bench.outcome(&nest, |cols| cols.plus(1)),
         Outcome::Wrong(_)
     ));
 }
@@ -128,7 +128,7 @@ fn a_gpu_compares_large_outputs_itself() {
 #[test]
 fn a_candidate_that_never_reported_back_is_not_launched_again() {
     let Some(bench) = Bench::new() else { return };
-    let group = bench.group("x = 2 * x", Elem::F32, [1, 100_001]);
+    let nest = bench.nest("x = 2 * x", Elem::F32, [1, 100_001]);
     let die = |event| {
         assert!(
             !matches!(event, Event::Begin(Task::Launch(_))),
@@ -138,12 +138,12 @@ fn a_candidate_that_never_reported_back_is_not_launched_again() {
     let dies = std::panic::AssertUnwindSafe(|| {
         let mut session = Session::default();
         session.observer = &die;
-        bench.collect_generic(&group, &session)
+        bench.collect_generic(&nest, &session)
     });
     assert!(std::panic::catch_unwind(dies).is_err());
     let space = bench.database().spaces().unwrap().remove(0);
     assert_eq!(space.candidates[0].outcome, Some(Outcome::Lost));
-    assert_eq!(bench.collect_generic(&group, &Session::default()), 0);
+    assert_eq!(bench.collect_generic(&nest, &Session::default()), 0);
 }
 
 #[test]
@@ -151,9 +151,9 @@ fn choices_come_in_order_and_are_remembered() {
     let Some(bench) = Bench::new() else { return };
     let (target, shape) = (&bench.target, Shape::Vector(100_001));
     let program = program("x = 2 * x", &[("x", Elem::F32, shape)]);
-    let group = first_group(&program, target);
+    let nest = first_nest(&program, target);
     let choose = |tuner: Tuner, mode, forced| {
-        let choice = tuner.choose(&group, target, mode, forced).unwrap();
+        let choice = tuner.choose(&nest, target, mode, forced).unwrap();
         (choice.origin, choice.profile.to_string())
     };
     let (origin, predicted) = choose(bench.tuner(), Mode::Predict, None);
@@ -189,7 +189,7 @@ fn choices_come_in_order_and_are_remembered() {
     let tuned = (Origin::Tuned, report.profile.clone());
     assert_eq!(choose(bench.tuner(), Mode::Predict, None), tuned);
     assert_eq!(choose(bench.tuner(), Mode::Full, None), tuned);
-    let generic = templates::generic(&group, target).unwrap().to_string();
+    let generic = templates::generic(&nest, target).unwrap().to_string();
     assert_eq!(
         choose(bench.tuner(), Mode::Off, None),
         (Origin::Generic, generic.clone())
@@ -211,11 +211,11 @@ fn choices_come_in_order_and_are_remembered() {
 #[test]
 fn a_stored_winner_that_does_not_fit_is_passed_over() {
     let Some(bench) = Bench::new() else { return };
-    let group = bench.group("x = 2 * x", Elem::F32, [1, 100_001]);
+    let nest = bench.nest("x = 2 * x", Elem::F32, [1, 100_001]);
     let choose = || {
         bench
             .tuner()
-            .choose(&group, &bench.target, Mode::Predict, None)
+            .choose(&nest, &bench.target, Mode::Predict, None)
             .unwrap()
     };
     let predicted = choose().profile;
@@ -248,7 +248,7 @@ fn rows_stay_resident_unless_they_are_too_few_and_too_long() {
         bench.tuner().plan(&program, &target, mode).unwrap().steps
     };
     let is_resident = |steps: Vec<vcl_generator::plan::Step>| {
-        steps[0].group.body.family() == vcl_generator::Family::Resident
+        steps[0].nest.body.family() == vcl_generator::Family::Resident
     };
     if bench.target.is_cpu() && bench.target.units > 1 {
         assert!(is_resident(steps(20_000, 1024, Mode::Predict)));

@@ -130,10 +130,10 @@ fn each_step_still_finds_its_winner_and_its_measurements() {
     assert_eq!(steps.len(), 4);
 
     for (step, entry) in steps.iter().zip(&archive.choices) {
-        let problem = Problem::of(&step.group, &TARGET);
+        let problem = Problem::of(&step.nest, &TARGET);
         assert_eq!(problem.class_key(), entry.key, "{DRIFT}");
         let settings = entry.choice.parse().unwrap();
-        let profile = templates::resolve(&settings, &step.group, &TARGET).unwrap();
+        let profile = templates::resolve(&settings, &step.nest, &TARGET).unwrap();
         assert_eq!(profile.to_string(), entry.choice);
 
         let space = space_of(&archive, entry).unwrap();

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use vcl_generator::bind::{Operand, bind};
 use vcl_generator::plan::Fusion;
-use vcl_generator::{Elem, Group, Program, Shape, Storage, Target, View, templates};
+use vcl_generator::{Elem, Nest, Program, Shape, Storage, Target, View, templates};
 use vcl_runtime::Device;
 use vcl_tuner::{Candidate, Compiled, Machine, Outcome, Problem, Space, Tier};
 
@@ -18,11 +18,11 @@ pub fn program(text: &str, operands: &[(&str, Elem, Shape)]) -> Program {
     bind(&tree, &views.collect::<Vec<_>>(), &[], &[]).unwrap()
 }
 
-pub fn first_group(program: &Program, target: &Target) -> Group {
+pub fn first_nest(program: &Program, target: &Target) -> Nest {
     vcl_generator::plan(program, target, Fusion::Resident)
         .steps
         .remove(0)
-        .group
+        .nest
 }
 
 /// `text` over a matrix `A`, a vector `x` for its columns and a vector `y` for its rows.
@@ -71,10 +71,10 @@ pub fn made_up_space(time: impl Fn(&Space, &Candidate) -> f64) -> Space {
 
 /// The space of a program's first step on a made-up device.
 pub fn untimed_space(program: &Program, target: Target) -> Space {
-    let group = first_group(program, &target);
+    let nest = first_nest(program, &target);
     let candidate = |profile: &vcl_generator::Profile| Candidate {
         profile: profile.to_string().parse().unwrap(),
-        derived: (&templates::workload(profile, &group, &target).unwrap()).into(),
+        derived: (&templates::workload(profile, &nest, &target).unwrap()).into(),
         compiled: resources(32.0, 0.0),
         outcome: None,
     };
@@ -86,8 +86,8 @@ pub fn untimed_space(program: &Program, target: Target) -> Space {
             bandwidth: None,
             ..Machine::of(Device::host().info())
         },
-        problem: Problem::of(&group, &target),
-        candidates: templates::space(&group, &target)
+        problem: Problem::of(&nest, &target),
+        candidates: templates::space(&nest, &target)
             .iter()
             .map(candidate)
             .collect(),

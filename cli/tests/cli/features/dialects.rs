@@ -9,7 +9,7 @@ use rayon::prelude::*;
 use vcl_features::dynamic::{Program, Settings};
 use vcl_generator::bind::{self, Described, Operand};
 use vcl_generator::plan::Fusion;
-use vcl_generator::{Elem, Group, Number, Profile, Shape, Storage, Target, View, templates};
+use vcl_generator::{Elem, Nest, Number, Profile, Shape, Storage, Target, View, templates};
 use vcl_syntax::Origin;
 use vcl_tuner::dynamic::{Memory, add_tier, compile};
 use vcl_tuner::{Candidate, Compiled, Derived, Tier};
@@ -88,18 +88,18 @@ impl Call {
         }
     }
 
-    fn group(&self, target: &Target) -> Group {
+    fn nest(&self, target: &Target) -> Nest {
         let mut steps = vcl_generator::plan(&self.program, target, Fusion::Resident).steps;
         assert_eq!(steps.len(), 1);
-        steps.remove(0).group
+        steps.remove(0).nest
     }
 
     /// Every operand's bytes afterwards.
     fn run(&self, profile: &Profile, target: &Target) -> Result<Vec<Vec<u8>>, vcl_features::Error> {
-        let (group, mut memory) = (self.group(target), self.memory.clone());
-        let routine = templates::build(profile, &group, target).unwrap();
+        let (nest, mut memory) = (self.nest(target), self.memory.clone());
+        let routine = templates::build(profile, &nest, target).unwrap();
         let program = compile(&routine, target, &Program::options())?;
-        for (_, launch) in memory.launches(&routine, &group, BLANK) {
+        for (_, launch) in memory.launches(&routine, &nest, BLANK) {
             memory.run(&program, &launch, &Settings::default())?;
         }
         Ok(self
@@ -131,10 +131,10 @@ fn compare(count: usize) {
     let mut seen = BTreeSet::new();
     for (text, elem, sizes) in CASES {
         let call = Call::new(text, elem, sizes);
-        let generic = templates::generic(&call.group(&opencl), &opencl).unwrap();
+        let generic = templates::generic(&call.nest(&opencl), &opencl).unwrap();
         let expected = call.run(&generic, &opencl).unwrap();
         let mut spaces = BTreeMap::<_, Vec<_>>::new();
-        for profile in templates::space(&call.group(&cuda), &cuda) {
+        for profile in templates::space(&call.nest(&cuda), &cuda) {
             spaces.entry(profile.template).or_default().push(profile);
         }
         seen.extend(spaces.keys().copied());
@@ -172,8 +172,8 @@ fn many_cuda_profiles_give_the_results_of_opencl() {
 #[test]
 fn one_sampled_group_gives_a_candidate_its_dynamic_tier() {
     let target = Target::opencl_cpu(4);
-    let group = Call::new("y = x + x", Elem::F32, [1, 1 << 16, 1]).group(&target);
-    let profile = templates::generic(&group, &target).unwrap();
+    let nest = Call::new("y = x + x", Elem::F32, [1, 1 << 16, 1]).nest(&target);
+    let profile = templates::generic(&nest, &target).unwrap();
     let compiled = Compiled {
         statics: Some(Tier::default()),
         resources: None,
@@ -184,7 +184,7 @@ fn one_sampled_group_gives_a_candidate_its_dynamic_tier() {
         compiled: Some(compiled.into()),
         outcome: None,
     };
-    assert!(add_tier(&mut candidate, &group, &target));
+    assert!(add_tier(&mut candidate, &nest, &target));
     let tier = candidate.compiled.unwrap().statics.clone().unwrap();
     let feature = |name: &str| tier.features.get(&format!("dynamic.{name}")).unwrap();
     // Each element is read once and written once, in whole vectors.

@@ -5,9 +5,7 @@ use std::collections::BTreeMap;
 use vcl_features::{Counts, Language, Module, Options};
 use vcl_generator::bind::{self, Described, Operand};
 use vcl_generator::plan::Fusion;
-use vcl_generator::{
-    Dialect, Elem, Group, Profile, Shape, Storage, Target, View, print, templates,
-};
+use vcl_generator::{Dialect, Elem, Nest, Profile, Shape, Storage, Target, View, print, templates};
 use vcl_syntax::Origin;
 
 /// The counts that both dialects must agree on.
@@ -23,7 +21,7 @@ const COMPARED: [&str; 6] = [
 
 /// The first group of `text`. Of its operands, `a` is a scalar, `x` is a vector, and `A` and `B`
 /// are square matrices. The rest are created.
-fn group(text: &str, elem: Elem, target: &Target) -> Group {
+fn nest(text: &str, elem: Elem, target: &Target) -> Nest {
     const SIDE: usize = 2048;
     let tree = vcl_syntax::parse(text, Origin::Text).unwrap();
     let describe = |name: &str| match name {
@@ -48,20 +46,20 @@ fn group(text: &str, elem: Elem, target: &Target) -> Group {
     vcl_generator::plan(&program, target, Fusion::Resident)
         .steps
         .remove(0)
-        .group
+        .nest
 }
 
 /// The first profile of each template that serves `group`.
-fn one_per_template(group: &Group, target: &Target) -> impl Iterator<Item = Profile> {
-    let profiles = templates::space(group, target).into_iter().rev();
+fn one_per_template(nest: &Nest, target: &Target) -> impl Iterator<Item = Profile> {
+    let profiles = templates::space(nest, target).into_iter().rev();
     profiles
         .map(|profile| (profile.template, profile))
         .collect::<BTreeMap<_, _>>()
         .into_values()
 }
 
-fn module(profile: &Profile, group: &Group, target: &Target) -> Module {
-    let source = print(&templates::build(profile, group, target).unwrap(), target);
+fn module(profile: &Profile, nest: &Nest, target: &Target) -> Module {
+    let source = print(&templates::build(profile, nest, target).unwrap(), target);
     let mut options = Options::default();
     // The two targets unroll by different amounts.
     options.unroll = false;
@@ -103,10 +101,10 @@ fn portable_templates_count_alike_in_opencl_and_cuda() {
         "C = A ./ as_cols(row_sum(A))",
         "C = A * B",
     ] {
-        let group = group(text, Elem::F32, &opencl);
-        for profile in one_per_template(&group, &opencl) {
+        let nest = nest(text, Elem::F32, &opencl);
+        for profile in one_per_template(&nest, &opencl) {
             let [in_opencl, in_cuda] = [&opencl, &cuda].map(|target| {
-                let kernels = module(&profile, &group, target).kernels;
+                let kernels = module(&profile, &nest, target).kernels;
                 Vec::from_iter(kernels.iter().map(|kernel| compared(kernel.counts())))
             });
             assert_eq!(in_opencl, in_cuda, "{text} with {profile}");
@@ -132,9 +130,9 @@ fn the_prelude_compiles_what_is_generated_for_real_gpus() {
         ),
         ("C = A * B", Elem::F16),
     ] {
-        let group = group(text, elem, &target);
-        for profile in one_per_template(&group, &target) {
-            let counts = module(&profile, &group, &target).kernels[0].counts();
+        let nest = nest(text, elem, &target);
+        for profile in one_per_template(&nest, &target) {
+            let counts = module(&profile, &nest, &target).kernels[0].counts();
             let work = counts.get("flops").max(counts.get("matrix_flops"));
             assert!(work > Some(0), "{text} with {profile}");
             assert_eq!(

@@ -8,9 +8,9 @@ use super::epilogue::{self, Epilogue};
 use super::factor::{Along, Factor, Source};
 use super::tiling::{Piece, Rates, Tiling};
 use super::{GENERIC_PROFILES, Job, Template, cheapest, fits_device, sum_type};
-use crate::ir::{Builder, Ptr, Ty, Unroll, Val};
-use crate::profile::{Parameters, Unfit, parameters};
+use crate::kernel::ir::{Builder, Ptr, Ty, Unroll, Val};
 use crate::templates::floor_power;
+use crate::templates::profile::{Parameters, Unfit, parameters};
 use crate::{Routine, Workload};
 
 /// The most vectors of sums in the register tile.
@@ -44,7 +44,7 @@ fn native_width(job: Job<'_>) -> usize {
 /// vectors, or the 32 of one with 64-byte vectors, unless the result is too narrow for that.
 fn register_tile(job: Job<'_>) -> [usize; 2] {
     let most = if job.target.vector_bytes >= 64 { 4 } else { 2 };
-    let needed = job.group.cols.div_ceil(native_width(job)).clamp(1, most);
+    let needed = job.nest.cols.div_ceil(native_width(job)).clamp(1, most);
     match needed.next_power_of_two() {
         1 => [8, 1],
         vectors => [6, vectors],
@@ -82,7 +82,7 @@ impl Cpu {
     /// Every snug tile with each of these depths. Heights divide the rows evenly.
     fn candidates(job: Job<'_>, depths: &[usize]) -> Vec<Self> {
         let (sides, width) = ([16, 32, 64, 128, 256, 512], native_width(job));
-        let ([rows, vectors], extent) = (register_tile(job), job.group.rows.max(1));
+        let ([rows, vectors], extent) = (register_tile(job), job.nest.rows.max(1));
         let even = |side: usize| extent.div_ceil(extent.div_ceil(side));
         let mut heights = sides.map(|side| even(side).next_multiple_of(rows)).to_vec();
         heights.dedup();
@@ -101,7 +101,7 @@ impl Cpu {
         }
         candidates.retain(|profile| {
             let least = [16, profile.panel_cols().max(16)];
-            profile.tiling().is_snug(job.group, least) && profile.check(job).is_ok()
+            profile.tiling().is_snug(job.nest, least) && profile.check(job).is_ok()
         });
         candidates
     }
@@ -114,7 +114,7 @@ impl Cpu {
             pieces_to_fill: 1.0,
         };
         // Loops stop at the edges, so the part of a tile that lies outside costs nothing.
-        let cols = job.group.cols.max(1).next_multiple_of(self.panel_cols());
+        let cols = job.nest.cols.max(1).next_multiple_of(self.panel_cols());
         let tiling = Tiling {
             cols: cols.div_ceil(cols.div_ceil(self.tile_cols)),
             step: 1,
@@ -128,7 +128,7 @@ impl Template for Cpu {
     const NAME: &'static str = "panels";
 
     fn serves(job: Job<'_>) -> bool {
-        job.group.body.factors().is_some() && job.target.is_cpu()
+        job.nest.body.factors().is_some() && job.target.is_cpu()
     }
 
     fn space(job: Job<'_>) -> Vec<Self> {
@@ -160,29 +160,29 @@ impl Template for Cpu {
             "`tile_cols` is a multiple of `panel_vectors` times `width`",
         )?;
         fits_device(job, 1, self.shared_bytes(job))?;
-        self.tiling().check(job.group)
+        self.tiling().check(job.nest)
     }
 
     fn build(&self, job: Job<'_>) -> Routine {
-        let (group, tiling) = (job.group, self.tiling());
+        let (nest, tiling) = (job.nest, self.tiling());
         let builder = Builder::new("product", 1, job.target);
         let k = &builder;
         let piece = tiling.piece(k, k.group_id());
         let block = Block::new(k, *self, job, &piece);
         block.sum(&piece);
-        block.write(&Epilogue::new(k, group, tiling, &piece));
-        let routine = epilogue::start_routine(group, tiling);
+        block.write(&Epilogue::new(k, nest, tiling, &piece));
+        let routine = epilogue::start_routine(nest, tiling);
         epilogue::end_routine(job, tiling, routine, builder.finish(tiling.pieces()))
     }
 
     fn workload(&self, job: Job<'_>) -> Workload {
-        let (group, bytes) = (job.group, sum_type(job).bytes());
+        let (nest, bytes) = (job.nest, sum_type(job).bytes());
         let (rows, cols) = (self.panel_rows, self.panel_cols());
         let filled = |extent: usize, tile: usize, panel: usize| {
             let whole = extent / tile * tile.next_multiple_of(panel);
             extent.max(1) as f64 / (whole + (extent % tile).next_multiple_of(panel)).max(1) as f64
         };
-        let base = self.tiling().workload(group);
+        let base = self.tiling().workload(nest);
         let [left, right, sums] = self.lens();
         let packed = left * self.tile_rows.div_ceil(rows) + right;
         Workload {
@@ -193,8 +193,8 @@ impl Template for Cpu {
             run_bytes: (self.tile_cols.min(self.tile_depth) * bytes) as f64,
             bytes_in_flight: (cols * bytes) as f64,
             exchanges: base.steps * (packed + 2 * sums) as f64,
-            utilization: filled(group.rows, self.tile_rows, rows)
-                * filled(group.cols, self.tile_cols, cols),
+            utilization: filled(nest.rows, self.tile_rows, rows)
+                * filled(nest.cols, self.tile_cols, cols),
             reuse: (rows * cols) as f64 / (rows + cols) as f64,
             ..base
         }
@@ -219,7 +219,7 @@ struct Block<'k> {
 
 impl<'k> Block<'k> {
     fn new(k: &'k Builder, profile: Cpu, job: Job<'_>, piece: &Piece<'k>) -> Self {
-        let sources = Factor::both(job.group).map(|factor| factor.source(k, job.group));
+        let sources = Factor::both(job.nest).map(|factor| factor.source(k, job.nest));
         let sides = [profile.tile_rows, profile.tile_cols];
         let live = |n: usize, name| {
             let rest = sources[n].extent - piece.origin[n];

@@ -3,13 +3,13 @@
 
 use super::tiling::{Piece, Tiling};
 use super::{ACCESS_BYTES, Job};
-use crate::group::{Axis, Level, Op, ValueId};
-use crate::ir::{Builder, INDEX, Ptr, Unroll, Val};
-use crate::profile::Unfit;
-use crate::routine::{Kernel, Scratch, Size};
+use crate::kernel::ir::{Builder, INDEX, Ptr, Unroll, Val};
+use crate::kernel::routine::{Kernel, Scratch, Size};
+use crate::plan::nest::{Axis, Level, Op, ValueId};
 use crate::templates::floor_power;
+use crate::templates::profile::Unfit;
 use crate::templates::values::{Operands, Values};
-use crate::{Group, Routine};
+use crate::{Nest, Routine};
 
 /// The scratch buffer of the slices' sums.
 const PARTIALS: usize = 0;
@@ -51,23 +51,23 @@ impl Sums<'_> {
 }
 
 /// The most columns that a GPU lane can write at once.
-pub(super) fn widest_store(group: &Group) -> usize {
-    let body = &group.body;
+pub(super) fn widest_store(nest: &Nest) -> usize {
+    let body = &nest.body;
     let loads = |array| body.values.iter().any(|value| value.op == Op::Load(array));
     let alignments = (0..body.arrays.len())
         .filter(|&array| body.writes(array) || loads(array))
         .filter(|&array| body.arrays[array].unit == Some(Axis::Col))
-        .map(|array| group.alignment_of(array));
+        .map(|array| nest.alignment_of(array));
     let limit = ACCESS_BYTES / body.elem().bytes();
     1 << alignments
-        .fold(limit | group.cols, |bits, alignment| bits | alignment)
+        .fold(limit | nest.cols, |bits, alignment| bits | alignment)
         .trailing_zeros()
 }
 
 /// Refuses a `store_width` that this call does not allow.
-pub(super) fn check_store_width(group: &Group, width: usize) -> Result<(), Unfit> {
+pub(super) fn check_store_width(nest: &Nest, width: usize) -> Result<(), Unfit> {
     Unfit::unless(
-        width.is_power_of_two() && width <= widest_store(group),
+        width.is_power_of_two() && width <= widest_store(nest),
         "`store_width` is a power of two that divides the result's columns and alignment",
     )
 }
@@ -84,26 +84,26 @@ pub(super) struct Epilogue<'k> {
 
 impl<'k> Epilogue<'k> {
     /// The epilogue of a piece.
-    pub fn new(k: &'k Builder, group: &'k Group, tiling: Tiling, piece: &Piece<'k>) -> Self {
-        let fused = Self::fused(k, group);
+    pub fn new(k: &'k Builder, nest: &'k Nest, tiling: Tiling, piece: &Piece<'k>) -> Self {
+        let fused = Self::fused(k, nest);
         if tiling.splits == 1 {
             return fused;
         }
         let cells = fused.extent(Axis::Row) * fused.extent(Axis::Col);
         Self {
-            partials: Some(partials(k, group).at(piece.slice * cells)),
+            partials: Some(partials(k, nest).at(piece.slice * cells)),
             roots: Vec::new(),
             ..fused
         }
     }
 
-    fn fused(k: &'k Builder, group: &'k Group) -> Self {
-        let mut values = group.body.values.iter();
+    fn fused(k: &'k Builder, nest: &'k Nest) -> Self {
+        let mut values = nest.body.values.iter();
         let product = values.position(|value| matches!(value.op, Op::Product { .. }));
         Self {
-            operands: Operands { k, group },
+            operands: Operands { k, nest },
             product: ValueId(product.expect("the group is a product")),
-            roots: group.body.stores.iter().map(|store| store.value).collect(),
+            roots: nest.body.stores.iter().map(|store| store.value).collect(),
             partials: None,
         }
     }
@@ -140,7 +140,7 @@ impl<'k> Epilogue<'k> {
     ) {
         let k = self.operands.k;
         let sums = sums.narrowed(width);
-        let body = &self.operands.group.body;
+        let body = &self.operands.nest.body;
         let mut values = body.values.iter();
         let loads_cells =
             values.any(|value| matches!(value.op, Op::Load(_)) && value.level == Level::Cell);
@@ -237,14 +237,14 @@ impl<'a, 'k> Places<'a, 'k> {
     }
 }
 
-fn partials<'k>(k: &'k Builder, group: &Group) -> Ptr<'k> {
-    k.scratch("partials", PARTIALS, group.body.elem().compute())
+fn partials<'k>(k: &'k Builder, nest: &Nest) -> Ptr<'k> {
+    k.scratch("partials", PARTIALS, nest.body.elem().compute())
 }
 
 /// A routine with no kernels yet, whose first scratch buffer is the epilogue's if it needs one.
-pub(super) fn start_routine(group: &Group, tiling: Tiling) -> Routine {
+pub(super) fn start_routine(nest: &Nest, tiling: Tiling) -> Routine {
     let partials = Scratch {
-        elem: group.body.elem().compute(),
+        elem: nest.body.elem().compute(),
         len: tiling.partials(),
     };
     Routine {
@@ -268,7 +268,7 @@ pub(super) fn end_routine(
 }
 
 /// Sums each cell's slices in a fixed order. Where they are many, several lanes share a cell.
-fn finish(Job { group, target }: Job<'_>, splits: usize) -> Kernel {
+fn finish(Job { nest, target }: Job<'_>, splits: usize) -> Kernel {
     let lanes = floor_power(FINISH_LANES.min(target.max_group_size));
     let ways = if target.is_cpu() {
         1
@@ -280,8 +280,8 @@ fn finish(Job { group, target }: Job<'_>, splits: usize) -> Kernel {
     let builder = Builder::new("sum_slices", lanes, target);
     let k = &builder;
     k.overlap_launches();
-    let epilogue = Epilogue::fused(k, group);
-    let (elem, count) = (group.body.elem().compute(), k.size("cells", &cells));
+    let epilogue = Epilogue::fused(k, nest);
+    let (elem, count) = (nest.body.elem().compute(), k.size("cells", &cells));
     let way = if ways == 1 {
         k.int(0)
     } else {
@@ -292,7 +292,7 @@ fn finish(Job { group, target }: Job<'_>, splits: usize) -> Kernel {
     let add = |term| sum.set(sum.get().binary(crate::Binary::Add, term));
     k.when(cell.lt(count), || {
         k.for_unrolled("slice", way..k.int(splits), ways, Unroll::By(8), |slice| {
-            add(partials(k, group).at(slice * count + cell).load(1));
+            add(partials(k, nest).at(slice * count + cell).load(1));
         });
     });
     if ways > 1 {

@@ -2,10 +2,10 @@
 //! piece of code serves the left and the right, transposed or not.
 
 use super::ACCESS_BYTES;
-use crate::group::Axis;
-use crate::ir::{Builder, Ptr, Val};
-use crate::routine::Size;
-use crate::{Elem, Group};
+use crate::kernel::ir::{Builder, Ptr, Val};
+use crate::kernel::routine::Size;
+use crate::plan::nest::Axis;
+use crate::{Elem, Nest};
 
 /// A direction in a factor.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -50,10 +50,10 @@ pub(super) struct Source<'k> {
 
 impl Factor {
     /// The left and the right factor of a product group.
-    pub fn both(group: &Group) -> [Self; 2] {
-        let [a, b] = group.body.factors().expect("the group is a product");
+    pub fn both(nest: &Nest) -> [Self; 2] {
+        let [a, b] = nest.body.factors().expect("the group is a product");
         [(a, Axis::Row), (b, Axis::Col)].map(|(array, outer)| {
-            let ty = group.body.arrays[array];
+            let ty = nest.body.arrays[array];
             let contiguous = if ty.unit == Some(outer) {
                 Along::Outer
             } else {
@@ -81,15 +81,15 @@ impl Factor {
     }
 
     /// The most elements that a GPU lane can load at once, from any part of any line.
-    pub fn widest(self, group: &Group) -> usize {
+    pub fn widest(self, nest: &Nest) -> usize {
         let [_, len] = self.lines();
         let limit = ACCESS_BYTES / self.elem.bytes();
-        1 << (limit | group.alignment_of(self.array) | len.eval(group)).trailing_zeros()
+        1 << (limit | nest.alignment_of(self.array) | len.eval(nest)).trailing_zeros()
     }
 
     /// The factor where the caller keeps it.
-    pub fn source<'k>(self, k: &'k Builder, group: &Group) -> Source<'k> {
-        let name = &group.arrays[self.array].name;
+    pub fn source<'k>(self, k: &'k Builder, nest: &Nest) -> Source<'k> {
+        let name = &nest.arrays[self.array].name;
         Source {
             start: k.array(name, self.array, self.elem),
             pitch: k.size(&format!("{name}_pitch"), &self.pitch()),

@@ -5,7 +5,7 @@
 
 use super::epilogue::Sums;
 use crate::Elem;
-use crate::ir::{Builder, Val, Var};
+use crate::kernel::ir::{Builder, Val, Var};
 
 /// Lanes in a warp.
 pub(super) const WARP: usize = 32;

@@ -13,9 +13,9 @@ use super::{
     ACCESS_BYTES, GENERIC_PROFILES, Job, Template, Wgmma, cheapest, fits_device, fits_lane,
     powers_of_two, ptx, suits_tensor_cores,
 };
-use crate::ir::{Builder, Ptr, Val};
-use crate::profile::{Unfit, parameters};
-use crate::workload::Engine;
+use crate::kernel::ir::{Builder, Ptr, Val};
+use crate::templates::profile::{Unfit, parameters};
+use crate::templates::workload::Engine;
 use crate::{Elem, Routine, Workload};
 
 /// The bytes of depth that one instruction sums.
@@ -88,16 +88,16 @@ impl Mma {
 
     fn supplies(&self, job: Job<'_>) -> [Supply; 2] {
         let repack = [self.repack_left, self.repack_right];
-        Supply::both(job.group, repack, |factor| factor.contiguous)
+        Supply::both(job.nest, repack, |factor| factor.contiguous)
     }
 
     fn widest_load(&self, job: Job<'_>) -> usize {
-        let [a, b] = self.supplies(job).map(|supply| supply.widest(job.group));
+        let [a, b] = self.supplies(job).map(|supply| supply.widest(job.nest));
         a.min(b)
     }
 
     fn tiles(&self, job: Job<'_>) -> [Tile; 2] {
-        Factor::both(job.group).map(|factor| Tile {
+        Factor::both(job.nest).map(|factor| Tile {
             elem: factor.elem,
             outer: [self.tile_rows, self.tile_cols][factor.outer as usize],
             depth: self.tile_depth,
@@ -120,16 +120,16 @@ impl Mma {
     }
 
     fn sum_registers(&self, job: Job<'_>) -> usize {
-        self.warp_rows * self.warp_cols / WARP * job.group.body.elem().compute().bytes() / 4
+        self.warp_rows * self.warp_cols / WARP * job.nest.body.elem().compute().bytes() / 4
     }
 
     /// Every snug shape with each of these steps, in bytes, and stages.
     fn candidates(job: Job<'_>, rings: &[[usize; 2]]) -> Vec<Self> {
-        let bytes = job.group.body.elem().bytes();
-        let unaligned = |factor: Factor| factor.widest(job.group) * bytes < ACCESS_BYTES;
+        let bytes = job.nest.body.elem().bytes();
+        let unaligned = |factor: Factor| factor.widest(job.nest) * bytes < ACCESS_BYTES;
         let mut repacks = vec![
             [0, 0],
-            Factor::both(job.group).map(unaligned).map(usize::from),
+            Factor::both(job.nest).map(unaligned).map(usize::from),
         ];
         repacks.dedup();
         let mut candidates = Vec::new();
@@ -144,7 +144,7 @@ impl Mma {
                         warp_cols,
                         stages,
                         width: 0,
-                        store_width: epilogue::widest_store(job.group),
+                        store_width: epilogue::widest_store(job.nest),
                         splits: 1,
                         repack_left,
                         repack_right,
@@ -155,12 +155,12 @@ impl Mma {
                 }
             }
         }
-        candidates.retain(|candidate| candidate.tiling().is_snug(job.group, [16, 16]));
+        candidates.retain(|candidate| candidate.tiling().is_snug(job.nest, [16, 16]));
         candidates
     }
 
     fn cost(&self, job: Job<'_>) -> f64 {
-        let elem = job.group.body.elem();
+        let elem = job.nest.body.elem();
         // How much faster the tensor cores are on this type than ordinary lanes on `f32`.
         let speed = [16.0, 8.0, 1.0][elem.bytes().ilog2() as usize - 1];
         let narrow = (ACCESS_BYTES / (self.width * elem.bytes())) as f64;
@@ -205,7 +205,7 @@ impl Template for Mma {
     }
 
     fn check(&self, job: Job<'_>) -> Result<(), Unfit> {
-        let bytes = job.group.body.elem().bytes();
+        let bytes = job.nest.body.elem().bytes();
         let tile = [self.tile_rows, self.tile_cols, self.tile_depth];
         powers_of_two(&tile, "a tile's sides are powers of two")?;
         let warp = [self.warp_rows, self.warp_cols];
@@ -231,14 +231,14 @@ impl Template for Mma {
             self.copied() <= MAX_COPIES * self.width,
             "a step is too deep for so few lanes",
         )?;
-        epilogue::check_store_width(job.group, self.store_width)?;
+        epilogue::check_store_width(job.nest, self.store_width)?;
         fits_device(job, self.lanes(), self.shared_bytes(job))?;
-        self.tiling().check(job.group)
+        self.tiling().check(job.nest)
     }
 
     fn build(&self, job: Job<'_>) -> Routine {
-        let (group, tiling) = (job.group, self.tiling());
-        let mut routine = epilogue::start_routine(group, tiling);
+        let (nest, tiling) = (job.nest, self.tiling());
+        let mut routine = epilogue::start_routine(nest, tiling);
         let (supplies, tiles) = (self.supplies(job), self.tiles(job));
         let memories = supplies.map(|supply| supply.prepare(job, &mut routine));
         let builder = Builder::new("product", self.lanes(), job.target);
@@ -246,7 +246,7 @@ impl Template for Mma {
         k.follow_launch();
         let piece = tiling.piece(k, k.group_id());
         let feeds = [0, 1].map(|n| Feed {
-            source: supplies[n].source(k, group, &memories[n]),
+            source: supplies[n].source(k, nest, &memories[n]),
             tile: tiles[n],
             width: self.width,
         });
@@ -258,14 +258,14 @@ impl Template for Mma {
         ring.run(&piece, feeds, &warp);
         let sums = warp.sums.sums(warp.corner, BLOCK[0], self.store_width);
         let sides = [self.tile_rows, self.tile_cols];
-        let epilogue = Epilogue::new(k, group, tiling, &piece);
+        let epilogue = Epilogue::new(k, nest, tiling, &piece);
         epilogue.write_tile(piece.origin, sides, sums, self.store_width);
         epilogue::end_routine(job, tiling, routine, builder.finish(tiling.pieces()))
     }
 
     fn workload(&self, job: Job<'_>) -> Workload {
-        let base = self.tiling().workload(job.group);
-        let bytes = job.group.body.elem().bytes();
+        let base = self.tiling().workload(job.nest);
+        let bytes = job.nest.body.elem().bytes();
         let [left, right] = self.tiles(job).map(Tile::line);
         let sides = self.warp_rows + self.warp_cols;
         let main = Workload {
@@ -281,7 +281,7 @@ impl Template for Mma {
             engine: Engine::Mma,
             ..base
         };
-        repack::with_copies(main, self.supplies(job), job.group)
+        repack::with_copies(main, self.supplies(job), job.nest)
     }
 }
 

@@ -20,8 +20,8 @@ pub(super) use wgmma::Wgmma;
 
 use super::{Job, Template};
 use crate::Elem;
-use crate::profile::Unfit;
 use crate::target::ACCESS_BYTES;
+use crate::templates::profile::Unfit;
 
 /// The most 4-byte registers that a GPU lane's sums may take.
 const MAX_SUM_REGISTERS: usize = 128;
@@ -44,7 +44,7 @@ fn fits_lane(sum_registers: usize) -> Result<(), Unfit> {
 
 /// The type in which a product is summed.
 fn sum_type(job: Job<'_>) -> Elem {
-    job.group.body.elem().compute()
+    job.nest.body.elem().compute()
 }
 
 /// Refuses a group that the device cannot hold.
@@ -78,7 +78,7 @@ fn cheapest<T: Template>(
 
 /// Whether this is a product whose factors the tensor cores of sm_80 and later take.
 fn suits_tensor_cores(job: Job<'_>) -> bool {
-    let body = &job.group.body;
+    let body = &job.nest.body;
     let suits = |[a, b]: [usize; 2]| match body.arrays[a].elem {
         elem if elem != body.arrays[b].elem => false,
         Elem::F32 => job.target.tf32,

@@ -9,7 +9,7 @@ use super::factor::{Along, Source};
 use super::ptx::{self, Otherwise};
 use super::tiling::Piece;
 use crate::Elem;
-use crate::ir::{Builder, Ptr, Unroll, Val, Var};
+use crate::kernel::ir::{Builder, Ptr, Unroll, Val, Var};
 
 /// Neighbouring lanes of a transposing copy cover this much of the depth. With rows padded by
 /// 16 bytes, a warp's stores then fall in distinct banks.

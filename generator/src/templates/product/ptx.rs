@@ -1,7 +1,7 @@
 //! The inline PTX of sm_80 and later, behind typed helpers: asynchronous copies and `mma.sync`.
 
 use crate::Elem;
-use crate::ir::{Builder, Effect, Ptr, Val, Var};
+use crate::kernel::ir::{Builder, Effect, Ptr, Val, Var};
 
 /// What an asynchronous copy does where its mask does not hold.
 #[derive(Clone, Copy)]

@@ -4,10 +4,10 @@
 use super::factor::{Along, Factor, Source};
 use super::tiling::Tiling;
 use super::{ACCESS_BYTES, Job, fits_device};
-use crate::ir::{Builder, INDEX, Val};
-use crate::profile::Unfit;
-use crate::routine::{Arg, Kernel, Scratch, Size};
-use crate::{Elem, Group, Routine, Workload};
+use crate::kernel::ir::{Builder, INDEX, Val};
+use crate::kernel::routine::{Arg, Kernel, Scratch, Size};
+use crate::templates::profile::Unfit;
+use crate::{Elem, Nest, Routine, Workload};
 
 /// A copy's lines start at multiples of a cache line.
 const LINE_BYTES: usize = 128;
@@ -31,8 +31,8 @@ pub(super) struct Supply {
 
 impl Supply {
     /// Both factors. Each whose switch is 1 is copied, with its lines in the given direction.
-    pub fn both(group: &Group, switches: [usize; 2], lines: fn(Factor) -> Along) -> [Self; 2] {
-        Factor::both(group).map(|factor| Self {
+    pub fn both(nest: &Nest, switches: [usize; 2], lines: fn(Factor) -> Along) -> [Self; 2] {
+        Factor::both(nest).map(|factor| Self {
             factor,
             copy: (switches[factor.outer as usize] == 1).then(|| lines(factor)),
         })
@@ -62,10 +62,10 @@ impl Supply {
     }
 
     /// The most elements that a lane can load at once.
-    pub fn widest(self, group: &Group) -> usize {
+    pub fn widest(self, nest: &Nest) -> usize {
         match self.copy {
             Some(_) => ACCESS_BYTES / self.factor.elem.bytes(),
-            None => self.factor.widest(group),
+            None => self.factor.widest(nest),
         }
     }
 
@@ -91,11 +91,11 @@ impl Supply {
     }
 
     /// The memory that [`Supply::prepare`] returned, inside a kernel.
-    pub fn source<'k>(self, k: &'k Builder, group: &Group, memory: &Arg) -> Source<'k> {
+    pub fn source<'k>(self, k: &'k Builder, nest: &Nest, memory: &Arg) -> Source<'k> {
         let Arg::Scratch(scratch) = *memory else {
-            return self.factor.source(k, group);
+            return self.factor.source(k, nest);
         };
-        let name = format!("{}_copy", group.arrays[self.factor.array].name);
+        let name = format!("{}_copy", nest.arrays[self.factor.array].name);
         let pitch = k.size(&format!("{name}_pitch"), &self.pitch());
         Source {
             start: k.scratch(&name, scratch, self.factor.elem),
@@ -109,13 +109,13 @@ impl Supply {
     }
 
     /// Passes squares through shared memory, so that both reads and writes run along lines.
-    fn kernel(self, Job { group, target }: Job<'_>, scratch: usize) -> Kernel {
+    fn kernel(self, Job { nest, target }: Job<'_>, scratch: usize) -> Kernel {
         let name = ["repack_left", "repack_right"][self.factor.outer as usize];
         let builder = Builder::new(name, LANES, target);
         let k = &builder;
         k.overlap_launches();
-        let from = self.factor.source(k, group);
-        let to = self.source(k, group, &Arg::Scratch(scratch));
+        let from = self.factor.source(k, nest);
+        let to = self.source(k, nest, &Arg::Scratch(scratch));
         let squares = [self.lines()[0].div_ceil(SIDE), self.pitch().div_ceil(SIDE)];
         let along = k.size("squares_along", &squares[1]).convert(Elem::I32);
         let corner = [k.group_id() / along, k.group_id() % along].map(|n| n.convert(INDEX) * SIDE);
@@ -147,7 +147,7 @@ impl Supply {
         }
         k.barrier();
 
-        let width = self.widest(group);
+        let width = self.widest(nest);
         let (lanes_along, lines) = (SIDE / width, k.size("lines", &self.lines()[0]));
         for line in (0..SIDE).step_by(LANES / lanes_along) {
             let place = [
@@ -168,15 +168,15 @@ impl Supply {
 }
 
 /// The bytes of both factors' copies.
-fn copied_bytes(supplies: [Supply; 2], group: &Group) -> f64 {
+fn copied_bytes(supplies: [Supply; 2], nest: &Nest) -> f64 {
     let bytes =
-        |supply: Supply| supply.copy_len().eval(group) as f64 * supply.factor.elem.bytes() as f64;
+        |supply: Supply| supply.copy_len().eval(nest) as f64 * supply.factor.elem.bytes() as f64;
     supplies.into_iter().map(bytes).sum()
 }
 
 /// The time that the copies take, in the units of [`super::tiling::Tiling::cost`].
 pub(super) fn cost(job: Job<'_>, supplies: [Supply; 2], per_byte: f64, launch: f64) -> f64 {
-    let bytes = copied_bytes(supplies, job.group) / job.target.units.max(1) as f64;
+    let bytes = copied_bytes(supplies, job.nest) / job.target.units.max(1) as f64;
     bytes * per_byte + copies(supplies) as f64 * launch
 }
 
@@ -196,12 +196,12 @@ pub(super) fn check(
         "`repack_left` and `repack_right` are 0 or 1",
     )?;
     if switches != [0, 0] {
-        let elem = job.group.body.elem().compute();
+        let elem = job.nest.body.elem().compute();
         fits_device(job, LANES, SQUARE_LEN * elem.bytes())?;
     }
-    let (copies, operands) = (copied_bytes(both, job.group), job.group.bytes());
+    let (copies, operands) = (copied_bytes(both, job.nest), job.nest.bytes());
     Unfit::unless(
-        copies + tiling.partial_bytes(job.group) <= operands.max(SMALL_WORKSPACE_BYTES),
+        copies + tiling.partial_bytes(job.nest) <= operands.max(SMALL_WORKSPACE_BYTES),
         "the repacked factors and the slices' sums would outgrow the operands",
     )?;
     Unfit::unless(
@@ -211,12 +211,12 @@ pub(super) fn check(
 }
 
 /// A main kernel's workload, with the copies ahead of it.
-pub(super) fn with_copies(main: Workload, supplies: [Supply; 2], group: &Group) -> Workload {
+pub(super) fn with_copies(main: Workload, supplies: [Supply; 2], nest: &Nest) -> Workload {
     let copies = copies(supplies);
     Workload {
         main_kernel: copies,
         launches: main.launches + copies as f64,
-        scratch_bytes: main.scratch_bytes + copied_bytes(supplies, group),
+        scratch_bytes: main.scratch_bytes + copied_bytes(supplies, nest),
         ..main
     }
 }

@@ -4,11 +4,11 @@
 use std::ops::Range;
 
 use super::Job;
-use crate::group::Axis;
-use crate::ir::{Builder, INDEX, Val};
-use crate::profile::Unfit;
-use crate::routine::Size;
-use crate::{Elem, Group, Workload};
+use crate::kernel::ir::{Builder, INDEX, Val};
+use crate::kernel::routine::Size;
+use crate::plan::nest::Axis;
+use crate::templates::profile::Unfit;
+use crate::{Elem, Nest, Workload};
 
 /// On a GPU, consecutive pieces go down this many tiles before they move right, so that those
 /// running together share both factors in the last-level cache.
@@ -99,35 +99,35 @@ impl Tiling {
         cells.times(self.splits)
     }
 
-    pub fn partial_bytes(self, group: &Group) -> f64 {
+    pub fn partial_bytes(self, nest: &Nest) -> f64 {
         match self.splits {
             1 => 0.0,
-            _ => self.partials().eval(group) as f64 * group.body.elem().compute().bytes() as f64,
+            _ => self.partials().eval(nest) as f64 * nest.body.elem().compute().bytes() as f64,
         }
     }
 
     /// Refuses grids that are too long, and scratch that outgrows the operands.
-    pub fn check(self, group: &Group) -> Result<(), Unfit> {
+    pub fn check(self, nest: &Nest) -> Result<(), Unfit> {
         Unfit::unless(self.splits > 0, "`splits` is at least 1")?;
         Unfit::unless(
-            self.pieces().eval(group) < 1 << 30,
+            self.pieces().eval(nest) < 1 << 30,
             "the tiles are too many for one grid",
         )?;
         Unfit::unless(
-            self.partial_bytes(group) <= group.bytes(),
+            self.partial_bytes(nest) <= nest.bytes(),
             "the slices' sums would outgrow the operands",
         )
     }
 
     /// No split, and those that give each unit of the device about so many pieces.
     pub fn useful_splits(self, job: Job<'_>, pieces_per_unit: &[usize]) -> Vec<usize> {
-        let tiles = Self { splits: 1, ..self }.pieces().eval(job.group).max(1);
-        let most = (job.group.depth / (self.step * MIN_STEPS)).clamp(1, MAX_SPLITS);
+        let tiles = Self { splits: 1, ..self }.pieces().eval(job.nest).max(1);
+        let most = (job.nest.depth / (self.step * MIN_STEPS)).clamp(1, MAX_SPLITS);
         let filling = |each: &usize| {
             let splits = (job.target.units * each / tiles).clamp(1, most);
-            let slice = Self { splits, ..self }.slice_depth().eval(job.group);
+            let slice = Self { splits, ..self }.slice_depth().eval(job.nest);
             // Slices are whole steps, so fewer of them may cover the depth.
-            job.group.depth.div_ceil(slice.max(1)).max(1)
+            job.nest.depth.div_ceil(slice.max(1)).max(1)
         };
         let mut splits = vec![1];
         splits.extend(pieces_per_unit.iter().map(filling));
@@ -136,25 +136,25 @@ impl Tiling {
     }
 
     /// Whether the tile is under twice as large as it needs to be, or than `least`, on each axis.
-    pub fn is_snug(self, group: &Group, [least_rows, least_cols]: [usize; 2]) -> bool {
-        self.rows / 2 < group.rows.max(least_rows) && self.cols / 2 < group.cols.max(least_cols)
+    pub fn is_snug(self, nest: &Nest, [least_rows, least_cols]: [usize; 2]) -> bool {
+        self.rows / 2 < nest.rows.max(least_rows) && self.cols / 2 < nest.cols.max(least_cols)
     }
 
     /// A rough time for choosing generic profiles, counted in one unit's multiply-adds.
     pub fn cost(self, job: Job<'_>, rates: Rates) -> f64 {
-        let group = job.group;
-        let rounds = self.pieces().eval(group).div_ceil(job.target.units.max(1)) as f64;
+        let nest = job.nest;
+        let rounds = self.pieces().eval(nest).div_ceil(job.target.units.max(1)) as f64;
         let (area, edge) = (
             (self.rows * self.cols) as f64,
             (self.rows + self.cols) as f64,
         );
-        let depth = self.slice_depth().eval(group) as f64;
+        let depth = self.slice_depth().eval(nest) as f64;
         let piece = depth * (area + rates.load * edge) + area * rates.store;
         let hidden = (rounds / rates.pieces_to_fill).min(1.0).sqrt();
         let finish = match self.splits {
             1 => 0.0,
             _ => {
-                let each = self.partials().eval(group) / job.target.units.max(1);
+                let each = self.partials().eval(nest) / job.target.units.max(1);
                 rates.launch + each as f64 * rates.store
             }
         };
@@ -162,26 +162,26 @@ impl Tiling {
     }
 
     /// The part of a workload that follows from the tiling alone.
-    pub fn workload(self, group: &Group) -> Workload {
-        let pieces = self.pieces().eval(group) as f64;
-        let depth = self.slice_depth().eval(group) as f64;
-        let bytes = group.body.elem().bytes() as f64;
-        let (rows, cols) = (group.rows as f64, group.cols as f64);
-        let factors = (rows + cols) * group.depth as f64 * bytes;
+    pub fn workload(self, nest: &Nest) -> Workload {
+        let pieces = self.pieces().eval(nest) as f64;
+        let depth = self.slice_depth().eval(nest) as f64;
+        let bytes = nest.body.elem().bytes() as f64;
+        let (rows, cols) = (nest.rows as f64, nest.cols as f64);
+        let factors = (rows + cols) * nest.depth as f64 * bytes;
         let loaded = pieces * (self.rows + self.cols) as f64 * depth * bytes;
         let written = match self.splits {
-            1 => group.bytes() - factors,
-            _ => self.partial_bytes(group),
+            1 => nest.bytes() - factors,
+            _ => self.partial_bytes(nest),
         };
         let slots = pieces * (self.rows * self.cols) as f64 * depth;
         Workload {
             launches: if self.splits == 1 { 1.0 } else { 2.0 },
             groups: pieces,
             requested_bytes: loaded + written.max(0.0),
-            scratch_bytes: self.partial_bytes(group),
+            scratch_bytes: self.partial_bytes(nest),
             steps: depth / self.step as f64,
             utilization: if slots > 0.0 {
-                rows * cols * group.depth as f64 / slots
+                rows * cols * nest.depth as f64 / slots
             } else {
                 1.0
             },

@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use crate::group::{Axis, Body, Level, Op, ValueId};
-use crate::ir::{Builder, Ty, Unroll, Val, Var};
+use crate::kernel::ir::{Builder, Ty, Unroll, Val, Var};
+use crate::plan::nest::{Axis, Body, Level, Op, ValueId};
 use crate::program::Reduction;
 use crate::templates::values::Values;
 use crate::{Binary, Elem, Unary};

@@ -1,7 +1,7 @@
 //! Reductions across the lanes of a group.
 
 use super::accumulate::{Partial, Reducer};
-use crate::ir::{Builder, Ptr, Val};
+use crate::kernel::ir::{Builder, Ptr, Val};
 use crate::{Elem, Target};
 
 /// The most values that one lane combines from shared memory between two barriers.

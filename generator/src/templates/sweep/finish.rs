@@ -4,9 +4,9 @@ use std::cell::RefCell;
 
 use super::accumulate::{Accumulator, BlockedLoop, Partial, Reducer};
 use super::exchange::{Share, Teams};
-use crate::group::{Axis, Level};
-use crate::ir::{Builder, Ptr, Val};
-use crate::routine::{Kernel, Scratch, Size};
+use crate::kernel::ir::{Builder, Ptr, Val};
+use crate::kernel::routine::{Kernel, Scratch, Size};
+use crate::plan::nest::{Axis, Level};
 use crate::templates::values::{Operands, Values, extent};
 use crate::templates::{Job, floor_power};
 use crate::{Elem, Routine};
@@ -88,7 +88,7 @@ impl<'a> Stages<'a> {
     }
 
     fn len(&self, level: Level) -> Size {
-        axis_of(level).map_or(Size::Fixed(1), |axis| extent(self.job.group, axis))
+        axis_of(level).map_or(Size::Fixed(1), |axis| extent(self.job.nest, axis))
     }
 
     /// Makes room for a reduction's partial results, which a later kernel will finish.
@@ -121,8 +121,8 @@ impl<'a> Stages<'a> {
         accumulators: &[Accumulator<'k>],
         groups: &Size,
     ) {
-        let Operands { k, group } = operands;
-        let totals = Reducer::all(&group.body, Level::Uniform);
+        let Operands { k, nest } = operands;
+        let totals = Reducer::all(&nest.body, Level::Uniform);
         let share = |&reducer: &Reducer| {
             let own = accumulators
                 .iter()
@@ -151,7 +151,7 @@ impl<'a> Stages<'a> {
     /// The routine of a main kernel, if there is one, and those that finish its work.
     pub fn finish(self, main: Option<Kernel>) -> Routine {
         let mut kernels: Vec<_> = main.into_iter().collect();
-        let body = &self.job.group.body;
+        let body = &self.job.nest.body;
         let no_totals = body.reductions(Level::Uniform).next().is_none();
         for (level, name) in [
             (Level::Row, "finish_rows"),
@@ -181,9 +181,9 @@ impl<'a> Stages<'a> {
     /// How a finishing group's lanes share `parts` parts of a line of `len`: `members` of
     /// them take each position, and `stride` positions lie side by side.
     fn teams(&self, len: usize, parts: usize) -> Teams {
-        let Job { group, target } = self.job;
+        let Job { nest, target } = self.job;
         let reducers =
-            [Level::Row, Level::Col, Level::Uniform].map(|level| Reducer::all(&group.body, level));
+            [Level::Row, Level::Col, Level::Uniform].map(|level| Reducer::all(&nest.body, level));
         let lane_bytes: usize = reducers
             .iter()
             .flatten()
@@ -235,12 +235,9 @@ impl<'a> Stages<'a> {
 
         let k = &Builder::new(name, teams.group_size, job.target);
         k.overlap_launches();
-        let operands = Operands {
-            k,
-            group: job.group,
-        };
+        let operands = Operands { k, nest: job.nest };
         let totals = |width: usize| -> Vec<_> {
-            let reducers = Reducer::totals(&job.group.body, level).into_iter();
+            let reducers = Reducer::totals(&job.nest.body, level).into_iter();
             reducers
                 .map(|reducer| Accumulator::new(k, reducer, width, span / teams.stride))
                 .collect()

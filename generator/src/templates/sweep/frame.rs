@@ -7,9 +7,9 @@ use super::accumulate::{Accumulator, BlockedLoop, Reducer};
 use super::exchange::Share;
 use super::finish::{Spill, Stages, write_results};
 use super::tiling::{Grid, Tiling};
-use crate::group::{Axis, Body, Level, ValueId};
-use crate::ir::{Builder, Unroll, Val};
-use crate::routine::Size;
+use crate::kernel::ir::{Builder, Unroll, Val};
+use crate::kernel::routine::Size;
+use crate::plan::nest::{Axis, Body, Level, ValueId};
 use crate::templates::Job;
 use crate::templates::values::{Operands, Values};
 
@@ -80,11 +80,8 @@ pub(super) struct Frame<'k> {
 impl<'k> Frame<'k> {
     pub fn new(k: &'k Builder, job: Job<'k>, tiling: Tiling, stages: &Stages<'_>) -> Self {
         k.overlap_launches();
-        let (body, grid) = (&job.group.body, tiling.grid(job));
-        let operands = Operands {
-            k,
-            group: job.group,
-        };
+        let (body, grid) = (&job.nest.body, tiling.grid(job));
+        let operands = Operands { k, nest: job.nest };
         let passes = Pass::all(body);
         let mut uniform = operands.uniform();
         passes
@@ -176,7 +173,7 @@ impl<'k> Frame<'k> {
             visit(&mut lines);
             self.write_rows(lines);
         };
-        if self.operands.group.body.rank < 2 {
+        if self.operands.nest.body.rank < 2 {
             return block(vec![(k.index(0), k.always())]);
         }
 
@@ -221,7 +218,7 @@ impl<'k> Frame<'k> {
     }
 
     fn write_rows(&self, mut lines: Vec<Line<'k>>) {
-        let (k, body) = (self.operands.k, &self.operands.group.body);
+        let (k, body) = (self.operands.k, &self.operands.nest.body);
         if body.reductions(Level::Row).next().is_none() {
             return;
         }

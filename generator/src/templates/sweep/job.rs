@@ -2,10 +2,10 @@
 
 use super::accumulate::Reducer;
 use crate::Elem;
-use crate::group::{Axis, Level};
-use crate::profile::Unfit;
-use crate::routine::Size;
+use crate::kernel::routine::Size;
+use crate::plan::nest::{Axis, Level};
 use crate::templates::Job;
+use crate::templates::profile::Unfit;
 use crate::templates::values::extent;
 
 /// The most operations in the body of a main loop, which bounds compile time.
@@ -18,22 +18,19 @@ impl Job<'_> {
     /// A size for the largest call of this class. It may steer speed and rounding, never results.
     pub(super) fn typical(self, size: &Size) -> usize {
         size.eval_with(
-            self.group,
-            self.group
-                .class()
-                .log2_extents
-                .map(|log2| 1 << log2.min(62)),
+            self.nest,
+            self.nest.class().log2_extents.map(|log2| 1 << log2.min(62)),
         )
     }
 
     /// An extent of the largest call of this class.
     pub(super) fn typical_extent(self, axis: Axis) -> usize {
-        self.typical(&extent(self.group, axis))
+        self.typical(&extent(self.nest, axis))
     }
 
     /// The elements in the device's widest access or register.
     pub(super) fn widest(self) -> usize {
-        let elem = self.group.body.elem();
+        let elem = self.nest.body.elem();
         let held = if self.target.is_cpu() {
             elem.compute()
         } else {
@@ -48,12 +45,12 @@ impl Job<'_> {
         if self.target.is_cpu() {
             self.widest()
         } else {
-            self.widest().min(self.group.class().alignment.into())
+            self.widest().min(self.nest.class().alignment.into())
         }
     }
 
     pub(super) fn reducers(self, to: Level) -> Vec<Reducer> {
-        Reducer::all(&self.group.body, to)
+        Reducer::all(&self.nest.body, to)
     }
 
     /// The rules of every sweep: for its vector accesses, and for its group size.
@@ -68,7 +65,7 @@ impl Job<'_> {
             "`width` is 1, 2, 4, 8 or 16",
         )?;
         Unfit::unless(
-            self.target.is_cpu() || width <= self.group.alignment(),
+            self.target.is_cpu() || width <= self.nest.alignment(),
             "the operands are not aligned to `width`",
         )?;
         Unfit::unless(
@@ -91,7 +88,7 @@ impl Job<'_> {
         let copies = vectors * if self.target.is_cpu() { 1 } else { width };
         Unfit::unless(vectors > 0, "`rows` and `unroll` are at least 1")?;
         Unfit::unless(
-            copies * self.group.body.values.len() <= MAX_UNROLLED,
+            copies * self.nest.body.values.len() <= MAX_UNROLLED,
             "the loop is unrolled too far",
         )
     }

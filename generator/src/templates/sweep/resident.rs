@@ -11,10 +11,10 @@ use super::finish::{Stages, write_results};
 use super::frame::{Frame, Line, Pass};
 use super::spaces;
 use super::tiling::{Residence, Tiling};
-use crate::group::{Axis, Level};
-use crate::ir::{Builder, Val};
-use crate::profile::{Unfit, parameters};
-use crate::routine::Size;
+use crate::kernel::ir::{Builder, Val};
+use crate::kernel::routine::Size;
+use crate::plan::nest::{Axis, Level};
+use crate::templates::profile::{Unfit, parameters};
 use crate::templates::values::Values;
 use crate::templates::{Job, Template};
 use crate::{Elem, Family, Routine, Workload};
@@ -70,9 +70,7 @@ impl Template for Resident {
     const NAME: &'static str = "resident";
 
     fn serves(job: Job<'_>) -> bool {
-        job.group.body.rank == 2
-            && job.group.body.family() != Family::Product
-            && !job.target.is_cpu()
+        job.nest.body.rank == 2 && job.nest.body.family() != Family::Product && !job.target.is_cpu()
     }
 
     fn space(job: Job<'_>) -> Vec<Self> {
@@ -84,7 +82,7 @@ impl Template for Resident {
     }
 
     fn check(&self, job: Job<'_>) -> Result<(), Unfit> {
-        let (tiling, cols) = (self.tiling(), job.group.cols);
+        let (tiling, cols) = (self.tiling(), job.nest.cols);
         tiling.check(job)?;
         Unfit::unless(
             self.split <= 1 && self.ragged <= 1,
@@ -113,7 +111,7 @@ impl Template for Resident {
             .collect();
         let total =
             |reducer| Accumulator::new(&k, reducer, self.width, frame.lane_rows * self.unroll);
-        let totals = Reducer::totals(&job.group.body, Level::Cell)
+        let totals = Reducer::totals(&job.nest.body, Level::Cell)
             .into_iter()
             .map(total)
             .collect();
@@ -243,7 +241,7 @@ impl<'k> Kernel<'_, 'k> {
 
     /// Does the last pass's work on one row.
     fn feed(&self, live_row: Val<'k>, cells: &mut [Values<'k>]) {
-        let (k, body) = (self.frame.operands.k, &self.frame.operands.group.body);
+        let (k, body) = (self.frame.operands.k, &self.frame.operands.nest.body);
         for (column, cell) in self.columns.iter().zip(cells) {
             let live = live_row & column.live;
             column
@@ -271,7 +269,7 @@ impl<'k> Kernel<'_, 'k> {
         let (k, width, reducers) = (
             operands.k,
             tiling.width,
-            Reducer::all(&operands.group.body, Level::Col),
+            Reducer::all(&operands.nest.body, Level::Col),
         );
         if reducers.is_empty() {
             return Vec::new();
@@ -299,7 +297,7 @@ impl<'k> Kernel<'_, 'k> {
             .filter(|_| !whole)
             .map(|&reducer| stages.spill(reducer, &grid.row_parts))
             .collect();
-        let totals = Reducer::totals(&operands.group.body, Level::Col)
+        let totals = Reducer::totals(&operands.nest.body, Level::Col)
             .into_iter()
             .filter(|_| whole);
         let totals: Vec<_> = totals

@@ -1,7 +1,7 @@
 //! One lane computes a group that holds only scalars.
 
 use super::finish::Stages;
-use crate::profile::{Unfit, parameters};
+use crate::templates::profile::{Unfit, parameters};
 use crate::templates::{Job, Template};
 use crate::{Family, Routine, Workload};
 
@@ -13,7 +13,7 @@ impl Template for Scalar {
     const NAME: &'static str = "scalar";
 
     fn serves(job: Job<'_>) -> bool {
-        job.group.body.family() == Family::Scalar
+        job.nest.body.family() == Family::Scalar
     }
 
     fn space(job: Job<'_>) -> Vec<Self> {
@@ -33,7 +33,7 @@ impl Template for Scalar {
     }
 
     fn workload(&self, job: Job<'_>) -> Workload {
-        let (bytes, access_bytes) = (job.group.bytes(), job.group.body.elem().bytes() as f64);
+        let (bytes, access_bytes) = (job.nest.bytes(), job.nest.body.elem().bytes() as f64);
         Workload {
             launches: 1.0,
             groups: 1.0,

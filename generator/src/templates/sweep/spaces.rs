@@ -5,8 +5,8 @@
 use super::tiling::{Residence, Tiling};
 use super::{Resident, Stream, Transpose};
 use crate::Family;
-use crate::group::{Axis, Level};
-use crate::profile::Parameters;
+use crate::plan::nest::{Axis, Level};
+use crate::templates::profile::Parameters;
 use crate::templates::{Job, Template, floor_power};
 
 /// So many groups for each unit that each group takes one block of rows.
@@ -46,7 +46,7 @@ struct Outline<'a> {
 
 impl<'a> Outline<'a> {
     fn new(job: Job<'a>) -> Self {
-        let (body, target) = (&job.group.body, job.target);
+        let (body, target) = (&job.nest.body, job.target);
         let (cols, bytes) = (job.typical_extent(Axis::Col), body.elem().bytes());
         Self {
             job,
@@ -95,7 +95,7 @@ impl<'a> Outline<'a> {
         let in_flight = tiling.rows * tiling.unroll * tiling.width * self.cell_bytes;
         let cells = self.rows.saturating_mul(self.cols);
         let mut lanes_wanted = (cells / (32 * self.width)).min(target.units * 192);
-        if self.job.group.body.sweeps() > 1 {
+        if self.job.nest.body.sweeps() > 1 {
             lanes_wanted = lanes_wanted.min(self.rows.saturating_mul(self.group_size));
         }
         let registers = tiling.registers(self.job, residence);
@@ -132,7 +132,7 @@ pub(super) fn stream(job: Job<'_>) -> Vec<Stream> {
         return Vec::new();
     }
     let outline = Outline::new(job);
-    let (cpu, matrix) = (job.target.is_cpu(), job.group.body.rank == 2);
+    let (cpu, matrix) = (job.target.is_cpu(), job.nest.body.rank == 2);
     let (lanes, row_lanes): (&[_], &[_]) = match (cpu, matrix) {
         (true, _) => (&[1], &[1]),
         (false, false) => (&POWERS[5..], &[1]),
@@ -191,7 +191,7 @@ fn suits_cpu(outline: &Outline<'_>, tiling: Tiling) -> bool {
 
 fn streams_on_gpu(outline: &Outline<'_>, tiling: Tiling) -> bool {
     let job = outline.job;
-    if job.group.body.rank == 1 {
+    if job.nest.body.rank == 1 {
         let in_flight = tiling.unroll * tiling.width * outline.cell_bytes;
         let alone = tiling.part_cols.is_none() && outline.cols <= 8 * tiling.step();
         return (alone || outline.suits_gpu(tiling, Residence::Caches))
@@ -203,7 +203,7 @@ fn streams_on_gpu(outline: &Outline<'_>, tiling: Tiling) -> bool {
     (tiling.part_cols.is_none() || few_rows)
         && (tiling.lanes >= 32 || steps <= 2)
         && (tiling.row_lanes == 1 || matches!(tiling.group_size(), 128 | 256))
-        && (!outline.reduces_cols || (job.group.body.sweeps() > 1 && steps > 4))
+        && (!outline.reduces_cols || (job.nest.body.sweeps() > 1 && steps > 4))
         && tiling.rows * tiling.unroll <= 16
         // Loading a row again pays only if it is too long for registers.
         && (outline.family != Family::Resident || outline.cols > 8192 || (tiling.rows == 1 && tiling.width == outline.width))
@@ -265,12 +265,11 @@ pub(super) fn generic_stream(job: Job<'_>) -> Vec<Stream> {
         (false, _) => (8 * units, 2),
     };
     let wide = job.target.is_cpu() && outline.family == Family::Columns && cols > 16 * rows;
-    if job.group.body.sweeps() == 1 && steps > 2 * least_steps - 1 && (blocks < wanted / 2 || wide)
-    {
+    if job.nest.body.sweeps() == 1 && steps > 2 * least_steps - 1 && (blocks < wanted / 2 || wide) {
         let parts = if wide { wanted } else { wanted / blocks };
         best.split = floor_power(steps / parts).clamp(least_steps, 4096);
     }
-    if job.group.body.rank == 1 {
+    if job.nest.body.rank == 1 {
         best.groups = 0;
     }
     // The last needs no shared memory, and so fits any device.
@@ -291,8 +290,8 @@ pub(super) fn resident(job: Job<'_>) -> Vec<Resident> {
     if Transpose::serves(job) {
         return Vec::new();
     }
-    let (outline, cols) = (Outline::new(job), job.group.cols);
-    let sweeps = job.group.body.sweeps();
+    let (outline, cols) = (Outline::new(job), job.nest.cols);
+    let sweeps = job.nest.body.sweeps();
     let groups: &[_] = if outline.reduces_cols {
         &[0, 1, 2, 4, 8, 32]
     } else {
@@ -355,7 +354,7 @@ pub(super) fn generic_resident(job: Job<'_>) -> Vec<Resident> {
         group_size,
         ..
     } = outline;
-    let twice = job.group.body.sweeps() > 1;
+    let twice = job.nest.body.sweeps() > 1;
     let most_lanes = floor_power(job.target.max_group_size);
     let profile = |width: usize| {
         let (accesses, vectors) = (outline.accesses(width, IN_FLIGHT), cols / width);

@@ -11,9 +11,9 @@ use super::finish::{Spill, Stages};
 use super::frame::{Frame, Line, Pass};
 use super::spaces;
 use super::tiling::{Residence, Tiling};
-use crate::group::{Axis, Level};
-use crate::ir::{Builder, Unroll, Val};
-use crate::profile::{Unfit, parameters};
+use crate::kernel::ir::{Builder, Unroll, Val};
+use crate::plan::nest::{Axis, Level};
+use crate::templates::profile::{Unfit, parameters};
 use crate::templates::values::Values;
 use crate::templates::{Job, Template};
 use crate::{Family, Routine, Workload};
@@ -49,7 +49,7 @@ impl Stream {
             groups,
         } = *self;
         let part_cols = (split > 0).then_some(split * lanes * unroll * width);
-        let most_blocks = job.group.body.reductions(Level::Col).next().map(|_| CHAIN);
+        let most_blocks = job.nest.body.reductions(Level::Col).next().map(|_| CHAIN);
         Tiling {
             width,
             lanes,
@@ -67,7 +67,7 @@ impl Template for Stream {
     const NAME: &'static str = "stream";
 
     fn serves(job: Job<'_>) -> bool {
-        !matches!(job.group.body.family(), Family::Scalar | Family::Product)
+        !matches!(job.nest.body.family(), Family::Scalar | Family::Product)
     }
 
     fn space(job: Job<'_>) -> Vec<Self> {
@@ -183,7 +183,7 @@ impl<'a, 'k> Kernel<'a, 'k> {
             .div_ceil(tiling.step());
         let totals = Bank::new(
             frame,
-            &Reducer::totals(&job.group.body, Level::Cell),
+            &Reducer::totals(&job.nest.body, Level::Cell),
             steps.saturating_mul(frame.lane_rows),
         );
         let col_spills = job

@@ -2,10 +2,10 @@
 
 use super::exchange::Teams;
 use crate::Workload;
-use crate::group::{Axis, Level};
-use crate::profile::Unfit;
-use crate::routine::Size;
+use crate::kernel::routine::Size;
+use crate::plan::nest::{Axis, Level};
 use crate::templates::Job;
+use crate::templates::profile::Unfit;
 use crate::templates::values::extent;
 
 /// Registers that a lane needs for addresses, counters and arithmetic.
@@ -85,7 +85,7 @@ impl Tiling {
 
     /// There is always a group, since a reduction of nothing has a result.
     pub fn grid(self, job: Job<'_>) -> Grid {
-        let [rows, cols] = [Axis::Row, Axis::Col].map(|axis| extent(job.group, axis));
+        let [rows, cols] = [Axis::Row, Axis::Col].map(|axis| extent(job.nest, axis));
         let col_parts = self
             .part_cols
             .map_or(Size::Fixed(1), |part| cols.div_ceil(part).at_least(1));
@@ -119,14 +119,14 @@ impl Tiling {
         job.check_launch(
             self.width,
             self.group_size(),
-            self.grid(job).groups().eval(job.group),
+            self.grid(job).groups().eval(job.nest),
         )?;
         Unfit::unless(
-            job.group.body.rank == 2 || self.block() == 1,
+            job.nest.body.rank == 2 || self.block() == 1,
             "a vector is one row, so `rows` and `row_lanes` are 1",
         )?;
         Unfit::unless(
-            self.part_cols.is_none() || job.group.body.sweeps() == 1,
+            self.part_cols.is_none() || job.nest.body.sweeps() == 1,
             "a row that is used twice cannot be split",
         )?;
         Unfit::unless(
@@ -151,7 +151,7 @@ impl Tiling {
     /// An estimate of the 4-byte registers that a lane keeps live.
     pub fn registers(self, job: Job<'_>, residence: Residence) -> usize {
         let words = |level| {
-            job.group
+            job.nest
                 .body
                 .loads(level)
                 .map(|elem| elem.compute().bytes().div_ceil(4))
@@ -177,7 +177,7 @@ impl Tiling {
     /// Trips through the loops over the rows after the last whole block, and over the vectors
     /// and elements after a row's last whole step.
     fn tails(self, job: Job<'_>, residence: Residence) -> [usize; 2] {
-        let (rows, cols) = (job.group.rows, job.group.cols);
+        let (rows, cols) = (job.nest.rows, job.nest.cols);
         let vectors = match self.unroll {
             1 => 0,
             _ => (cols % self.step() / self.width).div_ceil(self.lanes),
@@ -190,16 +190,16 @@ impl Tiling {
     }
 
     pub fn workload(self, job: Job<'_>, residence: Residence) -> Workload {
-        let (group, body, grid) = (job.group, &job.group.body, self.grid(job));
+        let (nest, body, grid) = (job.nest, &job.nest.body, self.grid(job));
         let [row_parts, col_parts, part_rows] =
-            [&grid.row_parts, &grid.col_parts, &grid.part_rows].map(|size| size.eval(group));
+            [&grid.row_parts, &grid.col_parts, &grid.part_rows].map(|size| size.eval(nest));
         let [rows, cols, groups] =
-            [group.rows, group.cols, row_parts * col_parts].map(|count| count as f64);
-        let blocks = part_rows.min(group.rows).div_ceil(self.block()) as f64;
+            [nest.rows, nest.cols, row_parts * col_parts].map(|count| count as f64);
+        let blocks = part_rows.min(nest.rows).div_ceil(self.block()) as f64;
         let steps = self
             .part_cols
-            .unwrap_or(group.cols)
-            .min(group.cols)
+            .unwrap_or(nest.cols)
+            .min(nest.cols)
             .div_ceil(self.step())
             .max(1) as f64;
         let [row_tail, col_tail] = self.tails(job, residence).map(|trips| trips as f64);
@@ -268,10 +268,10 @@ impl Tiling {
             group_size: self.group_size() as f64,
             shared_bytes: self.shared_bytes(job) as f64,
             registers: self.registers(job, residence) as f64,
-            requested_bytes: group.bytes() + reread + col_visits * cols * col_bytes,
+            requested_bytes: nest.bytes() + reread + col_visits * cols * col_bytes,
             scratch_bytes: spills.iter().sum(),
             access_bytes: (self.width * elem_bytes) as f64,
-            run_bytes: (self.step().min(group.cols) * elem_bytes) as f64,
+            run_bytes: (self.step().min(nest.cols) * elem_bytes) as f64,
             bytes_in_flight: (self.rows
                 * self.unroll
                 * self.width

@@ -4,10 +4,10 @@
 //! that matrix's own direction. It then works along the rows, as the other matrices run.
 
 use super::spaces;
-use crate::group::{Axis, Level, Op, ValueId};
-use crate::ir::{Builder, Ptr, Unroll, Val};
-use crate::profile::{Unfit, parameters};
-use crate::routine::Size;
+use crate::kernel::ir::{Builder, Ptr, Unroll, Val};
+use crate::kernel::routine::Size;
+use crate::plan::nest::{Axis, Level, Op, ValueId};
+use crate::templates::profile::{Unfit, parameters};
 use crate::templates::values::Operands;
 use crate::templates::{Job, Template};
 use crate::{Elem, Family, Routine, Workload};
@@ -29,8 +29,8 @@ parameters! {
 
 /// The loads that run down the columns, with their arrays.
 fn turned(job: Job<'_>) -> Vec<(ValueId, usize)> {
-    let body = &job.group.body;
-    let turned = |(index, value): (usize, &crate::group::Value)| match value.op {
+    let body = &job.nest.body;
+    let turned = |(index, value): (usize, &crate::plan::nest::Value)| match value.op {
         Op::Load(array)
             if value.level == Level::Cell && body.arrays[array].unit == Some(Axis::Row) =>
         {
@@ -62,7 +62,7 @@ impl Transpose {
 
     fn shared_bytes(&self, job: Job<'_>) -> usize {
         let bytes = |(_, array): (_, usize)| {
-            self.tile_cols * self.pitch() * job.group.body.arrays[array].elem.bytes()
+            self.tile_cols * self.pitch() * job.nest.body.arrays[array].elem.bytes()
                 + job.target.vector_bytes
         };
         turned(job).into_iter().map(bytes).sum()
@@ -107,7 +107,7 @@ impl Template for Transpose {
     const NAME: &'static str = "transpose";
 
     fn serves(job: Job<'_>) -> bool {
-        job.group.body.family() == Family::Matrix && !turned(job).is_empty()
+        job.nest.body.family() == Family::Matrix && !turned(job).is_empty()
     }
 
     fn space(job: Job<'_>) -> Vec<Self> {
@@ -120,7 +120,7 @@ impl Template for Transpose {
 
     fn check(&self, job: Job<'_>) -> Result<(), Unfit> {
         job.check_unrolling(self.unroll, self.width)?;
-        job.check_launch(self.width, self.lanes, self.groups().eval(job.group))?;
+        job.check_launch(self.width, self.lanes, self.groups().eval(job.nest))?;
         let divides = |lens: [usize; 2]| {
             lens.iter()
                 .all(|&len| len > 0 && len.is_multiple_of(self.width))
@@ -130,7 +130,7 @@ impl Template for Transpose {
             "a tile's sides are multiples of `width`",
         )?;
         Unfit::unless(
-            divides([job.group.rows, job.group.cols]),
+            divides([job.nest.rows, job.nest.cols]),
             "the matrices' sides are not multiples of `width`",
         )?;
         Unfit::unless(
@@ -146,11 +146,8 @@ impl Template for Transpose {
     fn build(&self, job: Job<'_>) -> Routine {
         let k = &Builder::new("transpose", self.lanes, job.target);
         k.overlap_launches();
-        let (body, width) = (&job.group.body, self.width);
-        let operands = Operands {
-            k,
-            group: job.group,
-        };
+        let (body, width) = (&job.nest.body, self.width);
+        let operands = Operands { k, nest: job.nest };
         let roots: Vec<_> = body.stores.iter().map(|store| store.value).collect();
         let mut uniform = operands.uniform();
         uniform.hoist(&roots, Level::Uniform);
@@ -174,7 +171,7 @@ impl Template for Transpose {
                 array,
                 k.shared(
                     "tile",
-                    job.group.body.arrays[array].elem,
+                    job.nest.body.arrays[array].elem,
                     self.tile_cols * self.pitch(),
                 ),
             )
@@ -229,25 +226,24 @@ impl Template for Transpose {
     }
 
     fn workload(&self, job: Job<'_>) -> Workload {
-        let (group, bytes) = (job.group, job.group.body.elem().bytes());
-        let groups = self.groups().eval(group) as f64;
+        let (nest, bytes) = (job.nest, job.nest.body.elem().bytes());
+        let groups = self.groups().eval(nest) as f64;
         let each = self.accesses() / self.lanes;
         Workload {
             launches: 1.0,
             groups,
             group_size: self.lanes as f64,
             shared_bytes: self.shared_bytes(job) as f64,
-            registers: (24
-                + self.unroll * self.width * job.group.body.loaded_bytes(Level::Cell) / 4)
+            registers: (24 + self.unroll * self.width * job.nest.body.loaded_bytes(Level::Cell) / 4)
                 as f64,
-            requested_bytes: group.bytes(),
+            requested_bytes: nest.bytes(),
             access_bytes: (self.width * bytes) as f64,
             run_bytes: (self.tile_rows.min(self.tile_cols) * bytes) as f64,
             bytes_in_flight: (self.unroll * self.width * bytes) as f64,
             steps: (2 * each / self.unroll) as f64,
             barriers: f64::from(self.lanes > 1),
             exchanges: (2 * each * self.width * turned(job).len()) as f64,
-            utilization: group.rows as f64 * group.cols as f64
+            utilization: nest.rows as f64 * nest.cols as f64
                 / (groups * (self.tile_rows * self.tile_cols) as f64),
             ..Workload::default()
         }

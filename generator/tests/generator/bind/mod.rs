@@ -6,7 +6,7 @@ mod lowering;
 mod views;
 
 use vcl_generator::bind::{self, Index, Operand};
-use vcl_generator::number::Input;
+use vcl_generator::program::number::Input;
 use vcl_generator::program::{Expr, NodeId};
 use vcl_generator::{Elem, Program, Shape, Storage, View};
 use vcl_syntax::{Origin, Tree, parse};

@@ -5,7 +5,7 @@ use std::ptr;
 
 use smallvec::SmallVec;
 use vcl_generator::Elem;
-use vcl_generator::routine::Kernel;
+use vcl_generator::kernel::routine::Kernel;
 
 use super::Cuda;
 use super::api::{FunctionAttribute, LaunchAttribute, LaunchConfig, Object, TensorMap, call};

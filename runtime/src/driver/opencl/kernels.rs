@@ -3,7 +3,7 @@
 use std::ffi::CString;
 use std::ptr;
 
-use vcl_generator::routine::Kernel;
+use vcl_generator::kernel::routine::Kernel;
 
 use super::OpenCl;
 use super::api::{Answer, NULL, Object, call, cl, create};

@@ -4,7 +4,7 @@
 //! depth a lane reads a few 16-byte runs of each, and adds their outer product to its sums.
 
 use crate::Elem;
-use crate::ir::{Builder, Ptr, Val, Var};
+use crate::kernel::ir::{Builder, Ptr, Val, Var};
 use crate::templates::product::ACCESS_BYTES;
 use crate::templates::product::epilogue::Sums;
 use crate::templates::product::pipeline::{Arithmetic, Tile};

@@ -12,8 +12,8 @@ use super::{
     ACCESS_BYTES, GENERIC_PROFILES, Job, Template, cheapest, fits_device, fits_lane, powers_of_two,
     suits_tensor_cores, sum_type,
 };
-use crate::ir::Builder;
-use crate::profile::{Unfit, parameters};
+use crate::kernel::ir::Builder;
+use crate::templates::profile::{Unfit, parameters};
 use crate::{Routine, Workload};
 
 /// The most elements of the factors that a lane may copy in one step, and the deepest step.
@@ -104,7 +104,7 @@ fn run(job: Job<'_>) -> usize {
 
 /// Whether `cp.async` exists, and the factors need no conversion on their way.
 fn copies_asynchronously(job: Job<'_>) -> bool {
-    let factors = Factor::both(job.group);
+    let factors = Factor::both(job.nest);
     job.target.sm >= 80 && factors.iter().all(|factor| !factor.elem.is_half())
 }
 
@@ -124,11 +124,11 @@ impl Simt {
 
     fn supplies(&self, job: Job<'_>) -> [Supply; 2] {
         let repack = [self.repack_left, self.repack_right];
-        Supply::both(job.group, repack, |_| Along::Outer)
+        Supply::both(job.nest, repack, |_| Along::Outer)
     }
 
     fn widest_load(&self, job: Job<'_>) -> usize {
-        let [a, b] = self.supplies(job).map(|supply| supply.widest(job.group));
+        let [a, b] = self.supplies(job).map(|supply| supply.widest(job.nest));
         a.min(b).min(run(job))
     }
 
@@ -174,11 +174,11 @@ impl Simt {
     /// This profile with each useful choice of copies and of splits.
     fn variations(self, job: Job<'_>) -> Vec<Self> {
         let awkward = |factor: Factor| {
-            factor.contiguous == Along::Depth || factor.widest(job.group) < run(job)
+            factor.contiguous == Along::Depth || factor.widest(job.nest) < run(job)
         };
         let mut repacks = vec![[0, 0]];
-        if job.group.rows.min(job.group.cols) >= 2048 {
-            repacks.push(Factor::both(job.group).map(awkward).map(usize::from));
+        if job.nest.rows.min(job.nest.cols) >= 2048 {
+            repacks.push(Factor::both(job.nest).map(awkward).map(usize::from));
             repacks.dedup();
         }
         let mut variations = Vec::new();
@@ -198,7 +198,7 @@ impl Simt {
     /// Left alone, the compiler gives 256 lanes of 64 sums a few registers too many for a
     /// second group. This caps them, if there are groups to take the room.
     fn with_room(self, job: Job<'_>) -> Self {
-        let crowded = self.tiling().pieces().eval(job.group) > job.target.units;
+        let crowded = self.tiling().pieces().eval(job.nest) > job.target.units;
         let tight = self.asynchronous == 1 && self.sum_registers(job) == 64 && self.lanes() == 256;
         let resident = if crowded && tight { 2 } else { 1 };
         Self { resident, ..self }
@@ -217,10 +217,10 @@ impl Simt {
                     lane_cols,
                     stages,
                     asynchronous,
-                    store_width: epilogue::widest_store(job.group).min(run(job)),
+                    store_width: epilogue::widest_store(job.nest).min(run(job)),
                     ..ONE_LANE
                 };
-                if base.unrolled() <= 2048 && base.tiling().is_snug(job.group, [16, 16]) {
+                if base.unrolled() <= 2048 && base.tiling().is_snug(job.nest, [16, 16]) {
                     let variations = base.variations(job).into_iter();
                     candidates.extend(variations.map(|profile| profile.with_room(job)));
                 }
@@ -278,7 +278,7 @@ impl Template for Simt {
     const NAME: &'static str = "simt";
 
     fn serves(job: Job<'_>) -> bool {
-        job.group.body.factors().is_some() && !job.target.is_cpu()
+        job.nest.body.factors().is_some() && !job.target.is_cpu()
     }
 
     fn space(job: Job<'_>) -> Vec<Self> {
@@ -347,14 +347,14 @@ impl Template for Simt {
             self.width.is_power_of_two() && self.width <= self.widest_load(job),
             "`width` is a power of two that divides the factors' lines and alignment",
         )?;
-        epilogue::check_store_width(job.group, self.store_width)?;
+        epilogue::check_store_width(job.nest, self.store_width)?;
         fits_device(job, self.lanes(), self.shared_bytes(job))?;
-        self.tiling().check(job.group)
+        self.tiling().check(job.nest)
     }
 
     fn build(&self, job: Job<'_>) -> Routine {
-        let (group, tiling) = (job.group, self.tiling());
-        let mut routine = epilogue::start_routine(group, tiling);
+        let (nest, tiling) = (job.nest, self.tiling());
+        let mut routine = epilogue::start_routine(nest, tiling);
         let (supplies, tiles) = (self.supplies(job), self.tiles(job));
         let memories = supplies.map(|supply| supply.prepare(job, &mut routine));
         let builder = Builder::new("product", self.lanes(), job.target);
@@ -365,7 +365,7 @@ impl Template for Simt {
         k.follow_launch();
         let piece = tiling.piece(k, k.group_id());
         let feeds = [0, 1].map(|n| Feed {
-            source: supplies[n].source(k, group, &memories[n]),
+            source: supplies[n].source(k, nest, &memories[n]),
             tile: tiles[n],
             width: self.width,
         });
@@ -375,15 +375,15 @@ impl Template for Simt {
             asynchronous: self.asynchronous == 1,
         };
         ring.run(&piece, feeds, &lane);
-        let epilogue = Epilogue::new(k, group, tiling, &piece);
+        let epilogue = Epilogue::new(k, nest, tiling, &piece);
         let sides = [self.tile_rows, self.tile_cols];
         epilogue.write_tile(piece.origin, sides, lane.sums(), self.store_width);
         epilogue::end_routine(job, tiling, routine, builder.finish(tiling.pieces()))
     }
 
     fn workload(&self, job: Job<'_>) -> Workload {
-        let base = self.tiling().workload(job.group);
-        let bytes = job.group.body.elem().bytes();
+        let base = self.tiling().workload(job.nest);
+        let bytes = job.nest.body.elem().bytes();
         let line = |supply: Supply| {
             let outer = [self.tile_rows, self.tile_cols][supply.factor.outer as usize];
             supply.contiguous().last([outer, self.tile_depth])[1]
@@ -402,6 +402,6 @@ impl Template for Simt {
             reuse: (self.lane_rows * self.lane_cols) as f64 / read as f64,
             ..base
         };
-        repack::with_copies(main, self.supplies(job), job.group)
+        repack::with_copies(main, self.supplies(job), job.nest)
     }
 }

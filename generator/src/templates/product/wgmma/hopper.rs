@@ -2,7 +2,7 @@
 //! engine, clusters and `wgmma`.
 
 use crate::Elem;
-use crate::ir::{Builder, Effect, Ptr, Val, Var};
+use crate::kernel::ir::{Builder, Effect, Ptr, Val, Var};
 use crate::templates::product::factor::Along;
 use crate::templates::product::ptx::{factor_type, operand_list};
 

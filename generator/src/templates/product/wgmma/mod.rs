@@ -18,11 +18,11 @@ use super::{
     ACCESS_BYTES, GENERIC_PROFILES, Job, MAX_SUM_REGISTERS, Template, cheapest, fits_device,
     fits_lane, powers_of_two, suits_tensor_cores,
 };
-use crate::ir::Builder;
-use crate::profile::{Unfit, parameters};
-use crate::routine::Size;
-use crate::workload::Engine;
-use crate::{Elem, Group, Routine, Workload};
+use crate::kernel::ir::Builder;
+use crate::kernel::routine::Size;
+use crate::templates::profile::{Unfit, parameters};
+use crate::templates::workload::Engine;
+use crate::{Elem, Nest, Routine, Workload};
 
 const MAX_STAGES: usize = 8;
 
@@ -68,10 +68,10 @@ parameters! {
 }
 
 /// Whether the copy engine can fetch a factor where it lies, in a form that `wgmma` takes.
-fn is_readable(factor: Factor, group: &Group) -> bool {
+fn is_readable(factor: Factor, nest: &Nest) -> bool {
     let bytes = factor.elem.bytes();
-    let (pitch, len) = (factor.pitch().eval(group), factor.lines()[1].eval(group));
-    group.alignment_of(factor.array) * bytes >= ACCESS_BYTES
+    let (pitch, len) = (factor.pitch().eval(nest), factor.lines()[1].eval(nest));
+    nest.alignment_of(factor.array) * bytes >= ACCESS_BYTES
         && (len..(1 << 40) / bytes).contains(&pitch)
         && (factor.elem.is_half() || factor.contiguous == Along::Depth)
 }
@@ -82,7 +82,7 @@ impl Wgmma {
         Tiling {
             rows: self.tile_rows * self.cluster,
             cols: self.tile_cols,
-            step: LINE_BYTES / job.group.body.elem().bytes(),
+            step: LINE_BYTES / job.nest.body.elem().bytes(),
             splits: self.splits,
         }
     }
@@ -110,7 +110,7 @@ impl Wgmma {
 
     fn supplies(&self, job: Job<'_>) -> [Supply; 2] {
         let repack = [self.repack_left, self.repack_right];
-        Supply::both(job.group, repack, |factor| match factor.elem {
+        Supply::both(job.nest, repack, |factor| match factor.elem {
             Elem::F32 => Along::Depth,
             _ => factor.contiguous,
         })
@@ -118,8 +118,8 @@ impl Wgmma {
 
     /// Every snug shape, with as many stages as fit but no more than each of `most_stages`.
     fn candidates(job: Job<'_>, most_stages: &[usize]) -> Vec<Self> {
-        let factors = Factor::both(job.group);
-        let [repack_left, repack_right] = factors.map(|f| usize::from(!is_readable(f, job.group)));
+        let factors = Factor::both(job.nest);
+        let [repack_left, repack_right] = factors.map(|f| usize::from(!is_readable(f, job.nest)));
         let mut candidates = Vec::new();
         for [tile_rows, tile_cols, consumers] in SHAPES {
             for (cluster, &most) in most_stages.iter().flat_map(|most| [(2, most), (1, most)]) {
@@ -129,7 +129,7 @@ impl Wgmma {
                     consumers,
                     stages: 1,
                     cluster,
-                    store_width: epilogue::widest_store(job.group),
+                    store_width: epilogue::widest_store(job.nest),
                     splits: 1,
                     repack_left,
                     repack_right,
@@ -143,12 +143,12 @@ impl Wgmma {
                 candidates.extend(splits.into_iter().map(|splits| Self { splits, ..whole }));
             }
         }
-        candidates.retain(|profile| profile.tiling(job).is_snug(job.group, [BOX_LINES; 2]));
+        candidates.retain(|profile| profile.tiling(job).is_snug(job.nest, [BOX_LINES; 2]));
         candidates
     }
 
     fn cost(&self, job: Job<'_>) -> f64 {
-        let bytes = job.group.body.elem().bytes() as f64;
+        let bytes = job.nest.body.elem().bytes() as f64;
         let fetched = self.tile_rows + self.tile_cols / self.cluster;
         let rates = Rates {
             load: 48.0 * fetched as f64 / (self.tile_rows + self.tile_cols) as f64,
@@ -169,7 +169,7 @@ impl Template for Wgmma {
     const NAME: &'static str = "wgmma";
 
     fn serves(job: Job<'_>) -> bool {
-        job.target.sm == 90 && suits_tensor_cores(job) && job.group.body.elem() != Elem::F64
+        job.target.sm == 90 && suits_tensor_cores(job) && job.nest.body.elem() != Elem::F64
     }
 
     fn space(job: Job<'_>) -> Vec<Self> {
@@ -182,21 +182,21 @@ impl Template for Wgmma {
     }
 
     fn generic(job: Job<'_>) -> Vec<Self> {
-        let Group {
+        let Nest {
             rows, cols, depth, ..
-        } = *job.group;
+        } = *job.nest;
         let mut candidates = Self::candidates(job, &[MAX_STAGES]);
         // A copy that `mma` could do without pays only in a large product.
         let large = rows.min(cols).min(depth) >= 512;
-        let unaligned = |factor: &Factor| factor.elem.is_half() && factor.widest(job.group) == 1;
-        let copies = large || Factor::both(job.group).iter().any(unaligned);
+        let unaligned = |factor: &Factor| factor.elem.is_half() && factor.widest(job.nest) == 1;
+        let copies = large || Factor::both(job.nest).iter().any(unaligned);
         let direct = |profile: &Self| profile.repack_left + profile.repack_right == 0;
         candidates.retain(|profile| copies || direct(profile));
         cheapest(job, candidates, GENERIC_PROFILES, Self::cost)
     }
 
     fn check(&self, job: Job<'_>) -> Result<(), Unfit> {
-        let group = job.group;
+        let nest = job.nest;
         let tile = [self.tile_rows, self.tile_cols];
         powers_of_two(&tile, "a tile's sides are powers of two")?;
         Unfit::unless(
@@ -212,7 +212,7 @@ impl Template for Wgmma {
             (2..=MAX_STAGES).contains(&self.stages),
             "`stages` is 2 to 8",
         )?;
-        let extents = [group.rows, group.cols, group.depth];
+        let extents = [nest.rows, nest.cols, nest.depth];
         Unfit::unless(
             extents.iter().all(|extent| (1..1 << 30).contains(extent)),
             "the copy engine takes extents from 1 to 2^30",
@@ -224,19 +224,19 @@ impl Template for Wgmma {
             supplies,
             self.tiling(job),
         )?;
-        let readable = |supply: &Supply| supply.copy.is_some() || is_readable(supply.factor, group);
+        let readable = |supply: &Supply| supply.copy.is_some() || is_readable(supply.factor, nest);
         Unfit::unless(
             supplies.iter().all(readable),
             "a factor must be repacked: it is unaligned, or TF32 and not contiguous in depth",
         )?;
-        epilogue::check_store_width(group, self.store_width)?;
+        epilogue::check_store_width(nest, self.store_width)?;
         fits_device(job, self.lanes(), self.shared_bytes())?;
-        self.tiling(job).check(group)
+        self.tiling(job).check(nest)
     }
 
     fn build(&self, job: Job<'_>) -> Routine {
         let tiling = self.tiling(job);
-        let mut routine = epilogue::start_routine(job.group, tiling);
+        let mut routine = epilogue::start_routine(job.nest, tiling);
         let memories = self
             .supplies(job)
             .map(|supply| supply.prepare(job, &mut routine));
@@ -270,8 +270,8 @@ impl Template for Wgmma {
     }
 
     fn workload(&self, job: Job<'_>) -> Workload {
-        let base = self.tiling(job).workload(job.group);
-        let clusters = self.clusters(job).eval(job.group) as f64;
+        let base = self.tiling(job).workload(job.nest);
+        let clusters = self.clusters(job).eval(job.nest) as f64;
         let steps = base.steps * (base.groups / clusters).ceil();
         let rows = self.tile_rows / self.consumers;
         let main = Workload {
@@ -289,6 +289,6 @@ impl Template for Wgmma {
             engine: Engine::Wgmma,
             ..base
         };
-        repack::with_copies(main, self.supplies(job), job.group)
+        repack::with_copies(main, self.supplies(job), job.nest)
     }
 }

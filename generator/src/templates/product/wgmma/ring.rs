@@ -5,8 +5,8 @@ use super::hopper::{
     self, BOX_BYTES, BOX_LINES, Barrier, Boxes, LINE_BYTES, PARTS, SWIZZLE_BYTES, WARPGROUP,
 };
 use crate::Elem;
-use crate::ir::{Builder, Ptr, Unroll, Val, Var};
-use crate::routine::{Arg, TensorMap};
+use crate::kernel::ir::{Builder, Ptr, Unroll, Val, Var};
+use crate::kernel::routine::{Arg, TensorMap};
 use crate::templates::Job;
 use crate::templates::product::epilogue::Epilogue;
 use crate::templates::product::factor::Factor;
@@ -53,7 +53,7 @@ pub(super) struct Ring<'k> {
 impl<'k> Ring<'k> {
     /// Sets up the barriers. Every lane of the cluster must get here.
     pub fn new(k: &'k Builder, profile: Wgmma, job: Job<'k>) -> Self {
-        let (elem, stages) = (job.group.body.elem(), profile.stages);
+        let (elem, stages) = (job.nest.body.elem(), profile.stages);
         let len = stages * profile.stage_bytes() / elem.bytes();
         let boxes = k.shared_aligned("boxes", elem, len, SWIZZLE_BYTES);
         let [full, empty] =
@@ -119,7 +119,7 @@ impl<'k> Ring<'k> {
             pitch: supply.pitch(),
             box_extents: [BOX_LINES, LINE_BYTES / elem.bytes()],
         };
-        let name = &self.job.group.arrays[array].name;
+        let name = &self.job.nest.arrays[array].name;
         self.k.tensor_map(&format!("{name}_map"), map)
     }
 
@@ -199,7 +199,7 @@ impl<'k> Ring<'k> {
             let top = warpgroup * (strips * BOX_LINES) + k.lane() % WARPGROUP / WARP * BLOCK[0];
             let sums = fragments.sums([top, k.int(0)], BOX_LINES, profile.store_width);
             let sides = [profile.tile_rows, profile.tile_cols];
-            let epilogue = Epilogue::new(k, self.job.group, profile.tiling(self.job), &piece);
+            let epilogue = Epilogue::new(k, self.job.nest, profile.tiling(self.job), &piece);
             epilogue.write_tile(piece.origin, sides, sums, profile.store_width);
         });
     }

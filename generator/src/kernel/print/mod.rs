@@ -1,0 +1,105 @@
+//! Prints routines as OpenCL C or CUDA: one printer, and a table of spellings for each.
+
+mod cuda;
+mod expression;
+mod inlining;
+mod opencl;
+mod statement;
+
+use crate::kernel::ir::Ty;
+use crate::kernel::routine::{Arg, Kernel};
+use crate::{Dialect, Elem, Routine, Target};
+
+/// Statements in the heading are cut to this many characters, and to this many lines.
+const HEADING_WIDTH: usize = 200;
+const HEADING_LINES: usize = 32;
+
+/// How a dialect spells what the two share.
+struct Spellings {
+    /// Precedes kernels that use `f64`.
+    enable_f64: &'static str,
+    /// All that precedes a kernel's name.
+    kernel: fn(&Kernel) -> String,
+    /// Qualifiers of pointers to global and shared memory.
+    pointers: [&'static str; 2],
+    /// Qualifies the declaration of a shared array.
+    shared: &'static str,
+    lane: &'static str,
+    group_id: &'static str,
+    barrier: &'static str,
+    /// A type in memory, where masks and 16-bit floats are unsigned integers.
+    stored: fn(Elem, usize) -> String,
+    /// The suffixes of `i64` and `u64` literals.
+    long_suffixes: [&'static str; 2],
+    /// Appended to a maths function's name for `f32`.
+    f32_suffix: &'static str,
+    /// The function that computes `a * b + c`, if the plain expression does not do.
+    mul_add: Option<&'static str>,
+    /// The function that reinterprets bits as this type.
+    reinterpret: fn(Ty) -> String,
+    /// A vector from its type's name and its elements.
+    pack: fn(&str, &str) -> String,
+    /// The selector of each element of a vector, and what precedes selectors.
+    elements: (&'static str, &'static str),
+}
+
+/// The source of all of a routine's kernels, for the target that it was built for.
+pub fn print(routine: &Routine, target: &Target) -> String {
+    let spellings = match target.dialect {
+        Dialect::OpenCl => &opencl::SPELLINGS,
+        Dialect::Cuda => &cuda::SPELLINGS,
+    };
+    let skipped = routine.heading.len().saturating_sub(HEADING_LINES);
+    let mut source: String = routine.heading[skipped..]
+        .iter()
+        .map(|line| comment(line))
+        .collect();
+    let uses_f64 = |kernel: &Kernel| {
+        let values = kernel.code.values.iter().map(|value| value.ty.elem);
+        values
+            .chain(kernel.params.iter().map(|param| param.elem))
+            .any(|elem| elem == Elem::F64)
+    };
+    if routine.kernels.iter().any(uses_f64) {
+        source += spellings.enable_f64;
+    }
+    let mut params = routine.kernels.iter().flat_map(|kernel| &kernel.params);
+    if params.any(|param| matches!(param.arg, Arg::TensorMap(_))) {
+        source += cuda::TENSOR_MAP;
+    }
+    for kernel in &routine.kernels {
+        source.push('\n');
+        source += &statement::kernel(kernel, spellings, target.processor);
+    }
+    source
+}
+
+/// A line comment that no text can escape from, by a line break, a backslash or a trigraph.
+fn comment(text: &str) -> String {
+    let words: Vec<_> = text.split_whitespace().collect();
+    let safe = |c: char| {
+        if (c.is_ascii_graphic() || c == ' ') && !matches!(c, '\\' | '?') {
+            c
+        } else {
+            '_'
+        }
+    };
+    let line: String = words
+        .join(" ")
+        .chars()
+        .map(safe)
+        .take(HEADING_WIDTH)
+        .collect();
+    format!("// {line}\n")
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn text_stays_inside_its_comment() {
+        assert_eq!(
+            super::comment("y = α\n#error ??/ \\"),
+            "// y = _ #error __/ _\n"
+        );
+    }
+}

@@ -1,0 +1,320 @@
+//! What a nest computes, whatever its sizes and memory.
+//!
+//! Stored results are keyed on the `Debug` text of a [`Body`], so renaming or reordering a field
+//! or a variant here loses them.
+
+use super::Family;
+use crate::program::Reduction;
+use crate::{Binary, Elem, Number, Unary};
+
+/// An axis of a nest's domain. Columns are the direction in which memory is contiguous,
+/// whatever the user's layouts and transposes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Axis {
+    /// The slow axis, indexed by `i`.
+    Row,
+    /// The fast axis, indexed by `j`.
+    Col,
+}
+
+impl Axis {
+    /// The axis at right angles.
+    pub const fn other(self) -> Self {
+        match self {
+            Self::Row => Self::Col,
+            Self::Col => Self::Row,
+        }
+    }
+
+    /// The level of values that vary along this axis alone.
+    pub const fn level(self) -> Level {
+        match self {
+            Self::Row => Level::Row,
+            Self::Col => Level::Col,
+        }
+    }
+}
+
+/// The axes along which a value varies.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Level {
+    /// One value for the whole domain.
+    Uniform,
+    /// One per row.
+    Row,
+    /// One per column.
+    Col,
+    /// One per row and column.
+    Cell,
+}
+
+impl Level {
+    /// The level of a value computed from values of these two.
+    pub fn join(self, other: Self) -> Self {
+        match (self, other) {
+            (Self::Uniform, level) | (level, Self::Uniform) => level,
+            (a, b) if a == b => a,
+            _ => Self::Cell,
+        }
+    }
+
+    /// Whether values of this level vary along `axis`.
+    pub fn varies(self, axis: Axis) -> bool {
+        self == Self::Cell || self == axis.level()
+    }
+}
+
+/// The position of a value in [`Body::values`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct ValueId(pub usize);
+
+/// How a value of a nest is computed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Op {
+    /// Reads an array as it was before the nest, widening `f16` and `bf16` to `f32`.
+    Load(usize),
+    /// A literal.
+    Constant(Number),
+    /// One of [`super::Nest::inputs`].
+    Input(usize),
+    /// The `u64` index along an axis.
+    Position(Axis),
+    /// An element-wise function.
+    Unary(Unary, ValueId),
+    /// An element-wise function of two values.
+    Binary(Binary, ValueId, ValueId),
+    /// A mask, the value where it holds, and the value where it does not.
+    Select(ValueId, ValueId, ValueId),
+    /// Rust's `as` to this type. `f16` and `bf16` round, and give the result as an `f32`.
+    Cast(Elem, ValueId),
+    /// Reduces `value`, broadcast to the level `over`, to this value's own level: cells to
+    /// rows, columns or a total, or rows or columns to a total.
+    Reduce {
+        /// The operation.
+        op: Reduction,
+        /// The level that is swept.
+        over: Level,
+        /// The operand.
+        value: ValueId,
+    },
+    /// The sum over the depth of `arrays[a](i, k) * arrays[b](k, j)`. A body has at most one,
+    /// and then has no reductions and stores cells only.
+    Product {
+        /// The left factor. Its strides are along rows and depth.
+        a: usize,
+        /// The right factor. Its strides are along depth and columns.
+        b: usize,
+    },
+}
+
+impl Op {
+    /// The same operation on other operands.
+    pub fn map(self, mut f: impl FnMut(ValueId) -> ValueId) -> Self {
+        match self {
+            Self::Unary(op, a) => Self::Unary(op, f(a)),
+            Self::Binary(op, a, b) => Self::Binary(op, f(a), f(b)),
+            Self::Select(mask, a, b) => Self::Select(f(mask), f(a), f(b)),
+            Self::Cast(to, a) => Self::Cast(to, f(a)),
+            Self::Reduce { op, over, value } => Self::Reduce {
+                op,
+                over,
+                value: f(value),
+            },
+            Self::Load(_)
+            | Self::Constant(_)
+            | Self::Input(_)
+            | Self::Position(_)
+            | Self::Product { .. } => self,
+        }
+    }
+
+    /// The values that it is computed from.
+    pub fn operands(self) -> Vec<ValueId> {
+        let mut operands = Vec::new();
+        self.map(|id| {
+            operands.push(id);
+            id
+        });
+        operands
+    }
+}
+
+/// A value of a nest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Value {
+    /// How it is computed.
+    pub op: Op,
+    /// A compute type: never `f16` or `bf16`.
+    pub elem: Elem,
+    /// Where it varies.
+    pub level: Level,
+}
+
+/// What a kernel must know of an array when it is compiled.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct ArrayType {
+    /// The stored type.
+    pub elem: Elem,
+    /// Where it varies. Its stride along any other axis is 0.
+    pub level: Level,
+    /// The axis whose stride is 1, if there is one. For a product's factor, which always has
+    /// one, [`Axis::Row`] stands for its first stride and [`Axis::Col`] for its second.
+    pub unit: Option<Axis>,
+}
+
+/// Writes a value, broadcast to the array's level and rounded to its type.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Store {
+    /// The array.
+    pub array: usize,
+    /// The value.
+    pub value: ValueId,
+}
+
+/// What a nest computes, free of sizes and names: the key under which kernels are shared.
+///
+/// The planner guarantees:
+/// - A row's reduction may feed cells, and so further reductions of any kind. A column's
+///   reduction feeds only column values, and a total only uniform values.
+/// - Stored arrays overlap no other array. One that is also loaded is the same entry of
+///   `arrays`, and that load feeds only stores and reductions that sweep its own level. So it
+///   is enough to load each element before storing it.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Body {
+    /// 0 for scalars alone; 1 for one row, whose vectors are cells; otherwise 2.
+    pub rank: usize,
+    /// The memory that it reads and writes.
+    pub arrays: Vec<ArrayType>,
+    /// Every value comes after its operands, and reaches a store.
+    pub values: Vec<Value>,
+    /// At most one for each array.
+    pub stores: Vec<Store>,
+}
+
+impl std::ops::Index<ValueId> for Body {
+    type Output = Value;
+
+    fn index(&self, id: ValueId) -> &Value {
+        &self.values[id.0]
+    }
+}
+
+impl Body {
+    /// The reductions whose results have this level.
+    pub fn reductions(&self, to: Level) -> impl Iterator<Item = ValueId> {
+        let wanted =
+            move |value: &Value| matches!(value.op, Op::Reduce { .. }) && value.level == to;
+        (0..self.values.len())
+            .map(ValueId)
+            .filter(move |&id| wanted(&self[id]))
+    }
+
+    /// The types of the arrays of a level that are loaded.
+    pub(crate) fn loads(&self, level: Level) -> impl Iterator<Item = Elem> {
+        self.values.iter().filter_map(move |value| match value.op {
+            Op::Load(array) if value.level == level => Some(self.arrays[array].elem),
+            _ => None,
+        })
+    }
+
+    /// The bytes that are loaded for each element of a level.
+    pub fn loaded_bytes(&self, level: Level) -> usize {
+        self.loads(level).map(Elem::bytes).sum()
+    }
+
+    /// The stores to arrays of this level.
+    pub fn stores_at(&self, level: Level) -> impl Iterator<Item = Store> {
+        self.stores
+            .iter()
+            .copied()
+            .filter(move |store| self.arrays[store.array].level == level)
+    }
+
+    /// The arrays of the product's two factors, if this is a product.
+    pub fn factors(&self) -> Option<[usize; 2]> {
+        self.values.iter().find_map(|value| match value.op {
+            Op::Product { a, b } => Some([a, b]),
+            _ => None,
+        })
+    }
+
+    /// Whether the nest writes this array.
+    pub fn writes(&self, array: usize) -> bool {
+        self.stores.iter().any(|store| store.array == array)
+    }
+
+    /// Whether the nest reads this array.
+    pub fn reads(&self, array: usize) -> bool {
+        self.values.iter().any(|value| match value.op {
+            Op::Load(loaded) => loaded == array,
+            Op::Product { a, b } => a == array || b == array,
+            _ => false,
+        })
+    }
+
+    /// For each value, how many sweeps along a row must end before it is known.
+    pub fn phases(&self) -> Vec<usize> {
+        let mut phases = Vec::<usize>::with_capacity(self.values.len());
+        for value in &self.values {
+            let before = value.op.operands().iter().map(|id| phases[id.0]).max();
+            let sweeps = matches!(value.op, Op::Reduce { .. }) && value.level == Level::Row;
+            phases.push(before.unwrap_or(0) + usize::from(sweeps));
+        }
+        phases
+    }
+
+    /// How many times each row's cells are visited: 1, unless a row's reduction feeds them.
+    pub fn sweeps(&self) -> usize {
+        let phases = self.phases();
+        let reduced = self.values.iter().filter_map(|value| match value.op {
+            Op::Reduce {
+                over: Level::Cell,
+                value,
+                ..
+            } => Some(value),
+            _ => None,
+        });
+        let stored = self.stores_at(Level::Cell).map(|store| store.value);
+        1 + reduced
+            .chain(stored)
+            .map(|id| phases[id.0])
+            .max()
+            .unwrap_or(0)
+    }
+
+    /// The family that it belongs to.
+    pub fn family(&self) -> Family {
+        let reduces = |level| self.reductions(level).next().is_some();
+        if self.factors().is_some() {
+            Family::Product
+        } else if reduces(Level::Row) && (reduces(Level::Col) || self.sweeps() > 1) {
+            Family::Resident
+        } else if reduces(Level::Row) {
+            Family::Rows
+        } else if reduces(Level::Col) {
+            Family::Columns
+        } else if reduces(Level::Uniform) {
+            Family::Reduction
+        } else {
+            [Family::Scalar, Family::Vector, Family::Matrix][self.rank]
+        }
+    }
+
+    /// The type by which profiles are forced and widths judged: that of a product's factors,
+    /// else of the first among the arrays that vary most.
+    pub fn elem(&self) -> Elem {
+        let variety = |array: &&ArrayType| match array.level {
+            Level::Cell => 0,
+            Level::Row | Level::Col => 1,
+            Level::Uniform => 2,
+        };
+        match self.factors() {
+            Some([a, _]) => self.arrays[a].elem,
+            None => self
+                .arrays
+                .iter()
+                .min_by_key(variety)
+                .map_or(Elem::F32, |array| array.elem),
+        }
+    }
+}

@@ -1,0 +1,67 @@
+//! The kinds of nest, and their names.
+
+use std::fmt;
+
+/// The kinds of nest. Profiles are forced, and models fitted, by family.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[non_exhaustive]
+pub enum Family {
+    /// Arithmetic on scalars alone.
+    Scalar,
+    /// Element-wise on vectors, or on matrices that are contiguous alike.
+    Vector,
+    /// Element-wise on matrices.
+    Matrix,
+    /// Reductions to a scalar.
+    Reduction,
+    /// Reductions along the contiguous direction, such as row-major `A * x`.
+    Rows,
+    /// Reductions across the contiguous direction, such as row-major `A.t() * x`.
+    Columns,
+    /// A row is reduced, and its elements are used again.
+    Resident,
+    /// A matrix product.
+    Product,
+}
+
+impl Family {
+    /// Every family.
+    pub const ALL: &[Self] = &[
+        Self::Scalar,
+        Self::Vector,
+        Self::Matrix,
+        Self::Reduction,
+        Self::Rows,
+        Self::Columns,
+        Self::Resident,
+        Self::Product,
+    ];
+
+    /// The name used on the command line and in the store.
+    pub const fn name(self) -> &'static str {
+        match self {
+            Self::Scalar => "scalar",
+            Self::Vector => "vector",
+            Self::Matrix => "matrix",
+            Self::Reduction => "reduction",
+            Self::Rows => "rows",
+            Self::Columns => "columns",
+            Self::Resident => "resident",
+            Self::Product => "product",
+        }
+    }
+
+    /// The family of this name.
+    pub fn from_name(name: &str) -> Option<Self> {
+        Self::ALL
+            .iter()
+            .copied()
+            .find(|family| family.name() == name)
+    }
+}
+
+impl fmt::Display for Family {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())
+    }
+}

@@ -1,0 +1,259 @@
+//! The `host` device: runs a nest on the processor, with nothing to compile.
+//!
+//! A body is scheduled as passes, each of which applies one operation at a time to a tile
+//! that fits in cache. The domain is halved recursively into tasks at points that depend on
+//! its sizes alone, and partial reductions are merged on the way back, so long sums are
+//! pairwise and the bits do not depend on the number of threads.
+
+mod elementwise;
+mod lane;
+mod math;
+mod memory;
+mod pass;
+mod product;
+mod reduce;
+mod schedule;
+#[cfg(test)]
+mod tests;
+mod tile;
+
+use std::ops::Range;
+
+use vcl_generator::plan::nest::{Axis, Level, ValueId};
+use vcl_generator::{Nest, Number};
+
+use memory::Memory;
+use pass::Pass;
+use schedule::Schedule;
+use tile::Extent;
+
+/// Cells in a tile: enough to repay interpreting it, and few enough to stay near the core.
+const TILE: usize = 4096;
+/// The tile where an operand is transposed, with long runs both ways. Its width is not a power
+/// of two, so that a column spreads over the cache's sets.
+const CROSSWISE: Extent = Extent {
+    height: 128,
+    width: 144,
+};
+/// Cells that repay the cost of a task.
+const TASK: usize = 1 << 16;
+/// Cells of a block of rows that stays in the second-level cache between sweeps.
+const RESIDENT: usize = 1 << 14;
+
+/// Carries out a nest. `arrays` has the start of the storage of each of
+/// [`Nest::arrays`], and `inputs` the value of each of [`Nest::inputs`].
+///
+/// # Safety
+///
+/// Each storage must be aligned for its type and hold every element that the nest reaches,
+/// initialised if it is read. Until this returns, nothing else may write those elements, nor
+/// read those that the nest stores. The body must keep the planner's guarantees.
+pub unsafe fn run(nest: &Nest, arrays: &[*mut u8], inputs: &[Number]) {
+    let schedule = Schedule::of(&nest.body);
+    let work = Work {
+        nest,
+        schedule: &schedule,
+        blocking: Blocking::of(nest),
+    };
+    let whole = Region {
+        rows: 0..nest.rows,
+        cols: 0..nest.cols,
+    };
+    // SAFETY: the caller's promises are those that `Memory::new` asks for.
+    let operands = unsafe { Memory::new(nest, arrays, inputs) };
+    let memory = operands.with_fresh(&schedule.kept_throughout, &whole);
+    for pass in &schedule.before {
+        work.sweep(pass, &memory, whole.at(pass.level));
+    }
+    work.rows(&memory, whole.clone());
+    for pass in &schedule.after {
+        work.sweep(pass, &memory, whole.at(pass.level));
+    }
+}
+
+/// Whether [`run`] may divide this nest among the threads of the current rayon pool.
+pub fn is_parallel(nest: &Nest) -> bool {
+    let task = Blocking::of(nest).task;
+    nest.rows > task.height || nest.cols > task.width || nest.depth > product::TASK_DEPTH
+}
+
+/// A rectangle of the domain.
+#[derive(Clone, Debug)]
+struct Region {
+    rows: Range<usize>,
+    cols: Range<usize>,
+}
+
+impl Region {
+    /// The positions that values of a level have within it.
+    fn at(&self, level: Level) -> Self {
+        let span = |axis, range: &Range<usize>| {
+            if level.varies(axis) {
+                range.clone()
+            } else {
+                0..1
+            }
+        };
+        Self {
+            rows: span(Axis::Row, &self.rows),
+            cols: span(Axis::Col, &self.cols),
+        }
+    }
+
+    fn extent(&self) -> Extent {
+        Extent {
+            height: self.rows.len(),
+            width: self.cols.len(),
+        }
+    }
+
+    /// Cuts an axis, which is longer than `unit`, near its middle at a multiple of `unit`.
+    fn halves(&self, axis: Axis, unit: usize) -> [Self; 2] {
+        let cut = |range: &Range<usize>| {
+            let middle = range.start + range.len().div_ceil(unit) / 2 * unit;
+            [range.start..middle, middle..range.end]
+        };
+        match axis {
+            Axis::Row => cut(&self.rows).map(|rows| Self {
+                rows,
+                cols: self.cols.clone(),
+            }),
+            Axis::Col => cut(&self.cols).map(|cols| Self {
+                rows: self.rows.clone(),
+                cols,
+            }),
+        }
+    }
+}
+
+/// Consecutive pieces of a range, all but the last of this length.
+fn pieces(range: Range<usize>, len: usize) -> impl Iterator<Item = Range<usize>> {
+    let end = range.end;
+    range
+        .step_by(len)
+        .map(move |start| start..end.min(start + len))
+}
+
+/// How a domain is cut up.
+struct Blocking {
+    /// The most that one task takes.
+    task: Extent,
+    /// The cells that an operation takes at once.
+    tile: Extent,
+}
+
+impl Blocking {
+    fn of(nest: &Nest) -> Self {
+        let cols = nest.cols.max(1);
+        let crosswise = |array: &vcl_generator::plan::nest::ArrayType| {
+            array.level == Level::Cell && array.unit == Some(Axis::Row)
+        };
+        let is_product = nest.body.factors().is_some();
+        let (cells, widest) = if !is_product && nest.body.arrays.iter().any(crosswise) {
+            (CROSSWISE.area(), CROSSWISE.width)
+        } else {
+            (TILE, TILE / nest.rows.clamp(1, 4) / 32 * 32)
+        };
+        let width = cols.min(widest);
+        let tile = Extent {
+            height: (cells / width).min(256),
+            width,
+        };
+        let task = if is_product {
+            product::task(nest)
+        } else {
+            // A task pays for its own partial columns, so it needs enough rows to repay them.
+            let reduces_columns = nest.body.reductions(Level::Col).next().is_some();
+            let least = if reduces_columns { 64 } else { 1 };
+            let height = (TASK / cols).max(least).next_multiple_of(tile.height);
+            let width = (TASK / height.min(nest.rows).max(1)).max(2 * TILE);
+            Extent { height, width }
+        };
+        Self { task, tile }
+    }
+}
+
+/// One call.
+struct Work<'a> {
+    nest: &'a Nest,
+    schedule: &'a Schedule,
+    blocking: Blocking,
+}
+
+impl Work<'_> {
+    /// Runs the row and cell passes over whole rows.
+    fn rows(&self, memory: &Memory<'_>, region: Region) {
+        let schedule = self.schedule;
+        let idle = |pass: &Pass| pass.is_empty() || region.at(pass.level).extent().area() == 0;
+        // A matrix of no columns may have any number of rows.
+        if schedule.per_block.iter().all(idle) {
+            return;
+        }
+        if region.rows.len() > self.blocking.task.height {
+            let halves = region.halves(Axis::Row, self.blocking.task.height);
+            return in_parallel(memory, halves, &schedule.across_rows, |memory, half| {
+                self.rows(memory, half);
+            });
+        }
+        // A block of rows goes through all its sweeps together.
+        let block_rows = match schedule.sweeps() {
+            1 => TILE,
+            _ => (RESIDENT / region.cols.len().max(1)).clamp(1, TILE),
+        };
+        for rows in pieces(region.rows, block_rows) {
+            let block = Region {
+                rows,
+                cols: region.cols.clone(),
+            };
+            let own = memory.with_fresh(&schedule.kept_per_block, &block);
+            for pass in &schedule.per_block {
+                self.sweep(pass, &own, block.at(pass.level));
+            }
+            memory.merge(&own, &schedule.totals, &block);
+        }
+    }
+
+    /// Runs one pass over a region.
+    fn sweep(&self, pass: &Pass, memory: &Memory<'_>, region: Region) {
+        if pass.is_empty() || region.extent().area() == 0 {
+            return;
+        }
+        let (task_width, tile) = match pass.level {
+            Level::Cell => (self.blocking.task.width, self.blocking.tile),
+            _ => (TASK, region.extent().clipped(TILE)),
+        };
+        if region.cols.len() > task_width {
+            let halves = region.halves(Axis::Col, task_width);
+            return in_parallel(memory, halves, &pass.across_columns, |memory, half| {
+                self.sweep(pass, memory, half);
+            });
+        }
+        match pass.product {
+            Some(value) => {
+                let own = memory.with_fresh(&[value], &region);
+                product::multiply(self.nest, &own, value, &region);
+                pass.run(&own, &region, tile);
+            }
+            None => pass.run(memory, &region, tile),
+        }
+    }
+}
+
+/// Works on two halves of a region at once. The second gets its own partial results for the
+/// reductions that span both.
+fn in_parallel(
+    memory: &Memory<'_>,
+    [first, second]: [Region; 2],
+    reductions: &[ValueId],
+    work: impl Fn(&Memory<'_>, Region) + Sync,
+) {
+    let ((), partial) = rayon::join(
+        || work(memory, first),
+        || {
+            let own = memory.with_fresh(reductions, &second);
+            work(&own, second.clone());
+            own
+        },
+    );
+    memory.merge(&partial, reductions, &second);
+}

@@ -1,0 +1,220 @@
+//! Passes: straight-line code that is run on one tile after another.
+
+use std::cell::RefCell;
+
+use vcl_generator::Elem;
+use vcl_generator::plan::nest::{Axis, Body, Level, Op, Store, ValueId};
+
+use crate::memory::{Line, Memory, Slot};
+use crate::tile::{self, Extent, Tile};
+use crate::{Region, elementwise, pieces, reduce};
+
+/// Spare registers, in which an operation may spread out its operands.
+const SPARES: usize = 3;
+
+/// What is computed in one visit to the positions of a level.
+pub(crate) struct Pass {
+    pub level: Level,
+    /// Its reductions to which every column contributes.
+    pub across_columns: Vec<ValueId>,
+    /// The matrix product that must be in memory before it runs.
+    pub product: Option<ValueId>,
+    steps: Vec<Step>,
+    registers: usize,
+}
+
+struct Step {
+    action: Action,
+    /// The steps whose tiles it takes.
+    args: Vec<usize>,
+    /// Where it may put its own tile.
+    register: usize,
+}
+
+#[derive(Clone, Copy)]
+enum Action {
+    /// Borrows a tile from memory if it can.
+    Read(ValueId),
+    /// Copies its argument, which a store is about to overwrite.
+    Copy(Elem),
+    Compute(ValueId),
+    /// Adds its argument, or the product of its two, to a reduction.
+    Reduce(ValueId),
+    Write(Slot),
+}
+
+pub(crate) struct PassBuilder<'a> {
+    body: &'a Body,
+    pass: Pass,
+    /// The step that gives each value's tile. Empty until there is a step.
+    step_of: Vec<Option<usize>>,
+}
+
+impl<'a> PassBuilder<'a> {
+    pub fn new(body: &'a Body, level: Level) -> Self {
+        Self {
+            body,
+            pass: Pass {
+                level,
+                across_columns: Vec::new(),
+                product: None,
+                steps: Vec::new(),
+                registers: SPARES,
+            },
+            step_of: Vec::new(),
+        }
+    }
+
+    fn push(&mut self, action: Action, args: Vec<usize>) -> usize {
+        self.step_of.resize(self.body.values.len(), None);
+        let step = self.pass.steps.len();
+        if let Action::Read(id) | Action::Compute(id) = action {
+            self.step_of[id.0] = Some(step);
+        }
+        self.pass.steps.push(Step {
+            action,
+            args,
+            register: 0,
+        });
+        step
+    }
+
+    fn tile_of(&mut self, id: ValueId) -> usize {
+        if matches!(self.body[id].op, Op::Product { .. }) {
+            self.pass.product = Some(id);
+        }
+        let known = self.step_of.get(id.0).copied().flatten();
+        known.unwrap_or_else(|| self.push(Action::Read(id), Vec::new()))
+    }
+
+    /// Adds a value, with the factors that stand for its operand if it is a fused sum.
+    pub fn compute(&mut self, id: ValueId, factors: Option<[ValueId; 2]>, kept: bool) {
+        let value = self.body[id];
+        let operands = factors.map_or_else(|| value.op.operands(), Vec::from);
+        let args = operands.into_iter().map(|id| self.tile_of(id)).collect();
+        if let Op::Reduce { .. } = value.op {
+            self.push(Action::Reduce(id), args);
+            if !value.level.varies(Axis::Col) {
+                self.pass.across_columns.push(id);
+            }
+        } else {
+            let step = self.push(Action::Compute(id), args);
+            if kept {
+                self.push(Action::Write(Slot::Value(id)), vec![step]);
+            }
+        }
+    }
+
+    /// Adds the stores, which come after every read.
+    pub fn store(&mut self, stores: Vec<Store>) {
+        let mut source = |store: &Store| {
+            let (step, value) = (self.tile_of(store.value), self.body[store.value]);
+            match value.op {
+                Op::Load(array) if self.body.writes(array) => {
+                    self.push(Action::Copy(value.elem), vec![step])
+                }
+                _ => step,
+            }
+        };
+        let sources: Vec<_> = stores.iter().map(&mut source).collect();
+        for (store, step) in stores.iter().zip(sources) {
+            self.push(Action::Write(Slot::Array(store.array)), vec![step]);
+        }
+    }
+
+    /// Assigns registers, each of which is used again once its tile is dead.
+    pub fn finish(self) -> Pass {
+        let mut pass = self.pass;
+        let mut last_use = vec![0; pass.steps.len()];
+        for (index, step) in pass.steps.iter().enumerate() {
+            step.args.iter().for_each(|&arg| last_use[arg] = index);
+        }
+        let mut free = Vec::new();
+        for index in 0..pass.steps.len() {
+            let (earlier, rest) = pass.steps.split_at_mut(index);
+            let step = &mut rest[0];
+            if !matches!(step.action, Action::Reduce(_) | Action::Write(_)) {
+                step.register = free.pop().unwrap_or(pass.registers);
+                pass.registers = pass.registers.max(step.register + 1);
+            }
+            for &arg in &step.args {
+                if last_use[arg] == index {
+                    // The same argument may come twice.
+                    last_use[arg] = 0;
+                    free.push(earlier[arg].register);
+                }
+            }
+        }
+        pass
+    }
+}
+
+thread_local! {
+    static REGISTERS: RefCell<Vec<Line>> = const { RefCell::new(Vec::new()) };
+}
+
+impl Pass {
+    pub fn is_empty(&self) -> bool {
+        self.steps.is_empty()
+    }
+
+    /// Runs over a region, which no other thread is working on, in tiles of at most `most`.
+    pub fn run(&self, memory: &Memory<'_>, region: &Region, most: Extent) {
+        // The odd line keeps registers from falling on the same cache sets.
+        let lines = Line::holding(most.area() * size_of::<u64>()) + 1;
+        let mut file = REGISTERS.try_with(RefCell::take).unwrap_or_default();
+        if file.len() < lines * self.registers {
+            file.resize(lines * self.registers, Line::UNINIT);
+        }
+        let first = file.as_mut_ptr();
+        let register = |index: usize| first.wrapping_add(index * lines).cast::<u8>();
+        let spares: [*mut u8; SPARES] = std::array::from_fn(register);
+        let mut tiles = vec![Tile::NONE; self.steps.len()];
+        for rows in pieces(region.rows.clone(), most.height) {
+            for cols in pieces(region.cols.clone(), most.width) {
+                let rows = rows.clone();
+                let at = Region { rows, cols };
+                for (index, step) in self.steps.iter().enumerate() {
+                    let mut args = [Tile::NONE; 3];
+                    for (arg, &source) in args.iter_mut().zip(&step.args) {
+                        *arg = tiles[source];
+                    }
+                    let (args, out) = (&args[..step.args.len()], register(step.register));
+                    // SAFETY: `memory` covers the region. A register holds a whole tile of any
+                    // type, and is not given to a step while another's tile in it is live.
+                    tiles[index] = unsafe { step.action.apply(memory, &at, args, out, spares) };
+                }
+            }
+        }
+        // A thread that is exiting has no use for them.
+        let _ = REGISTERS.try_with(|registers| registers.replace(file));
+    }
+}
+
+impl Action {
+    /// # Safety
+    ///
+    /// `memory` and `args` cover `at`. `out` and `spares` are distinct from them and from each
+    /// other, and each has room for a tile.
+    unsafe fn apply(
+        self,
+        memory: &Memory<'_>,
+        at: &Region,
+        args: &[Tile],
+        out: *mut u8,
+        spares: [*mut u8; SPARES],
+    ) -> Tile {
+        let (body, extent) = (memory.body(), at.extent());
+        // SAFETY: passed on from the caller; the body's types are those of the tiles.
+        unsafe {
+            match self {
+                Self::Read(id) => return tile::read(memory.place(Slot::Value(id)), at, out),
+                Self::Copy(elem) => args[0].copy(elem, extent, out),
+                Self::Compute(id) => elementwise::compute(body, id, at, args, out, spares),
+                Self::Reduce(id) => reduce::accumulate(memory, id, at, args, spares),
+                Self::Write(slot) => tile::write(memory.place(slot), at, args[0], spares[0]),
+            }
+        }
+        Tile::dense(out, extent)
+    }
+}

@@ -1,0 +1,154 @@
+//! Sorts a body's values into passes.
+
+use vcl_generator::Binary;
+use vcl_generator::plan::nest::{Body, Level, Op, ValueId};
+use vcl_generator::program::Reduction;
+
+use crate::pass::{Pass, PassBuilder};
+
+/// A body as passes, with the values that are kept in memory between them.
+pub(crate) struct Schedule {
+    /// The uniform and column values that rows and cells need.
+    pub before: Vec<Pass>,
+    /// Row and cell passes by turns, beginning and ending with rows.
+    pub per_block: Vec<Pass>,
+    /// Column values, then uniform ones, once every reduction over rows is complete.
+    pub after: Vec<Pass>,
+    /// The uniform and column values that are kept.
+    pub kept_throughout: Vec<ValueId>,
+    /// The row and cell values that are kept, and a block's share of the totals.
+    pub kept_per_block: Vec<ValueId>,
+    /// The reductions to which every row contributes.
+    pub across_rows: Vec<ValueId>,
+    /// Those of them that give one number.
+    pub totals: Vec<ValueId>,
+}
+
+impl Schedule {
+    pub fn of(body: &Body) -> Self {
+        let mut levels = vec![Level::Uniform, Level::Col, Level::Row];
+        levels.extend([Level::Cell, Level::Row].repeat(body.sweeps()));
+        levels.extend([Level::Col, Level::Uniform]);
+        let homes = Homes::of(body, &levels);
+        let mut passes = homes.passes(body, &levels);
+
+        let select = |wanted: &dyn Fn(ValueId) -> bool| -> Vec<ValueId> {
+            let ids = (0..body.values.len()).map(ValueId);
+            ids.filter(|&id| wanted(id)).collect()
+        };
+        let by_row = |level: Level| matches!(level, Level::Row | Level::Cell);
+        let across_rows = |id: ValueId| {
+            matches!(body[id].op, Op::Reduce { over, .. } if by_row(over))
+                && !by_row(body[id].level)
+        };
+        let total = |id| across_rows(id) && body[id].level == Level::Uniform;
+        let after = passes.split_off(levels.len() - 2);
+        let per_block = passes.split_off(2);
+        Self {
+            before: passes,
+            per_block,
+            after,
+            kept_throughout: select(&|id| homes.kept[id.0] && !by_row(body[id].level)),
+            kept_per_block: select(&|id| homes.kept[id.0] && by_row(body[id].level) || total(id)),
+            across_rows: select(&across_rows),
+            totals: select(&total),
+        }
+    }
+
+    /// How many times each row's cells are visited.
+    pub fn sweeps(&self) -> usize {
+        self.per_block.len() / 2
+    }
+}
+
+/// Where each value is computed.
+struct Homes {
+    /// The pass; `None` for values that lie in memory already, or are fused into a sum.
+    pass: Vec<Option<usize>>,
+    /// Whether a later pass reads it.
+    kept: Vec<bool>,
+    /// For a sum of products, the two factors.
+    factors: Vec<Option<[ValueId; 2]>>,
+}
+
+impl Homes {
+    /// Reductions run as early as they can, and all else as late.
+    fn of(body: &Body, levels: &[Level]) -> Self {
+        let count = body.values.len();
+        let (phases, factors) = (body.phases(), fused_factors(body));
+        let (mut pass, mut kept) = (vec![None; count], vec![false; count]);
+        // The first and last passes that use each value.
+        let mut uses = vec![None::<(usize, usize)>; count];
+        let widen = |span: &mut Option<(usize, usize)>, at: usize| {
+            *span = Some(span.map_or((at, at), |(first, last)| (first.min(at), last.max(at))));
+        };
+        for store in &body.stores {
+            let at = last_at(levels, body.arrays[store.array].level);
+            widen(&mut uses[store.value.0], at);
+        }
+        for (index, value) in body.values.iter().enumerate().rev() {
+            let Some((first, last)) = uses[index] else {
+                continue;
+            };
+            let home = match value.op {
+                Op::Load(_) | Op::Constant(_) | Op::Input(_) | Op::Product { .. } => continue,
+                Op::Reduce {
+                    over: Level::Cell,
+                    value,
+                    ..
+                } => 3 + 2 * phases[value.0],
+                Op::Reduce { over, .. } => last_at(levels, over),
+                _ => last_at(&levels[..=first], value.level),
+            };
+            pass[index] = Some(home);
+            kept[index] = last != home;
+            for operand in factors[index].map_or_else(|| value.op.operands(), Vec::from) {
+                widen(&mut uses[operand.0], home);
+            }
+        }
+        Self {
+            pass,
+            kept,
+            factors,
+        }
+    }
+
+    fn passes(&self, body: &Body, levels: &[Level]) -> Vec<Pass> {
+        let mut builders: Vec<_> = levels
+            .iter()
+            .map(|&level| PassBuilder::new(body, level))
+            .collect();
+        for (index, home) in self.pass.iter().enumerate() {
+            if let Some(home) = *home {
+                builders[home].compute(ValueId(index), self.factors[index], self.kept[index]);
+            }
+        }
+        for (at, builder) in builders.iter_mut().enumerate() {
+            if at == last_at(levels, levels[at]) {
+                builder.store(body.stores_at(levels[at]).collect());
+            }
+        }
+        builders.into_iter().map(PassBuilder::finish).collect()
+    }
+}
+
+fn last_at(levels: &[Level], level: Level) -> usize {
+    let found = levels.iter().rposition(|&other| other == level);
+    found.expect("a pass of every level precedes those that can use it")
+}
+
+/// For each floating-point sum whose operand is a product, that product's factors.
+fn fused_factors(body: &Body) -> Vec<Option<[ValueId; 2]>> {
+    let factors = |op| match op {
+        Op::Reduce {
+            op: Reduction::Sum,
+            value,
+            ..
+        } if body[value].elem.is_float() => match body[value].op {
+            Op::Binary(Binary::Mul, a, b) => Some([a, b]),
+            _ => None,
+        },
+        _ => None,
+    };
+    body.values.iter().map(|value| factors(value.op)).collect()
+}

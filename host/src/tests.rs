@@ -1,0 +1,113 @@
+//! What the conformance suite cannot reach through the language.
+
+use std::sync::Arc;
+
+use vcl_generator::plan::nest::{Array, ArrayType, Axis, Body, Level, Op, Store, Value, ValueId};
+use vcl_generator::program::Reduction;
+use vcl_generator::{Binary, Elem, Nest, Storage};
+
+use crate::math::Real;
+
+/// `y = A.t() * (A * x)`, with the sum of `A` as well.
+fn atax(rows: usize, cols: usize) -> Nest {
+    let sum = |value| Op::Reduce {
+        op: Reduction::Sum,
+        over: Level::Cell,
+        value: ValueId(value),
+    };
+    let times_a = |value| Op::Binary(Binary::Mul, ValueId(0), ValueId(value));
+    let values = [
+        (Op::Load(0), Level::Cell),
+        (Op::Load(1), Level::Col),
+        (times_a(1), Level::Cell),
+        (sum(2), Level::Row),
+        (times_a(3), Level::Cell),
+        (sum(4), Level::Col),
+        (sum(0), Level::Uniform),
+    ];
+    let arrays = [
+        (Level::Cell, [cols, 1]),
+        (Level::Col, [0, 1]),
+        (Level::Col, [0, 1]),
+        (Level::Uniform, [0, 0]),
+    ];
+    let (elem, unit) = (Elem::F32, Some(Axis::Col));
+    let store = |(array, value)| Store {
+        array,
+        value: ValueId(value),
+    };
+    let body = Body {
+        rank: 2,
+        arrays: Vec::from(arrays.map(|(level, _)| ArrayType { elem, level, unit })),
+        values: Vec::from(values.map(|(op, level)| Value { op, elem, level })),
+        stores: Vec::from([(2, 5), (3, 6)].map(store)),
+    };
+    let array = |(index, (_, strides))| Array {
+        storage: Storage::Operand(index),
+        offset: 0,
+        strides,
+        name: "".into(),
+    };
+    Nest {
+        body: Arc::new(body),
+        rows,
+        cols,
+        depth: 1,
+        arrays: arrays.into_iter().enumerate().map(array).collect(),
+        inputs: Vec::new(),
+        statements: Vec::new(),
+    }
+}
+
+fn wave(len: usize) -> Vec<f32> {
+    (0..len)
+        .map(|k| (k * 7919 % 1009) as f32 / 1009.0)
+        .collect()
+}
+
+fn run_atax(rows: usize, cols: usize, threads: usize) -> [Vec<f32>; 4] {
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(threads);
+    let mut data = [rows * cols, cols, cols, 1].map(wave);
+    pool.build().unwrap().install(|| {
+        let starts = data.each_mut().map(|array| array.as_mut_ptr().cast());
+        // SAFETY: each vector has its array's type and size.
+        unsafe { super::run(&atax(rows, cols), &starts, &[]) };
+    });
+    data
+}
+
+#[test]
+fn bits_do_not_depend_on_threads() {
+    for (rows, cols) in [(301, 1031), (3, 70_001), (40_000, 7), (0, 5), (5, 0)] {
+        let alone = run_atax(rows, cols, 1);
+        assert_eq!(alone, run_atax(rows, cols, 5), "{rows}x{cols}");
+
+        let [a, x, y, total] = alone.map(|data| Vec::from_iter(data.into_iter().map(f64::from)));
+        let mut expected = vec![0.0; cols];
+        for row in a.chunks(cols.max(1)) {
+            let dot: f64 = row.iter().zip(&x).map(|(a, x)| a * x).sum();
+            (expected.iter_mut().zip(row)).for_each(|(sum, a)| *sum += a * dot);
+        }
+        expected.push(a.iter().sum());
+        for (got, expected) in y.iter().chain(&total).zip(expected) {
+            assert!((got - expected).abs() <= 2e-6 * expected, "{rows}x{cols}");
+        }
+    }
+}
+
+#[test]
+fn exp_is_within_an_ulp_with_and_without_fusing() {
+    for fused in [false, true] {
+        for k in -8000..8000 {
+            let x = f64::from(k) * 0.097_3;
+            let double = Real::exp(x, fused).to_bits().abs_diff(x.exp().to_bits());
+            let x = (x / 7.0) as f32;
+            let expected = f64::from(x).exp() as f32;
+            let single = Real::exp(x, fused).to_bits().abs_diff(expected.to_bits());
+            assert!(double <= 1 && single <= 1, "step {k}: {double}, {single}");
+        }
+        assert!(Real::exp(f32::NAN, fused).is_nan());
+        assert_eq!(Real::exp(f64::NEG_INFINITY, fused), 0.0);
+        assert_eq!(Real::exp(f32::INFINITY, fused), f32::INFINITY);
+    }
+}
