@@ -19,11 +19,11 @@ pub fn set_cache_dir(path: impl Into<PathBuf>) {
 /// Compiles CUDA with the NVRTC library at `path`, as `VCL_NVRTC` does. Call it before opening
 /// a CUDA device.
 pub fn set_nvrtc(path: impl AsRef<Path>) -> Result<()> {
-    vcl_features::Nvrtc::set_path(path).map_err(|error| Error::Setting(error.to_string()))
+    vcl_toolchain::Nvrtc::set_path(path).map_err(|error| Error::Setting(error.to_string()))
 }
 
 /// Reads static features with the clang at `path`, as `VCL_CLANG` does. Only the cargo feature
 /// `llvm` runs it.
 pub fn set_clang(path: impl Into<PathBuf>) {
-    vcl_features::Options::set_default_clang(path);
+    vcl_toolchain::Clang::set_path(path);
 }

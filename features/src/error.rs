@@ -11,16 +11,10 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 #[non_exhaustive]
 pub enum Error {
     /// NVRTC is absent or cannot be loaded. Holds the reason.
-    #[error(
-        "cannot load NVRTC: {0}. Install the CUDA toolkit or run `pip install nvidia-cuda-nvrtc`, \
-         or set VCL_NVRTC to libnvrtc.so or its folder"
-    )]
+    #[error("{}", vcl_toolchain::Error::NvrtcMissing(.0.clone()))]
     NvrtcMissing(String),
     /// clang is absent or cannot be started. Holds the reason.
-    #[error(
-        "cannot run clang: {0}. Install clang 19 (on Debian or Ubuntu: `apt install clang-19`), \
-         or set VCL_CLANG to its path"
-    )]
+    #[error("{}", vcl_toolchain::Error::ClangMissing(.0.clone()))]
     ClangMissing(String),
     /// The file is source or LLVM IR, and the crate was built without LLVM.
     #[error("only PTX can be read in this build: turn on the cargo feature `llvm`")]
@@ -59,4 +53,16 @@ pub enum Error {
         /// What the operating system said.
         reason: std::io::Error,
     },
+}
+
+impl Error {
+    /// Not a `From`, which would make an internal crate's type part of the public interface.
+    pub(crate) fn from_toolchain(error: vcl_toolchain::Error) -> Self {
+        match error {
+            vcl_toolchain::Error::NvrtcMissing(reason) => Self::NvrtcMissing(reason),
+            vcl_toolchain::Error::ClangMissing(reason) => Self::ClangMissing(reason),
+            vcl_toolchain::Error::Compile { log } => Self::Compile { log },
+            vcl_toolchain::Error::Timeout(limit) => Self::Timeout(limit),
+        }
+    }
 }

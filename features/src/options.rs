@@ -2,8 +2,9 @@
 
 use std::path::PathBuf;
 use std::str::FromStr;
-use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
+
+use vcl_toolchain::Clang;
 
 use crate::{Architecture, Error, Result};
 
@@ -80,9 +81,6 @@ pub struct Options {
     pub(crate) extra: Vec<String>,
 }
 
-/// The path given to [`Options::set_default_clang`].
-static CLANG: Mutex<Option<PathBuf>> = Mutex::new(None);
-
 impl Default for Options {
     fn default() -> Self {
         Self {
@@ -94,7 +92,7 @@ impl Default for Options {
             standard: None,
             architecture: Architecture::default(),
             time_limit: Duration::from_secs(60),
-            clang: CLANG.lock().unwrap_or_else(PoisonError::into_inner).clone(),
+            clang: Clang::chosen_path(),
             extra: Vec::new(),
         }
     }
@@ -103,7 +101,7 @@ impl Default for Options {
 impl Options {
     /// Makes the default options run the clang at `path` from now on, as `VCL_CLANG` does.
     pub fn set_default_clang(path: impl Into<PathBuf>) {
-        *CLANG.lock().unwrap_or_else(PoisonError::into_inner) = Some(path.into());
+        Clang::set_path(path);
     }
 
     /// These options, but keeping the body of an OpenCL `inline` function that is not inlined,

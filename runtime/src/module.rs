@@ -34,7 +34,7 @@ impl KernelResources {
     /// The figures that `log` has for a kernel, if it holds a report of `ptxas`.
     #[cfg(any(feature = "cuda", feature = "opencl"))]
     pub(crate) fn from_ptxas(log: &str, kernel: &str) -> Self {
-        let reports = vcl_features::Resources::from_report(log);
+        let reports = vcl_toolchain::Resources::from_report(log);
         let report = reports.iter().find(|report| report.symbol == kernel);
         Self {
             registers: report.map(|report| report.registers.into()),

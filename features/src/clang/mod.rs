@@ -1,13 +1,12 @@
 //! Compiles OpenCL and CUDA source to bitcode by running clang, never through a shell.
 
-mod process;
-
 use std::ffi::OsString;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::Command;
 use std::{env, fs, io};
 
 use tempfile::TempDir;
+use vcl_toolchain::Clang;
 
 use crate::{Error, Language, Options, Result};
 
@@ -31,8 +30,7 @@ pub(crate) enum Source<'a> {
 
 /// Compiles OpenCL for `spir64`, or the device side of CUDA for `nvptx64`, and returns the bitcode.
 pub(crate) fn compile(source: Source, language: Language, options: &Options) -> Result<Vec<u8>> {
-    let program = program(options);
-    let mut command = Command::new(&program);
+    let mut command = Command::new("clang");
     command.args([
         "-c",
         "-emit-llvm",
@@ -52,44 +50,10 @@ pub(crate) fn compile(source: Source, language: Language, options: &Options) -> 
     common_arguments(&mut command, options);
     let input = source_arguments(&mut command, source);
 
-    let output = process::run(&mut command, input, options.time_limit)
-        .map_err(|error| Error::ClangMissing(format!("{}: {error}", program.display())))?
-        .ok_or(Error::Timeout(options.time_limit))?;
-    if output.status.success() && !output.stdout.is_empty() {
-        return Ok(output.stdout);
-    }
-    let log = match String::from_utf8_lossy(&output.stderr).trim_end() {
-        "" => format!(
-            "{} wrote nothing and ended with {}",
-            program.display(),
-            output.status
-        ),
-        messages => messages.to_owned(),
-    };
-    Err(Error::Compile { log })
-}
-
-fn program(options: &Options) -> PathBuf {
-    let variable = || {
-        env::var_os("VCL_CLANG")
-            .filter(|value| !value.is_empty())
-            .map(PathBuf::from)
-    };
-    let search = || {
-        let path = env::var_os("PATH")?;
-        let on_path = |name| {
-            env::split_paths(&path)
-                .map(|folder| folder.join(name))
-                .find(|file| file.is_file())
-        };
-        on_path("clang-19").or_else(|| on_path("clang"))
-    };
-    options
-        .clang
-        .clone()
-        .or_else(variable)
-        .or_else(search)
-        .unwrap_or_else(|| "clang-19".into())
+    let arguments: Vec<_> = command.get_args().collect();
+    Clang::find(options.clang.as_deref())
+        .run(&arguments, input, options.time_limit)
+        .map_err(Error::from_toolchain)
 }
 
 fn opencl_arguments(command: &mut Command, options: &Options) {

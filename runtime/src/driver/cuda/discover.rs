@@ -3,8 +3,8 @@
 use std::ffi::CStr;
 use std::ptr;
 
-use vcl_features::Nvrtc;
 use vcl_generator::Target;
+use vcl_toolchain::Nvrtc;
 
 use super::api::{Api, DeviceAttribute, STREAM_NON_BLOCKING, call};
 use super::{Context, Cuda};

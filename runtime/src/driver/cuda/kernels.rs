@@ -85,7 +85,7 @@ impl Kernels for Cuda {
         let compiled = outcome.map_err(|error| Error::Build {
             code: source.to_owned(),
             log: match error {
-                vcl_features::Error::Compile { log } => log,
+                vcl_toolchain::Error::Compile { log } => log,
                 other => other.to_string(),
             },
         })?;

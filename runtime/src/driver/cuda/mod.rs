@@ -7,7 +7,7 @@ mod kernels;
 
 use std::ptr;
 
-use vcl_features::Nvrtc;
+use vcl_toolchain::Nvrtc;
 
 use self::api::{Api, Object, call};
 pub(crate) use self::discover::{adopt, discover};

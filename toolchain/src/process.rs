@@ -7,7 +7,7 @@ use std::thread;
 use std::time::Duration;
 
 /// Runs `command` on `input`. Gives `None`, having killed it, if it takes longer than `limit`.
-pub(super) fn run(
+pub(crate) fn run(
     command: &mut Command,
     input: Vec<u8>,
     limit: Duration,

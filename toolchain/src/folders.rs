@@ -1,53 +1,22 @@
-//! Where NVRTC may be installed.
+//! The folders below which NVIDIA's libraries and headers may be installed.
 
 use std::env;
 use std::path::{Path, PathBuf};
 
-/// The library's names, newest first.
-const NAMES: [&str; 3] = ["libnvrtc.so.13", "libnvrtc.so.12", "libnvrtc.so"];
-/// Where it lies below a toolkit, a conda prefix or a folder of Python packages.
-const SUBFOLDERS: [&str; 5] = [
-    "",
-    "lib64",
-    "lib",
-    "nvidia/cu13/lib",
-    "nvidia/cuda_nvrtc/lib",
-];
-
-/// The libraries that `path` stands for: those below it if it is a folder, or else itself.
-pub(super) fn at(path: &Path) -> Vec<PathBuf> {
-    if path.is_dir() {
-        below(path)
-    } else {
-        vec![path.to_owned()]
-    }
-}
-
-/// Everything worth trying, best first. Bare names are left to the dynamic loader.
-pub(super) fn everywhere() -> impl Iterator<Item = PathBuf> {
-    let toolkits = ["CUDA_HOME", "CUDA_PATH", "CONDA_PREFIX"]
+/// Toolkits, conda's prefix and folders of Python packages, best first.
+pub(crate) fn nvidia_roots() -> impl Iterator<Item = PathBuf> {
+    ["CUDA_HOME", "CUDA_PATH", "CONDA_PREFIX"]
         .into_iter()
         .filter_map(variable)
-        .chain(["/usr/local/cuda", "/opt/cuda"].map(PathBuf::from));
-    let folders = toolkits.chain(std::iter::once_with(package_folders).flatten());
-    NAMES
-        .into_iter()
-        .map(PathBuf::from)
-        .chain(folders.flat_map(|folder| below(&folder)))
+        .chain(["/usr/local/cuda", "/opt/cuda"].map(PathBuf::from))
+        .chain(std::iter::once_with(package_folders).flatten())
 }
 
-pub(super) fn variable(name: &str) -> Option<PathBuf> {
+/// The path in an environment variable, unless that is unset or empty.
+pub(crate) fn variable(name: &str) -> Option<PathBuf> {
     env::var_os(name)
         .filter(|value| !value.is_empty())
         .map(PathBuf::from)
-}
-
-fn below(folder: &Path) -> Vec<PathBuf> {
-    SUBFOLDERS
-        .iter()
-        .flat_map(|subfolder| NAMES.map(|name| folder.join(subfolder).join(name)))
-        .filter(|library| library.is_file())
-        .collect()
 }
 
 /// The absolute folders in a variable such as `PATH`. A relative one would load a library from

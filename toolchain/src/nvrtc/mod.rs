@@ -1,7 +1,6 @@
 //! NVIDIA's run-time compiler, which needs no GPU.
 
 mod api;
-mod file;
 mod search;
 
 use std::ffi::{CStr, CString};
@@ -9,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use self::api::{Api, Program};
-use crate::{Error, Resources, Result};
+use crate::{Error, Result, folders};
 
 /// The library given to [`Nvrtc::set_path`].
 static CHOSEN: Mutex<Option<Nvrtc>> = Mutex::new(None);
@@ -17,17 +16,6 @@ static CHOSEN: Mutex<Option<Nvrtc>> = Mutex::new(None);
 static FOUND: Mutex<Option<Nvrtc>> = Mutex::new(None);
 
 /// A loaded NVRTC. It is cheap to clone, and many threads may compile with it at once.
-///
-/// ```no_run
-/// use vcl_features::{Architecture, Nvrtc};
-///
-/// let source = r#"extern "C" __global__ void zero(float* x) { x[threadIdx.x] = 0; }"#;
-/// let compiled = Nvrtc::load()?.compile(source, "sm_90", &[])?;
-/// let kernel = &compiled.resources()[0];
-/// let occupancy = "sm_90".parse::<Architecture>()?.occupancy(kernel, 256, 0);
-/// println!("{} registers, {} warps", kernel.registers, occupancy.resident_warps);
-/// # Ok::<(), vcl_features::Error>(())
-/// ```
 #[derive(Clone, Debug)]
 pub struct Nvrtc {
     api: Arc<Api>,
@@ -36,7 +24,6 @@ pub struct Nvrtc {
 
 /// What NVRTC made of one source.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Compiled {
     /// Machine code for the driver. Empty for a virtual architecture such as `compute_90`.
     pub cubin: Vec<u8>,
@@ -44,13 +31,6 @@ pub struct Compiled {
     pub ptx: String,
     /// Warnings, and the report of `ptxas`.
     pub log: String,
-}
-
-impl Compiled {
-    /// The registers and memory of each kernel.
-    pub fn resources(&self) -> Vec<Resources> {
-        Resources::from_report(&self.log)
-    }
 }
 
 impl Nvrtc {
@@ -73,7 +53,7 @@ impl Nvrtc {
         if let Some(nvrtc) = found.as_ref().filter(|nvrtc| nvrtc.version().0 <= major) {
             return Ok(nvrtc.clone());
         }
-        let nvrtc = match search::variable("VCL_NVRTC") {
+        let nvrtc = match folders::variable("VCL_NVRTC") {
             Some(path) => Self::open(path)?,
             None => Self::search(major)?,
         };
@@ -136,10 +116,23 @@ impl Nvrtc {
     /// Compiles CUDA `source` for an architecture such as `sm_90a`, with further NVRTC `options`.
     pub fn compile(&self, source: &str, arch: &str, options: &[&str]) -> Result<Compiled> {
         self.compile_named(source, "kernel.cu", &[], arch, options)
+    }
+
+    /// Like [`Nvrtc::compile`], with the file's `name` for messages, and `headers` that the source
+    /// may include, each a name and its text.
+    pub fn compile_named(
+        &self,
+        source: &str,
+        name: &str,
+        headers: &[(&CStr, &CStr)],
+        arch: &str,
+        options: &[&str],
+    ) -> Result<Compiled> {
+        self.run(source, name, headers, arch, options)
             .map_err(|log| Error::Compile { log })
     }
 
-    fn compile_named(
+    fn run(
         &self,
         source: &str,
         name: &str,

@@ -1,11 +1,10 @@
-//! Compiles anyone's `.cu` file, with the options that clang gets.
+//! NVIDIA's run-time compiler, which needs no GPU.
 
 use std::ffi::CStr;
 use std::path::Path;
 
-use super::{Compiled, Nvrtc};
 use crate::input::{check_file, read_file};
-use crate::{Error, Format, Language, Options, Result};
+use crate::{Error, Format, Language, Options, Resources, Result};
 
 const STDINT: &CStr = c"#pragma once
 typedef signed char int8_t; typedef unsigned char uint8_t;
@@ -49,7 +48,91 @@ const HEADERS: &[(&CStr, &CStr)] = &[
     (c"device_launch_parameters.h", c""),
 ];
 
+/// A loaded NVRTC. It is cheap to clone, and many threads may compile with it at once.
+///
+/// ```no_run
+/// use vcl_features::{Architecture, Nvrtc};
+///
+/// let source = r#"extern "C" __global__ void zero(float* x) { x[threadIdx.x] = 0; }"#;
+/// let compiled = Nvrtc::load()?.compile(source, "sm_90", &[])?;
+/// let kernel = &compiled.resources()[0];
+/// let occupancy = "sm_90".parse::<Architecture>()?.occupancy(kernel, 256, 0);
+/// println!("{} registers, {} warps", kernel.registers, occupancy.resident_warps);
+/// # Ok::<(), vcl_features::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Nvrtc(vcl_toolchain::Nvrtc);
+
+/// What NVRTC made of one source.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Compiled {
+    /// Machine code for the driver. Empty for a virtual architecture such as `compute_90`.
+    pub cubin: Vec<u8>,
+    /// The PTX that the machine code was assembled from.
+    pub ptx: String,
+    /// Warnings, and the report of `ptxas`.
+    pub log: String,
+}
+
+impl Compiled {
+    fn new(outcome: vcl_toolchain::Result<vcl_toolchain::Compiled>) -> Result<Self> {
+        let compiled = outcome.map_err(Error::from_toolchain)?;
+        Ok(Self {
+            cubin: compiled.cubin,
+            ptx: compiled.ptx,
+            log: compiled.log,
+        })
+    }
+
+    /// The registers and memory of each kernel.
+    pub fn resources(&self) -> Vec<Resources> {
+        Resources::from_report(&self.log)
+    }
+}
+
 impl Nvrtc {
+    fn new(outcome: vcl_toolchain::Result<vcl_toolchain::Nvrtc>) -> Result<Self> {
+        outcome.map(Self).map_err(Error::from_toolchain)
+    }
+
+    /// Finds NVRTC, and remembers it for later calls. If [`Nvrtc::set_path`] or else `VCL_NVRTC`
+    /// names a library, only that one is used. The manual lists where the search looks otherwise.
+    pub fn load() -> Result<Self> {
+        Self::new(vcl_toolchain::Nvrtc::load())
+    }
+
+    /// Like [`Nvrtc::load`], but passes over versions that are too new for a driver of CUDA
+    /// `major` (12 or 13, say).
+    pub fn load_for_driver(major: u32) -> Result<Self> {
+        Self::new(vcl_toolchain::Nvrtc::load_for_driver(major))
+    }
+
+    /// Makes [`Nvrtc::load`] use the library at `path` from now on, as `VCL_NVRTC` does.
+    pub fn set_path(path: impl AsRef<Path>) -> Result<()> {
+        vcl_toolchain::Nvrtc::set_path(path).map_err(Error::from_toolchain)
+    }
+
+    /// Loads the library at `path`: the file, its folder, a toolkit or a folder of pip packages.
+    pub fn open(path: impl AsRef<Path>) -> Result<Self> {
+        Self::new(vcl_toolchain::Nvrtc::open(path))
+    }
+
+    /// The major and minor version, such as `(13, 0)`.
+    pub fn version(&self) -> (u32, u32) {
+        self.0.version()
+    }
+
+    /// The library's path, or its bare name if the dynamic loader found it.
+    pub fn path(&self) -> &Path {
+        self.0.path()
+    }
+
+    /// Compiles CUDA `source` for an architecture such as `sm_90a`, with further NVRTC `options`.
+    pub fn compile(&self, source: &str, arch: &str, options: &[&str]) -> Result<Compiled> {
+        Compiled::new(self.0.compile(source, arch, options))
+    }
+
     /// Compiles a `.cu` file of device code with the macros, includes, standard and architecture
     /// of `options`. NVRTC cannot be interrupted, so the time limit does not apply.
     pub fn compile_file(&self, path: impl AsRef<Path>, options: &Options) -> Result<Compiled> {
@@ -84,14 +167,13 @@ impl Nvrtc {
             .collect();
         let arguments: Vec<_> = arguments.iter().map(String::as_str).collect();
         let (name, arch) = (path.to_string_lossy(), options.architecture.to_string());
-        self.compile_named(
+        Compiled::new(self.0.compile_named(
             source.trim_start_matches('\u{feff}'),
             &name,
             HEADERS,
             &arch,
             &arguments,
-        )
-        .map_err(|log| Error::Compile { log })
+        ))
     }
 }
 

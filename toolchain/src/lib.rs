@@ -1,0 +1,15 @@
+//! Finds and runs the compilers that vcl uses, NVRTC and clang, and reads the reports of `ptxas`.
+//!
+//! This crate is internal to vcl. `vcl-features` has a stable interface to it.
+
+mod clang;
+mod error;
+mod folders;
+mod nvrtc;
+mod process;
+mod ptxas;
+
+pub use clang::Clang;
+pub use error::{Error, Result};
+pub use nvrtc::{Compiled, Nvrtc};
+pub use ptxas::Resources;
