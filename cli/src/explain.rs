@@ -56,7 +56,7 @@ impl FormatArgs {
     pub fn show(&self, rendered: Rendered) -> Result<()> {
         output::text(&rendered.printed)?;
         match self.html.as_ref().zip(rendered.page) {
-            Some((path, page)) => std::fs::write(path, page)
+            Some((path, page)) => vcl_files::replace(path, page)
                 .with_context(|| format!("cannot write {}", path.display())),
             None => Ok(()),
         }

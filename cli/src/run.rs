@@ -1,12 +1,13 @@
 //! `vcl run`: runs statements, and prints or saves what they assign.
 
-use std::fs::{self, File};
-use std::io::{self, BufWriter, IsTerminal, Write};
+use std::fs;
+use std::io::{self, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
 use vcl::npy_format;
+use vcl_files::Replacement;
 use vcl_generator::{Elem, Shape, View};
 use vcl_runtime::Buffer;
 
@@ -75,22 +76,17 @@ pub fn run(args: Args) -> Result<ExitCode> {
 /// Replaces no file until all have been written.
 fn save(outcomes: &[Outcome], folder: &Path) -> Result<()> {
     fs::create_dir_all(folder).with_context(|| format!("cannot create {}", folder.display()))?;
-    let staging = tempfile::Builder::new().prefix(".vcl").tempdir_in(folder);
-    let staging = staging.with_context(|| format!("cannot write in {}", folder.display()))?;
     let failure = |outcome: &Outcome| format!("cannot write {}", outcome.path(folder).display());
+    let mut files = Vec::new();
     for outcome in outcomes {
-        let write = || {
-            ensure!(!outcome.path(folder).is_dir(), "it is a folder");
-            let mut file = BufWriter::new(File::create_new(outcome.path(staging.path()))?);
+        let written = Replacement::begin(&outcome.path(folder)).and_then(|mut file| {
             npy_format::write(&mut file, outcome.view, &outcome.bytes)?;
-            Ok(file.flush()?)
-        };
-        write().with_context(|| failure(outcome))?;
+            file.flush().map(|()| file)
+        });
+        files.push(written.with_context(|| failure(outcome))?);
     }
-    outcomes.iter().try_for_each(|outcome| {
-        let moved = fs::rename(outcome.path(staging.path()), outcome.path(folder));
-        moved.with_context(|| failure(outcome))
-    })
+    (files.into_iter().zip(outcomes))
+        .try_for_each(|(file, outcome)| file.commit().with_context(|| failure(outcome)))
 }
 
 /// Prints an object with a member for each outcome, without building it in memory.

@@ -1,10 +1,9 @@
 //! Vectors and matrices in `.npy` files.
 
-use std::fs::File;
-use std::io::{BufWriter, Write};
 use std::path::Path;
 
 use half::bf16;
+use vcl_files::Replacement;
 use vcl_generator::Elem;
 
 use super::npy_format::{self, Npy};
@@ -33,13 +32,13 @@ fn read<T: Stored>(device: &Device, path: &Path, rank: usize) -> Result<Array> {
 
 fn write<T: Stored>(part: Part<'_>, path: &Path) -> Result<()> {
     let elements = part.to_vec::<T>()?;
-    let written = File::create(path).map(BufWriter::new).and_then(|mut out| {
+    let written = Replacement::begin(path).and_then(|mut out| {
         npy_format::write(
             &mut out,
             whole::<T>(part.view.shape, Layout::RowMajor),
             bytes_of(&elements),
         )?;
-        out.flush()
+        out.commit()
     });
     written.map_err(|error| Error::File(format!("cannot write {}: {error}", path.display())))
 }

@@ -33,7 +33,7 @@ impl Foreign {
                 Self::KernelTuner => kernel_tuner(space),
             };
             let path = folder.join(format!("{family}-{}.json", &space.id()[..12]));
-            std::fs::write(path, text).with_context(failed)?;
+            vcl_files::replace(&path, text).with_context(failed)?;
         }
         output::text(&format!("wrote {} files\n", spaces.len()))
     }

@@ -160,7 +160,7 @@ fn export(archive: &Archive, path: Option<&Path>) -> Result<()> {
         "{} is a store: name another file",
         path.display()
     );
-    std::fs::write(path, text).with_context(|| format!("cannot write {}", path.display()))
+    vcl_files::replace(path, text).with_context(|| format!("cannot write {}", path.display()))
 }
 
 /// Reads every file before it changes anything.

@@ -1,11 +1,11 @@
 //! Writes rows as they come, as a table, CSV or a JSON list.
 
-use std::fs::File;
 use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use vcl_features::Format;
+use vcl_files::Replacement;
 
 /// The characters that make a spreadsheet read a cell as a formula.
 const FORMULA_STARTS: [char; 4] = ['=', '+', '-', '@'];
@@ -18,13 +18,14 @@ pub enum Style {
     Json,
 }
 
-/// Nothing is opened until a file has been read, so a run that fails outright leaves the last
-/// run's output as it was.
+/// A file is replaced only by [`Output::finish`], and only if some input could be read. So a run
+/// that is killed, or fails outright, leaves the last run's output as it was.
 pub struct Output {
-    path: Option<PathBuf>,
+    /// `None` for standard output.
+    file: Option<Replacement>,
     style: Style,
     header: String,
-    writer: Option<Box<dyn Write>>,
+    has_begun: bool,
     has_rows: bool,
 }
 
@@ -36,55 +37,56 @@ impl Output {
                 printable(path)
             );
         }
+        let begin = |path| {
+            Replacement::begin(path).with_context(|| format!("cannot write {}", printable(path)))
+        };
         Ok(Self {
-            path: path.map(Path::to_owned),
+            file: path.map(begin).transpose()?,
             style,
             header,
-            writer: None,
+            has_begun: false,
             has_rows: false,
         })
     }
 
-    fn open(&self) -> io::Result<Box<dyn Write>> {
-        let mut writer: Box<dyn Write> = match &self.path {
-            Some(path) => {
-                let name =
-                    |error: io::Error| io::Error::other(format!("{}: {error}", printable(path)));
-                Box::new(File::create(path).map_err(name)?)
-            }
-            None => Box::new(io::stdout()),
-        };
-        match self.style {
-            Style::Json => write!(writer, "[")?,
-            _ if self.header.is_empty() => {}
-            _ => writeln!(writer, "{}", self.header)?,
+    fn put(&mut self, text: &str) -> io::Result<()> {
+        match &mut self.file {
+            Some(file) => file.write_all(text.as_bytes()),
+            None => io::stdout().write_all(text.as_bytes()),
         }
-        Ok(writer)
     }
 
     pub fn write(&mut self, rows: &[String]) -> io::Result<()> {
-        let writer = self.writer.take().map_or_else(|| self.open(), Ok)?;
-        let writer = self.writer.insert(writer);
+        if !std::mem::replace(&mut self.has_begun, true) {
+            match self.style {
+                Style::Json => self.put("[")?,
+                _ if self.header.is_empty() => {}
+                _ => self.put(&format!("{}\n", self.header))?,
+            }
+        }
         for row in rows {
             let text = match (self.style, std::mem::replace(&mut self.has_rows, true)) {
                 (Style::Json, true) => format!(",\n{row}"),
                 (Style::Json, false) => format!("\n{row}"),
                 _ => format!("{row}\n"),
             };
-            writer.write_all(text.as_bytes())?;
+            self.put(&text)?;
         }
         Ok(())
     }
 
     pub fn finish(mut self) -> io::Result<()> {
         // A program that reads from a pipe gets a whole document, even an empty one.
-        if self.path.is_none() && self.style != Style::Table {
+        if self.file.is_none() && self.style != Style::Table {
             self.write(&[])?;
         }
-        match self.writer {
-            Some(mut writer) if self.style == Style::Json => writeln!(writer, "\n]"),
-            _ => Ok(()),
+        if !self.has_begun {
+            return Ok(());
         }
+        if self.style == Style::Json {
+            self.put("\n]\n")?;
+        }
+        self.file.map_or(Ok(()), Replacement::commit)
     }
 }
 

@@ -119,7 +119,7 @@ impl Args {
         let mut trained = Vec::new();
         for (model, spaces) in models.iter().zip(devices.values()) {
             let path = match &self.out {
-                Some(path) => std::fs::write(path, model.to_bytes())
+                Some(path) => vcl_files::replace(path, model.to_bytes())
                     .map(|()| path.clone())
                     .with_context(|| format!("cannot write {}", path.display()))?,
                 None => install(model)?,

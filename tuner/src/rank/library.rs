@@ -25,10 +25,8 @@ pub fn install(model: &Model) -> Result<PathBuf> {
     let path = folder
         .join(digest(&model.machine.name))
         .with_extension("model");
-    let draft = path.with_extension(std::process::id().to_string());
     std::fs::create_dir_all(&folder)
-        .and_then(|()| std::fs::write(&draft, model.to_bytes()))
-        .and_then(|()| std::fs::rename(&draft, &path))
+        .and_then(|()| vcl_files::replace(&path, model.to_bytes()))
         .map_err(|error| Error::Failed(format!("cannot write {}: {error}", path.display())))?;
     Ok(path)
 }

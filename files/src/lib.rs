@@ -1,0 +1,5 @@
+//! Internal to vcl: replacing files safely, and the file formats of arrays.
+
+mod replace;
+
+pub use replace::{Replacement, replace};
