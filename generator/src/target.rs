@@ -22,7 +22,7 @@ pub enum Processor {
     Cpu,
 }
 
-/// A device's capabilities and limits. Stored results are keyed on its `Debug` text.
+/// A device's capabilities and limits.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Target {
     /// The language that its compiler takes.

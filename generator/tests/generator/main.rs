@@ -2,6 +2,7 @@
 
 mod bind;
 mod compilers;
+mod keys;
 mod plans;
 mod products;
 mod snapshots;

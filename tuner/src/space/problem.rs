@@ -87,16 +87,11 @@ impl Problem {
             rows as f64 * cols as f64 * body.arrays[store.array].elem.bytes() as f64
         });
         let generic = vcl_generator::templates::generic(nest, target);
-        // TF32 changes nothing but products, whose results must not be shared across it.
-        let target = Target {
-            tf32: target.tf32 && body.factors().is_some(),
-            ..target.clone()
-        };
         Self {
             statements: nest.statements.join("; "),
             family: body.family().name().to_owned(),
             elem: body.elem().name().to_owned(),
-            body: digest(&format!("{} {body:?} {target:?}", vcl_generator::VERSION)),
+            body: digest(&body.key(target)),
             class: nest.class().to_string(),
             generic: generic
                 .map(|profile| profile.to_string())

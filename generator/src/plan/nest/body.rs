@@ -1,7 +1,4 @@
 //! What a nest computes, whatever its sizes and memory.
-//!
-//! Stored results are keyed on the `Debug` text of a [`Body`], so renaming or reordering a field
-//! or a variant here loses them.
 
 use super::Family;
 use crate::program::Reduction;

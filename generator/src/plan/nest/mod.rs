@@ -2,6 +2,7 @@
 
 mod body;
 mod family;
+mod key;
 
 use std::fmt;
 use std::sync::Arc;

@@ -1,0 +1,148 @@
+//! The text under which the results of tuning a body are stored.
+//!
+//! Users' stores hold digests of this text, so it is a file format. Every word is written out here
+//! or is a name of the language, and none follows a Rust identifier. A new feature may add words
+//! only for the bodies and targets that use it.
+
+use super::{ArrayType, Axis, Body, Level, Op, Store, Value, ValueId};
+use crate::program::Reduction;
+use crate::target::Processor;
+use crate::{Dialect, Elem, Target, VERSION};
+
+impl Body {
+    /// Names what this body computes on a target, under the generator's [`VERSION`].
+    pub fn key(&self, target: &Target) -> String {
+        // TF32 changes nothing but products, whose results must not be shared across it.
+        let tf32 = target.tf32 && self.factors().is_some();
+        format!("{VERSION} {} {}", body(self), device(target, tf32))
+    }
+}
+
+/// A name of the language, such as `is_nan`, as `IsNan`.
+fn word(name: &str) -> String {
+    let capitalised = |part: &str| part[..1].to_uppercase() + &part[1..];
+    name.split('_').map(capitalised).collect()
+}
+
+fn list<T>(items: &[T], spell: impl Fn(&T) -> String) -> String {
+    let items: Vec<_> = items.iter().map(spell).collect();
+    format!("[{}]", items.join(", "))
+}
+
+fn body(body: &Body) -> String {
+    format!(
+        "Body {{ rank: {}, arrays: {}, values: {}, stores: {} }}",
+        body.rank,
+        list(&body.arrays, array),
+        list(&body.values, value),
+        list(&body.stores, store),
+    )
+}
+
+fn elem(elem: Elem) -> String {
+    word(elem.name())
+}
+
+fn axis(axis: Axis) -> &'static str {
+    match axis {
+        Axis::Row => "Row",
+        Axis::Col => "Col",
+    }
+}
+
+fn level(level: Level) -> &'static str {
+    match level {
+        Level::Uniform => "Uniform",
+        Level::Row => "Row",
+        Level::Col => "Col",
+        Level::Cell => "Cell",
+    }
+}
+
+fn reduction(op: Reduction) -> &'static str {
+    match op {
+        Reduction::Sum => "Sum",
+        Reduction::Min => "Min",
+        Reduction::Max => "Max",
+        Reduction::ArgMin => "ArgMin",
+        Reduction::ArgMax => "ArgMax",
+    }
+}
+
+fn id(id: ValueId) -> String {
+    format!("ValueId({})", id.0)
+}
+
+fn array(array: &ArrayType) -> String {
+    let unit = match array.unit {
+        Some(unit) => format!("Some({})", axis(unit)),
+        None => "None".into(),
+    };
+    format!(
+        "ArrayType {{ elem: {}, level: {}, unit: {unit} }}",
+        elem(array.elem),
+        level(array.level),
+    )
+}
+
+fn value(value: &Value) -> String {
+    format!(
+        "Value {{ op: {}, elem: {}, level: {} }}",
+        op(value.op),
+        elem(value.elem),
+        level(value.level),
+    )
+}
+
+fn op(op: Op) -> String {
+    match op {
+        Op::Load(array) => format!("Load({array})"),
+        Op::Constant(number) => format!(
+            "Constant(Number {{ elem: {}, bits: {} }})",
+            elem(number.elem),
+            number.bits
+        ),
+        Op::Input(input) => format!("Input({input})"),
+        Op::Position(along) => format!("Position({})", axis(along)),
+        Op::Unary(op, a) => format!("Unary({}, {})", word(op.name()), id(a)),
+        Op::Binary(op, a, b) => format!("Binary({}, {}, {})", word(op.name()), id(a), id(b)),
+        Op::Select(mask, a, b) => format!("Select({}, {}, {})", id(mask), id(a), id(b)),
+        Op::Cast(to, a) => format!("Cast({}, {})", elem(to), id(a)),
+        Op::Reduce { op, over, value } => format!(
+            "Reduce {{ op: {}, over: {}, value: {} }}",
+            reduction(op),
+            level(over),
+            id(value)
+        ),
+        Op::Product { a, b } => format!("Product {{ a: {a}, b: {b} }}"),
+    }
+}
+
+fn store(store: &Store) -> String {
+    let (array, value) = (store.array, id(store.value));
+    format!("Store {{ array: {array}, value: {value} }}")
+}
+
+fn device(target: &Target, tf32: bool) -> String {
+    let dialect = match target.dialect {
+        Dialect::OpenCl => "OpenCl",
+        Dialect::Cuda => "Cuda",
+    };
+    let processor = match target.processor {
+        Processor::Gpu => "Gpu",
+        Processor::Cpu => "Cpu",
+    };
+    format!(
+        "Target {{ dialect: {dialect}, processor: {processor}, sm: {}, units: {}, \
+         max_group_size: {}, shared_bytes: {}, argument_bytes: {}, vector_bytes: {}, \
+         shuffle_lanes: {}, fp64: {}, tf32: {tf32} }}",
+        target.sm,
+        target.units,
+        target.max_group_size,
+        target.shared_bytes,
+        target.argument_bytes,
+        target.vector_bytes,
+        target.shuffle_lanes,
+        target.fp64,
+    )
+}
