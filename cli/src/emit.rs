@@ -155,11 +155,10 @@ fn describe(
         kernels.extend(launched.map(|kernel| launch(kernel, step, index, &bound.numbers)));
     }
     let is_cuda = target.dialect == Dialect::Cuda;
-    let suffix = if target.sm == 90 { "a" } else { "" };
     json!({
         "version": FORMAT,
         "dialect": if is_cuda { "cuda" } else { "opencl" },
-        "architecture": is_cuda.then(|| format!("sm_{}{suffix}", target.sm)),
+        "architecture": target.capabilities.architecture(),
         "source": source,
         "buffers": buffers,
         "kernels": kernels,

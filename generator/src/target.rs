@@ -22,6 +22,90 @@ pub enum Processor {
     Cpu,
 }
 
+/// The instructions that multiply small matrices. Each kind includes those before it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum MatrixUnits {
+    /// None that the templates use.
+    None,
+    /// `mma.sync` and `ldmatrix`, in which a warp multiplies fragments that its lanes hold.
+    Warp,
+    /// `wgmma`, in which four warps multiply tiles that lie in shared memory.
+    Warpgroup,
+}
+
+/// What a device's instruction set offers beyond portable C.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Capabilities {
+    /// CUDA's compute capability, as 90 for `sm_90`, or else 0. It only names the architecture:
+    /// what follows from it is in the other fields.
+    pub(crate) sm: u32,
+    /// Whether a fused multiply-add is one instruction.
+    pub fma: bool,
+    /// Whether kernels may hold inline PTX.
+    pub inline_ptx: bool,
+    /// Its tensor cores.
+    pub matrix_units: MatrixUnits,
+    /// Whether `mma.sync` takes 16 rows of `f64` at once, and not only 8.
+    pub tall_f64_fragments: bool,
+    /// Whether a lane can copy from global to shared memory without waiting (`cp.async`).
+    pub async_copies: bool,
+    /// Whether a copy engine moves whole tiles, as a tensor map describes them.
+    pub bulk_copies: bool,
+    /// Whether groups can run together in clusters, and reach each other's shared memory.
+    pub clusters: bool,
+    /// Whether a kernel may start while the one before it drains.
+    pub dependent_launch: bool,
+    /// Whether one instruction rounds an `f32` to `bf16`, or two of them to either 16-bit float.
+    pub packed_conversions: bool,
+    /// Whether the conversion to TF32 can break ties to even, and not only away from zero.
+    pub tf32_ties_to_even: bool,
+    /// The most 4-byte registers that a lane can have, if that is known.
+    pub lane_registers: Option<usize>,
+    /// Multiply-adds in `f32` that take as long as one in `f64`, if that is known.
+    pub f64_slowdown: Option<u32>,
+}
+
+impl Capabilities {
+    /// What may be assumed of a device that is known only by its dialect.
+    pub const PORTABLE: Self = Self::cuda(0);
+
+    /// The table of NVIDIA's architectures. One that is newer than the table gets all that its
+    /// predecessors have in common.
+    const fn cuda(sm: u32) -> Self {
+        Self {
+            sm,
+            fma: true,
+            inline_ptx: sm > 0,
+            matrix_units: match sm {
+                90 => MatrixUnits::Warpgroup,
+                80.. => MatrixUnits::Warp,
+                _ => MatrixUnits::None,
+            },
+            tall_f64_fragments: sm >= 90,
+            async_copies: sm >= 80,
+            bulk_copies: sm >= 90,
+            clusters: sm >= 90,
+            dependent_launch: sm >= 90,
+            packed_conversions: sm >= 80,
+            tf32_ties_to_even: sm >= 90,
+            lane_registers: if sm > 0 { Some(255) } else { None },
+            f64_slowdown: match sm {
+                60 | 70 | 80 | 90 | 100 => Some(2),
+                50..=53 | 61 | 62 | 75 => Some(32),
+                86 | 89 | 120 => Some(64),
+                _ => None,
+            },
+        }
+    }
+
+    /// The architecture as CUDA's compilers name it, such as `sm_80`. Warpgroup products exist
+    /// only in an architecture's own variant, such as `sm_90a`.
+    pub fn architecture(&self) -> Option<String> {
+        let own_variant = self.matrix_units == MatrixUnits::Warpgroup;
+        (self.sm > 0).then(|| format!("sm_{}{}", self.sm, if own_variant { "a" } else { "" }))
+    }
+}
+
 /// A device's capabilities and limits.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Target {
@@ -29,9 +113,8 @@ pub struct Target {
     pub dialect: Dialect,
     /// Its kind.
     pub processor: Processor,
-    /// CUDA's compute capability, as 90 for `sm_90`; 0 under OpenCL. It decides which
-    /// inline PTX is available, and a CUDA target with 0 gets none.
-    pub sm: u32,
+    /// The instructions that it has.
+    pub capabilities: Capabilities,
     /// Multiprocessors or cores.
     pub units: usize,
     /// The most lanes in a group.
@@ -42,7 +125,7 @@ pub struct Target {
     pub argument_bytes: usize,
     /// Bytes in a CPU's vector register; 16 on a GPU.
     pub vector_bytes: usize,
-    /// How many lanes can exchange registers by shuffling; 0 if none can.
+    /// The size of a warp, whose lanes can exchange registers by shuffling; 0 if none can.
     pub shuffle_lanes: usize,
     /// Whether it has `f64`.
     pub fp64: bool,
@@ -51,7 +134,8 @@ pub struct Target {
 }
 
 impl Target {
-    /// A stand-in CUDA device of this compute capability, for generating without one.
+    /// A stand-in CUDA device of this compute capability, for generating without one. With 0 it
+    /// has only the [`Capabilities::PORTABLE`].
     pub const fn cuda(sm: u32) -> Self {
         let (units, shared_kib) = match sm {
             90 | 100 => (132, 227),
@@ -61,7 +145,7 @@ impl Target {
         };
         Self {
             dialect: Dialect::Cuda,
-            sm,
+            capabilities: Capabilities::cuda(sm),
             units,
             max_group_size: 1024,
             shared_bytes: shared_kib * 1024,
@@ -76,7 +160,7 @@ impl Target {
         Self {
             dialect: Dialect::OpenCl,
             processor: Processor::Gpu,
-            sm: 0,
+            capabilities: Capabilities::PORTABLE,
             units: 64,
             max_group_size: 256,
             shared_bytes: 32 * 1024,

@@ -22,7 +22,7 @@ pub fn characterize(args: &Args) -> Result<Vec<Report>> {
         .or(args.device.is_none().then_some(Language::Opencl));
     // A CUDA target of no architecture gets no inline PTX, which cannot be run here.
     let target = Target {
-        sm: 0,
+        capabilities: vcl_generator::target::Capabilities::PORTABLE,
         ..emit::target(dialect, None, args.device.as_deref(), &args.profile)?
     };
     let plan = vcl_generator::plan(&bound.program, &target, Fusion::Resident);

@@ -3,3 +3,5 @@
 pub(crate) mod ir;
 pub mod print;
 pub mod routine;
+mod signature;
+mod size;

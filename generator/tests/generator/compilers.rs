@@ -47,7 +47,7 @@ const PROGRAMS: [(&str, &str); 12] = [
 
 /// The generic profile for some targets, and one from inside the space for the others.
 fn sample(nest: &Nest, target: &Target) -> Profile {
-    if target.sm == 75 || target.is_cpu() {
+    if *target == Target::cuda(75) || target.is_cpu() {
         return templates::generic(nest, target).unwrap();
     }
     let mut space = templates::space(nest, target);

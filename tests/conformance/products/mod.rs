@@ -5,7 +5,7 @@ mod case;
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use vcl_generator::target::Processor;
+use vcl_generator::target::{MatrixUnits, Processor};
 use vcl_generator::{Elem, Profile, Target, print, templates};
 use vcl_runtime::{Device, Module};
 
@@ -218,7 +218,7 @@ fn sample_on_gpus(template: &str, elem: Elem, tf32: bool) {
             tf32,
             ..device.info().target.clone()
         };
-        let serves = template == "simt" || target.sm >= 80;
+        let serves = template == "simt" || target.capabilities.matrix_units >= MatrixUnits::Warp;
         if !serves || (elem == Elem::F64 && !target.fp64) {
             say(&format!("skipping {template} on {elem} for {device:?}"));
             continue;
@@ -292,7 +292,10 @@ fn wgmma_groups_take_pieces_in_turn() {
             "template=wgmma,tile_rows=256,tile_cols=128,consumers=2,stages=4,cluster=1,splits=1",
         ),
     ];
-    for device in gpus().iter().filter(|gpu| gpu.info().target.sm == 90) {
+    for device in gpus()
+        .iter()
+        .filter(|gpu| gpu.info().target.capabilities.matrix_units == MatrixUnits::Warpgroup)
+    {
         let target = Target {
             units: 2,
             ..device.info().target.clone()

@@ -17,11 +17,12 @@ pub(super) fn statics(source: &str, kernel: &str, target: &Target) -> Option<Fea
         vcl_generator::Dialect::Cuda => Language::Cuda,
         _ => Language::OpenCl,
     };
-    // Clang knows no architecture after Hopper, and the default one serves for those.
-    let suffix = if target.sm == 90 { "a" } else { "" };
-    if target.sm <= 90
-        && let Ok(architecture) = format!("sm_{}{suffix}", target.sm).parse()
-    {
+    // Clang knows no architecture from `sm_100` on, and the default one serves for those.
+    let known = target
+        .capabilities
+        .architecture()
+        .filter(|name| !name.starts_with("sm_1"));
+    if let Some(Ok(architecture)) = known.map(|name| name.parse()) {
         options.architecture = architecture;
     }
     let module = vcl_features::Module::from_source(source, language, &options).ok()?;

@@ -6,10 +6,11 @@ use std::ops::Range;
 
 use super::names::Names;
 use super::{
-    Asm, Code, Effect, Expr, INDEX, Id, Memory, Operand, Stmt, Ty, Unroll, Val, Value, Variable,
-    validate,
+    Asm, Code, Effect, Expr, INDEX, Id, Kernel, Memory, Operand, Stmt, Ty, Unroll, Val, Value,
+    Variable, validate,
 };
-use crate::kernel::routine::{Arg, Kernel, Param, Size, TensorMap};
+use crate::kernel::signature::{Arg, Param, TensorMap};
+use crate::kernel::size::Size;
 use crate::plan::nest::Axis;
 use crate::{Dialect, Elem, Number, Target};
 
@@ -366,7 +367,10 @@ impl Builder {
         outputs: &[Var<'_>],
         inputs: &[Val<'_>],
     ) {
-        assert!(self.target.sm > 0, "inline PTX needs a CUDA target");
+        assert!(
+            self.target.capabilities.inline_ptx,
+            "inline PTX needs a CUDA target"
+        );
         assert!(outputs.iter().all(|var| var.ty.width == 1));
         let outputs = outputs.iter().map(|var| var.first).collect();
         let inputs = inputs.iter().map(|val| val.id).collect();
@@ -381,7 +385,7 @@ impl Builder {
     /// Lets the device start this kernel while the one before it drains, where it can.
     /// Every lane must pass through here before it touches global memory.
     pub fn overlap_launches(&self) {
-        if self.target.sm >= 90 {
+        if self.target.capabilities.dependent_launch {
             self.asm("griddepcontrol.wait;", Effect::Memory, &[], &[]);
             self.asm(
                 "griddepcontrol.launch_dependents;",
@@ -396,7 +400,7 @@ impl Builder {
     /// [`Builder::overlap_launches`], but the next kernel does not start before this one's
     /// groups end: groups that start early are spread unevenly, which long ones cannot afford.
     pub fn follow_launch(&self) {
-        if self.target.sm >= 90 {
+        if self.target.capabilities.dependent_launch {
             self.asm("griddepcontrol.wait;", Effect::Memory, &[], &[]);
             self.state.borrow_mut().overlaps = true;
         }
@@ -405,6 +409,7 @@ impl Builder {
     /// Has CUDA run each `groups` consecutive groups together, with access to each other's
     /// shared memory. The grid must be a multiple of that.
     pub fn form_clusters(&self, groups: usize) {
+        assert!(groups == 1 || self.target.capabilities.clusters);
         self.state.borrow_mut().cluster = (groups > 1).then_some(groups);
     }
 

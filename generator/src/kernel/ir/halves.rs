@@ -17,7 +17,7 @@ impl Val<'_> {
         if from == Elem::Bf16 {
             return (self << 16).reinterpret(Elem::F32);
         }
-        if self.k.target().sm > 0 {
+        if self.k.target().capabilities.inline_ptx {
             return self.through_ptx(
                 "{ .reg .b16 h; cvt.u16.u32 h, %1; cvt.f32.f16 %0, h; }",
                 Elem::F32,
@@ -33,13 +33,14 @@ impl Val<'_> {
 
     /// The bits, in a `u32`, of the 16-bit float nearest to this `f32`, with ties to even.
     pub fn narrow(self, to: Elem) -> Self {
-        match (to, self.k.target().sm) {
-            (Elem::F16, 1..) => self.through_ptx(
+        let has = self.k.target().capabilities;
+        match to {
+            Elem::F16 if has.inline_ptx => self.through_ptx(
                 "{ .reg .b16 h; cvt.rn.f16.f32 h, %1; cvt.u32.u16 %0, h; }",
                 Elem::U32,
             ),
-            (Elem::F16, _) => self.narrow_to_f16(),
-            (_, 80..) => self.through_ptx(
+            Elem::F16 => self.narrow_to_f16(),
+            _ if has.packed_conversions => self.through_ptx(
                 "{ .reg .b16 h; cvt.rn.bf16.f32 h, %1; cvt.u32.u16 %0, h; }",
                 Elem::U32,
             ),
@@ -54,7 +55,10 @@ impl Val<'_> {
     /// The words that hold these `f32`s as 16-bit floats, two to each, if the device rounds a
     /// pair in one instruction.
     pub(super) fn narrow_pairs(self, to: Elem) -> Option<Self> {
-        if !to.is_half() || self.k.target().sm < 80 || !(2..=8).contains(&self.ty().width) {
+        if !to.is_half()
+            || !self.k.target().capabilities.packed_conversions
+            || !(2..=8).contains(&self.ty().width)
+        {
             return None;
         }
         let word = |pair: &[Self]| {

@@ -2,7 +2,8 @@
 
 use super::{Access, Builder, Effect, Expr, Memory, Operand, Space, Stmt, Ty, Val};
 use crate::Elem;
-use crate::kernel::routine::{Arg, Size};
+use crate::kernel::signature::Arg;
+use crate::kernel::size::Size;
 use crate::target::ACCESS_BYTES;
 
 /// A place in an array of elements.
@@ -212,7 +213,11 @@ impl<'k> Ptr<'k> {
     pub fn store_as(self, stored: Elem, value: Val<'k>) {
         self.mark_written();
         let global = matches!(self.space(), Space::Global { .. });
-        if global && self.index.k.target().sm > 0 && value.ty().width > 1 && stored.bytes() >= 4 {
+        if global
+            && self.index.k.target().capabilities.inline_ptx
+            && value.ty().width > 1
+            && stored.bytes() >= 4
+        {
             return self.store_vector(value);
         }
         self.index

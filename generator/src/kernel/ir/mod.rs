@@ -16,6 +16,8 @@ pub use builder::{Builder, Var};
 pub use memory::Ptr;
 pub use val::{Operand, Val};
 
+use super::signature::Param;
+use super::size::Size;
 use crate::{Elem, Number};
 
 /// The type of signed indices and sizes.
@@ -285,4 +287,24 @@ pub struct Code {
     pub(crate) cluster: Option<usize>,
     /// The identifiers in use, from which the printer names the remaining values.
     pub(crate) names: names::Names,
+}
+
+/// One kernel and how to launch it. Grids have one dimension.
+#[derive(Clone, Debug)]
+pub struct Kernel {
+    /// The entry point, unique in its routine.
+    pub name: String,
+    /// In the order of the kernel's signature.
+    pub params: Vec<Param>,
+    /// Lanes in a group.
+    pub group_size: u32,
+    /// Groups in the grid. A launch of none is skipped.
+    pub groups: Size,
+    /// Bytes of dynamic shared memory that a CUDA launch must ask for.
+    pub dynamic_shared_bytes: u32,
+    /// Whether the kernel itself waits for the one before it, so that CUDA may launch it with
+    /// programmatic stream serialization.
+    pub overlaps: bool,
+    /// The code.
+    pub code: Code,
 }

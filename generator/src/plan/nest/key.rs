@@ -136,7 +136,7 @@ fn device(target: &Target, tf32: bool) -> String {
         "Target {{ dialect: {dialect}, processor: {processor}, sm: {}, units: {}, \
          max_group_size: {}, shared_bytes: {}, argument_bytes: {}, vector_bytes: {}, \
          shuffle_lanes: {}, fp64: {}, tf32: {tf32} }}",
-        target.sm,
+        target.capabilities.sm,
         target.units,
         target.max_group_size,
         target.shared_bytes,

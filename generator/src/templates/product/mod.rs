@@ -20,7 +20,7 @@ pub(super) use wgmma::Wgmma;
 
 use super::{Job, Template};
 use crate::Elem;
-use crate::target::ACCESS_BYTES;
+use crate::target::{ACCESS_BYTES, MatrixUnits};
 use crate::templates::profile::Unfit;
 
 /// The most 4-byte registers that a GPU lane's sums may take.
@@ -76,7 +76,7 @@ fn cheapest<T: Template>(
     fitting.into_iter().map(|(_, profile)| profile).collect()
 }
 
-/// Whether this is a product whose factors the tensor cores of sm_80 and later take.
+/// Whether this is a product whose factors the device's tensor cores take.
 fn suits_tensor_cores(job: Job<'_>) -> bool {
     let body = &job.nest.body;
     let suits = |[a, b]: [usize; 2]| match body.arrays[a].elem {
@@ -84,5 +84,5 @@ fn suits_tensor_cores(job: Job<'_>) -> bool {
         Elem::F32 => job.target.tf32,
         elem => elem.is_float(),
     };
-    job.target.sm >= 80 && body.factors().is_some_and(suits)
+    job.target.capabilities.matrix_units >= MatrixUnits::Warp && body.factors().is_some_and(suits)
 }

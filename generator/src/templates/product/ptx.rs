@@ -76,7 +76,11 @@ pub(super) fn load_matrices<'k>(line: Ptr<'k>, transposed: bool) -> [Val<'k>; 4]
 pub(super) fn round_to_tf32(value: Val<'_>) -> Val<'_> {
     let k = value.builder();
     let rounded = k.output("rounded", Elem::U32);
-    let mode = if k.target().sm >= 90 { "rn" } else { "rna" };
+    let mode = if k.target().capabilities.tf32_ties_to_even {
+        "rn"
+    } else {
+        "rna"
+    };
     let text = format!("cvt.{mode}.tf32.f32 %0, %1;");
     k.asm(text, Effect::Pure, &[rounded], &[value]);
     rounded.get()
@@ -91,8 +95,7 @@ pub(super) fn multiply_add<'k>(
     right: &[Val<'k>],
 ) {
     let k = left[0].builder();
-    if elem == Elem::F64 && k.target().sm < 90 && sums.len() == 4 {
-        // Before sm_90, a block of doubles has 8 rows.
+    if elem == Elem::F64 && !k.target().capabilities.tall_f64_fragments && sums.len() == 4 {
         multiply_add(elem, depth, &sums[..2], &left[..1], right);
         return multiply_add(elem, depth, &sums[2..], &left[1..], right);
     }

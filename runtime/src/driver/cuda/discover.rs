@@ -171,14 +171,13 @@ impl Gpu {
                 "sm_{sm} needs NVRTC 12: set VCL_NVRTC to libnvrtc.so.12"
             )));
         }
-        // Hopper's warp-group products exist only in its own variant of the architecture.
-        let suffix = if sm == 90 { "a" } else { "" };
+        let capabilities = Target::cuda(sm).capabilities;
         Ok(Box::new(Cuda {
             api: self.api,
             context,
             stream,
-            architecture: format!("sm_{sm}{suffix}"),
-            can_overlap: sm >= 90 && self.driver_version >= OVERLAP_DRIVER,
+            architecture: capabilities.architecture().unwrap_or_default(),
+            can_overlap: capabilities.dependent_launch && self.driver_version >= OVERLAP_DRIVER,
             nvrtc: self.nvrtc,
         }))
     }

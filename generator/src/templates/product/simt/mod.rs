@@ -105,7 +105,7 @@ fn run(job: Job<'_>) -> usize {
 /// Whether `cp.async` exists, and the factors need no conversion on their way.
 fn copies_asynchronously(job: Job<'_>) -> bool {
     let factors = Factor::both(job.nest);
-    job.target.sm >= 80 && factors.iter().all(|factor| !factor.elem.is_half())
+    job.target.capabilities.async_copies && factors.iter().all(|factor| !factor.elem.is_half())
 }
 
 impl Simt {
@@ -306,8 +306,12 @@ impl Template for Simt {
     fn generic(job: Job<'_>) -> Vec<Self> {
         let rings = [[32, 3, 1], [16, 3, 1], [8, 3, 1], [16, 2, 0], [8, 2, 0]];
         let mut candidates = Self::candidates(job, &rings);
-        // An unknown GPU may have far fewer registers than CUDA's 255.
-        let registers = if job.target.sm > 0 { 224 } else { 144 };
+        // Some registers are left for addresses. An unknown GPU may have far fewer than CUDA's.
+        let registers = job
+            .target
+            .capabilities
+            .lane_registers
+            .map_or(144, |most| most - 31);
         candidates.retain(|profile| profile.registers(job) <= registers);
         candidates.retain(|profile| profile.tile_depth <= 16 || profile.unrolled() <= 1024);
         let mut best = cheapest(job, candidates, GENERIC_PROFILES, Self::cost);

@@ -20,6 +20,7 @@ use super::{
 };
 use crate::kernel::ir::Builder;
 use crate::kernel::routine::Size;
+use crate::target::MatrixUnits;
 use crate::templates::profile::{Unfit, parameters};
 use crate::templates::workload::Engine;
 use crate::{Elem, Nest, Routine, Workload};
@@ -169,7 +170,12 @@ impl Template for Wgmma {
     const NAME: &'static str = "wgmma";
 
     fn serves(job: Job<'_>) -> bool {
-        job.target.sm == 90 && suits_tensor_cores(job) && job.nest.body.elem() != Elem::F64
+        let has = job.target.capabilities;
+        has.matrix_units == MatrixUnits::Warpgroup
+            && has.bulk_copies
+            && has.clusters
+            && suits_tensor_cores(job)
+            && job.nest.body.elem() != Elem::F64
     }
 
     fn space(job: Job<'_>) -> Vec<Self> {
