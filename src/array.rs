@@ -8,15 +8,11 @@ use vcl_generator::program::view::Window;
 use vcl_generator::{Shape, Storage, View};
 use vcl_runtime::Buffer;
 
-use crate::element::{bytes_of, overwrite};
-use crate::site::{CallSite, Handle};
+use crate::element::bytes_of;
 use crate::{Device, Error, Layout, Result, Stored};
 
 /// How many elements are computed on the host before they are sent.
-const CHUNK: usize = 1 << 20;
-/// A view is read with the gaps between its elements while they are within this many times
-/// its size, or [`CHUNK`]. Past that, a kernel packs it first.
-const MAX_SPREAD: usize = 4;
+pub(crate) const CHUNK: usize = 1 << 20;
 
 /// Elements of a buffer, which it keeps alive. The view's storage has no meaning.
 #[derive(Clone, Debug)]
@@ -52,16 +48,7 @@ pub(crate) fn dense_bytes(view: &View) -> Result<usize> {
         })
 }
 
-fn host_vec<T: Stored>(len: usize) -> Result<Vec<T>> {
-    let mut elements = Vec::new();
-    elements
-        .try_reserve_exact(len)
-        .map_err(|_| Error::OutOfMemory(format!("cannot allocate {len} elements on the host")))?;
-    elements.resize(len, T::default());
-    Ok(elements)
-}
-
-fn check_len(shape: Shape, len: usize) -> Result<()> {
+pub(crate) fn check_len(shape: Shape, len: usize) -> Result<()> {
     if len == shape.count() {
         return Ok(());
     }
@@ -145,14 +132,6 @@ pub(crate) struct Part<'a> {
 }
 
 impl Part<'_> {
-    #[inline]
-    pub fn handle(self) -> Handle {
-        Handle::from(Array {
-            view: self.view,
-            ..self.owner.clone()
-        })
-    }
-
     pub fn transposed(mut self) -> Self {
         self.view = self.view.transposed();
         self
@@ -227,59 +206,6 @@ impl Part<'_> {
     pub fn is_dense(self) -> bool {
         let ([rows, cols], [down, across]) = (self.view.shape.extents(), self.view.strides);
         rows == 0 || cols == 0 || ((rows == 1 || down == cols) && (cols == 1 || across == 1))
-    }
-
-    /// A dense, row-major copy.
-    pub fn packed(self) -> Result<Array> {
-        static COPY: CallSite = CallSite::new("view");
-        let mut results = [None];
-        COPY.run(&[self.handle()], &[], &[], &mut results)?;
-        let [result] = results;
-        Ok(result.expect("a run gives every result").into_array())
-    }
-
-    /// Fills `elements` from consecutive memory, starting at the first element.
-    pub fn read_into<T: Stored>(self, elements: &mut [T]) -> Result<()> {
-        let offset = self.view.offset * size_of::<T>();
-        Ok(overwrite(elements, |bytes| {
-            self.owner.buffer.read(offset, bytes)
-        })?)
-    }
-
-    /// The elements in row-major order.
-    pub fn to_vec<T: Stored>(self) -> Result<Vec<T>> {
-        let ([rows, cols], [down, across]) = (self.view.shape.extents(), self.view.strides);
-        let count = rows * cols;
-        let spread = || (rows - 1) * down + (cols - 1) * across + 1;
-        if !self.is_dense() && spread() > CHUNK.max(MAX_SPREAD * count) {
-            return self.packed()?.part().to_vec();
-        }
-        let mut elements = host_vec(count)?;
-        if self.is_dense() {
-            self.read_into(&mut elements)?;
-            return Ok(elements);
-        }
-        let mut memory = host_vec(spread())?;
-        self.read_into(&mut memory)?;
-        for (i, row) in elements.chunks_exact_mut(cols).enumerate() {
-            for (j, element) in row.iter_mut().enumerate() {
-                *element = memory[i * down + j * across];
-            }
-        }
-        Ok(elements)
-    }
-
-    /// Overwrites it with elements in row-major order.
-    pub fn copy_from_slice<T: Stored>(self, elements: &[T]) -> Result<()> {
-        static ASSIGN: CallSite = CallSite::new("view = elements");
-        check_len(self.view.shape, elements.len())?;
-        if self.is_dense() {
-            let offset = self.view.offset * size_of::<T>();
-            return Ok(self.owner.buffer.write(offset, bytes_of(elements))?);
-        }
-        let dense = whole::<T>(self.view.shape, Layout::RowMajor);
-        let staged = Array::from_slice(&self.owner.device, dense, elements)?;
-        ASSIGN.run(&[self.handle(), staged.into()], &[], &[], &mut [])
     }
 
     /// Describes it without reading it.

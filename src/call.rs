@@ -1,16 +1,15 @@
-//! One call of some statements: its operands, and the launches that it needs.
+//! One call of some statements: its operands, and the device that they lie on.
 
 use std::collections::HashMap;
-use std::sync::Arc;
 
 use smallvec::SmallVec;
 use vcl_generator::bind::{self, Index};
 use vcl_generator::{Elem, Number, Program, Storage, View};
-use vcl_runtime::{Buffer, Launches, Replay};
+use vcl_runtime::Buffer;
 use vcl_syntax::{Tree, abbreviate};
 
 use crate::array::Array;
-use crate::site::{Handle, Held};
+use crate::handle::{Handle, Held};
 use crate::{Device, Error, Result};
 
 /// Past this many buffers, a table finds repeats faster than a scan.
@@ -21,8 +20,10 @@ const SCANNED_BUFFERS: usize = 32;
 pub(crate) struct Call<'a> {
     /// One for each handle. Those that share a buffer share a storage.
     pub operands: SmallVec<[bind::Operand; 12]>,
-    buffers: SmallVec<[&'a Buffer; 12]>,
-    numbers: SmallVec<[Number; 8]>,
+    /// The buffer of each [`Storage::Operand`]. No two are the same.
+    pub buffers: SmallVec<[&'a Buffer; 12]>,
+    /// The Rust numbers, in order.
+    pub numbers: SmallVec<[Number; 8]>,
 }
 
 /// The one device on which the handles lie. With only numbers, it is the best.
@@ -69,7 +70,8 @@ impl<'a> Call<'a> {
         call
     }
 
-    /// `later` has the storages of the buffers that are not scanned.
+    /// The storage of a buffer, which is added if it is new. `later` holds the storages past the
+    /// first [`SCANNED_BUFFERS`].
     fn storage_of(
         &mut self,
         buffer: &'a Buffer,
@@ -90,67 +92,5 @@ impl<'a> Call<'a> {
 
     pub fn bind(&self, tree: &Tree, indices: &[Index], types: &[Elem]) -> Result<Program> {
         Ok(bind::bind(tree, &self.operands, indices, types)?)
-    }
-}
-
-/// A program, planned and compiled for one [`Device::epoch`]. It holds no memory.
-pub(crate) struct Prepared {
-    pub epoch: u64,
-    pub launches: Arc<Launches>,
-    device: Device,
-    /// The shape and type of each closing expression.
-    results: Vec<View>,
-}
-
-impl Prepared {
-    pub fn new(device: &Device, program: &Program) -> Result<Self> {
-        let choices = device.choices();
-        let plan = choices.plan(device, program)?;
-        let mut launches = Launches::new(device.runtime(), &plan.temporaries);
-        for nest in plan.steps.iter().map(|step| &step.nest) {
-            match device.tuner() {
-                Some(tuner) => {
-                    launches.push(&choices.variant(device, tuner, nest)?.module, nest)?
-                }
-                None => launches.push_host(nest)?,
-            }
-        }
-        let statements = program.statements.iter();
-        let targets = statements.filter_map(|statement| statement.target);
-        let results = targets.filter(|target| matches!(target.storage, Storage::Result(_)));
-        Ok(Self {
-            epoch: choices.epoch,
-            launches: Arc::new(launches),
-            device: device.clone(),
-            results: results.collect(),
-        })
-    }
-
-    /// Enqueues a call, and gives each of its results to `deliver`.
-    pub fn run(&self, call: &Call<'_>, deliver: impl FnMut(Array)) -> Result<()> {
-        let mut results = SmallVec::<[Array; 2]>::new();
-        for view in &self.results {
-            results.push(Array::alloc(&self.device, *view)?);
-        }
-        let buffer = |storage| match storage {
-            Storage::Operand(index) => call.buffers[index],
-            Storage::Result(index) => &results[index].buffer,
-            Storage::Temporary(_) => unreachable!("temporaries come from the pool"),
-        };
-        self.launches.enqueue(buffer, &call.numbers)?;
-        results.into_iter().for_each(deliver);
-        Ok(())
-    }
-
-    /// Records a call, if it has no results and the device can.
-    pub fn record(&self, call: &Call<'_>) -> Result<Option<Replay>> {
-        if !self.results.is_empty() {
-            return Ok(None);
-        }
-        let buffer = |storage| match storage {
-            Storage::Operand(index) => call.buffers[index],
-            _ => unreachable!("there are no results, and temporaries come from the pool"),
-        };
-        Ok(self.launches.record(buffer, &call.numbers)?)
     }
 }

@@ -15,7 +15,7 @@ macro_rules! common_methods {
             }
 
             #[inline]
-            pub(crate) fn handle(&self) -> $crate::site::Handle {
+            pub(crate) fn handle(&self) -> $crate::handle::Handle {
                 self.part().handle()
             }
         }
@@ -48,7 +48,7 @@ macro_rules! owner {
                 Self { array, element: std::marker::PhantomData }
             }
 
-            pub(crate) fn from_handle(handle: $crate::site::Handle) -> Self {
+            pub(crate) fn from_handle(handle: $crate::handle::Handle) -> Self {
                 Self::owning(handle.into_array())
             }
 

@@ -7,9 +7,9 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use vcl_generator::{Elem, Settings, templates};
-use vcl_tuner::Tuner;
+use vcl_tuner::{ForcedProfiles, Tuner};
 
-use crate::choices::{Choices, Forced, Preferences};
+use crate::configuration::{Configuration, Preferences};
 use crate::{Backend, ElementType, Error, Family, Missing, Result, Tuning};
 
 /// Where operands lie and statements run.
@@ -21,9 +21,8 @@ pub struct Device(&'static State);
 
 struct State {
     runtime: vcl_runtime::Device,
-    tuner: OnceLock<Tuner>,
-    choices: Mutex<Arc<Choices>>,
-    /// That of `choices`, which a warm call reads without the lock.
+    configuration: Mutex<Arc<Configuration>>,
+    /// That of `configuration`, which a warm call reads without the lock.
     epoch: AtomicU64,
 }
 
@@ -134,7 +133,7 @@ impl Device {
 
     /// Undoes every [`Device::force_profile`].
     pub fn clear_forced_profiles(&self) {
-        self.prefer(|preferences| preferences.forced.clear());
+        self.prefer(|preferences| preferences.forced = ForcedProfiles::default());
     }
 
     /// Forces settings, with `None` for any family or type. The more particular win.
@@ -146,24 +145,20 @@ impl Device {
         settings: Settings,
     ) -> Result<()> {
         templates::check_keys(&settings)?;
-        self.prefer(|Preferences { forced, .. }| {
-            forced.retain(|other| (other.family, other.elem) != (family, elem));
-            forced.push(Forced {
-                family,
-                elem,
-                settings,
-            });
-        });
+        self.prefer(|preferences| preferences.forced.insert(family, elem, settings));
         Ok(())
     }
 
-    /// See [`vcl_runtime::Device::time`].
-    #[doc(hidden)]
+    /// Times what `batch` enqueues, `samples` times, after running it once untimed.
+    ///
+    /// On CUDA the batch is called once more to record a graph, which is replayed between events,
+    /// so that the host's time is left out. There it cannot read, write or wait, and other threads'
+    /// work waits meanwhile. Elsewhere a sample is the wall-clock time to enqueue it and finish.
     pub fn time(&self, samples: usize, batch: impl FnMut() -> Result<()>) -> Result<Vec<Duration>> {
         self.runtime().time::<Error>(samples, batch)
     }
 
-    /// The device beneath, which knows nothing of statements.
+    /// The runtime's device, for vcl's own tests and benchmarks.
     #[doc(hidden)]
     pub fn runtime(&self) -> &vcl_runtime::Device {
         &self.0.runtime
@@ -174,41 +169,27 @@ impl Device {
         if let Some(device) = open.iter().find(|device| *device.runtime() == runtime) {
             return device.clone();
         }
-        let choices = Choices::new(runtime.info(), Preferences::default());
+        let compiles = runtime.info().backend != Backend::Host;
+        let preferences = Preferences {
+            tuner: compiles.then(|| Arc::new(Tuner::new(runtime.clone()))),
+            ..Preferences::default()
+        };
+        let configuration = Configuration::new(&runtime.info().target, preferences);
         let device = Self(Box::leak(Box::new(State {
             runtime,
-            tuner: OnceLock::new(),
-            epoch: AtomicU64::new(choices.epoch),
-            choices: Mutex::new(Arc::new(choices)),
+            epoch: AtomicU64::new(configuration.epoch),
+            configuration: Mutex::new(Arc::new(configuration)),
         })));
         open.push(device.clone());
         device
     }
 
-    /// `None` on the host, which has nothing to choose.
-    #[doc(hidden)]
-    pub fn tuner(&self) -> Option<&Tuner> {
-        let own = || {
-            self.0
-                .tuner
-                .get_or_init(|| Tuner::new(self.runtime().clone()))
-        };
-        (self.backend() != Backend::Host)
-            .then(|| self.choices().preferences.tuner.unwrap_or_else(own))
+    /// The settings as they stand, with the choices that have been made under them.
+    pub(crate) fn configuration(&self) -> Arc<Configuration> {
+        self.0.configuration.lock().clone()
     }
 
-    /// Chooses through another tuner of this device, and so from another store. `None` undoes it.
-    #[doc(hidden)]
-    pub fn set_tuner(&self, tuner: Option<&'static Tuner>) {
-        self.prefer(|preferences| preferences.tuner = tuner);
-    }
-
-    /// The settings as they stand, and the variants chosen under them.
-    pub(crate) fn choices(&self) -> Arc<Choices> {
-        self.0.choices.lock().clone()
-    }
-
-    /// Names the device and its present [`Choices`] at once.
+    /// Names the device and its present [`Configuration`] at once.
     pub(crate) fn epoch(&self) -> u64 {
         self.0.epoch.load(Ordering::Acquire)
     }
@@ -218,14 +199,18 @@ impl Device {
         self.prefer(|_| {});
     }
 
-    fn prefer(&self, change: impl FnOnce(&mut Preferences)) {
-        let mut current = self.0.choices.lock();
+    /// Changes the settings, which makes every statement choose again.
+    pub(crate) fn prefer(&self, change: impl FnOnce(&mut Preferences)) {
+        let mut current = self.0.configuration.lock();
         let mut preferences = current.preferences.clone();
         change(&mut preferences);
-        let next = Arc::new(Choices::new(self.runtime().info(), preferences));
+        let next = Arc::new(Configuration::new(
+            &self.runtime().info().target,
+            preferences,
+        ));
         self.0.epoch.store(next.epoch, Ordering::Release);
         let previous = std::mem::replace(&mut *current, next);
-        // Unloading its kernels waits for the device, so the lock goes first.
+        // Unloading its kernels waits for the device, so the lock is released first.
         drop((current, previous));
     }
 }

@@ -86,6 +86,8 @@ impl From<vcl_tuner::Error> for Error {
     fn from(error: vcl_tuner::Error) -> Self {
         match error {
             vcl_tuner::Error::Unfit(unfit) => unfit.into(),
+            vcl_tuner::Error::Forced(message) => Self::Profile(message),
+            vcl_tuner::Error::Unsupported(message) => Self::Unsupported(message),
             vcl_tuner::Error::Runtime(error) => error.into(),
             other => Self::Tuning(other.to_string()),
         }

@@ -2,8 +2,7 @@
 
 use std::fmt;
 
-use vcl_generator::{Nest, Target};
-use vcl_tuner::{Archive, Session};
+use vcl_tuner::{Archive, Decision, Session, Tuner};
 
 use crate::{Device, Effort, Program, Result};
 
@@ -37,10 +36,13 @@ impl fmt::Display for Explanation {
 }
 
 impl Program {
-    /// Tells how it would run now. This compiles a few variants for their features, and
-    /// neither runs nor times any.
+    /// Tells how it runs now. This compiles a few variants for their features, and neither
+    /// runs, times nor stores any.
+    ///
+    /// Where a first run would search, as under [`Tuning::Quick`](crate::Tuning::Quick), it tells
+    /// what is predicted until then.
     pub fn explain(&self) -> Result<Explanation> {
-        self.device().explain(self.bound())
+        self.inspect(|decision| self.device().explain(decision))
     }
 
     /// Searches for its fastest plan and profiles, and stores them for every later call with
@@ -62,18 +64,15 @@ impl Program {
     /// # Ok::<(), vcl::Error>(())
     /// ```
     pub fn tune(&self, effort: Effort) -> Result<Explanation> {
-        self.device()
-            .tune(self.bound(), effort, &Session::default())
+        self.device().tune(&self.bound, effort, &Session::default())
     }
 }
 
 impl Device {
     /// This device's tuned results, in the form that `vcl db export` writes.
     pub fn export_tuning(&self) -> String {
-        self.tuner()
-            .map(|tuner| tuner.winners())
-            .unwrap_or_default()
-            .to_json()
+        let winners = self.configuration().policy.tuner().map(Tuner::winners);
+        winners.unwrap_or_default().to_json()
     }
 
     /// Starts tuned, from the text that `vcl db export` wrote. Returns how many of its results
@@ -82,43 +81,33 @@ impl Device {
     /// An application embeds its results with `device.import_tuning(include_str!("tuned.json"))`.
     pub fn import_tuning(&self, export: &str) -> Result<usize> {
         let archive = Archive::from_json(export)?;
-        let count = self.tuner().map_or(0, |tuner| tuner.embed(archive));
+        let count = self
+            .configuration()
+            .policy
+            .tuner()
+            .map_or(0, |tuner| tuner.embed(archive));
         self.forget_choices();
         Ok(count)
     }
 
-    /// What code is generated for.
-    #[doc(hidden)]
-    pub fn target(&self) -> Target {
-        self.choices().target.clone()
+    /// Describes a decision that was made for this device.
+    pub(crate) fn explain(&self, decision: &Decision) -> Result<Explanation> {
+        let configuration = self.configuration();
+        let explanation = vcl_tuner::Explanation::of(decision, configuration.policy.tuner())?;
+        Ok(Explanation(explanation))
     }
 
-    /// [`Program::explain`], which needs no operands.
-    #[doc(hidden)]
-    pub fn explain(&self, program: &vcl_generator::Program) -> Result<Explanation> {
-        let choices = self.choices();
-        let forced = |nest: &Nest| choices.forced(nest).cloned();
-        Ok(Explanation(match self.tuner() {
-            Some(tuner) => tuner.explain(program, &choices.target, choices.mode()?, &forced)?,
-            None => vcl_tuner::Explanation::of_host(program, &choices.target),
-        }))
-    }
-
-    /// [`Program::tune`], which needs no operands.
-    #[doc(hidden)]
-    pub fn tune(
+    /// Searches for a program's fastest plan and profiles, and describes the winners.
+    pub(crate) fn tune(
         &self,
         program: &vcl_generator::Program,
         effort: Effort,
         session: &Session<'_>,
     ) -> Result<Explanation> {
-        let Some(tuner) = self.tuner() else {
-            return self.explain(program);
-        };
         let _span = tracing::debug_span!("tune", ?effort).entered();
-        let tuned = tuner.tune(program, &self.target(), effort, session);
+        let tuned = self.configuration().policy.tune(program, effort, session);
         // Even a search that failed may have stored the winners of its first steps.
         self.forget_choices();
-        Ok(Explanation(tuned?))
+        self.explain(&tuned?)
     }
 }

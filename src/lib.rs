@@ -9,20 +9,26 @@
 pub mod __private;
 mod array;
 mod call;
-mod choices;
+mod configuration;
 mod container;
 mod device;
 mod element;
 mod error;
 mod explain;
+mod handle;
+#[doc(hidden)]
+pub mod internal;
 mod interop;
+mod layout;
 mod matrix;
 mod operand;
+mod prepared;
 mod program;
 mod raw;
 mod scalar;
 mod settings;
 mod site;
+mod transfer;
 mod vector;
 
 pub use device::Device;
@@ -33,9 +39,10 @@ pub use half::{bf16, f16};
 #[cfg(feature = "npy")]
 #[doc(hidden)]
 pub use interop::npy_format;
-pub use matrix::{Layout, Matrix, MatrixMut, MatrixRef};
+pub use layout::Layout;
+pub use matrix::{Matrix, MatrixMut, MatrixRef};
 pub use operand::{Operand, Output};
-pub use program::Program;
+pub use program::{Cost, Program};
 pub use raw::{RawArray, RawQueue};
 pub use scalar::Scalar;
 pub use settings::{cache_dir, set_cache_dir, set_clang, set_nvrtc};

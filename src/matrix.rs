@@ -6,17 +6,7 @@ use vcl_generator::{Shape, View};
 
 use crate::array::{Array, whole};
 use crate::container::{common_methods, owner, views};
-use crate::{Device, Element, RawArray, Result, Stored, VectorMut, VectorRef};
-
-/// The order of a matrix's elements in memory. Statements mix layouts freely.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub enum Layout {
-    /// Row after row.
-    #[default]
-    RowMajor,
-    /// Column after column.
-    ColMajor,
-}
+use crate::{Device, Element, Layout, RawArray, Result, Stored, VectorMut, VectorRef};
 
 owner! {
     /// A matrix on a device. It is row-major unless it was made otherwise.

@@ -6,7 +6,7 @@ use vcl_runtime::Buffer;
 use vcl_syntax::OperandUse;
 
 use crate::array::Array;
-use crate::site::{Handle, Held};
+use crate::handle::{Handle, Held};
 use crate::{
     Device, ElementType, Error, Matrix, MatrixMut, MatrixRef, Result, Scalar, Stored, Vector,
     VectorMut, VectorRef,

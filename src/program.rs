@@ -7,13 +7,15 @@ use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 use vcl_generator::bind::Index;
-use vcl_generator::plan::Fusion;
-use vcl_generator::{Elem, Nest, Plan, Target, templates};
+use vcl_generator::{Elem, Nest, Target};
 use vcl_runtime::Replay;
 use vcl_syntax::{Origin, Tree};
+use vcl_tuner::{Decision, Policy, Purpose};
 
-use crate::call::{Call, Prepared, device_of};
-use crate::site::Handle;
+use crate::call::{Call, device_of};
+use crate::handle::Handle;
+use crate::prepared::Prepared;
+use crate::site::CallSite;
 use crate::{Device, Dialect, Error, Operand, Output, Result};
 
 /// A graph costs about as much host time as two launches.
@@ -29,10 +31,23 @@ const MAX_REPLAYED_BYTES: usize = 16 << 20;
 pub struct Program {
     device: Device,
     handles: Vec<Handle>,
-    bound: vcl_generator::Program,
+    pub(crate) bound: vcl_generator::Program,
     ready: Mutex<Option<Arc<Ready>>>,
 }
 
+/// The work in one run of a [`Program`].
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Cost {
+    /// Kernels launched, or passes on the host.
+    pub launches: usize,
+    /// The fewest bytes that its plan can move: each step reads and writes its arrays once.
+    pub bytes: f64,
+    /// Arithmetic operations, with a function counted as one.
+    pub flops: f64,
+}
+
+/// A program that has been decided and compiled, and its graph once that is recorded.
 struct Ready {
     prepared: Prepared,
     has_run: AtomicBool,
@@ -147,12 +162,15 @@ impl Program {
         ready.replay.get()?.as_ref()
     }
 
-    fn ready(&self) -> Result<Arc<Ready>> {
+    /// What an earlier run prepared, unless the device's settings have changed since.
+    fn current(&self) -> Option<Arc<Ready>> {
         let known = self.ready.lock().clone();
-        if let Some(ready) = &known
-            && ready.prepared.epoch == self.device.epoch()
-        {
-            return Ok(ready.clone());
+        known.filter(|ready| ready.prepared.epoch == self.device.epoch())
+    }
+
+    fn ready(&self) -> Result<Arc<Ready>> {
+        if let Some(ready) = self.current() {
+            return Ok(ready);
         }
         let ready = Arc::new(Ready {
             prepared: Prepared::new(&self.device, &self.bound)?,
@@ -168,29 +186,25 @@ impl Program {
     /// In the device's own dialect this is what runs. In any other it is for a common GPU, with
     /// the forced profiles or else the generic ones.
     pub fn source(&self, dialect: Dialect) -> Result<String> {
-        let choices = self.device.choices();
-        let tuner = self.device.tuner();
-        let tuner = tuner.filter(|_| choices.target.dialect == dialect);
-        let (target, plan) = match tuner {
-            Some(_) => (choices.target.clone(), self.plan()?),
-            None => {
-                let target = Target::portable(dialect);
-                let plan = vcl_generator::plan(&self.bound, &target, Fusion::Resident);
-                (target, plan)
-            }
-        };
-        let print = |nest: &Nest| -> Result<String> {
-            let profile = match (tuner, choices.forced(nest)) {
-                (Some(tuner), _) => Ok(choices.variant(&self.device, tuner, nest)?.profile),
-                (None, Some(settings)) => templates::resolve(settings, nest, &target),
-                (None, None) => templates::generic(nest, &target),
-            };
-            let routine = profile.and_then(|profile| templates::build(&profile, nest, &target));
-            let routine = routine.map_err(|unfit| choices.refusal(nest, &unfit))?;
-            Ok(vcl_generator::print(&routine, &target))
-        };
-        let sources = plan.steps.iter().map(|step| print(&step.nest));
-        Ok(sources.collect::<Result<Vec<_>>>()?.join("\n"))
+        let configuration = self.device.configuration();
+        let policy = &configuration.policy;
+        if policy.tuner().is_some() && policy.target().dialect == dialect {
+            return Ok(self.ready()?.prepared.decision.source()?);
+        }
+        let forced = configuration.preferences.forced.clone();
+        let portable = Policy::for_target(Target::portable(dialect), forced);
+        Ok(portable.decide(&self.bound, Purpose::Inspect)?.source()?)
+    }
+
+    /// The least work that a run does. This decides and compiles as a run would.
+    pub fn cost(&self) -> Result<Cost> {
+        let prepared = &self.ready()?.prepared;
+        let nests = || prepared.decision.nests().map(|(nest, _)| nest);
+        Ok(Cost {
+            launches: prepared.launches.len(),
+            bytes: nests().map(Nest::bytes).sum(),
+            flops: nests().map(Nest::flops).sum(),
+        })
     }
 
     /// Drops its compiled kernels, in memory and on disk, so that the next run compiles them.
@@ -202,22 +216,29 @@ impl Program {
         Ok(())
     }
 
-    /// The statements, with every size known.
-    #[doc(hidden)]
-    pub fn bound(&self) -> &vcl_generator::Program {
-        &self.bound
+    /// Calls `read` with the decision that its next run follows. This stores nothing.
+    pub(crate) fn inspect<R>(&self, read: impl FnOnce(&Decision) -> Result<R>) -> Result<R> {
+        match self.current() {
+            Some(ready) => read(&ready.prepared.decision),
+            None => read(
+                &self
+                    .device
+                    .configuration()
+                    .decide(&self.bound, Purpose::Inspect)?,
+            ),
+        }
     }
+}
 
-    /// The plan that a run follows.
-    #[doc(hidden)]
-    pub fn plan(&self) -> Result<Plan> {
-        self.device.choices().plan(&self.device, &self.bound)
-    }
-
-    /// Compiles what a run needs, and gives its launches.
-    #[doc(hidden)]
-    pub fn launches(&self) -> Result<Arc<vcl_runtime::Launches>> {
-        Ok(self.ready()?.prepared.launches.clone())
+impl CallSite {
+    /// Checks the statements against their operands, without running them.
+    pub fn program(
+        &self,
+        operands: &[Handle],
+        indices: &[Index],
+        types: &[Elem],
+    ) -> Result<Program> {
+        Program::new(self.tree()?, operands.to_vec(), indices, types)
     }
 }
 

@@ -3,48 +3,17 @@
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::RwLock;
+use vcl_generator::Elem;
 use vcl_generator::bind::{Index, Operand};
-use vcl_generator::{Elem, Number};
 use vcl_syntax::{Origin, Tree};
 
-use crate::array::Array;
-use crate::call::{Call, Prepared, device_of};
-use crate::{Device, Error, Program, Result};
+use crate::call::{Call, device_of};
+use crate::handle::Handle;
+use crate::prepared::Prepared;
+use crate::{Device, Error, Result};
 
 /// How many calls a site remembers. Any other is planned again, but seldom compiled.
 const REMEMBERED: usize = 16;
-
-/// An operand of one call: memory on a device, which it keeps alive, or a Rust number.
-#[derive(Clone, Debug)]
-pub struct Handle(pub(crate) Held);
-
-#[derive(Clone, Debug)]
-pub(crate) enum Held {
-    Array(Array),
-    Number(Elem, Number),
-}
-
-impl Handle {
-    #[inline]
-    pub(crate) fn number(elem: Elem, value: Number) -> Self {
-        Self(Held::Number(elem, value))
-    }
-
-    /// The memory of a result.
-    pub(crate) fn into_array(self) -> Array {
-        match self.0 {
-            Held::Array(array) => array,
-            Held::Number(..) => unreachable!("every result is stored"),
-        }
-    }
-}
-
-impl From<Array> for Handle {
-    #[inline]
-    fn from(array: Array) -> Self {
-        Self(Held::Array(array))
-    }
-}
 
 /// One use of a macro. Generic instantiations, threads and devices all share it.
 pub struct CallSite {
@@ -71,7 +40,7 @@ impl CallSite {
         }
     }
 
-    fn tree(&self) -> Result<&Tree> {
+    pub(crate) fn tree(&self) -> Result<&Tree> {
         let parse = || Ok(vcl_syntax::parse(self.text, Origin::Macro)?);
         self.tree.get_or_init(parse).as_ref().map_err(Error::clone)
     }
@@ -120,18 +89,8 @@ impl CallSite {
         let mut calls = self.calls.write();
         calls.insert(0, fresh.clone());
         let forgotten = (calls.len() > REMEMBERED).then(|| calls.pop());
-        // Unloading its kernels waits for the device, so the lock goes first.
+        // Unloading its kernels waits for the device, so the lock is released first.
         drop((calls, forgotten));
         Ok(fresh)
-    }
-
-    /// Checks the statements against their operands, without running them.
-    pub fn program(
-        &self,
-        operands: &[Handle],
-        indices: &[Index],
-        types: &[Elem],
-    ) -> Result<Program> {
-        Program::new(self.tree()?, operands.to_vec(), indices, types)
     }
 }

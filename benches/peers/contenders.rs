@@ -4,7 +4,6 @@ use std::cell::{LazyCell, OnceCell};
 use std::time::Duration;
 
 use vcl::{Backend, Device, Dialect, Program, Tuning};
-use vcl_generator::plan::Fusion;
 use vcl_tuner::{Database, Tuner};
 
 use crate::Result;
@@ -26,13 +25,13 @@ const COPIED_BYTES: usize = 256 << 20;
 pub fn choose_by_default(device: &Device) {
     let store = Database::in_memory().expect("SQLite works");
     let tuner = Tuner::with_database(device.runtime().clone(), store);
-    device.set_tuner(Some(Box::leak(Box::new(tuner))));
+    vcl::internal::set_tuner(device, tuner);
     device.set_tuning(Tuning::Predict);
 }
 
 /// Makes the device take stored winners, and search for those that are missing.
 pub fn choose_by_tuning(device: &Device, tuning: Tuning) {
-    device.set_tuner(None);
+    vcl::internal::set_tuner(device, Tuner::new(device.runtime().clone()));
     device.set_tuning(tuning);
 }
 
@@ -107,9 +106,7 @@ impl Harness {
 
     /// Records the time in which a copy on the device would move a case's fewest bytes.
     pub fn record_copy_time(&mut self, row: Row<'_>, sets: &Sets<'_>) -> Result {
-        let target = &row.device.runtime().info().target;
-        let plan = vcl_generator::plan(sets.programs()[0].bound(), target, Fusion::Resident);
-        let bytes: f64 = plan.steps.iter().map(|step| step.nest.bytes()).sum();
+        let bytes = vcl::internal::fewest_bytes(&sets.programs()[0])?;
         let table = (row.suite, row.device.id().to_owned());
         if !self.bandwidths.contains_key(&table) {
             let bandwidth = copy_bandwidth(row.device)?;

@@ -6,7 +6,6 @@ use std::time::Duration;
 
 use anyhow::Result;
 use vcl::Program;
-use vcl_generator::Nest;
 
 use crate::flags::DeviceArgs;
 use crate::output;
@@ -53,9 +52,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let bound = args.statements.bind()?;
     let device = args.device.open()?;
     let program = bound.upload(&device)?.program;
-    let launches = program.launches()?.len();
-    let plan = program.plan()?;
-    let total = |of: fn(&Nest) -> f64| plan.steps.iter().map(|it| of(&it.nest)).sum::<f64>();
+    let cost = program.cost()?;
 
     let estimate = microseconds(&program, 2, 1)?[0];
     let runs = (BATCH.as_secs_f64() * 1e6 / estimate).clamp(1.0, MAX_RUNS) as usize;
@@ -68,9 +65,9 @@ pub fn run(args: Args) -> Result<ExitCode> {
         max_microseconds: times[times.len() - 1],
         samples: args.samples,
         runs_per_sample: runs,
-        launches,
-        bytes: total(Nest::bytes) as u64,
-        flops: total(Nest::flops) as u64,
+        launches: cost.launches,
+        bytes: cost.bytes as u64,
+        flops: cost.flops as u64,
     };
     if args.json {
         output::json(&report)?;

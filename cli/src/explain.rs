@@ -65,7 +65,7 @@ impl FormatArgs {
 
 pub fn run(args: Args) -> Result<ExitCode> {
     let program = args.statements.bind()?.program;
-    let explanation = args.device.open()?.explain(&program)?;
+    let explanation = vcl::internal::explain(&args.device.open()?, &program)?;
     args.format.show(args.format.render(&explanation))?;
     Ok(ExitCode::SUCCESS)
 }

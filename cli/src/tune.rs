@@ -52,10 +52,12 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let search = |session: &Session<'_>, _| {
         let program = args.statements.bind()?.program;
         let device = args.device.open()?;
-        if device.tuner().is_none() {
+        if device.backend() == vcl::Backend::Host {
             eprintln!("note: the host has no profiles, so there is nothing to tune");
         }
-        Ok(args.format.render(&device.tune(&program, effort, session)?))
+        Ok(args
+            .format
+            .render(&vcl::internal::tune(&device, &program, effort, session)?))
     };
     args.supervisor
         .run(search, |rendered| args.format.show(rendered))

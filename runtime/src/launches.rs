@@ -17,7 +17,7 @@ use crate::{Backend, Buffer, Device, Error, Module, Result};
 /// Grids have at most this many groups.
 const MAX_GROUPS: usize = i32::MAX as usize;
 
-/// Groups to run in order, with their sizes fixed.
+/// Nests to run in order, with their sizes fixed.
 #[derive(Debug)]
 pub struct Launches {
     device: Device,
@@ -81,7 +81,7 @@ impl Launches {
         launches
     }
 
-    /// The number of kernels launched, or of groups run on the host.
+    /// The number of kernels launched, or of nests run on the host.
     pub fn len(&self) -> usize {
         self.steps.len()
     }
@@ -105,7 +105,7 @@ impl Launches {
         position
     }
 
-    /// Notes what a group needs, and gives the position of each array's memory.
+    /// Notes what a nest needs, and gives the position of each array's memory.
     fn admit(&mut self, nest: &Nest) -> Vec<usize> {
         for (input, _) in &nest.inputs {
             if let Input::Given(index) = input {
@@ -122,8 +122,14 @@ impl Launches {
         nest.arrays.iter().enumerate().map(position).collect()
     }
 
-    /// Appends a group, to be run by a module that was built for its body and fits its sizes.
-    pub fn push(&mut self, module: &Arc<Module>, nest: &Nest) -> Result<()> {
+    /// Appends a nest, to be run by a module.
+    ///
+    /// # Safety
+    /// At the nest's sizes, the module's kernels must touch only the nest's arrays and their own
+    /// scratch, and must not race. That holds if the nest is the planner's, and a template built
+    /// the module, for this device, from a nest of the same body and class and from a profile that
+    /// `templates::check` accepts for this nest.
+    pub unsafe fn push(&mut self, module: &Arc<Module>, nest: &Nest) -> Result<()> {
         if module.device != self.device {
             return Err(Error::Invalid("the module is another device's".into()));
         }
@@ -171,8 +177,12 @@ impl Launches {
         Ok(())
     }
 
-    /// Appends a group, to be run by the host.
-    pub fn push_host(&mut self, nest: &Nest) -> Result<()> {
+    /// Appends a nest, to be run by the host.
+    ///
+    /// # Safety
+    /// The nest must be well formed, as the planner's are: an array that it writes has no two
+    /// elements in one place, and overlaps another array only element for element.
+    pub unsafe fn push_host(&mut self, nest: &Nest) -> Result<()> {
         if self.device.info().backend != Backend::Host {
             return Err(Error::Invalid("only the host runs without a module".into()));
         }
@@ -183,7 +193,11 @@ impl Launches {
 
     /// Enqueues every step on the buffer that `buffer` gives for each storage.
     /// [`Input::Given`] indexes `numbers`. If memory runs out, nothing is enqueued.
-    pub fn enqueue<'a>(
+    ///
+    /// # Safety
+    /// A storage that is written must not share its buffer with another storage, since kernels
+    /// take them to be apart. The buffers' sizes and devices are checked.
+    pub unsafe fn enqueue<'a>(
         &self,
         buffer: impl Fn(Storage) -> &'a Buffer,
         numbers: &[Number],
@@ -196,7 +210,10 @@ impl Launches {
     }
 
     /// Records one call so that it can be enqueued again cheaply, if the device can.
-    pub fn record<'a>(
+    ///
+    /// # Safety
+    /// As for [`Launches::enqueue`].
+    pub unsafe fn record<'a>(
         self: &Arc<Self>,
         buffer: impl Fn(Storage) -> &'a Buffer,
         numbers: &[Number],
@@ -288,7 +305,7 @@ impl Launches {
                     let arrays: SmallVec<[_; 16]> = arrays.iter().map(|&at| memory[at]).collect();
                     let inputs: SmallVec<[_; 8]> = nest.inputs.iter().map(number).collect();
                     // SAFETY: `gather` found each array inside its memory, which the device's
-                    // lock keeps for us.
+                    // lock keeps for us. The callers of `push_host` and `enqueue` promised the rest.
                     unsafe { driver::host::run(nest, &arrays, &inputs)? };
                 }
             }

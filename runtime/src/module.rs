@@ -70,13 +70,13 @@ pub struct Module {
 }
 
 impl Device {
-    /// Prints, compiles and loads a routine. Any number of threads may do so at once.
-    pub fn compile(&self, routine: &Routine) -> Result<Arc<Module>> {
-        self.compile_source(routine, vcl_generator::print(routine, &self.info().target))
-    }
-
-    /// Like [`Device::compile`], for a routine that is already printed.
-    pub fn compile_source(&self, routine: &Routine, source: String) -> Result<Arc<Module>> {
+    /// Compiles and loads a routine from its source. Any number of threads may do so at once.
+    ///
+    /// # Safety
+    /// Each of the routine's kernels must be defined in `source` with the parameters that the
+    /// routine lists, and nothing in `source` may run as it is loaded, since a CPU's driver loads
+    /// it into this process. Both hold for what `vcl_generator::print` makes of the routine.
+    pub unsafe fn compile_source(&self, routine: &Routine, source: String) -> Result<Arc<Module>> {
         let _span = tracing::debug_span!("compile", heading = ?routine.heading).entered();
         let Some(kernels) = self.driver().kernels() else {
             return Err(Error::Invalid("the host compiles no kernels".into()));

@@ -1,5 +1,6 @@
 //! Other libraries' arrays and files, each behind the cargo feature of its name.
 
+mod adopt;
 #[cfg(feature = "faer")]
 mod faer;
 #[cfg(feature = "nalgebra")]

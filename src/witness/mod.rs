@@ -12,8 +12,8 @@ use vcl_syntax::Elem;
 pub use self::index::{bound, pick};
 pub use self::operand::Operand;
 pub use self::ty::{MATRIX, SCALAR, Ty, VECTOR};
+use crate::handle::Handle;
 pub use crate::site::CallSite;
-use crate::site::Handle;
 use crate::{Element, Result};
 
 /// The type after `as`.

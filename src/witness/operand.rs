@@ -2,7 +2,7 @@
 
 use super::Ty;
 use super::rank::{Rank0, Rank1, Rank2};
-use crate::site::Handle;
+use crate::handle::Handle;
 use crate::{Matrix, MatrixMut, MatrixRef, Scalar, Stored, Vector, VectorMut, VectorRef};
 
 /// What can be named in a statement. These are methods so that rustc reborrows and dereferences

@@ -7,7 +7,7 @@ use super::rank::{
     Assign, Axes, ByScalar, Divide, ElementWise, IsArray, IsMatrix, IsVector, Product, Rank0,
     Rank1, Rank2, Swap,
 };
-use crate::site::Handle;
+use crate::handle::Handle;
 use crate::{Element, Float, Stored};
 
 /// The witness of a value of rank `R` and element type `E`.

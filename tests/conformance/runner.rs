@@ -132,7 +132,8 @@ impl Runner {
             buffers.insert(view.storage, buffer);
             views.push(view);
         }
-        launches.enqueue(|storage| &buffers[&storage], &numbers)?;
+        // SAFETY: each storage has a buffer of its own.
+        unsafe { launches.enqueue(|storage| &buffers[&storage], &numbers) }?;
 
         for (index, (view, expected)) in views.into_iter().zip(expected).enumerate() {
             let used = tree.operands.get(index);
@@ -167,9 +168,11 @@ impl Runner {
                 let routine = templates::build(&profile, nest, &self.target)?;
                 // The target may not be the device's own.
                 let source = vcl_generator::print(&routine, &self.target);
-                launches.push(&device.compile_source(&routine, source)?, nest)?;
+                // SAFETY: a template built and printed the routine for this planned nest.
+                unsafe { launches.push(&device.compile_source(&routine, source)?, nest) }?;
             } else {
-                launches.push_host(nest)?;
+                // SAFETY: the nest is the planner's.
+                unsafe { launches.push_host(nest) }?;
             }
             *outcome.reached.entry(reached).or_default() += 1;
         }

@@ -1,6 +1,7 @@
 //! What is compiled again, and what is not.
 
 use std::fs;
+use std::sync::Arc;
 
 use vcl::{Device, Matrix, Vector, vcl};
 
@@ -53,6 +54,14 @@ fn rank_one_updates_compile_no_kernel_for_each_column() {
     });
 }
 
+/// The kernels of a program's first step.
+fn module(program: &vcl::Program) -> Arc<vcl_runtime::Module> {
+    let first = |decision: &vcl_tuner::Decision| decision.nests().next()?.1?.module.clone();
+    vcl::internal::with_decision(program, first)
+        .unwrap()
+        .unwrap()
+}
+
 /// Runs a statement under new settings, and says whether its binary came from the disk.
 fn came_from_disk(device: &Device, recompile: bool) -> bool {
     device.allow_tf32(false);
@@ -63,7 +72,7 @@ fn came_from_disk(device: &Device, recompile: bool) -> bool {
     }
     program.run().unwrap();
     assert_eq!(x.to_vec().unwrap(), [2.0]);
-    program.launches().unwrap().modules()[0].cached()
+    module(&program).cached()
 }
 
 #[test]
@@ -96,10 +105,12 @@ fn a_changed_source_is_compiled_again_and_a_changed_heading_is_not() {
             let cache = tempfile::tempdir().unwrap();
             vcl::set_cache_dir(cache.path());
             let x = Vector::from_slice(device, &[1.0f32]).unwrap();
-            let launches = vcl::program!(2.0 * x).unwrap().launches().unwrap();
-            let source = launches.modules()[0].source();
+            let module = module(&vcl::program!(2.0 * x).unwrap());
+            let source = module.source();
             let cached = |source: String| {
-                let module = device.runtime().compile_source(&Default::default(), source);
+                // SAFETY: the source is a generated one, and the routine lists no kernel.
+                let module =
+                    unsafe { device.runtime().compile_source(&Default::default(), source) };
                 module.unwrap().cached()
             };
             assert!(cached(format!("// another statement\n{source}")));

@@ -94,9 +94,12 @@ fn a_forced_profile_reaches_a_warm_call_site() {
 fn a_failed_build_carries_its_source_and_log() {
     for device in compiling() {
         let source = "int broken(void) { return undeclared_name; }";
-        let built = device
-            .runtime()
-            .compile_source(&Routine::default(), source.into());
+        // SAFETY: the source only defines a function, and the routine lists no kernel.
+        let built = unsafe {
+            device
+                .runtime()
+                .compile_source(&Routine::default(), source.into())
+        };
         let Err(Error::Build { code, log, .. }) = built.map_err(Error::from) else {
             panic!("the source was accepted");
         };

@@ -13,7 +13,7 @@ fn each_run_reads_what_the_operands_hold_then() -> vcl::Result<()> {
             x += step * dot(x, x);
             x -= dot(x, x)
         }?;
-        assert!(program.launches()?.len() >= 3, "too few to be replayed");
+        assert!(program.cost()?.launches >= 3, "too few to be replayed");
         let mut expected = [1.0f32, 2.0];
         for factor in [0.0, 0.25, 0.0, 0.5] {
             step.set(factor)?;

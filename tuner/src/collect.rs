@@ -4,20 +4,20 @@ use std::time::Instant;
 
 use vcl_generator::{Nest, Profile, Target, templates};
 
-use crate::lab::DeviceLab;
+use crate::measure::DeviceEvaluator;
 use crate::search::{finish, retime};
-use crate::tuner::{Field, is_trivial};
+use crate::tuner::{ProfileSpace, is_trivial};
 use crate::{Error, Event, Result, Session, Tuner};
 
-/// A model learns most from the candidates that it might choose. One that is predicted to be
-/// slower by this logarithm is `e` times less likely to be drawn.
+/// A model learns most from the candidates that it might choose, so those are drawn more often.
+/// One whose predicted time has a logarithm greater by this is `e` times less likely to be drawn.
 const DRAW_SPREAD: f64 = 0.15;
 /// The most by which noise is taken to multiply a timing.
 const NOISE: f64 = 2.0;
-/// So many candidates that rank best are favourites.
-const FAVOURITES: usize = 16;
-/// A favourite is not expected to be this many times slower than the best.
-const SURPRISE: f64 = 1.25;
+/// Among this many candidates with the best predictions, a slow timing is checked by another.
+const TOP_RANKED: usize = 16;
+/// A timing counts as slow if it is more than this many times the best.
+const SLOW_RATIO: f64 = 1.25;
 
 /// Which of a space's candidates to try, and for how long.
 #[derive(Clone, Copy, Debug)]
@@ -50,7 +50,7 @@ impl Sampling {
 }
 
 impl Tuner {
-    fn sample(&self, nest: &Nest, target: &Target, sampling: &Sampling) -> Result<Field> {
+    fn sample(&self, nest: &Nest, target: &Target, sampling: &Sampling) -> Result<ProfileSpace> {
         let mut profiles = match is_trivial(nest) {
             true => Vec::new(),
             false => templates::space(nest, target),
@@ -85,7 +85,7 @@ impl Tuner {
         sampling: &Sampling,
         session: &Session<'_>,
     ) -> Result<usize> {
-        let Field {
+        let ProfileSpace {
             mut space,
             profiles,
             id,
@@ -98,14 +98,19 @@ impl Tuner {
             title: space.problem.title(),
             trials: untried.len(),
         });
-        let mut lab = DeviceLab::new(self.workshop(nest, target, session), &profiles, &id, true);
-        lab.sweep(&mut space, &untried, &|| sampling.has_time())?;
-        let ranked = self.favourites_first(&space, space.timed().map(|(index, _)| index));
+        let mut evaluator =
+            DeviceEvaluator::new(self.compiler(nest, target, session), &profiles, &id, true);
+        evaluator.sweep(&mut space, &untried, &|| sampling.has_time())?;
+        let ranked = self.by_prediction(&space, space.timed().map(|(index, _)| index));
         let with_time = |index: usize| Some((index, space.candidates[index].microseconds()?));
         let ranked: Vec<_> = ranked.into_iter().filter_map(with_time).collect();
-        retime(&mut space, &mut lab, &doubtful(&ranked, sampling.thorough))?;
+        retime(
+            &mut space,
+            &mut evaluator,
+            &doubtful(&ranked, sampling.thorough),
+        )?;
         if !sampling.thorough {
-            finish(&mut space, &mut lab, None)?;
+            finish(&mut space, &mut evaluator, None)?;
         }
         self.check_store()?;
         let tried = |&&index: &&usize| space.candidates[index].outcome.is_some();
@@ -122,7 +127,7 @@ impl Tuner {
         [part, parts]: [u64; 2],
         session: &Session<'_>,
     ) -> Result<usize> {
-        let Field {
+        let ProfileSpace {
             space,
             profiles,
             id,
@@ -130,12 +135,14 @@ impl Tuner {
         if !sampling.has_time() {
             return Ok(0);
         }
-        let lab = DeviceLab::new(self.workshop(nest, target, session), &profiles, &id, true);
+        let evaluator =
+            DeviceEvaluator::new(self.compiler(nest, target, session), &profiles, &id, true);
         let is_mine = |&index: &usize| {
-            space.candidates[index].outcome.is_none() && lab.code_number(index) % parts == part
+            space.candidates[index].outcome.is_none()
+                && evaluator.code_number(index) % parts == part
         };
         let mine: Vec<_> = (0..profiles.len()).filter(is_mine).collect();
-        lab.warm(&mine, &|| sampling.has_time())
+        evaluator.warm(&mine, &|| sampling.has_time())
     }
 
     fn check_store(&self) -> Result<()> {
@@ -148,16 +155,16 @@ impl Tuner {
     }
 }
 
-/// Which candidates to time again, given each one's position and time, the favourite first.
-/// One delayed timing of a favourite misleads most. With `thorough`, they are also all that noise
-/// may have kept from winning.
+/// Which candidates to time again, given each one's position and time in order of prediction.
+/// One delayed timing of a top-ranked candidate misleads training most. `thorough` adds all those
+/// that noise may have kept from winning.
 fn doubtful(ranked: &[(usize, f64)], thorough: bool) -> Vec<usize> {
     let best = ranked
         .iter()
         .map(|&(_, time)| time)
         .fold(f64::MAX, f64::min);
     let is_doubtful = |&(rank, &(_, time)): &(usize, &(usize, f64))| {
-        (rank < FAVOURITES && time > SURPRISE * best) || (thorough && time <= NOISE * best)
+        (rank < TOP_RANKED && time > SLOW_RATIO * best) || (thorough && time <= NOISE * best)
     };
     let doubtful = ranked.iter().enumerate().filter(is_doubtful);
     doubtful.map(|(_, &(index, _))| index).collect()
@@ -168,10 +175,10 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_slow_favourite_is_timed_again_and_a_slow_outsider_is_not() {
-        let mut ranked: Vec<_> = (0..=FAVOURITES).map(|index| (index, 10.0)).collect();
-        (ranked[2].1, ranked[FAVOURITES].1) = (500.0, 500.0);
+    fn a_slow_candidate_is_timed_again_only_if_it_ranks_well() {
+        let mut ranked: Vec<_> = (0..=TOP_RANKED).map(|index| (index, 10.0)).collect();
+        (ranked[2].1, ranked[TOP_RANKED].1) = (500.0, 500.0);
         assert_eq!(doubtful(&ranked, false), [2]);
-        assert_eq!(doubtful(&ranked, true), Vec::from_iter(0..FAVOURITES));
+        assert_eq!(doubtful(&ranked, true), Vec::from_iter(0..TOP_RANKED));
     }
 }

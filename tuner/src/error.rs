@@ -5,9 +5,15 @@ use vcl_generator::templates::profile::Unfit;
 /// An error of this crate. A candidate that fails is an [`crate::Outcome`] instead.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    /// A forced profile, or every profile, does not fit.
+    /// A profile does not fit a nest.
     #[error(transparent)]
     Unfit(#[from] Unfit),
+    /// A profile that the user forced does not fit.
+    #[error("{0}")]
+    Forced(String),
+    /// The device can run a nest under no profile.
+    #[error("{0}")]
+    Unsupported(String),
     /// The device refused.
     #[error(transparent)]
     Runtime(#[from] vcl_runtime::Error),

@@ -1,75 +1,27 @@
-//! Chooses a nest's profile: forced, stored, predicted or tuned, else generic.
+//! The sources of a choice on one device: its store, a prediction and a search.
+//!
+//! [`crate::Policy`] says which of them is asked, and in what order.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Mutex, OnceLock};
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use serde::{Deserialize, Serialize};
-use vcl_generator::{Nest, Profile, Settings, Target, print, templates};
-use vcl_runtime::{Device, Module};
+use vcl_generator::{Nest, Profile, Settings, Target, templates};
+use vcl_runtime::Device;
 
-use crate::lab::{DeviceLab, Workshop, nothing_worked};
+use crate::measure::{Compiler, DeviceEvaluator, compile, nothing_worked};
 use crate::search::{Budget, Search, finish};
 use crate::store::Store;
 use crate::{
-    Archive, Candidate, Database, Effort, Entry, Event, Machine, Problem, Ranker, Result, Session,
-    Space, lock,
+    Archive, Candidate, Choice, Database, Effort, Entry, Event, Machine, Origin, Problem, Ranker,
+    Result, Session, Space, lock,
 };
 
-/// What to do on first meeting a statement and a class of shapes.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Mode {
-    /// The generic profile. Stored results are ignored, so bits never depend on history.
-    Off,
-    /// A stored result, else the variant that its features favour. Times nothing.
-    #[default]
-    Predict,
-    /// A stored result, else a search of [`Effort::Quick`], whose winner is stored.
-    Quick,
-    /// A stored result, else a search of [`Effort::Full`], whose winner is stored.
-    Full,
-}
-
-impl Mode {
-    /// The search that it asks for.
-    pub(crate) fn effort(self) -> Option<Effort> {
-        match self {
-            Self::Off | Self::Predict => None,
-            Self::Quick => Some(Effort::Quick),
-            Self::Full => Some(Effort::Full),
-        }
-    }
-}
-
-/// Where a choice came from.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Origin {
-    /// The user forced it.
-    Forced,
-    /// It won a search with timings, now or earlier.
-    Tuned,
-    /// Its features favoured it, now or earlier.
-    Predicted,
-    /// It is the template's default.
-    Generic,
-}
-
-/// A profile that fits a nest, compiled.
-#[derive(Clone)]
-pub struct Choice {
-    /// The profile.
-    pub profile: Profile,
-    /// Why this one.
-    pub origin: Origin,
-    /// Its kernels.
-    pub module: Arc<Module>,
-}
-
-/// Chooses and tunes for one CUDA or OpenCL device.
+/// Stores, predicts and searches for one CUDA or OpenCL device.
 pub struct Tuner {
     pub(crate) device: Device,
+    /// What code is generated for, with TF32 off.
+    pub(crate) target: Target,
     pub(crate) machine: Machine,
     pub(crate) store: Store,
     ranker: OnceLock<Ranker>,
@@ -78,14 +30,14 @@ pub struct Tuner {
 }
 
 /// A nest's space, with the profile of each candidate.
-#[derive(Clone)]
-pub(crate) struct Field {
+pub(crate) struct ProfileSpace {
     pub space: Space,
     pub profiles: Vec<Profile>,
+    /// What the store knows the space by.
     pub id: String,
 }
 
-impl Field {
+impl ProfileSpace {
     pub fn position(&self, profile: &Profile) -> Option<usize> {
         self.profiles.iter().position(|each| each == profile)
     }
@@ -109,6 +61,15 @@ pub(crate) fn is_trivial(nest: &Nest) -> bool {
     nest.body.rank == 0 || [nest.rows, nest.cols, nest.depth].contains(&0)
 }
 
+/// The candidates that were compiled, or that failed to be.
+fn examined(space: Space) -> Vec<Candidate> {
+    let was_compiled = |candidate: &Candidate| candidate.compiled.is_some() || candidate.failed();
+    let mut candidates = space.candidates;
+    candidates.retain(was_compiled);
+    candidates.shrink_to_fit();
+    candidates
+}
+
 impl Tuner {
     /// A tuner that keeps its results in the user's cache. It opens nothing yet.
     pub fn new(device: Device) -> Self {
@@ -123,6 +84,7 @@ impl Tuner {
     fn with_store(device: Device, store: Store) -> Self {
         Self {
             machine: Machine::of(device.info()),
+            target: device.info().target.clone(),
             device,
             store,
             ranker: OnceLock::new(),
@@ -133,6 +95,17 @@ impl Tuner {
     /// The same tuner, ranking by `ranker` in place of the nearest model.
     pub fn ranking_by(mut self, ranker: Ranker) -> Self {
         self.ranker = ranker.into();
+        self
+    }
+
+    /// The same tuner, generating code for `target` in place of its device's own. Tests use this
+    /// to stand in for another machine.
+    ///
+    /// # Safety
+    /// Kernels for `target` must be right on the device. Those for a CPU, for one, make unaligned
+    /// vector accesses.
+    pub unsafe fn generating_for(mut self, target: Target) -> Self {
+        self.target = target;
         self
     }
 
@@ -166,62 +139,19 @@ impl Tuner {
         count
     }
 
-    /// Chooses and compiles a profile that fits the nest.
-    pub fn choose(
-        &self,
-        nest: &Nest,
-        target: &Target,
-        mode: Mode,
-        forced: Option<&Settings>,
-    ) -> Result<Choice> {
-        if let Some(settings) = forced {
-            let profile = templates::resolve(settings, nest, target)?;
-            return self.compile(profile, Origin::Forced, nest, target);
-        }
-        let generic = templates::generic(nest, target)?;
-        if mode != Mode::Off && !is_trivial(nest) {
-            let mut stored = self.stored(nest, target);
-            stored.retain(|(_, origin)| *origin == Origin::Tuned || mode == Mode::Predict);
-            for (profile, origin) in stored {
-                if let Ok(choice) = self.compile(profile, origin, nest, target) {
-                    return Ok(choice);
-                }
-            }
-            let session = Session::default();
-            let tuned = mode
-                .effort()
-                .map(|effort| self.search(nest, target, effort, &session));
-            match tuned {
-                Some(Ok((choice, _))) => return Ok(choice),
-                Some(Err(error)) if self.device.is_lost() => return Err(error),
-                // There may be no room for scratch operands, and the statement must still run.
-                Some(Err(error)) => eprintln!("vcl: warning: not tuned: {error}"),
-                None => {}
-            }
-            let mut field = self.field(nest, target)?;
-            if let Some(choice) = self.predict(&mut field, nest, target, &session) {
-                self.keep(&field.space.problem, &choice.profile, None);
-                return Ok(choice);
-            }
-        }
-        self.compile(generic, Origin::Generic, nest, target)
-    }
-
-    fn compile(
+    /// Compiles a profile that has been chosen.
+    pub(crate) fn compile(
         &self,
         profile: Profile,
         origin: Origin,
         nest: &Nest,
         target: &Target,
     ) -> Result<Choice> {
-        let routine = templates::build(&profile, nest, target)?;
-        let module = self
-            .device
-            .compile_source(&routine, print(&routine, target))?;
         Ok(Choice {
+            module: Some(compile(&self.device, &profile, nest, target)?),
             profile,
             origin,
-            module,
+            examined: Vec::new(),
         })
     }
 
@@ -239,8 +169,8 @@ impl Tuner {
         entries
     }
 
-    /// The kept profiles that fit this call, the best claim first.
-    pub(crate) fn stored(&self, nest: &Nest, target: &Target) -> Vec<(Profile, Origin)> {
+    /// The stored profiles that fit a nest, in the order in which they are preferred.
+    pub fn stored(&self, nest: &Nest, target: &Target) -> Vec<(Profile, Origin)> {
         let problem = Problem::of(nest, target);
         let fitting = |entry: Entry| {
             let profile = templates::resolve(&entry.choice.parse().ok()?, nest, target).ok()?;
@@ -273,14 +203,16 @@ impl Tuner {
         }
     }
 
+    /// Stores a profile for a class of problems. One with no time is a prediction.
     pub(crate) fn keep(&self, problem: &Problem, profile: &Profile, microseconds: Option<f64>) {
         let entry = self.entry(problem, profile.to_string(), microseconds);
         self.store.write(|database| database.put_entry(&entry));
     }
 
     /// The nest's space, with what earlier searches of these very sizes found.
-    pub(crate) fn field(&self, nest: &Nest, target: &Target) -> Result<Field> {
-        self.field_of(templates::space(nest, target), nest, target)
+    pub(crate) fn profile_space(&self, nest: &Nest, target: &Target) -> Result<ProfileSpace> {
+        let profiles = templates::space(nest, target);
+        Ok(self.recall(self.blank_space(&profiles, nest, target)?, profiles))
     }
 
     /// The space of `profiles`, with nothing compiled or timed.
@@ -300,18 +232,8 @@ impl Tuner {
         })
     }
 
-    pub(crate) fn field_of(
-        &self,
-        profiles: Vec<Profile>,
-        nest: &Nest,
-        target: &Target,
-    ) -> Result<Field> {
-        let space = self.blank_space(&profiles, nest, target)?;
-        Ok(self.recall(space, profiles))
-    }
-
     /// Fills a blank space with what the store knows of its candidates.
-    pub(crate) fn recall(&self, mut space: Space, profiles: Vec<Profile>) -> Field {
+    pub(crate) fn recall(&self, mut space: Space, profiles: Vec<Profile>) -> ProfileSpace {
         let id = space.id();
         let tried = self
             .store
@@ -324,20 +246,20 @@ impl Tuner {
                 (candidate.compiled, candidate.outcome) = (known.compiled, known.outcome);
             }
         }
-        Field {
+        ProfileSpace {
             space,
             profiles,
             id,
         }
     }
 
-    pub(crate) fn workshop<'a>(
+    pub(crate) fn compiler<'a>(
         &'a self,
         nest: &'a Nest,
         target: &'a Target,
         session: &'a Session<'a>,
-    ) -> Workshop<'a> {
-        Workshop {
+    ) -> Compiler<'a> {
+        Compiler {
             device: &self.device,
             machine: &self.machine,
             store: &self.store,
@@ -347,52 +269,56 @@ impl Tuner {
         }
     }
 
-    /// The profile that features favour. Of earlier searches it heeds only the failures.
+    /// The profile that features favour, if any candidate compiles. Earlier timings are ignored,
+    /// but a candidate that failed before is left out.
     pub(crate) fn predict(
         &self,
-        field: &mut Field,
+        candidates: ProfileSpace,
         nest: &Nest,
         target: &Target,
         session: &Session<'_>,
     ) -> Option<Choice> {
-        let Field {
-            space,
+        let ProfileSpace {
+            mut space,
             profiles,
             id,
-        } = field;
+        } = candidates;
         for candidate in space.candidates.iter_mut().filter(|each| !each.failed()) {
             candidate.outcome = None;
         }
-        let mut lab = DeviceLab::new(self.workshop(nest, target, session), profiles, id, false);
-        let budget = Budget::predict(space);
-        let index = Search::new(space, self.ranker()).predict(&mut lab, &budget)?;
+        let compiler = self.compiler(nest, target, session);
+        let mut evaluator = DeviceEvaluator::new(compiler, &profiles, &id, false);
+        let budget = Budget::predict(&space);
+        let index = Search::new(&mut space, self.ranker()).predict(&mut evaluator, &budget)?;
         Some(Choice {
             profile: profiles[index].clone(),
             origin: Origin::Predicted,
-            module: lab.module(index).ok()?,
+            module: Some(evaluator.module(index).ok()?),
+            examined: examined(space),
         })
     }
 
-    /// Searches with timings, and stores the winner.
+    /// Searches with timings, and stores the winner. Returns it, with its time in microseconds.
     pub(crate) fn search(
         &self,
         nest: &Nest,
         target: &Target,
         effort: Effort,
         session: &Session<'_>,
-    ) -> Result<(Choice, Field)> {
+    ) -> Result<(Choice, f64)> {
         templates::generic(nest, target)?;
-        let mut field = self.field(nest, target)?;
+        let mut candidates = self.profile_space(nest, target)?;
         let stored = self.stored(nest, target);
         let incumbent = stored
             .first()
-            .and_then(|(profile, _)| field.position(profile));
-        let Field {
+            .and_then(|(profile, _)| candidates.position(profile));
+        let ProfileSpace {
             space,
             profiles,
             id,
-        } = &mut field;
-        let mut lab = DeviceLab::new(self.workshop(nest, target, session), profiles, id, true);
+        } = &mut candidates;
+        let mut evaluator =
+            DeviceEvaluator::new(self.compiler(nest, target, session), profiles, id, true);
         let budget = match effort {
             Effort::Quick => Some(Budget::quick(space)),
             Effort::Full => Some(Budget::full(space)),
@@ -407,33 +333,39 @@ impl Tuner {
         if let Some(budget) = budget {
             let mut search = Search::new(space, self.ranker());
             incumbent
-                .map(|index| search.try_out(&mut lab, index))
+                .map(|index| search.try_out(&mut evaluator, index))
                 .transpose()?;
-            search.explore(&mut lab, &budget)?;
+            search.explore(&mut evaluator, &budget)?;
         } else {
-            lab.sweep(space, &untried, &|| true)?;
+            evaluator.sweep(space, &untried, &|| true)?;
         }
-        let winner = finish(space, &mut lab, incumbent)?.ok_or_else(|| nothing_worked(space))?;
+        let winner =
+            finish(space, &mut evaluator, incumbent)?.ok_or_else(|| nothing_worked(space))?;
         let profile = profiles[winner].clone();
-        self.keep(
-            &space.problem,
-            &profile,
-            space.candidates[winner].microseconds(),
-        );
-        let choice = self.compile(profile, Origin::Tuned, nest, target)?;
-        drop(lab);
-        Ok((choice, field))
+        let microseconds = space.candidates[winner].microseconds();
+        self.keep(&space.problem, &profile, microseconds);
+        let mut choice = self.compile(profile, Origin::Tuned, nest, target)?;
+        choice.examined = examined(candidates.space);
+        Ok((choice, microseconds.unwrap_or(0.0)))
+    }
+
+    /// The least predicted time among a nest's candidates, none of which is compiled for it.
+    pub(crate) fn estimate(&self, nest: &Nest, target: &Target) -> Result<f64> {
+        let space = self.profile_space(nest, target)?.space;
+        let usable = space.candidates.iter().filter(|each| !each.failed());
+        let times = usable.map(|candidate| self.ranker().microseconds(&space, candidate));
+        Ok(times.fold(f64::INFINITY, f64::min))
     }
 
     /// The candidates not yet tried, the most promising first, so that slow ones are soon seen
     /// to be slow.
     pub(crate) fn untried_in_order(&self, space: &Space) -> Vec<usize> {
         let is_untried = |&index: &usize| space.candidates[index].outcome.is_none();
-        self.favourites_first(space, (0..space.candidates.len()).filter(is_untried))
+        self.by_prediction(space, (0..space.candidates.len()).filter(is_untried))
     }
 
     /// Sorts some of a space's candidates by their predicted times.
-    pub(crate) fn favourites_first(
+    pub(crate) fn by_prediction(
         &self,
         space: &Space,
         indices: impl Iterator<Item = usize>,

@@ -6,7 +6,7 @@ use anyhow::Result;
 use vcl_generator::kernel::routine::{Arg, Kernel};
 use vcl_generator::plan::Fusion;
 use vcl_generator::{Nest, Plan, Shape, Storage, Target, templates};
-use vcl_tuner::dynamic::{Memory, compile};
+use vcl_tuner::dynamic::{HostBuffers, compile};
 
 use super::Args;
 use super::report::Report;
@@ -50,8 +50,8 @@ pub fn characterize(args: &Args) -> Result<Vec<Report>> {
     Ok(reports)
 }
 
-fn memory(bound: &Bound, plan: &Plan) -> Result<Memory> {
-    let mut memory = Memory::new(&bound.numbers);
+fn memory(bound: &Bound, plan: &Plan) -> Result<HostBuffers> {
+    let mut memory = HostBuffers::new(&bound.numbers);
     for index in 0..bound.operands.len() - bound.numbers.len() {
         memory.insert(Storage::Operand(index), bound.storage(index).bytes()?);
     }

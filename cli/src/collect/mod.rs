@@ -147,10 +147,10 @@ impl Args {
         };
         let device = self.device.open()?;
         ensure!(
-            device.tuner().is_some(),
+            device.backend() != vcl::Backend::Host,
             "the host has no profiles: choose a CUDA or OpenCL device"
         );
-        let target = device.target();
+        let target = vcl::internal::with_policy(&device, |policy| policy.target().clone());
         let groups = self.groups(&target)?;
         let tuner = Tuner::with_database(device.runtime().clone(), self.store.open()?);
         let mut totals = Totals::default();

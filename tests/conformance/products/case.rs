@@ -241,12 +241,14 @@ impl Case {
             buffers[buffers.len() - 1].write(0, &contents.bytes)?;
         }
         let mut launches = Launches::new(device, &[]);
-        launches.push(module, &self.nest)?;
+        // SAFETY: a template built the module for this nest, whose arrays are apart.
+        unsafe { launches.push(module, &self.nest) }?;
         let buffer = |storage| match storage {
             Storage::Operand(array) => &buffers[array],
             _ => unreachable!("every array is an operand"),
         };
-        launches.enqueue(buffer, &[])?;
+        // SAFETY: each array has a buffer of its own.
+        unsafe { launches.enqueue(buffer, &[]) }?;
         let mut after = self.before.clone();
         for (contents, buffer) in after.iter_mut().zip(&buffers) {
             buffer.read(0, &mut contents.bytes)?;

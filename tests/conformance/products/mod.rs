@@ -93,7 +93,9 @@ impl Trial {
             let Ok(routine) = templates::build(profile, &case.nest, &self.target) else {
                 continue;
             };
-            let compile = |source: &String| self.device.compile_source(&routine, source.clone());
+            // SAFETY: the source is the print of the routine.
+            let compile =
+                |source: &String| unsafe { self.device.compile_source(&routine, source.clone()) };
             let module = modules
                 .entry(print(&routine, &self.target))
                 .or_insert_with_key(|source| compile(source).unwrap());

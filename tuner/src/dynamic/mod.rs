@@ -23,13 +23,13 @@ pub fn compile(routine: &Routine, target: &Target, options: &Options) -> Result<
 
 /// The storages and numbers of one call, on the host.
 #[derive(Clone, Default)]
-pub struct Memory {
+pub struct HostBuffers {
     buffers: Vec<Vec<u8>>,
     positions: HashMap<Storage, usize>,
     numbers: Vec<Number>,
 }
 
-impl Memory {
+impl HostBuffers {
     /// No storages yet, and a value for each [`Input::Given`].
     pub fn new(numbers: &[Number]) -> Self {
         Self {
@@ -38,7 +38,7 @@ impl Memory {
         }
     }
 
-    /// Adds a storage. Each one that a group uses must be added before its launches are listed.
+    /// Adds a storage. Each one that a nest uses must be added before its launches are listed.
     pub fn insert(&mut self, storage: Storage, bytes: Vec<u8>) {
         self.positions.insert(storage, self.buffers.len());
         self.buffers.push(bytes);
@@ -102,7 +102,7 @@ impl Memory {
         }
     }
 
-    /// Runs one of [`Memory::launches`].
+    /// Runs one of [`HostBuffers::launches`].
     pub fn run(&mut self, program: &Program, launch: &Launch, settings: &Settings) -> Result<Run> {
         program.run(launch, &mut self.buffers, settings)
     }

@@ -8,8 +8,8 @@ use vcl_features::FeatureSet;
 use vcl_features::dynamic::{Program, Settings};
 use vcl_generator::{Nest, Storage, Target, templates};
 
-use super::{Memory, compile};
-use crate::lab::operands::Layout;
+use super::{HostBuffers, compile};
+use crate::measure::operands::ScratchOperands;
 use crate::{Candidate, Machine};
 
 /// The metrics that add up over groups, and so are also given for each byte of the problem.
@@ -60,25 +60,25 @@ pub fn add_tier(candidate: &mut Candidate, nest: &Nest, target: &Target) -> bool
 }
 
 fn features(profile: &vcl_generator::Settings, nest: &Nest, target: &Target) -> Option<FeatureSet> {
-    let layout = Layout::of(nest);
-    let nest = &layout.nest;
+    let operands = ScratchOperands::of(nest);
+    let nest = &operands.nest;
     let profile = templates::resolve(profile, nest, target).ok()?;
     let routine = templates::build(&profile, nest, target).ok()?;
     let main = &routine.kernels[templates::workload(&profile, nest, target)
         .ok()?
         .main_kernel];
-    let mut memory = Memory::new(&layout.numbers);
+    let mut buffers = HostBuffers::new(&operands.numbers);
     for array in 0..nest.arrays.len() {
-        memory.insert(Storage::Operand(array), vec![0; layout.bytes(array)]);
+        buffers.insert(Storage::Operand(array), vec![0; operands.bytes(array)]);
     }
-    let launches = memory.launches(&routine, nest, 0);
+    let launches = buffers.launches(&routine, nest, 0);
     let (_, launch) = launches
         .iter()
         .find(|(kernel, _)| kernel.name == main.name)?;
     let mut settings = Settings::default();
     (settings.sample, settings.threads) = (Some(NonZeroU64::MIN), Some(NonZeroUsize::MIN));
     let program = compile(&routine, target, &Program::options()).ok()?;
-    let run = memory.run(&program, launch, &settings).ok()?;
+    let run = buffers.run(&program, launch, &settings).ok()?;
 
     let mut features = run.features();
     let per_byte = |name: &str| {

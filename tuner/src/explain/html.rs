@@ -2,8 +2,8 @@
 
 use std::fmt::{self, Display, Formatter};
 
+use super::report::{ChoiceReport, Explanation, StepReport};
 use super::text::figure;
-use super::{ChoiceReport, Explanation, StepReport};
 
 const STYLE: &str = include_str!("page.css");
 const SCRIPT: &str = include_str!("page.js");

@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Display, Formatter};
 
-use super::{ChoiceReport, Explanation, StepReport, VariantReport};
+use super::report::{ChoiceReport, Explanation, StepReport, VariantReport};
 use crate::Origin;
 
 /// Variants in a table. The JSON and the page have them all.
@@ -15,7 +15,7 @@ pub(super) const COLUMNS: [(&str, &str); 8] = [
     ("in flight", "derived.bytes_in_flight"),
     ("registers", "resource.registers"),
     ("spilled", "resource.spill_store_bytes"),
-    ("resident", "resource.resident_groups"),
+    ("per unit", "resource.resident_groups"),
     ("PTX loop", "resource.loop.instructions"),
     ("LLVM loop", "static.loop.instructions"),
 ];
@@ -60,7 +60,7 @@ impl Explanation {
 }
 
 impl StepReport {
-    /// Its sizes, its split and its choice, a line each.
+    /// Its sizes, why it is not fused, and its choice, a line each.
     pub(super) fn summary(&self) -> Vec<String> {
         let Self {
             family,
@@ -74,7 +74,7 @@ impl StepReport {
             "{family}, {elem} {shape}: {bytes} bytes, {flops} operations"
         )];
         lines.extend(
-            self.split
+            self.unfused
                 .map(|reason| format!("a step of its own: {reason}")),
         );
         if let Some(choice) = &self.choice {

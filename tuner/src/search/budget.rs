@@ -19,27 +19,29 @@ pub enum Effort {
 /// The limits of a search.
 #[derive(Clone, Copy, Debug)]
 pub struct Budget {
-    /// Shortlists that it may draw up.
+    /// The most shortlists that it may compile.
     pub rounds: usize,
     /// Candidates in a shortlist.
     pub shortlist: usize,
     /// How long after a shortlist's first compilation another may start.
-    pub patience: Duration,
+    pub compile_time: Duration,
     /// Candidates that it may time in all.
     pub timings: usize,
-    /// How long after its start another round may.
+    /// How long after the start of the search another round may begin.
     pub time: Duration,
 }
 
 impl Budget {
-    /// For a choice without timings. The second round is for when the first disappoints.
+    /// For a choice without timings. A second shortlist is compiled only if the first ranks
+    /// badly once its compiled features are known.
     pub fn predict(space: &Space) -> Self {
         let milliseconds = if space.problem.is_product() { 600 } else { 120 };
         Self {
             rounds: 2,
-            // NVRTC compiles only about three at a time, and twice as many choose only 0.3% better.
+            // NVRTC compiles only about three variants at a time, and a shortlist of eight
+            // chooses kernels that are only 0.3% faster.
             shortlist: 4,
-            patience: Duration::from_millis(milliseconds),
+            compile_time: Duration::from_millis(milliseconds),
             timings: 0,
             time: Duration::ZERO,
         }
@@ -51,7 +53,7 @@ impl Budget {
             rounds: 2,
             // A CPU's compiler is slow and reports nothing, so it compiles only what is timed.
             shortlist: if space.machine.cpu { 4 } else { 8 },
-            patience: Duration::from_secs(1),
+            compile_time: Duration::from_secs(1),
             timings: 8,
             time: Duration::from_secs(if space.machine.cpu { 20 } else { 3 }),
         }
@@ -63,7 +65,7 @@ impl Budget {
         Self {
             rounds,
             shortlist: 16,
-            patience: Duration::MAX,
+            compile_time: Duration::MAX,
             timings: 16 * rounds,
             time: Duration::from_secs(if space.machine.cpu { 30 } else { 10 }),
         }

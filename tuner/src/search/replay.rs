@@ -1,8 +1,8 @@
-//! A lab that answers from a recorded space, so that searches are judged without a device.
+//! An evaluator that answers from a recorded space, so that searches are judged without a device.
 
 use std::time::Duration;
 
-use super::{Inspection, Lab};
+use super::{Evaluator, Inspection};
 use crate::{Candidate, Compiled, Outcome, Result, Space, Tiers};
 
 /// Plays a recorded space back, and keeps the time that the real thing would have taken.
@@ -14,7 +14,7 @@ pub struct Replay<'a> {
 }
 
 impl<'a> Replay<'a> {
-    /// A lab that compiles for `tiers`, `jobs` candidates at a time.
+    /// An evaluator that compiles for `tiers`, `jobs` candidates at a time.
     pub fn new(recorded: &'a Space, tiers: Tiers, jobs: usize) -> Self {
         Self {
             recorded,
@@ -46,7 +46,7 @@ impl<'a> Replay<'a> {
     }
 }
 
-impl Lab for Replay<'_> {
+impl Evaluator for Replay<'_> {
     fn inspect(&mut self, _: &Space, batch: &[usize], _: Duration) -> Vec<Inspection> {
         let inspect = |&index: &usize| {
             let candidate = &self.recorded.candidates[index];

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
-use super::{Budget, Lab, Replay, Search};
+use super::{Budget, Evaluator, Replay, Search};
 use crate::{Ranker, Result, Space};
 
 /// The share of the best speed that counts as having found it.
@@ -41,20 +41,20 @@ impl Score {
     pub fn of(recorded: &Space, ranker: &Ranker, jobs: usize) -> Result<Self> {
         let replay = || Replay::new(recorded, ranker.tiers, jobs);
         let explore = |budget: Budget, enough: f64| -> Result<_> {
-            let (mut lab, mut space) = (replay(), replay().blank());
+            let (mut evaluator, mut space) = (replay(), replay().blank());
             let mut search = Search::new(&mut space, ranker);
             search.enough = Some(enough);
-            search.explore(&mut lab, &budget)?;
+            search.explore(&mut evaluator, &budget)?;
             let shares = search.trials.iter().map(|&index| share(recorded, index));
             Ok((
                 shares.fold(0.0, f64::max),
                 search.trials.len(),
-                lab.elapsed(),
+                evaluator.elapsed(),
             ))
         };
-        let (mut lab, mut space) = (replay(), replay().blank());
-        let favourite =
-            Search::new(&mut space, ranker).predict(&mut lab, &Budget::predict(recorded));
+        let (mut evaluator, mut space) = (replay(), replay().blank());
+        let predicted =
+            Search::new(&mut space, ranker).predict(&mut evaluator, &Budget::predict(recorded));
         let (quick, _, quick_time) = explore(Budget::quick(recorded), best(recorded))?;
         let (full, ..) = explore(Budget::full(recorded), best(recorded))?;
 
@@ -64,11 +64,11 @@ impl Score {
         (endless.rounds, endless.time) = (recorded.candidates.len(), std::time::Duration::MAX);
         let (_, trials, _) = explore(endless, best(recorded) / NEAR_BEST)?;
         Ok(Self {
-            predict: favourite.map_or(0.0, |index| share(recorded, index)),
+            predict: predicted.map_or(0.0, |index| share(recorded, index)),
             quick,
             full,
             trials,
-            predict_seconds: lab.elapsed().as_secs_f64(),
+            predict_seconds: evaluator.elapsed().as_secs_f64(),
             quick_seconds: quick_time.as_secs_f64(),
         })
     }

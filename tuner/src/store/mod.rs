@@ -60,10 +60,12 @@ fn warn(error: &crate::Error) {
 }
 
 impl State {
-    fn open(&mut self) {
-        if std::mem::take(&mut self.pending) {
-            let open = |path: PathBuf| Database::open_cache(&path).inspect_err(warn).ok();
-            self.file = default_path().and_then(open);
+    /// Opens the user's store if that is still to be done. Only a write creates it.
+    fn open(&mut self, writing: bool) {
+        if self.pending {
+            let path = default_path().filter(|path| writing || path.exists());
+            self.pending = path.is_none() && !writing;
+            self.file = path.and_then(|path| Database::open_cache(&path).inspect_err(warn).ok());
         }
     }
 }
@@ -91,7 +93,7 @@ impl Store {
         query: impl Fn(&Database) -> Result<I>,
     ) -> Vec<T> {
         let mut state = lock(&self.0);
-        state.open();
+        state.open(false);
         let databases = state.memory.iter().chain(&state.file);
         let found = databases.filter_map(|database| query(database).inspect_err(warn).ok());
         found.flatten().collect()
@@ -100,7 +102,7 @@ impl Store {
     /// Applies `change` to the file, or failing that to memory.
     pub fn write(&self, change: impl Fn(&Database) -> Result<()>) {
         let mut state = lock(&self.0);
-        state.open();
+        state.open(true);
         if state.memory.is_none() {
             let written = state
                 .file

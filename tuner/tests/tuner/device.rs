@@ -1,14 +1,15 @@
 //! Verifying, timing and remembering candidates on an OpenCL device.
 
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
 use tempfile::TempDir;
 use vcl_generator::kernel::routine::{Arg, Size};
 use vcl_generator::plan::nest::Axis;
-use vcl_generator::{Elem, Nest, Profile, Routine, Shape, Target, templates};
+use vcl_generator::{Elem, Nest, Profile, Program, Routine, Shape, Target, templates};
 use vcl_runtime::Device;
 use vcl_tuner::{
-    Archive, Database, Effort, Event, Mode, Origin, Outcome, Sampling, Session, Task, Tuner,
+    Archive, Database, Effort, Event, Explanation, ForcedProfiles, Mode, Origin, Outcome, Policy,
+    Purpose, Sampling, Session, Task, Tuner,
 };
 
 use crate::support::{first_nest, opencl, over_matrix, program};
@@ -60,12 +61,26 @@ impl Bench {
     fn outcome(&self, nest: &Nest, cols: impl Fn(&Size) -> Size + Sync) -> Outcome {
         let rewrite = |_: &Profile, routine: &mut Routine| change_cols(routine, &cols);
         let mut session = Session::default();
-        session.rewrite = Some(&rewrite);
+        // SAFETY: the kernels go at most one element past a row, which is inside the guard band.
+        unsafe { session.rewrite_with(&rewrite) };
         self.database().clear().unwrap();
         self.collect_generic(nest, &session);
         let mut space = self.database().spaces().unwrap().remove(0);
         space.candidates.remove(0).outcome.unwrap()
     }
+}
+
+fn policy(tuner: Tuner, mode: Mode, profile: Option<&str>) -> Policy {
+    let mut forced = ForcedProfiles::default();
+    profile.inspect(|profile| forced.insert(None, None, profile.parse().unwrap()));
+    Policy::new(Arc::new(tuner), mode, forced, false)
+}
+
+/// The origin and the profile of a program's first nest.
+fn chosen(policy: &Policy, program: &Program, purpose: Purpose) -> (Origin, String) {
+    let decision = policy.decide(program, purpose).unwrap();
+    let choice = decision.nests().next().unwrap().1.unwrap();
+    (choice.origin, choice.profile.to_string())
 }
 
 fn change_cols(routine: &mut Routine, change: impl Fn(&Size) -> Size) {
@@ -83,13 +98,13 @@ fn change_cols(routine: &mut Routine, change: impl Fn(&Size) -> Size) {
 #[test]
 fn a_candidate_that_does_too_little_or_too_much_is_rejected_and_recorded() {
     let Some(bench) = Bench::new() else { return };
-    let groups = [
+    let nests = [
         bench.nest("x = 2 * x", Elem::F32, [1, 100_001]),
         bench.nest("x = x + 1", Elem::I32, [1, 1001]),
         bench.nest("y = A * x", Elem::F16, [33, 1001]),
         bench.nest("y[0] = sum(log(x))", Elem::F32, [1, 1001]),
     ];
-    for nest in &groups {
+    for nest in &nests {
         let right = bench.outcome(nest, Size::clone);
         assert!(
             matches!(right, Outcome::Timed(_)),
@@ -152,10 +167,7 @@ fn choices_come_in_order_and_are_remembered() {
     let (target, shape) = (&bench.target, Shape::Vector(100_001));
     let program = program("x = 2 * x", &[("x", Elem::F32, shape)]);
     let nest = first_nest(&program, target);
-    let choose = |tuner: Tuner, mode, forced| {
-        let choice = tuner.choose(&nest, target, mode, forced).unwrap();
-        (choice.origin, choice.profile.to_string())
-    };
+    let choose = |tuner, mode, forced| chosen(&policy(tuner, mode, forced), &program, Purpose::Run);
     let (origin, predicted) = choose(bench.tuner(), Mode::Predict, None);
     assert_eq!(origin, Origin::Predicted);
     assert_eq!(bench.database().all_entries().unwrap()[0].choice, predicted);
@@ -171,12 +183,12 @@ fn choices_come_in_order_and_are_remembered() {
     let count =
         |event| *trials.lock().unwrap() += usize::from(matches!(event, Event::Tried { .. }));
     let mut session = Session::default();
-    session.rewrite = Some(&rewrite);
+    // SAFETY: the kernels go at most one element past a row, which is inside the guard band.
+    unsafe { session.rewrite_with(&rewrite) };
     session.observer = &count;
-    let explanation = bench
-        .tuner()
-        .tune(&program, target, Effort::Quick, &session)
-        .unwrap();
+    let tuning = policy(bench.tuner(), Mode::Predict, None);
+    let decision = tuning.tune(&program, Effort::Quick, &session).unwrap();
+    let explanation = Explanation::of(&decision, tuning.tuner()).unwrap();
     let report = explanation.steps[0].choice.as_ref().unwrap();
     assert!((2..=8).contains(&*trials.lock().unwrap()));
     assert_ne!(report.profile, predicted);
@@ -194,10 +206,9 @@ fn choices_come_in_order_and_are_remembered() {
         choose(bench.tuner(), Mode::Off, None),
         (Origin::Generic, generic.clone())
     );
-    let settings = generic.parse().unwrap();
     assert_eq!(
-        choose(bench.tuner(), Mode::Full, Some(&settings)),
-        (Origin::Forced, generic)
+        choose(bench.tuner(), Mode::Full, Some(&generic)),
+        (Origin::Forced, generic.clone())
     );
 
     // Embedded results hold under another driver, and with no store.
@@ -211,14 +222,16 @@ fn choices_come_in_order_and_are_remembered() {
 #[test]
 fn a_stored_winner_that_does_not_fit_is_passed_over() {
     let Some(bench) = Bench::new() else { return };
-    let nest = bench.nest("x = 2 * x", Elem::F32, [1, 100_001]);
+    let program = over_matrix("x = 2 * x", Elem::F32, 1, 100_001);
     let choose = || {
-        bench
-            .tuner()
-            .choose(&nest, &bench.target, Mode::Predict, None)
-            .unwrap()
+        chosen(
+            &policy(bench.tuner(), Mode::Predict, None),
+            &program,
+            Purpose::Run,
+        )
     };
-    let predicted = choose().profile;
+    let predicted = choose();
+    assert_eq!(predicted.0, Origin::Predicted);
     let mut winner = bench.database().all_entries().unwrap().remove(0);
     winner.microseconds = Some(1.0);
     for unfit in ["template=stream,width=3", "template=gone", "nonsense"] {
@@ -231,11 +244,7 @@ fn a_stored_winner_that_does_not_fit_is_passed_over() {
                 .unwrap(),
             (1, 0)
         );
-        let choice = choose();
-        assert_eq!(
-            (choice.origin, &choice.profile),
-            (Origin::Predicted, &predicted)
-        );
+        assert_eq!(choose(), predicted);
     }
 }
 
@@ -245,7 +254,12 @@ fn rows_stay_resident_unless_they_are_too_few_and_too_long() {
     let steps = |rows, cols, mode| {
         let program = over_matrix("x = A.t() * (A * x)", Elem::F32, rows, cols);
         let target = Target::opencl_cpu(bench.target.units.max(2));
-        bench.tuner().plan(&program, &target, mode).unwrap().steps
+        // SAFETY: it only plans, and runs no kernel.
+        let tuner = unsafe { bench.tuner().generating_for(target) };
+        let (plan, _) = policy(tuner, mode, None)
+            .plan(&program, Purpose::Run)
+            .unwrap();
+        plan.steps
     };
     let is_resident = |steps: Vec<vcl_generator::plan::Step>| {
         steps[0].nest.body.family() == vcl_generator::Family::Resident
@@ -256,4 +270,26 @@ fn rows_stay_resident_unless_they_are_too_few_and_too_long() {
         assert_eq!(bench.database().all_entries().unwrap().len(), 2);
     }
     assert!(is_resident(steps(2, 1 << 24, Mode::Off)));
+}
+
+#[test]
+fn inspecting_stores_nothing_and_a_run_adopts_or_replaces_its_prediction() {
+    let Some(bench) = Bench::new() else { return };
+    let program = over_matrix("x = 2 * x", Elem::F32, 1, 100_001);
+    for (mode, origin) in [
+        (Mode::Predict, Origin::Predicted),
+        (Mode::Quick, Origin::Tuned),
+    ] {
+        bench.database().clear().unwrap();
+        let policy = policy(bench.tuner(), mode, None);
+        let inspected = chosen(&policy, &program, Purpose::Inspect);
+        assert_eq!(inspected.0, Origin::Predicted);
+        assert_eq!(bench.database().all_entries().unwrap(), []);
+
+        let run = chosen(&policy, &program, Purpose::Run);
+        assert_eq!(run.0, origin);
+        assert!(mode != Mode::Predict || run == inspected);
+        assert_eq!(bench.database().all_entries().unwrap()[0].choice, run.1);
+        assert_eq!(chosen(&policy, &program, Purpose::Inspect), run);
+    }
 }

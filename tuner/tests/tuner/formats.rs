@@ -12,7 +12,7 @@
 use vcl_generator::plan::Fusion;
 use vcl_generator::{Elem, Program, Shape, Target, plan, templates};
 use vcl_runtime::Device;
-use vcl_tuner::{Archive, Database, Entry, Machine, Mode, Problem, Space, Tuner};
+use vcl_tuner::{Archive, Database, Entry, Machine, Mode, Policy, Problem, Purpose, Space, Tuner};
 
 use crate::support::{over_matrix, program};
 
@@ -158,7 +158,10 @@ fn a_program_still_finds_its_fusion() {
             choices: vec![entry],
             spaces: Vec::new(),
         });
-        let plan = tuner.plan(&program, &TARGET, Mode::Predict).unwrap();
+        // SAFETY: it only plans, and runs no kernel.
+        let tuner = unsafe { tuner.generating_for(TARGET) };
+        let policy = Policy::new(tuner.into(), Mode::Predict, Default::default(), false);
+        let (plan, _) = policy.plan(&program, Purpose::Run).unwrap();
         assert_eq!(plan.steps.len(), steps, "{DRIFT}");
     }
 }

@@ -7,24 +7,29 @@ use crate::support::{made_up_space, resources};
 
 fn predict(recorded: &Space, tiers: Tiers) -> usize {
     let ranker = Ranker { model: None, tiers };
-    let mut lab = Replay::new(recorded, tiers, 4);
-    let mut space = lab.blank();
-    let choice = Search::new(&mut space, &ranker).predict(&mut lab, &Budget::predict(recorded));
+    let mut evaluator = Replay::new(recorded, tiers, 4);
+    let mut space = evaluator.blank();
+    let choice =
+        Search::new(&mut space, &ranker).predict(&mut evaluator, &Budget::predict(recorded));
     assert_eq!(space.timed().count(), 0);
     choice.unwrap()
 }
 
 /// The winner of a quick search, and its trials.
 fn tune(recorded: &Space, incumbent: Option<usize>) -> (usize, Vec<usize>) {
-    let mut lab = Replay::new(recorded, Tiers::ALL, 4);
-    let mut space = lab.blank();
+    let mut evaluator = Replay::new(recorded, Tiers::ALL, 4);
+    let mut space = evaluator.blank();
     let ranker = Ranker::ANALYTIC;
     let mut search = Search::new(&mut space, &ranker);
-    incumbent.inspect(|&index| search.try_out(&mut lab, index).unwrap());
-    search.explore(&mut lab, &Budget::quick(recorded)).unwrap();
+    incumbent.inspect(|&index| search.try_out(&mut evaluator, index).unwrap());
+    search
+        .explore(&mut evaluator, &Budget::quick(recorded))
+        .unwrap();
     let trials = search.trials;
     (
-        finish(&mut space, &mut lab, incumbent).unwrap().unwrap(),
+        finish(&mut space, &mut evaluator, incumbent)
+            .unwrap()
+            .unwrap(),
         trials,
     )
 }

@@ -11,7 +11,7 @@ use vcl_generator::bind::{self, Described, Operand};
 use vcl_generator::plan::Fusion;
 use vcl_generator::{Elem, Nest, Number, Profile, Shape, Storage, Target, View, templates};
 use vcl_syntax::Origin;
-use vcl_tuner::dynamic::{Memory, add_tier, compile};
+use vcl_tuner::dynamic::{HostBuffers, add_tier, compile};
 use vcl_tuner::{Candidate, Compiled, Derived, Tier};
 
 /// What scratch and outputs hold at first: NaN, in every floating-point type.
@@ -39,7 +39,7 @@ const CASES: [(&str, Elem, [usize; 3]); 14] = [
 /// Statements bound to operands that are filled in.
 struct Call {
     program: vcl_generator::Program,
-    memory: Memory,
+    memory: HostBuffers,
     storages: Vec<Storage>,
 }
 
@@ -64,7 +64,8 @@ impl Call {
             .iter()
             .map(|operand| given(&operand.name))
             .collect();
-        let (mut memory, mut storages, mut operands) = (Memory::default(), Vec::new(), Vec::new());
+        let (mut memory, mut storages, mut operands) =
+            (HostBuffers::default(), Vec::new(), Vec::new());
         for (index, (elem, shape)) in bind::infer(&tree, &described, &[])
             .unwrap()
             .into_iter()

@@ -6,17 +6,18 @@ use std::time::Instant;
 use vcl_generator::{Nest, Profile, Routine, Target, print, templates};
 use vcl_runtime::{Device, Module};
 
-use super::{Session, extract};
+use super::extract;
+use super::session::Session;
 use crate::space::digest;
 use crate::store::Store;
-use crate::{Compiled, Machine, Outcome, Tier};
+use crate::{Compiled, Machine, Outcome, Result, Tier};
 
 /// The most of a compiler's log that an outcome keeps.
 const MAX_REASON: usize = 400;
 
-/// All that it takes to compile the candidates of one group.
+/// All that it takes to compile the candidates of one nest.
 #[derive(Clone, Copy)]
-pub(crate) struct Workshop<'a> {
+pub(crate) struct Compiler<'a> {
     pub device: &'a Device,
     pub machine: &'a Machine,
     pub store: &'a Store,
@@ -44,7 +45,19 @@ fn refused(error: impl ToString) -> Outcome {
     Outcome::BuildFailed(reason(error))
 }
 
-impl Workshop<'_> {
+/// Builds and compiles a profile's kernels.
+pub(crate) fn compile(
+    device: &Device,
+    profile: &Profile,
+    nest: &Nest,
+    target: &Target,
+) -> Result<Arc<Module>> {
+    let routine = templates::build(profile, nest, target)?;
+    // SAFETY: the source is the print of a template's routine.
+    Ok(unsafe { device.compile_source(&routine, print(&routine, target)) }?)
+}
+
+impl Compiler<'_> {
     pub fn variant(self, profile: &Profile) -> Result<Variant, Outcome> {
         let workload = templates::workload(profile, self.nest, self.target).map_err(refused)?;
         let mut routine = templates::build(profile, self.nest, self.target).map_err(refused)?;
@@ -75,7 +88,9 @@ impl Workshop<'_> {
         if let Some(module) = self.session.modules.get(&key) {
             return Ok(module);
         }
-        let module = self.device.compile_source(routine, variant.source.clone());
+        // SAFETY: the source is the print of a template's routine, and whoever installed a
+        // rewrite has answered for it.
+        let module = unsafe { self.device.compile_source(routine, variant.source.clone()) };
         let module = module.map_err(|error| match error {
             vcl_runtime::Error::Build { log, .. } => refused(log),
             other => refused(other),
@@ -101,8 +116,10 @@ impl Workshop<'_> {
             Some(compiled) => compiled,
             None => {
                 let compiled = self.extract(variant)?;
-                self.store
-                    .write(|database| database.put_variant(id, &compiled));
+                if !self.session.read_only {
+                    self.store
+                        .write(|database| database.put_variant(id, &compiled));
+                }
                 Arc::new(compiled)
             }
         };

@@ -4,28 +4,30 @@
 //! differ. So there they take many turns in random order, and each timing is judged against
 //! those just before and after it.
 
-/// The turns that each candidate takes on a GPU, and the most on a CPU.
+/// The turns that each candidate takes on a GPU, and the fewest on a CPU.
 const FEWEST_ROUNDS: usize = 3;
+/// The most turns on a CPU.
 const MOST_ROUNDS: usize = 15;
-/// On a CPU, it takes as many as it has launches in this many microseconds.
-const PATIENCE: f64 = 500e3;
+/// On a CPU, a candidate takes as many turns as fit in this many microseconds.
+const CPU_BUDGET: f64 = 500e3;
 /// The timings on either side of one that tell the machine's speed at that moment.
 const NEIGHBOURS: usize = 3;
-/// Times to alternate between the candidates' speeds and the machine's.
+/// How many times the candidates' speeds and the machine's are estimated from each other.
 const PASSES: usize = 8;
 
 /// An order of turns for some candidates, which are numbered from 0.
-pub(super) struct Turns {
+pub(super) struct Interleaving {
     pub order: Vec<usize>,
     candidates: usize,
+    /// Whether the machine's speed changes while they are timed.
     wanders: bool,
 }
 
-impl Turns {
-    /// Turns for candidates whose launches take about `microseconds`.
+impl Interleaving {
+    /// Interleaving for candidates whose launches take about `microseconds`.
     pub fn new(candidates: usize, microseconds: f64, cpu: bool) -> Self {
         let rounds = match cpu {
-            true => ((PATIENCE / microseconds) as usize).clamp(FEWEST_ROUNDS, MOST_ROUNDS),
+            true => ((CPU_BUDGET / microseconds) as usize).clamp(FEWEST_ROUNDS, MOST_ROUNDS),
             false => FEWEST_ROUNDS,
         };
         let mut order: Vec<_> = (0..rounds).flat_map(|_| 0..candidates).collect();
@@ -41,7 +43,7 @@ impl Turns {
         }
     }
 
-    /// Each candidate's time at the machine's usual speed, from the times of the turns. Turns
+    /// Each candidate's time at the machine's usual speed, from the times of the turns. Interleaving
     /// with no positive time are left out, and a candidate with only such gets NaN.
     pub fn settle(&self, times: &[f64]) -> Vec<f64> {
         let turns = self.order.iter().copied().zip(times.iter().copied());
@@ -86,14 +88,14 @@ mod tests {
     #[test]
     fn a_wandering_machine_hides_no_difference_of_a_percent() {
         let truth = |candidate: usize| 100.0 + candidate as f64;
-        let turns = Turns::new(20, 100.0, true);
+        let turns = Interleaving::new(20, 100.0, true);
         let timing = |(turn, &candidate): (usize, &usize)| {
             let interruption = if turn % 17 == 0 { 3.0 } else { 1.0 };
             truth(candidate) * (1.2 + 0.2 * (turn as f64 / 25.0).sin()) * interruption
         };
         let times: Vec<_> = turns.order.iter().enumerate().map(timing).collect();
         assert!(turns.settle(&times).is_sorted());
-        let uncorrected = Turns {
+        let uncorrected = Interleaving {
             wanders: false,
             ..turns
         };
@@ -102,7 +104,7 @@ mod tests {
 
     #[test]
     fn long_launches_take_few_turns() {
-        let turns = |microseconds| Turns::new(2, microseconds, true).order.len();
+        let turns = |microseconds| Interleaving::new(2, microseconds, true).order.len();
         assert_eq!([100.0, 100e3, 2e6].map(turns), [30, 10, 6]);
     }
 
@@ -110,7 +112,7 @@ mod tests {
     fn a_steady_machine_gives_medians_and_failed_turns_are_left_out() {
         let nan = f64::NAN;
         let settled =
-            Turns::new(3, 5.0, false).settle(&[5.0, 2.0, nan, 9.0, nan, 0.0, 4.0, 4.0, nan]);
+            Interleaving::new(3, 5.0, false).settle(&[5.0, 2.0, nan, 9.0, nan, 0.0, 4.0, 4.0, nan]);
         assert_eq!(settled[..2], [5.0, 3.0]);
         assert!(settled[2].is_nan());
     }

@@ -9,17 +9,17 @@ use std::sync::Arc;
 
 use crate::Space;
 
-/// The deviation of the error that all of a space's candidates share.
+/// The standard deviation of the error that all of a space's candidates share.
 const SHARED_ERROR: f64 = 0.5;
-/// The deviation of what is a candidate's alone, as a share of the spread.
-const OWN_ERROR: f64 = 0.25;
-/// Errors beyond this many spreads say no more about the neighbours than one of this size.
+/// The standard deviation of the noise in one observation, as a share of the spread.
+const NOISE: f64 = 0.25;
+/// An observation is clipped to this many standard deviations from its expected value.
 const OUTLIER: f64 = 3.0;
-/// The distance, in deviations for each coordinate, over which errors stay alike.
-const REACH: f64 = 1.0;
+/// The kernel's length scale, in standard deviations of each coordinate.
+const LENGTH_SCALE: f64 = 1.0;
 
 #[derive(Clone)]
-pub(super) struct Belief {
+pub(super) struct Surrogate {
     points: Arc<Points>,
     /// The deviation of the error between candidates.
     spread: f64,
@@ -64,10 +64,10 @@ impl Points {
     }
 
     /// From 1 for the same point, down towards 0.
-    fn likeness(&self, a: usize, b: usize) -> f64 {
+    fn correlation(&self, a: usize, b: usize) -> f64 {
         let point = |index: usize| &self.coordinates[index * self.width..][..self.width];
         let gaps = point(a).iter().zip(point(b)).map(|(a, b)| (a - b).abs());
-        (-f64::from(gaps.sum::<f32>()) / (REACH * self.width.max(1) as f64)).exp()
+        (-f64::from(gaps.sum::<f32>()) / (LENGTH_SCALE * self.width.max(1) as f64)).exp()
     }
 }
 
@@ -81,7 +81,7 @@ fn standardised(column: Vec<f64>) -> Option<Vec<f32>> {
     (deviation > 1e-6).then(|| scaled.collect())
 }
 
-impl Belief {
+impl Surrogate {
     pub(super) fn new(space: &Space, spread: f64) -> Self {
         let count = space.candidates.len();
         Self {
@@ -93,17 +93,18 @@ impl Belief {
         }
     }
 
-    /// The error that a candidate's prediction is expected to have, less `optimism` deviations.
-    pub(super) fn hope(&self, index: usize, optimism: f64) -> f64 {
-        self.mean[index] - optimism * self.variance[index].max(0.0).sqrt()
+    /// The error that a candidate's prediction is expected to have, less `exploration` deviations.
+    pub(super) fn lower_bound(&self, index: usize, exploration: f64) -> f64 {
+        self.mean[index] - exploration * self.variance[index].max(0.0).sqrt()
     }
 
     /// Learns that a candidate's prediction had this error.
     pub(super) fn observe(&mut self, index: usize, error: f64) {
-        let variance = self.variance[index].max(0.0) + (OWN_ERROR * self.spread).powi(2);
+        let variance = self.variance[index].max(0.0) + (NOISE * self.spread).powi(2);
         let deviation = variance.sqrt();
-        let prior =
-            |other| SHARED_ERROR.powi(2) + self.spread.powi(2) * self.points.likeness(index, other);
+        let prior = |other| {
+            SHARED_ERROR.powi(2) + self.spread.powi(2) * self.points.correlation(index, other)
+        };
         let mut row: Vec<f64> = (0..self.mean.len()).map(prior).collect();
         for factor in &self.factors {
             let weight = factor[index];
@@ -112,17 +113,17 @@ impl Belief {
             }
         }
         let limit = OUTLIER * deviation.max(self.spread);
-        let surprise = (error - self.mean[index]).clamp(-limit, limit) / deviation;
+        let innovation = (error - self.mean[index]).clamp(-limit, limit) / deviation;
         for (other, entry) in row.iter_mut().enumerate() {
             *entry /= deviation;
-            self.mean[other] += *entry * surprise;
+            self.mean[other] += *entry * innovation;
             self.variance[other] -= *entry * *entry;
         }
         self.factors.push(row.into());
     }
 
-    /// Supposes that a candidate turns out as expected, so that the next pick differs from it.
-    pub(super) fn suppose(&mut self, index: usize) {
+    /// Assumes that a candidate turns out as expected, so that the next pick differs from it.
+    pub(super) fn assume_mean(&mut self, index: usize) {
         self.observe(index, self.mean[index]);
     }
 }

@@ -1,38 +1,19 @@
-//! The lab of a real device: compiles, verifies, times and records the candidates of one group.
-
-mod extract;
-pub(crate) mod operands;
-mod reference;
-mod rig;
-mod session;
-mod turns;
-mod variant;
+//! The evaluator that a search uses on a real device.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use vcl_generator::{Number, Profile, Storage};
-use vcl_runtime::{Buffer, Launches, Module};
+use vcl_generator::Profile;
+use vcl_runtime::{Buffer, Module};
 use xxhash_rust::xxh3::xxh3_64;
 
-use self::operands::{Layout, Signs};
-use self::rig::Rig;
-pub use self::session::{Event, Observer, Rewrite, Session, Task};
-use self::turns::Turns;
-use self::variant::Variant;
-pub(crate) use self::variant::Workshop;
-use crate::search::{Inspection, Lab};
+use super::compiler::{Compiler, Variant, reason};
+use super::harness::Harness;
+use super::interleaving::Interleaving;
+use super::operands::{ScratchOperands, Signs};
+use super::session::{Event, Task};
+use crate::search::{Evaluator, Inspection};
 use crate::{Candidate, Compiled, Error, Outcome, Result, Space};
-
-/// Enqueues launches whose operands are `buffers`.
-fn run(launches: &Launches, buffers: &[Buffer], numbers: &[Number]) -> Result<()> {
-    let buffer = |storage| match storage {
-        Storage::Operand(index) | Storage::Result(index) | Storage::Temporary(index) => {
-            &buffers[index]
-        }
-    };
-    Ok(launches.enqueue(buffer, numbers)?)
-}
 
 /// A candidate that is compiled for its features, and perhaps for the device.
 struct Prepared {
@@ -40,57 +21,58 @@ struct Prepared {
     compiled: Arc<Compiled>,
 }
 
-/// The candidates of a space, which any thread may make ready.
+/// The candidates of a space, which any thread may compile.
 #[derive(Clone, Copy)]
-struct Roster<'a> {
-    workshop: Workshop<'a>,
+struct Candidates<'a> {
+    compiler: Compiler<'a>,
     profiles: &'a [Profile],
-    /// The space's.
+    /// The space's id in the store.
     id: &'a str,
 }
 
-impl Roster<'_> {
+impl Candidates<'_> {
     fn name(self, index: usize) -> String {
         format!("{}/{}", self.id, self.profiles[index])
     }
 
     fn prepare(self, index: usize, for_device: bool) -> Result<Prepared, Outcome> {
-        let (workshop, name) = (self.workshop, self.name(index));
-        if workshop.session.skip.contains(&name) {
+        let (compiler, name) = (self.compiler, self.name(index));
+        if compiler.session.skip.contains(&name) {
             return Err(Outcome::Lost);
         }
-        workshop.session.watch(Task::Compile(name), || {
-            let variant = workshop.variant(&self.profiles[index])?;
-            let compiled = workshop.features(&variant)?;
+        compiler.session.watch(Task::Compile(name), || {
+            let variant = compiler.variant(&self.profiles[index])?;
+            let compiled = compiler.features(&variant)?;
             if for_device {
-                workshop.module(&variant)?;
+                compiler.module(&variant)?;
             }
             Ok(Prepared { variant, compiled })
         })
     }
 }
 
-pub(crate) struct DeviceLab<'a> {
-    roster: Roster<'a>,
+/// Evaluates the candidates of one space.
+pub(crate) struct DeviceEvaluator<'a> {
+    candidates: Candidates<'a>,
     /// Whether what is inspected will probably be timed.
     timing: bool,
     /// Set up when the first candidate is timed.
-    rig: Option<Rig>,
+    harness: Option<Harness>,
     best: Option<f64>,
     start: Instant,
 }
 
-impl<'a> DeviceLab<'a> {
-    /// A lab for the space `id`, whose candidates are `profiles`.
-    pub fn new(workshop: Workshop<'a>, profiles: &'a [Profile], id: &'a str, timing: bool) -> Self {
+impl<'a> DeviceEvaluator<'a> {
+    /// An evaluator for the space `id`, whose candidates are `profiles`.
+    pub fn new(compiler: Compiler<'a>, profiles: &'a [Profile], id: &'a str, timing: bool) -> Self {
         Self {
-            roster: Roster {
-                workshop,
+            candidates: Candidates {
+                compiler,
                 profiles,
                 id,
             },
             timing,
-            rig: None,
+            harness: None,
             best: None,
             start: Instant::now(),
         }
@@ -98,12 +80,12 @@ impl<'a> DeviceLab<'a> {
 
     /// A candidate as the driver compiled it.
     pub fn module(&self, index: usize) -> Result<Arc<Module>, Outcome> {
-        let Roster {
-            workshop, profiles, ..
-        } = self.roster;
-        let task = Task::Compile(self.roster.name(index));
-        let compile = || workshop.module(&workshop.variant(&profiles[index])?);
-        workshop.session.watch(task, compile)
+        let Candidates {
+            compiler, profiles, ..
+        } = self.candidates;
+        let task = Task::Compile(self.candidates.name(index));
+        let compile = || compiler.module(&compiler.variant(&profiles[index])?);
+        compiler.session.watch(task, compile)
     }
 
     /// Tries every one of `indices` while `go_on` holds. On a GPU the next are compiled
@@ -114,17 +96,17 @@ impl<'a> DeviceLab<'a> {
         indices: &[usize],
         go_on: &(dyn Fn() -> bool + Sync),
     ) -> Result<()> {
-        let roster = self.roster;
-        let session = roster.workshop.session;
+        let candidates = self.candidates;
+        let session = candidates.compiler.session;
         let (cpu, all) = (space.machine.cpu, indices.len().max(1));
-        let prepare = |index| roster.prepare(index, true);
+        let prepare = |index| candidates.prepare(index, true);
         for turn in indices.chunks(if cpu { 8 * session.jobs.max(1) } else { all }) {
             session.in_parallel(turn, go_on, prepare, |ready| -> Result<()> {
                 let mut ready: Box<dyn Iterator<Item = _>> = match cpu {
                     true => Box::new(ready.collect::<Vec<_>>().into_iter()),
                     false => Box::new(ready),
                 };
-                self.rig()?;
+                self.harness()?;
                 ready.try_for_each(|(index, prepared)| self.try_out(space, index, prepared))
             })?;
             if !go_on() {
@@ -136,57 +118,58 @@ impl<'a> DeviceLab<'a> {
 
     /// A number that candidates with the same code share; 0 for one that has none.
     pub fn code_number(&self, index: usize) -> u64 {
-        let Roster {
-            workshop, profiles, ..
-        } = self.roster;
-        let variant = workshop.variant(&profiles[index]);
+        let Candidates {
+            compiler, profiles, ..
+        } = self.candidates;
+        let variant = compiler.variant(&profiles[index]);
         variant.map_or(0, |variant| xxh3_64(variant.code_id.as_bytes()))
     }
 
-    /// Compiles `indices` while `go_on` holds, for the caches' sake. Returns how many it did.
+    /// Compiles `indices` while `go_on` holds, to fill the caches. Returns how many it compiled.
     pub fn warm(&self, indices: &[usize], go_on: &(dyn Fn() -> bool + Sync)) -> Result<usize> {
-        let roster = self.roster;
-        let Workshop {
+        let candidates = self.candidates;
+        let Compiler {
             device,
             machine,
             nest,
             session,
             ..
-        } = roster.workshop;
-        let layout = Layout::of(nest);
+        } = candidates.compiler;
+        let operands = ScratchOperands::of(nest);
         // A CPU's driver generates a kernel's final code at its first launch.
-        let operands = machine.cpu.then(|| layout.fresh(device, Signs::Positive));
-        let operands = operands.transpose()?;
-        let launch = |module: &Arc<Module>, operands: &[Buffer]| -> Result<()> {
-            run(&layout.launches(device, module)?, operands, &layout.numbers)?;
+        let buffers = machine.cpu.then(|| operands.fresh(device, Signs::Positive));
+        let buffers = buffers.transpose()?;
+        let launch = |module: &Arc<Module>, buffers: &[Buffer]| -> Result<()> {
+            operands.launches(device, Some(module))?.run(buffers)?;
             Ok(device.sync()?)
         };
         let is_warm = |(index, prepared): &(usize, Result<Prepared, Outcome>)| {
             let module = prepared.as_ref().ok();
-            let module = module.and_then(|prepared| roster.workshop.module(&prepared.variant).ok());
-            let (Some(module), Some(operands)) = (&module, &operands) else {
+            let module =
+                module.and_then(|prepared| candidates.compiler.module(&prepared.variant).ok());
+            let (Some(module), Some(buffers)) = (&module, &buffers) else {
                 return module.is_some();
             };
-            let task = Task::Launch(roster.name(*index));
-            session.watch(task, || launch(module, operands)).is_ok()
+            let task = Task::Launch(candidates.name(*index));
+            session.watch(task, || launch(module, buffers)).is_ok()
         };
-        let prepare = |index| roster.prepare(index, true);
+        let prepare = |index| candidates.prepare(index, true);
         Ok(session.in_parallel(indices, go_on, prepare, |ready| {
             ready.filter(is_warm).count()
         }))
     }
 
-    fn rig(&mut self) -> Result<&mut Rig> {
-        let Workshop {
+    fn harness(&mut self) -> Result<&mut Harness> {
+        let Compiler {
             device,
             machine,
             nest,
             target,
             ..
-        } = self.roster.workshop;
-        Ok(match &mut self.rig {
-            Some(rig) => rig,
-            empty => empty.insert(Rig::new(device, machine, nest, target)?),
+        } = self.candidates.compiler;
+        Ok(match &mut self.harness {
+            Some(harness) => harness,
+            empty => empty.insert(Harness::new(device, machine, nest, target)?),
         })
     }
 
@@ -209,14 +192,14 @@ impl<'a> DeviceLab<'a> {
         index: usize,
         prepared: Result<&Prepared, &Outcome>,
     ) -> Result<Outcome> {
-        let workshop = self.roster.workshop;
+        let compiler = self.candidates.compiler;
         let module = prepared.map_err(Outcome::clone);
-        let outcome = match module.and_then(|prepared| workshop.module(&prepared.variant)) {
+        let outcome = match module.and_then(|prepared| compiler.module(&prepared.variant)) {
             Ok(module) => {
-                self.rig()?;
+                self.harness()?;
                 // If this process dies, the next one finds this note and leaves the candidate out.
                 self.record(space, index, prepared.ok(), &Outcome::Lost);
-                self.launch(index, |rig| rig.measure(&module))?
+                self.launch(index, |harness| harness.measure(&module))?
             }
             Err(failure) => failure,
         };
@@ -224,7 +207,7 @@ impl<'a> DeviceLab<'a> {
         if let Outcome::Timed(time) = outcome {
             self.best = Some(self.best.map_or(time, |best| best.min(time)));
         }
-        (workshop.session.observer)(Event::Tried { best: self.best });
+        (compiler.session.observer)(Event::Tried { best: self.best });
         Ok(outcome)
     }
 
@@ -232,17 +215,17 @@ impl<'a> DeviceLab<'a> {
     fn launch(
         &mut self,
         index: usize,
-        work: impl FnOnce(&mut Rig) -> Result<Outcome>,
+        work: impl FnOnce(&mut Harness) -> Result<Outcome>,
     ) -> Result<Outcome> {
-        let Workshop {
+        let Compiler {
             device, session, ..
-        } = self.roster.workshop;
-        let task = Task::Launch(self.roster.name(index));
-        let rig = self.rig()?;
+        } = self.candidates.compiler;
+        let task = Task::Launch(self.candidates.name(index));
+        let harness = self.harness()?;
         (session.observer)(Event::Begin(task.clone()));
-        let outcome = match work(rig) {
+        let outcome = match work(harness) {
             Err(error) if device.is_lost() => return Err(error),
-            result => result.unwrap_or_else(|error| Outcome::LaunchFailed(variant::reason(error))),
+            result => result.unwrap_or_else(|error| Outcome::LaunchFailed(reason(error))),
         };
         (session.observer)(Event::End(task));
         Ok(outcome)
@@ -255,17 +238,22 @@ impl<'a> DeviceLab<'a> {
             ..space.candidates[index].clone()
         };
         let code_id = prepared.map(|prepared| prepared.variant.code_id.as_str());
-        let store = self.roster.workshop.store;
+        let store = self.candidates.compiler.store;
         store.write(|database| database.put_sample(space, &candidate, code_id));
     }
 }
 
-impl Lab for DeviceLab<'_> {
-    fn inspect(&mut self, space: &Space, batch: &[usize], patience: Duration) -> Vec<Inspection> {
-        let (roster, timing, start) = (self.roster, self.timing, Instant::now());
-        let session = roster.workshop.session;
-        let go_on = || start.elapsed() < patience;
-        let prepare = |index| roster.prepare(index, timing);
+impl Evaluator for DeviceEvaluator<'_> {
+    fn inspect(
+        &mut self,
+        space: &Space,
+        batch: &[usize],
+        compile_time: Duration,
+    ) -> Vec<Inspection> {
+        let (candidates, timing, start) = (self.candidates, self.timing, Instant::now());
+        let session = candidates.compiler.session;
+        let go_on = || start.elapsed() < compile_time;
+        let prepare = |index| candidates.prepare(index, timing);
         let ready: Vec<_> = session.in_parallel(batch, go_on, prepare, |ready| ready.collect());
         let inspection = |(index, prepared): (usize, Result<Prepared, Outcome>)| {
             if timing && let Err(failure) = &prepared {
@@ -277,29 +265,29 @@ impl Lab for DeviceLab<'_> {
     }
 
     fn time(&mut self, space: &Space, index: usize) -> Result<Outcome> {
-        self.measure(space, index, self.roster.prepare(index, true).as_ref())
+        self.measure(space, index, self.candidates.prepare(index, true).as_ref())
     }
 
     fn retime(&mut self, space: &Space, finalists: &[usize]) -> Result<Vec<Outcome>> {
         let module = |&index: &usize| {
-            let skip = &self.roster.workshop.session.skip;
-            match skip.contains(&self.roster.name(index)) {
+            let skip = &self.candidates.compiler.session.skip;
+            match skip.contains(&self.candidates.name(index)) {
                 true => Err(Outcome::Lost),
                 false => self.module(index),
             }
         };
-        // A finalist's first failure takes the place of its module.
+        // Once a finalist fails, the failure replaces its module and it is not launched again.
         let mut modules: Vec<_> = finalists.iter().map(module).collect();
         let best = space.fastest().map_or(0.0, |(_, time)| time);
-        let turns = Turns::new(finalists.len(), best, space.machine.cpu);
+        let turns = Interleaving::new(finalists.len(), best, space.machine.cpu);
         let mut times = vec![f64::NAN; turns.order.len()];
         for (&finalist, time) in turns.order.iter().zip(&mut times) {
             let (index, Ok(module)) = (finalists[finalist], &modules[finalist]) else {
                 continue;
             };
             let about = space.candidates[index].microseconds().unwrap_or(f64::MAX);
-            match self.launch(index, |rig| {
-                rig.remeasure(module, about).map(Outcome::timed)
+            match self.launch(index, |harness| {
+                harness.remeasure(module, about).map(Outcome::timed)
             })? {
                 Outcome::Timed(microseconds) => *time = microseconds,
                 failure => modules[finalist] = Err(failure),

@@ -1,4 +1,4 @@
-//! Scratch operands that stand in for a group's arrays.
+//! Scratch operands that stand in for a nest's arrays.
 //!
 //! Each array gets a buffer of its own, with a guard band at either end. Inputs are eighths,
 //! so that sums of their products are exact in any order and in any type. The bands of an input
@@ -30,14 +30,14 @@ pub(super) enum Signs {
     Positive,
 }
 
-/// A group moved onto scratch buffers: array `n` lies in `Storage::Operand(n)`.
-pub(crate) struct Layout {
+/// A nest moved onto scratch buffers: array `n` lies in `Storage::Operand(n)`.
+pub(crate) struct ScratchOperands {
     pub nest: Nest,
     /// A value for each of the call's numbers.
     pub numbers: Vec<Number>,
 }
 
-impl Layout {
+impl ScratchOperands {
     pub fn of(original: &Nest) -> Self {
         let mut nest = original.clone();
         for (index, array) in nest.arrays.iter_mut().enumerate() {
@@ -92,11 +92,13 @@ impl Layout {
         (0..self.nest.arrays.len()).map(fresh).collect()
     }
 
-    /// The launches of a module that was built for the group.
-    pub(super) fn launches(&self, device: &Device, module: &Arc<Module>) -> Result<Launches> {
-        let mut launches = Launches::new(device, &[]);
-        launches.push(module, &self.nest)?;
-        Ok(launches)
+    /// The launches of the nest by a module that was built for it, or with none by the host.
+    pub(super) fn launches(
+        &self,
+        device: &Device,
+        module: Option<&Arc<Module>>,
+    ) -> Result<ScratchLaunches> {
+        ScratchLaunches::new(device, module, &self.nest, &self.numbers)
     }
 
     fn fill(&self, buffer: &Buffer, array: usize, signs: Signs) -> Result<()> {
@@ -140,6 +142,45 @@ impl Layout {
             .step_by((count / SAMPLES) | 1)
             .map(read)
             .collect()
+    }
+}
+
+/// The launches of one nest whose array `n` lies in `Storage::Operand(n)`.
+pub(super) struct ScratchLaunches {
+    launches: Launches,
+    numbers: Vec<Number>,
+}
+
+impl ScratchLaunches {
+    /// `module` must have been built for `nest`. With none, the device must be the host.
+    pub fn new(
+        device: &Device,
+        module: Option<&Arc<Module>>,
+        nest: &Nest,
+        numbers: &[Number],
+    ) -> Result<Self> {
+        let mut launches = Launches::new(device, &[]);
+        // SAFETY: this module's callers pass a planned nest that was moved onto scratch with its
+        // alignment kept, or the tuner's own comparison, and a module that a template built for it.
+        unsafe {
+            match module {
+                Some(module) => launches.push(module, nest)?,
+                None => launches.push_host(nest)?,
+            }
+        }
+        let numbers = numbers.to_vec();
+        Ok(Self { launches, numbers })
+    }
+
+    /// Enqueues them on a distinct buffer for each array.
+    pub fn run(&self, buffers: &[Buffer]) -> Result<()> {
+        let buffer = |storage| match storage {
+            Storage::Operand(index) | Storage::Result(index) | Storage::Temporary(index) => {
+                &buffers[index]
+            }
+        };
+        // SAFETY: the tuner allocates each of the buffers separately.
+        Ok(unsafe { self.launches.enqueue(buffer, &self.numbers) }?)
     }
 }
 

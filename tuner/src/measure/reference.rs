@@ -1,4 +1,4 @@
-//! The host's answer for a group, and the comparison of a candidate's with it.
+//! The host's answer for a nest, and the comparison of a candidate's with it.
 
 use std::sync::Arc;
 
@@ -6,16 +6,16 @@ use vcl_generator::plan::nest::{Array, ArrayType, Axis, Body, Level, Op, Store, 
 use vcl_generator::program::Reduction;
 use vcl_generator::program::number::Input;
 use vcl_generator::{Binary, Elem, Nest, Number, Storage, Target, Unary, templates};
-use vcl_runtime::{Buffer, Device, Launches};
+use vcl_runtime::{Buffer, Device};
 
-use super::operands::{Layout, Signs};
-use super::run;
+use super::compiler::compile;
+use super::operands::{ScratchLaunches, ScratchOperands, Signs};
 use crate::Result;
 
 /// A GPU compares larger buffers itself, which costs a kernel and saves reading them back.
 const MAX_READ_BACK: usize = 128 << 10;
 
-/// What each buffer that a group writes must hold afterwards, guard bands included.
+/// What each buffer that a nest writes must hold afterwards, guard bands included.
 pub(super) struct Reference {
     pub signs: Signs,
     outputs: Vec<Output>,
@@ -27,7 +27,7 @@ struct Output {
     expected: Buffer,
     /// Takes a copy of a candidate's buffer, if the comparison runs on the host.
     copy: Option<Buffer>,
-    comparison: Launches,
+    comparison: ScratchLaunches,
     verdict: Buffer,
 }
 
@@ -39,17 +39,17 @@ struct Tolerance {
 }
 
 impl Reference {
-    pub fn new(layout: &Layout, device: &Device, target: &Target) -> Result<Self> {
+    pub fn new(operands: &ScratchOperands, device: &Device, target: &Target) -> Result<Self> {
         let mut signs = Signs::Mixed;
-        let mut answers = answer(layout, signs)?;
+        let mut answers = answer(operands, signs)?;
         let mut sampled = answers.iter().flat_map(|(_, _, sample)| sample);
         if sampled.any(|value| !value.is_finite()) {
             signs = Signs::Positive;
-            answers = answer(layout, signs)?;
+            answers = answer(operands, signs)?;
         }
         let output = |(array, expected, sample): (usize, Buffer, Vec<f64>)| {
-            let tolerance = Tolerance::of(layout, array, &sample);
-            let nest = comparison(layout.elem(array), layout.bytes(array), tolerance);
+            let tolerance = Tolerance::of(operands, array, &sample);
+            let nest = comparison(operands.elem(array), operands.bytes(array), tolerance);
             Output::new(array, expected, &nest, device, target)
         };
         let outputs = answers.into_iter().map(output).collect::<Result<_>>()?;
@@ -67,28 +67,26 @@ impl Reference {
     }
 }
 
-/// Runs the group on the host. Gives each output, with a sample of it if it holds floats.
-fn answer(layout: &Layout, signs: Signs) -> Result<Vec<(usize, Buffer, Vec<f64>)>> {
+/// Runs the nest on the host. Gives each output, with a sample of it if it holds floats.
+fn answer(operands: &ScratchOperands, signs: Signs) -> Result<Vec<(usize, Buffer, Vec<f64>)>> {
     let host = Device::host();
-    let buffers = layout.fresh(&host, signs)?;
-    let mut launches = Launches::new(&host, &[]);
-    launches.push_host(&layout.nest)?;
-    run(&launches, &buffers, &layout.numbers)?;
+    let buffers = operands.fresh(&host, signs)?;
+    operands.launches(&host, None)?.run(&buffers)?;
     let output = |&Store { array, .. }: &Store| {
-        let floats = layout.elem(array).is_float();
+        let floats = operands.elem(array).is_float();
         let sample = floats
-            .then(|| layout.sample(&buffers[array], array))
+            .then(|| operands.sample(&buffers[array], array))
             .transpose()?;
         Ok((array, buffers[array].clone(), sample.unwrap_or_default()))
     };
-    layout.nest.body.stores.iter().map(output).collect()
+    operands.nest.body.stores.iter().map(output).collect()
 }
 
 impl Tolerance {
     /// Allows for the coarsest rounding in the body, at the size of the element, of a typical
     /// element, and of the noise in a long sum that cancels.
-    fn of(layout: &Layout, array: usize, sample: &[f64]) -> Self {
-        let nest = &layout.nest;
+    fn of(operands: &ScratchOperands, array: usize, sample: &[f64]) -> Self {
+        let nest = &operands.nest;
         let allowance = |elem| match elem {
             Elem::Bf16 => 2e-2,
             Elem::F16 => 3e-3,
@@ -101,7 +99,7 @@ impl Tolerance {
             _ => value.elem,
         });
         let computed = rounded_to.map(allowance).fold(0.0, f64::max);
-        let relative = computed.max(allowance(layout.elem(array)));
+        let relative = computed.max(allowance(operands.elem(array)));
         let finite = sample.iter().filter(|value| value.is_finite());
         let typical = finite.map(|value| value.abs()).sum::<f64>() / sample.len().max(1) as f64;
         let [rows, cols] = nest.extents_of(array).map(|extent| extent.max(1) as f64);
@@ -124,12 +122,10 @@ impl Output {
         let (host, bytes) = (Device::host(), expected.bytes());
         let on_host = bytes <= MAX_READ_BACK || target.is_cpu();
         let place = if on_host { &host } else { device };
-        let mut comparison = Launches::new(place, &[]);
-        if on_host {
-            comparison.push_host(nest)?;
-        } else {
-            let routine = templates::build(&templates::generic(nest, target)?, nest, target)?;
-            comparison.push(&device.compile(&routine)?, nest)?;
+        let mut module = None;
+        if !on_host {
+            let generic = templates::generic(nest, target)?;
+            module = Some(compile(device, &generic, nest, target)?);
             let uploaded = device.alloc(bytes)?;
             transfer(&expected, &uploaded)?;
             expected = uploaded;
@@ -138,7 +134,7 @@ impl Output {
             array,
             expected,
             copy: on_host.then(|| host.alloc(bytes)).transpose()?,
-            comparison,
+            comparison: ScratchLaunches::new(place, module.as_ref(), nest, &[])?,
             verdict: place.alloc(4)?,
         })
     }
@@ -151,7 +147,7 @@ impl Output {
         let buffers = [actual, &self.expected, &self.verdict].map(Buffer::clone);
         let mut verdict = [1; 4];
         self.verdict.write(0, &verdict)?;
-        run(&self.comparison, &buffers, &[])?;
+        self.comparison.run(&buffers)?;
         self.verdict.read(0, &mut verdict)?;
         Ok(verdict == [0; 4])
     }
@@ -168,7 +164,7 @@ fn transfer(from: &Buffer, to: &Buffer) -> Result<()> {
     Ok(())
 }
 
-/// A group that reads `bytes` of operands 0 and 1, and stores in operand 2 a `u32` that is 0 if
+/// A nest that reads `bytes` of operands 0 and 1, and stores in operand 2 a `u32` that is 0 if
 /// they agree. Anything but floats is compared word by word.
 fn comparison(elem: Elem, bytes: usize, tolerance: Tolerance) -> Nest {
     let stored = if elem.is_float() { elem } else { Elem::U32 };

@@ -1,9 +1,10 @@
 //! What a run of searches shares: its threads, its observer and the variants compiled so far.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, mpsc};
 
+use hashlink::LruCache;
 use serde::{Deserialize, Serialize};
 use vcl_generator::{Profile, Routine};
 use vcl_runtime::Module;
@@ -55,10 +56,11 @@ pub struct Session<'a> {
     pub jobs: usize,
     /// Candidates that brought down an earlier process.
     pub skip: HashSet<String>,
-    /// Is told of progress.
+    /// Receives every event.
     pub observer: Observer<'a>,
-    /// Lets tests plant faults in candidates.
-    pub rewrite: Option<Rewrite<'a>>,
+    /// Whether the features of compiled variants are kept out of the store.
+    pub(super) read_only: bool,
+    pub(super) rewrite: Option<Rewrite<'a>>,
     pub(super) modules: Cache<Module>,
     pub(super) features: Cache<Compiled>,
 }
@@ -69,14 +71,32 @@ impl Default for Session<'_> {
             jobs: std::thread::available_parallelism().map_or(1, usize::from),
             skip: HashSet::new(),
             observer: &|_| {},
+            read_only: false,
             rewrite: None,
-            modules: Cache(Mutex::default()),
-            features: Cache(Mutex::default()),
+            modules: Cache::new(),
+            features: Cache::new(),
         }
     }
 }
 
-impl Session<'_> {
+impl<'a> Session<'a> {
+    /// A session for compiling candidates without changing the store. It must time none.
+    pub(crate) fn read_only() -> Self {
+        Self {
+            read_only: true,
+            ..Self::default()
+        }
+    }
+
+    /// Changes every candidate before it is compiled, so that tests can plant faults.
+    ///
+    /// # Safety
+    /// The changed kernels are launched, on a CPU inside this process. They must not race, and
+    /// must stay inside their scratch, their arrays and the 16 KiB on either side of each array.
+    pub unsafe fn rewrite_with(&mut self, rewrite: Rewrite<'a>) {
+        self.rewrite = Some(rewrite);
+    }
+
     /// Does `work`, telling the observer when it begins and ends.
     pub(super) fn watch<T>(&self, task: Task, work: impl FnOnce() -> T) -> T {
         (self.observer)(Event::Begin(task.clone()));
@@ -121,19 +141,19 @@ impl Session<'_> {
     }
 }
 
-/// Values by digest. It empties when it is full.
-pub(super) struct Cache<T>(Mutex<HashMap<String, Arc<T>>>);
+/// The most recently used values, by digest.
+pub(super) struct Cache<T>(Mutex<LruCache<String, Arc<T>>>);
 
 impl<T> Cache<T> {
+    fn new() -> Self {
+        Self(Mutex::new(LruCache::new(MAX_VARIANTS)))
+    }
+
     pub fn get(&self, key: &str) -> Option<Arc<T>> {
         lock(&self.0).get(key).cloned()
     }
 
     pub fn insert(&self, key: &str, value: &Arc<T>) {
-        let mut entries = lock(&self.0);
-        if entries.len() >= MAX_VARIANTS {
-            entries.clear();
-        }
-        entries.insert(key.to_owned(), Arc::clone(value));
+        lock(&self.0).insert(key.to_owned(), Arc::clone(value));
     }
 }

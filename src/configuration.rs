@@ -1,0 +1,74 @@
+//! A device's settings at one time, and the policy that follows from them.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use vcl_generator::{Program, Target};
+use vcl_tuner::{Decision, ForcedProfiles, Mode, Policy, Purpose, Tuner};
+
+use crate::{Error, Result};
+
+/// What the user has set.
+#[derive(Clone, Default)]
+pub(crate) struct Preferences {
+    pub tf32: bool,
+    /// `None` leaves it to `VCL_TUNE`.
+    pub tuning: Option<Mode>,
+    pub forced: ForcedProfiles,
+    /// `None` on the host, which has nothing to choose.
+    pub tuner: Option<Arc<Tuner>>,
+}
+
+/// A change of settings replaces this whole, so a call never sees a mixture.
+pub(crate) struct Configuration {
+    /// Unique in the process.
+    pub epoch: u64,
+    pub preferences: Preferences,
+    pub policy: Policy,
+    /// What is wrong with `VCL_TUNE`, which every decision reports.
+    refusal: Option<Error>,
+}
+
+fn tuning_from_environment() -> Result<Mode> {
+    let value = std::env::var_os("VCL_TUNE").unwrap_or_default();
+    match &*value.to_string_lossy() {
+        "off" => Ok(Mode::Off),
+        "" | "predict" => Ok(Mode::Predict),
+        "quick" => Ok(Mode::Quick),
+        "full" => Ok(Mode::Full),
+        other => Err(Error::Setting(format!(
+            "VCL_TUNE is `{other}`: expected off, predict, quick or full"
+        ))),
+    }
+}
+
+impl Configuration {
+    /// `target` is the device's own.
+    pub fn new(target: &Target, preferences: Preferences) -> Self {
+        static EPOCHS: AtomicU64 = AtomicU64::new(0);
+        let mode = preferences.tuning.map_or_else(tuning_from_environment, Ok);
+        let policy = match preferences.tuner.clone() {
+            Some(tuner) => Policy::new(
+                tuner,
+                mode.clone().unwrap_or_default(),
+                preferences.forced.clone(),
+                preferences.tf32,
+            ),
+            None => Policy::for_host(target.clone()),
+        };
+        Self {
+            epoch: EPOCHS.fetch_add(1, Ordering::Relaxed),
+            preferences,
+            policy,
+            refusal: mode.err(),
+        }
+    }
+
+    /// How a program runs under these settings.
+    pub fn decide(&self, program: &Program, purpose: Purpose) -> Result<Decision> {
+        match &self.refusal {
+            Some(error) => Err(error.clone()),
+            None => Ok(self.policy.decide(program, purpose)?),
+        }
+    }
+}

@@ -1,0 +1,48 @@
+//! What vcl's own command line, tests and benchmarks need beyond the public interface. Nothing
+//! here is for users, and any release may change it.
+
+use std::sync::Arc;
+
+use vcl_tuner::{Decision, Effort, Policy, Purpose, Session, Tuner};
+
+use crate::{Backend, Device, Explanation, Program, Result};
+
+/// Calls `read` with the device's policy under its present settings.
+pub fn with_policy<R>(device: &Device, read: impl FnOnce(&Policy) -> R) -> R {
+    read(&device.configuration().policy)
+}
+
+/// Calls `read` with the decision that a program's next run follows.
+pub fn with_decision<R>(program: &Program, read: impl FnOnce(&Decision) -> R) -> Result<R> {
+    program.inspect(|decision| Ok(read(decision)))
+}
+
+/// Makes a device choose through another tuner of its own, and so from another store. The host
+/// has none, and is left as it is.
+pub fn set_tuner(device: &Device, tuner: Tuner) {
+    if device.backend() != Backend::Host {
+        device.prefer(|preferences| preferences.tuner = Some(Arc::new(tuner)));
+    }
+}
+
+/// [`Program::explain`], which needs no operands.
+pub fn explain(device: &Device, program: &vcl_generator::Program) -> Result<Explanation> {
+    device.explain(&device.configuration().decide(program, Purpose::Inspect)?)
+}
+
+/// [`Program::tune`], which needs no operands.
+pub fn tune(
+    device: &Device,
+    program: &vcl_generator::Program,
+    effort: Effort,
+    session: &Session<'_>,
+) -> Result<Explanation> {
+    device.tune(program, effort, session)
+}
+
+/// The bytes that a program must move under its most fused plan, whichever plan is chosen.
+pub fn fewest_bytes(program: &Program) -> Result<f64> {
+    let target = program.device().runtime().info().target.clone();
+    let decision = Policy::for_host(target).decide(&program.bound, Purpose::Inspect)?;
+    Ok(decision.nests().map(|(nest, _)| nest.bytes()).sum())
+}

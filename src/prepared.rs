@@ -1,0 +1,87 @@
+//! The one place where a decision becomes launches, and where those are enqueued.
+
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+use vcl_generator::{Program, Storage, View};
+use vcl_runtime::{Launches, Replay};
+use vcl_tuner::{Decision, Purpose};
+
+use crate::array::Array;
+use crate::call::Call;
+use crate::{Device, Result};
+
+/// A program, decided and compiled for one [`Device::epoch`]. It holds no memory.
+///
+/// It must be run only on calls whose operands are those that the program was bound to.
+pub(crate) struct Prepared {
+    pub epoch: u64,
+    pub decision: Decision,
+    pub launches: Arc<Launches>,
+    device: Device,
+    /// The shape and type of each closing expression.
+    results: Vec<View>,
+}
+
+/// The launches that carry out a decision of the device's own policy.
+fn launches(device: &Device, decision: &Decision) -> Result<Launches> {
+    let mut launches = Launches::new(device.runtime(), &decision.plan.temporaries);
+    for (nest, choice) in decision.nests() {
+        // SAFETY: the nest is the planner's, and the policy has checked that the module's profile
+        // fits it.
+        unsafe {
+            match choice.and_then(|choice| choice.module.as_ref()) {
+                Some(module) => launches.push(module, nest)?,
+                None => launches.push_host(nest)?,
+            }
+        }
+    }
+    Ok(launches)
+}
+
+impl Prepared {
+    pub fn new(device: &Device, program: &Program) -> Result<Self> {
+        let configuration = device.configuration();
+        let decision = configuration.decide(program, Purpose::Run)?;
+        let statements = program.statements.iter();
+        let targets = statements.filter_map(|statement| statement.target);
+        let results = targets.filter(|target| matches!(target.storage, Storage::Result(_)));
+        Ok(Self {
+            epoch: configuration.epoch,
+            launches: Arc::new(launches(device, &decision)?),
+            decision,
+            device: device.clone(),
+            results: results.collect(),
+        })
+    }
+
+    /// Enqueues a call, and gives each of its results to `deliver`.
+    pub fn run(&self, call: &Call<'_>, deliver: impl FnMut(Array)) -> Result<()> {
+        let mut results = SmallVec::<[Array; 2]>::new();
+        for view in &self.results {
+            results.push(Array::alloc(&self.device, *view)?);
+        }
+        let buffer = |storage| match storage {
+            Storage::Operand(index) => call.buffers[index],
+            Storage::Result(index) => &results[index].buffer,
+            Storage::Temporary(_) => unreachable!("temporaries come from the pool"),
+        };
+        // SAFETY: a call's buffers are distinct, and the results are new.
+        unsafe { self.launches.enqueue(buffer, &call.numbers) }?;
+        results.into_iter().for_each(deliver);
+        Ok(())
+    }
+
+    /// Records a call, if it has no results and the device can.
+    pub fn record(&self, call: &Call<'_>) -> Result<Option<Replay>> {
+        if !self.results.is_empty() {
+            return Ok(None);
+        }
+        let buffer = |storage| match storage {
+            Storage::Operand(index) => call.buffers[index],
+            _ => unreachable!("there are no results, and temporaries come from the pool"),
+        };
+        // SAFETY: a call's buffers are distinct.
+        Ok(unsafe { self.launches.record(buffer, &call.numbers) }?)
+    }
+}
