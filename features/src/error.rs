@@ -45,6 +45,21 @@ pub enum Error {
         /// What `printf` had written by then.
         printed: Vec<u8>,
     },
+    /// A launch was stopped, because it would not end within its total budget.
+    #[error(
+        "kernel `{kernel}`: its {groups} work-groups would execute about {instructions:.1e} \
+         instructions, which is past the total budget of {budget:.1e}"
+    )]
+    TooLong {
+        /// The kernel's name.
+        kernel: String,
+        /// The groups that were to run.
+        groups: u64,
+        /// Their instructions, estimated from the groups that did run.
+        instructions: u64,
+        /// The budget.
+        budget: u64,
+    },
     /// A file could not be read.
     #[error("cannot read {}: {reason}", path.display())]
     Read {

@@ -4,9 +4,13 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-/// The version of the features' definitions. It rises when a name changes its meaning, and not
-/// when a name is added. Store it beside any features that you keep.
-pub const SCHEMA_VERSION: u32 = 1;
+/// The version of the features' definitions, which rises when features are added or change their
+/// meaning. Store it beside any features that you keep.
+pub const SCHEMA_VERSION: u32 = 2;
+
+/// The oldest [`SCHEMA_VERSION`] whose features all mean today what they meant then. Features that
+/// were stored under it or a later one can be compared with today's.
+pub const COMPATIBLE_SCHEMA_VERSION: u32 = 1;
 
 /// Features by name, in alphabetical order. A feature that could not be found out is absent.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

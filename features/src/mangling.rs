@@ -1,4 +1,7 @@
 //! Reads the mangled names under which OpenCL's built-ins and CUDA's kernels appear.
+//!
+//! A demangling crate gives text. Running a built-in needs its parameters' signs, lanes and address
+//! spaces as values, so the small part of the Itanium grammar that OpenCL uses is read here.
 
 /// The deepest nesting of types that is read.
 const MAX_NESTING: usize = 32;

@@ -31,7 +31,8 @@ impl Module {
 
     /// Reads PTX, such as [`Compiled::ptx`](crate::Compiled::ptx). Its loops have no trip counts.
     pub fn from_ptx(text: &str) -> Result<Self> {
-        ptx::module(text)
+        let (totals, kernels) = ptx::count(text)?;
+        Ok(Self { totals, kernels })
     }
 }
 

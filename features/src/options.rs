@@ -76,9 +76,8 @@ pub struct Options {
     pub time_limit: Duration,
     /// The clang to run. By default it is `VCL_CLANG`, or else `clang-19` or `clang` on the path.
     pub clang: Option<PathBuf>,
-    /// Further arguments for clang.
-    #[cfg_attr(not(feature = "llvm"), allow(dead_code))]
-    pub(crate) extra: Vec<String>,
+    /// Further arguments for clang, such as `-cl-fast-relaxed-math`, which are passed as they are.
+    pub clang_arguments: Vec<String>,
 }
 
 impl Default for Options {
@@ -93,7 +92,7 @@ impl Default for Options {
             architecture: Architecture::default(),
             time_limit: Duration::from_secs(60),
             clang: Clang::chosen_path(),
-            extra: Vec::new(),
+            clang_arguments: Vec::new(),
         }
     }
 }
@@ -111,7 +110,7 @@ impl Options {
         let mut options = self.clone();
         let standard = self.standard_of(language).unwrap_or_default();
         if language == Language::OpenCl && !standard.contains("++") {
-            options.extra.push("-fgnu89-inline".to_owned());
+            options.clang_arguments.push("-fgnu89-inline".to_owned());
         }
         options
     }

@@ -32,7 +32,7 @@ pub fn characterize(args: &Args) -> Result<Vec<Report>> {
         let routine = templates::build(&args.profile.choose(nest, &target)?, nest, &target)?;
         let program = compile(&routine, &target, &args.compile.options())?;
         for (kernel, launch) in memory.launches(&routine, nest, 0) {
-            let run = args.finish(memory.run(&program, &launch, &args.settings()))?;
+            let run = args.launch(&program, &launch, memory.buffers())?;
             reports.push(Report {
                 run,
                 heading: routine.heading.clone(),

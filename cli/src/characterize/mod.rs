@@ -1,18 +1,24 @@
 //! `vcl characterize`: runs kernels on the host, and reports what they do.
 
 mod generated;
+mod plot;
+mod progress;
+mod readable;
 mod report;
+mod writer;
 
 use std::io::{self, Write};
 use std::num::{NonZeroU64, NonZeroUsize};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::{Result, bail, ensure};
-use vcl_features::dynamic::{Run, Settings, Simulation};
+use vcl_features::dynamic::{Launch, Program, Run, Settings, Simulation};
 use vcl_features::{Error, Format, Optimization, Options};
 
+use self::progress::Meter;
 use self::report::Report;
+use self::writer::{OutputArgs, Writer};
 use crate::emit::Language;
 use crate::flags::ProfileArgs;
 use crate::statements::StatementArgs;
@@ -41,17 +47,36 @@ pub struct Args {
     /// Stop a work-group that is still looping after this many instructions
     #[arg(long, value_name = "INSTRUCTIONS", default_value_t = Settings::default().budget)]
     budget: u64,
-    /// Write AIWC's two CSV tables: the metrics, then the transfers
-    #[arg(long)]
-    csv: bool,
-    /// Write JSON
-    #[arg(long, conflicts_with = "csv")]
-    json: bool,
-    /// Also save each CSV table in this folder, under AIWC's file names
-    #[arg(long, value_name = "DIR")]
-    save: Option<PathBuf>,
+    /// Refuse a launch whose work-groups would execute more instructions than this in all. An
+    /// application's launch is sampled instead
+    #[arg(long, value_name = "INSTRUCTIONS", default_value = "1e11", value_parser = instructions)]
+    total_budget: u64,
+    #[command(flatten)]
+    output: OutputArgs,
     #[command(flatten)]
     compile: CompileArgs,
+}
+
+fn instructions(text: &str) -> Result<u64, &'static str> {
+    let count = text.parse().ok().filter(|count: &f64| *count >= 1.0);
+    count
+        .map(|count| count as u64)
+        .ok_or("expected a count such as 5000000 or 1e12, or inf")
+}
+
+/// How many groups of a launch that is too long take a hundredth of the budget.
+fn affordable_sample(error: &Error) -> Option<NonZeroU64> {
+    let Error::TooLong {
+        groups,
+        instructions,
+        budget,
+        ..
+    } = *error
+    else {
+        return None;
+    };
+    let sample = groups as f64 * (budget as f64 / 100.0) / instructions as f64;
+    NonZeroU64::new((sample as u64).max(1))
 }
 
 fn admit_files(argument: clap::Arg) -> clap::Arg {
@@ -88,18 +113,15 @@ pub fn is_simulation(path: &Path) -> bool {
 
 pub fn run(args: Args) -> Result<ExitCode> {
     worker::supervise(|| {
+        let mut writer = Writer::new(&args.output)?;
         let reports = match args.simulation_file()? {
             Some(file) => vec![args.simulate(file)?],
             None => generated::characterize(&args)?,
         };
-        output::with(|out| match args {
-            Args { csv: true, .. } => report::csv(out, &reports),
-            Args { json: true, .. } => report::json(out, &reports),
-            _ => report::readable(out, &reports),
-        })?;
-        if let Some(folder) = &args.save {
-            report::save(folder, &reports)?;
+        for report in reports {
+            writer.write(&report.into())?;
         }
+        writer.finish()?;
         Ok(ExitCode::SUCCESS)
     })
 }
@@ -130,12 +152,13 @@ impl Args {
         let mut settings = Settings::default();
         (settings.sample, settings.threads, settings.budget) =
             (self.sample, self.threads, self.budget);
+        settings.total_budget = Some(self.total_budget);
         settings
     }
 
     /// Shows what a kernel prints or dumps, apart from metrics that a program is to read.
     fn show(&self, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
-        if self.csv || self.json {
+        if self.output.stdout_is_data() {
             Ok(output::to(io::stderr().lock(), write)?)
         } else {
             output::with(write)
@@ -151,13 +174,33 @@ impl Args {
             Err(error @ Error::Fault { .. }) if error.to_string().contains("the budget of") => {
                 bail!("{error}. If the loop does end, raise --budget")
             }
-            outcome => Ok(outcome?),
+            Err(error) => match affordable_sample(&error) {
+                Some(sample) => bail!(
+                    "{error}. Run some of them, as with --sample {sample}, or raise --total-budget"
+                ),
+                None => Err(error.into()),
+            },
+            Ok(run) => Ok(run),
         }
+    }
+
+    fn launch(&self, program: &Program, launch: &Launch, buffers: &mut [Vec<u8>]) -> Result<Run> {
+        let mut meter = Meter::new(&launch.kernel);
+        let executable = program.executable(&launch.kernel)?;
+        self.finish(
+            executable.run(launch, buffers, &self.settings(), move |progress| {
+                meter.show(progress.groups_done, progress.groups)
+            }),
+        )
     }
 
     fn simulate(&self, file: &Path) -> Result<Report> {
         let mut simulation = Simulation::from_file(file, &self.compile.options())?;
-        let run = self.finish(simulation.run(&self.settings()))?;
+        let mut meter = Meter::new(&simulation.launch().kernel);
+        let outcome = simulation.run_observed(&self.settings(), move |progress| {
+            meter.show(progress.groups_done, progress.groups)
+        });
+        let run = self.finish(outcome)?;
         self.show(|out| {
             simulation
                 .dumps()

@@ -5,6 +5,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use vcl_features::Format;
+use walkdir::WalkDir;
 
 /// The result of a search.
 #[derive(Default)]
@@ -24,33 +25,39 @@ pub fn find(paths: &[PathBuf]) -> Found {
         ..Found::default()
     };
     let mut seen = HashSet::new();
+    let mut is_new = |folder: &Path| {
+        folder
+            .canonicalize()
+            .ok()
+            .is_none_or(|real| seen.insert(real))
+    };
     while let Some(folder) = folders.pop_front() {
-        let entries = entries(&folder, &mut seen).unwrap_or_else(|error| {
-            found.unreadable.push((folder, error));
-            Vec::new()
-        });
-        for path in entries {
-            match path.is_dir() {
-                true if path.is_symlink() => folders.push_back(path),
-                true => folders.push_front(path),
-                false => found.files.extend(Format::of(&path).map(|_| path)),
+        if !is_new(&folder) {
+            continue;
+        }
+        let walk = WalkDir::new(&folder)
+            .min_depth(1)
+            .sort_by_file_name()
+            .into_iter();
+        let walk = walk.filter_entry(|entry| !entry.file_type().is_dir() || is_new(entry.path()));
+        for entry in walk {
+            match entry {
+                Ok(entry) if entry.file_type().is_dir() => {}
+                // A link to a folder waits until the folders have been read under their own names.
+                Ok(entry) if entry.path().is_dir() => folders.push_back(entry.into_path()),
+                Ok(entry) => found
+                    .files
+                    .extend(Format::of(entry.path()).map(|_| entry.into_path())),
+                Err(error) => {
+                    let path = error.path().unwrap_or(&folder).to_owned();
+                    found
+                        .unreadable
+                        .extend(error.into_io_error().map(|error| (path, error)));
+                }
             }
         }
     }
     found.files.sort_by(|a, b| a.as_os_str().cmp(b.as_os_str()));
     found.files.dedup();
     found
-}
-
-/// What `folder` holds, or nothing if it has been seen.
-fn entries(folder: &Path, seen: &mut HashSet<PathBuf>) -> io::Result<Vec<PathBuf>> {
-    if !seen.insert(folder.canonicalize()?) {
-        return Ok(Vec::new());
-    }
-    let mut paths = folder
-        .read_dir()?
-        .map(|entry| Ok(entry?.path()))
-        .collect::<io::Result<Vec<_>>>()?;
-    paths.sort();
-    Ok(paths)
 }

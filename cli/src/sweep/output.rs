@@ -117,6 +117,7 @@ pub fn csv_path(path: &Path) -> String {
 }
 
 /// One line of CSV. Semicolons and tabs are quoted too, because some spreadsheets split at them.
+/// The `csv` crate cannot be told to quote just those cells.
 pub fn csv_row(cells: impl IntoIterator<Item = impl AsRef<str>>) -> String {
     let quote = |cell: &str| {
         let text = if looks_like_formula(cell) {

@@ -151,14 +151,6 @@ const COMPARISONS: &[&str] = &[
     "isunordered",
     "signbit",
 ];
-/// Intrinsics that inform the optimiser and become no code.
-const ANNOTATIONS: &[&str] = &[
-    "llvm.lifetime.",
-    "llvm.dbg.",
-    "llvm.assume",
-    "llvm.experimental.noalias",
-    "llvm.invariant.",
-];
 /// Built-ins that are neither arithmetic nor calls, by the start of their names.
 const QUERIES: &[&str] = &[
     "get_",
@@ -225,10 +217,6 @@ const EVENTS: &[(Counter, &[&str])] = &[
 
 fn starts_with_any(name: &str, prefixes: &[&str]) -> bool {
     prefixes.iter().any(|prefix| name.starts_with(prefix))
-}
-
-pub(super) fn is_annotation(name: &str) -> bool {
-    starts_with_any(name, ANNOTATIONS)
 }
 
 /// The operation in a name: `sqrt` for `native_sqrt`, `__nv_sqrt` and `llvm.sqrt.f32`.

@@ -1,6 +1,5 @@
 //! What each LLVM instruction counts as.
 
-use super::builtins::is_annotation;
 use super::dependence::Effect;
 use super::target::{Family, Target};
 use super::trace::Tracer;
@@ -9,6 +8,15 @@ use crate::ir::{Opcode, Value};
 use crate::mangling::Symbol;
 use crate::totals::Class;
 use crate::{AddressSpace, Counts, ptx};
+
+/// Intrinsics that inform the optimiser and become no code.
+const ANNOTATIONS: &[&str] = &[
+    "llvm.lifetime.",
+    "llvm.dbg.",
+    "llvm.assume",
+    "llvm.experimental.noalias",
+    "llvm.invariant.",
+];
 
 /// The class of `instruction` among the columns of openCLFeatureExtract.
 pub(super) fn class<'m>(instruction: Value<'m>, tracer: &mut Tracer<'_, 'm>) -> Option<Class> {
@@ -129,7 +137,7 @@ impl<'m> Reader<'_, '_, 'm> {
             return ptx::count_inline(&with_constants(text, &constraints, call), &mut self.counts);
         }
         let symbol = callee.name();
-        if is_annotation(&symbol) {
+        if ANNOTATIONS.iter().any(|name| symbol.starts_with(name)) {
             return;
         }
         self.counts.add(Counter::Instructions, 1);

@@ -15,9 +15,8 @@ use inkwell::module::Module;
 use self::dependence::Graph;
 use self::target::Target;
 use self::trace::Tracer;
-use crate::ir::{self, Block, Value};
+use crate::ir::{self, FlowGraph, Value};
 use crate::kernel::{Body, check_call_depth};
-use crate::loops::Forest;
 use crate::{AddressSpace, Kernel, Result, Totals};
 
 pub(crate) fn totals(module: &Module) -> Totals {
@@ -75,9 +74,11 @@ impl<'m> Census<'_, 'm> {
 
     fn count(&mut self, function: Value<'m>, spaces: &[AddressSpace]) -> Result<Body> {
         let target = self.target;
-        let blocks: Vec<_> = function.blocks().collect();
-        let numbers = blocks.iter().copied().zip(0..).collect();
-        let forest = forest(&blocks, &numbers);
+        let FlowGraph {
+            blocks,
+            numbers,
+            forest,
+        } = FlowGraph::new(function);
         let mut body = Body::new(&forest, |index| {
             trips::trip_count(&forest.loops[index], &blocks)
         })?;
@@ -104,11 +105,4 @@ impl<'m> Census<'_, 'm> {
         }
         Ok(body)
     }
-}
-
-fn forest<'m>(blocks: &[Block<'m>], numbers: &HashMap<Block<'m>, usize>) -> Forest {
-    let successors = blocks
-        .iter()
-        .map(|block| block.successors().map(|next| numbers[&next]).collect());
-    Forest::new(&successors.collect::<Vec<_>>())
 }

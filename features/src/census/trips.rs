@@ -18,15 +18,15 @@ pub(super) fn trip_count(found: &NaturalLoop, blocks: &[Block]) -> Option<u64> {
     let jump = blocks[exit]
         .terminator()
         .filter(|jump| jump.opcode() == Some(Opcode::LLVMBr))?;
-    let shape = Shape {
+    let cycle = Cycle {
         header: blocks[found.header],
         latch: blocks[latch],
     };
     let stays_when = side == 1;
     let condition = jump.operand(0)?;
-    let stays = shape
+    let stays = cycle
         .solve(condition, stays_when)
-        .or_else(|| shape.step_through(condition, stays_when))?;
+        .or_else(|| cycle.step_through(condition, stays_when))?;
     match exit {
         _ if exit == latch => stays.checked_add(1),
         _ if exit == found.header => Some(stays),
@@ -34,19 +34,20 @@ pub(super) fn trip_count(found: &NaturalLoop, blocks: &[Block]) -> Option<u64> {
     }
 }
 
-struct Shape<'m> {
+/// The first block of a loop, and the one that jumps back to it.
+struct Cycle<'m> {
     header: Block<'m>,
     latch: Block<'m>,
 }
 
 /// A value that is `start + step * iteration`.
 #[derive(Clone, Copy)]
-struct Line {
+struct Progression {
     start: i128,
     step: i128,
 }
 
-impl<'m> Shape<'m> {
+impl<'m> Cycle<'m> {
     /// The first value and the next value of a `phi` in the header.
     fn counter(&self, phi: Value<'m>) -> Option<(i64, Value<'m>)> {
         (phi.block()? == self.header).then_some(())?;
@@ -59,7 +60,7 @@ impl<'m> Shape<'m> {
             .then_some((start.constant()?, next.first()?.0))
     }
 
-    fn line(&self, value: Value<'m>) -> Option<Line> {
+    fn progression(&self, value: Value<'m>) -> Option<Progression> {
         let addend = |sum: Value<'m>| {
             (sum.opcode()? == Opcode::LLVMAdd)
                 .then_some((sum.operand(0)?, sum.operand(1)?.constant()?))
@@ -67,16 +68,16 @@ impl<'m> Shape<'m> {
         let (phi, offset) = addend(value).unwrap_or((value, 0));
         let (start, next) = self.counter(phi)?;
         let (_, step) = addend(next).filter(|&(from, step)| from == phi && step != 0)?;
-        Some(Line {
+        Some(Progression {
             start: i128::from(start) + i128::from(offset),
             step: step.into(),
         })
     }
 
-    /// How often a comparison of a line with a constant keeps the loop going, if it never wraps.
+    /// How often a comparison of a progression with a constant keeps the loop going, if it never wraps.
     fn solve(&self, condition: Value<'m>, stays_when: bool) -> Option<u64> {
         let (predicate, counter) = (condition.predicate()?, condition.operand(0)?);
-        let (line, bits) = (self.line(counter)?, counter.ty().integer_bits()?);
+        let (progression, bits) = (self.progression(counter)?, counter.ty().integer_bits()?);
         let bound = condition.operand(1)?.constant()?;
         let read = |value: i128| {
             if is_signed(predicate) {
@@ -85,10 +86,10 @@ impl<'m> Shape<'m> {
                 i128::from(unsigned(value as i64, bits))
             }
         };
-        let at = |iteration: i128| read(line.start) + line.step * iteration;
+        let at = |iteration: i128| read(progression.start) + progression.step * iteration;
         let stays = |iteration| compare(predicate, at(iteration) as i64, bound, bits) == stays_when;
-        // The comparison can only change its mind where the line meets the bound.
-        let meeting = ((read(bound.into()) - at(0)) / line.step).max(0);
+        // The comparison can only change its result where the progression meets the bound.
+        let meeting = ((read(bound.into()) - at(0)) / progression.step).max(0);
         let last = [0, meeting, meeting + 1]
             .into_iter()
             .find(|&iteration| !stays(iteration))?;

@@ -1,5 +1,7 @@
 //! Compiles OpenCL and CUDA source to bitcode by running clang, never through a shell.
 
+mod spaces;
+
 use std::ffi::OsString;
 use std::path::Path;
 use std::process::Command;
@@ -21,6 +23,8 @@ const CUDA_HEADERS: [(&str, &str); 7] = [
     ("vector_functions.h", ""),
 ];
 
+const BITCODE: [&str; 2] = ["-c", "-emit-llvm"];
+
 /// Where source comes from.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Source<'a> {
@@ -30,26 +34,56 @@ pub(crate) enum Source<'a> {
 
 /// Compiles OpenCL for `spir64`, or the device side of CUDA for `nvptx64`, and returns the bitcode.
 pub(crate) fn compile(source: Source, language: Language, options: &Options) -> Result<Vec<u8>> {
-    let mut command = Command::new("clang");
+    match language {
+        Language::OpenCl => opencl(source, options, &BITCODE),
+        Language::Cuda => {
+            let mut command = Command::new("clang");
+            let _headers = cuda_arguments(&mut command, options)?;
+            run(command.args(BITCODE), source, "", options)
+        }
+    }
+}
+
+/// OpenCL source with its includes and macros expanded, other than those of the language itself.
+pub(crate) fn preprocess_opencl(source: Source, options: &Options) -> Result<Vec<u8>> {
+    opencl(source, options, &["-E", "-P", "-cl-no-stdinc"])
+}
+
+fn opencl(source: Source, options: &Options, action: &[&str]) -> Result<Vec<u8>> {
+    let attempt = |action: &[&str], macros: Vec<String>, appendix: &str| {
+        let mut command = Command::new("clang");
+        opencl_arguments(&mut command, options);
+        run(command.args(action).args(macros), source, appendix, options)
+    };
+    match attempt(action, spaces::detect(), "") {
+        Err(Error::Compile { log }) if spaces::is_detected(&log) => {}
+        Ok(text) if action != BITCODE && spaces::is_detected(&String::from_utf8_lossy(&text)) => {}
+        outcome => return outcome,
+    }
+    let probed = attempt(&["-E", "-P"], Vec::new(), &spaces::probe())?;
+    attempt(
+        action,
+        spaces::translate(&String::from_utf8_lossy(&probed)),
+        "",
+    )
+}
+
+/// Runs clang with the arguments of `command` on `source`, which `appendix` follows.
+fn run(
+    command: &mut Command,
+    source: Source,
+    appendix: &str,
+    options: &Options,
+) -> Result<Vec<u8>> {
     command.args([
-        "-c",
-        "-emit-llvm",
         "-w",
         "-fno-color-diagnostics",
         "-fno-crash-diagnostics",
         "-o",
         "-",
     ]);
-    let _headers = match language {
-        Language::OpenCl => {
-            opencl_arguments(&mut command, options);
-            None
-        }
-        Language::Cuda => Some(cuda_arguments(&mut command, options)?),
-    };
-    common_arguments(&mut command, options);
-    let input = source_arguments(&mut command, source);
-
+    common_arguments(command, options);
+    let input = source_arguments(command, source, appendix);
     let arguments: Vec<_> = command.get_args().collect();
     Clang::find(options.clang.as_deref())
         .run(&arguments, input, options.time_limit)
@@ -127,24 +161,26 @@ fn common_arguments(command: &mut Command, options: &Options) {
             as_operand(file)
         });
     }
-    command.args(&options.extra);
+    command.args(&options.clang_arguments);
 }
 
 /// Names the source, and returns what clang is to read on its standard input.
-fn source_arguments(command: &mut Command, source: Source) -> Vec<u8> {
+fn source_arguments(command: &mut Command, source: Source, appendix: &str) -> Vec<u8> {
     let is_response_file = |name: &std::ffi::OsStr| name.as_encoded_bytes().starts_with(b"@");
     match source {
         Source::Text(text) => {
             command.arg("-");
-            return text.into();
+            return [text, appendix].concat().into();
         }
         // clang passes the bare name on to itself, and would then read `@name` for more arguments.
-        Source::File(path) if path.file_name().is_some_and(is_response_file) => {
+        Source::File(path)
+            if !appendix.is_empty() || path.file_name().is_some_and(is_response_file) =>
+        {
             command.arg("-include").arg(as_operand(path)).arg("-")
         }
         Source::File(path) => command.arg(as_operand(path)),
     };
-    Vec::new()
+    appendix.into()
 }
 
 /// `path` in a form that cannot be taken for an option or a response file.

@@ -1,4 +1,4 @@
-//! Matches a launch's arguments to a kernel's parameters, and gives every region a home.
+//! Matches a launch's arguments to a kernel's parameters, and gives every region its memory.
 
 use std::collections::HashMap;
 use std::marker::PhantomData;
@@ -8,13 +8,13 @@ use inkwell::module::Module;
 
 use super::instrument::{Instrumented, add_region, describe};
 use super::jit::Code;
-use super::machine::memory::{Home, Region, Space, address_of};
+use super::machine::memory::{Location, Region, Space, address_of};
 use super::{Argument, Launch};
 use crate::ir::{Layout, Value};
 use crate::{AddressSpace, Error, Result, Signature};
 
-/// The most local memory in a group, and the most bytes in a program's own variables.
-const MAX_BYTES: u64 = 256 << 20;
+/// The most local memory in a group.
+const MAX_LOCAL_BYTES: u64 = 256 << 20;
 
 /// What a parameter takes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -73,7 +73,7 @@ pub(super) fn parameters(
 
 /// The memory of one launch. Its regions point into the buffers, which it keeps borrowed.
 #[derive(Default)]
-pub(super) struct Bound<'b> {
+pub(super) struct Bindings<'b> {
     pub regions: Vec<Region>,
     /// The work-group function's arguments, end to end.
     pub arguments: Vec<u8>,
@@ -91,7 +91,7 @@ pub(super) fn arguments<'b>(
     parameters: &[Parameter],
     launch: &Launch,
     buffers: &'b mut [Vec<u8>],
-) -> Result<Bound<'b>> {
+) -> Result<Bindings<'b>> {
     if launch.arguments.len() != parameters.len() {
         return Err(Error::Invalid(format!(
             "takes {} arguments, not {}",
@@ -99,47 +99,32 @@ pub(super) fn arguments<'b>(
             launch.arguments.len()
         )));
     }
-    let mut bound = Bound {
+    let mut bindings = Bindings {
         regions: instrumented.regions.clone(),
-        ..Bound::default()
+        ..Bindings::default()
     };
     for (region, symbol) in &instrumented.variables {
-        let initial = code.variable(symbol, bound.regions[*region].bytes as usize)?;
-        bound.regions[*region].home = bound.own(initial);
+        let initial = code.variable(symbol, bindings.regions[*region].bytes as usize)?;
+        bindings.regions[*region].location = bindings.own(initial);
     }
     for (parameter, argument) in parameters.iter().zip(&launch.arguments) {
-        bound.pass(parameter, argument, buffers)?;
+        bindings.pass(parameter, argument, buffers)?;
     }
-    let dynamic = bound.local("the dynamic shared memory".to_owned(), launch.shared_bytes)?;
+    let dynamic = bindings.local("the dynamic shared memory".to_owned(), launch.shared_bytes)?;
     for local in &instrumented.locals {
         let address = local.bytes.map_or(Ok(dynamic), |bytes| {
-            bound.local(describe("local", &local.name), bytes)
+            bindings.local(describe("local", &local.name), bytes)
         })?;
-        bound.arguments.extend(address.to_ne_bytes());
+        bindings.arguments.extend(address.to_ne_bytes());
     }
-    Ok(bound)
+    Ok(bindings)
 }
 
-/// Refuses variables that the JIT should not be asked to lay out.
-pub(super) fn check_variables(regions: &[Region]) -> Result<()> {
-    if regions
-        .iter()
-        .fold(0, |sum: u64, region| sum.saturating_add(region.bytes))
-        > MAX_BYTES
-    {
-        return Err(Error::Invalid(format!(
-            "its variables take more than {} MiB",
-            MAX_BYTES >> 20
-        )));
-    }
-    Ok(())
-}
-
-impl Bound<'_> {
-    fn own(&mut self, mut bytes: Vec<u8>) -> Home {
-        let home = Home::Host(bytes.as_mut_ptr().expose_provenance());
+impl Bindings<'_> {
+    fn own(&mut self, mut bytes: Vec<u8>) -> Location {
+        let location = Location::Host(bytes.as_mut_ptr().expose_provenance());
         self.owned.push(bytes);
-        home
+        location
     }
 
     fn pass(
@@ -168,7 +153,10 @@ impl Bound<'_> {
             (Kind::Buffer(_), Argument::Null) => 0,
             (
                 Kind::Buffer(space),
-                Argument::Buffer(index) | Argument::ReadOnly(index) | Argument::WriteOnly(index),
+                Argument::Buffer(index)
+                | Argument::ReadOnly(index)
+                | Argument::WriteOnly(index)
+                | Argument::Inside { buffer: index, .. },
             ) => {
                 let bytes = buffers.get_mut(*index).ok_or_else(|| {
                     Error::Invalid(format!(
@@ -178,12 +166,22 @@ impl Bound<'_> {
                 let mut region = Region::new(
                     name,
                     space,
-                    Home::Host(bytes.as_mut_ptr().expose_provenance()),
+                    Location::Host(bytes.as_mut_ptr().expose_provenance()),
                     bytes.len() as u64,
                 );
                 region.allows[0] &= !matches!(argument, Argument::WriteOnly(_));
                 region.allows[1] &= !matches!(argument, Argument::ReadOnly(_));
-                self.buffer(*index, region)?
+                let offset = match argument {
+                    Argument::Inside { offset, .. } => *offset,
+                    _ => 0,
+                };
+                if offset > region.bytes {
+                    return Err(Error::Invalid(format!(
+                        "{} starts at offset {offset} of a buffer of {} bytes",
+                        region.name, region.bytes
+                    )));
+                }
+                self.buffer(*index, region)? + offset
             }
             (Kind::Buffer(_), _) => return Err(Error::Invalid(format!("{name} takes a buffer"))),
             (Kind::Local, _) => {
@@ -216,17 +214,17 @@ impl Bound<'_> {
     }
 
     fn local(&mut self, name: String, bytes: u64) -> Result<u64> {
-        let home = Home::Group(self.local_bytes as usize);
+        let location = Location::Group(self.local_bytes as usize);
         self.local_bytes = self.local_bytes.saturating_add(bytes);
-        if self.local_bytes > MAX_BYTES {
+        if self.local_bytes > MAX_LOCAL_BYTES {
             return Err(Error::Invalid(format!(
                 "a group needs more than {} MiB of local memory",
-                MAX_BYTES >> 20
+                MAX_LOCAL_BYTES >> 20
             )));
         }
         add_region(
             &mut self.regions,
-            Region::new(name, Space::Local, home, bytes),
+            Region::new(name, Space::Local, location, bytes),
         )
     }
 }

@@ -1,16 +1,19 @@
-//! Spreads a launch's groups over threads, and merges what they leave.
+//! Spreads a launch's groups over threads, and merges their results.
 
 use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::thread;
+use std::time::Duration;
 
-use super::bind::Bound;
+use super::bind::Bindings;
 use super::jit::{Code, Entry};
-use super::machine::{Machine, Needs, Plan};
+use super::lower::Geometry;
+use super::machine::{Machine, Requirements, Shared};
 use super::trace::Totals;
-use super::{Launch, Settings};
+use super::{Launch, Progress, Settings};
 use crate::{Error, Result, Signature};
 
 const MAX_GROUP_SIZE: u64 = 4096;
@@ -19,15 +22,21 @@ const MAX_WORK_ITEMS: u64 = 1 << 32;
 /// The most private memory in one group.
 const MAX_FRAMES_BYTES: u64 = 256 << 20;
 const MAX_THREADS: usize = 256;
-/// A thread hands in its counts per address once they take this much memory.
+/// A thread merges its counts per address into the shared ones once they take this much memory.
 const FOOTPRINT_BYTES: usize = 4 << 20;
 /// Compiled code keeps its spills on the stack, and an unoptimised kernel can have many.
 const STACK_BYTES: usize = 64 << 20;
+
+const PROGRESS_INTERVAL: Duration = Duration::from_millis(100);
+/// Once one part in this many of the total budget is spent, a launch that is on course for twice the
+/// budget is refused. The margin allows for launches whose first groups are the slowest.
+const FORECAST_AFTER: u64 = 500;
 
 /// The groups of a launch, and those that are to run.
 pub(super) struct Grid {
     groups: [u64; 3],
     group_size: [u64; 3],
+    geometry: Geometry,
     pub total: u64,
     pub sampled: u64,
 }
@@ -61,7 +70,15 @@ impl Grid {
                 format!("more than {MAX_WORK_ITEMS} work-items: run a sample of the groups")
             }
             _ => {
+                let padded = |[x, y, z]: [u64; 3], rest| [x, y, z, rest];
                 return Ok(Self {
+                    geometry: Geometry {
+                        group_size: padded(group_size, 1),
+                        groups: padded(groups, 1),
+                        group_id: [0; 4],
+                        dimensions: launch.dimensions.into(),
+                        global_offset: padded(launch.global_offset, 0),
+                    },
                     groups,
                     group_size,
                     total,
@@ -87,55 +104,68 @@ pub(super) struct Outcome {
     pub totals: Totals,
     pub printed: Vec<u8>,
     pub fault: Option<String>,
+    /// The instructions that the whole launch would take, if it was stopped for that reason.
+    pub forecast: Option<u64>,
 }
 
-/// What the threads hand in. Groups are known by their turn.
+/// The results of all threads. A group is known by its turn, which is its place among those that run.
 #[derive(Default)]
 struct Results {
     totals: Totals,
     printed: BTreeMap<u64, Vec<u8>>,
     printed_bytes: usize,
     faults: BTreeMap<u64, String>,
+    forecast: Option<u64>,
 }
 
-struct Crew<'a> {
+/// Deals the groups out to the threads.
+struct Scheduler<'a> {
     entry: Entry,
     arguments: &'a [u8],
-    plan: Plan<'a>,
+    shared: Shared<'a>,
     grid: &'a Grid,
     /// Turns are taken in order and always finished, so the first fault is always found.
     next_turn: AtomicU64,
+    groups_done: AtomicU64,
+    /// The instructions that the finished groups took.
+    spent: AtomicU64,
+    total_budget: u64,
     results: Mutex<Results>,
 }
 
 pub(super) fn run(
     code: &Code,
-    needs: &Needs,
-    bound: &Bound,
+    requirements: &Requirements,
+    bindings: &Bindings,
     grid: &Grid,
     settings: &Settings,
+    observe: &mut dyn FnMut(Progress),
 ) -> Result<Outcome> {
-    if grid.items() * needs.frame_bytes as u64 > MAX_FRAMES_BYTES {
+    if grid.items() * requirements.frame_bytes as u64 > MAX_FRAMES_BYTES {
         return Err(Error::Invalid(format!(
             "a group needs more than {} MiB of private memory",
             MAX_FRAMES_BYTES >> 20
         )));
     }
-    let crew = Crew {
+    let scheduler = Scheduler {
         entry: code.entry,
-        arguments: &bound.arguments,
-        plan: Plan {
-            needs,
-            regions: &bound.regions,
-            local_bytes: bound.local_bytes as usize,
+        arguments: &bindings.arguments,
+        shared: Shared {
+            requirements,
+            regions: &bindings.regions,
+            local_bytes: bindings.local_bytes as usize,
             group_size: grid.group_size,
             groups: grid.groups,
+            geometry: grid.geometry,
             budget: settings.budget,
             long_trace: Mutex::default(),
             first_fault: AtomicU64::new(u64::MAX),
         },
         grid,
         next_turn: AtomicU64::new(0),
+        groups_done: AtomicU64::new(0),
+        spent: AtomicU64::new(0),
+        total_budget: settings.total_budget.unwrap_or(u64::MAX),
         results: Mutex::default(),
     };
     let threads = settings
@@ -143,16 +173,28 @@ pub(super) fn run(
         .or(thread::available_parallelism().ok())
         .map_or(1, NonZeroUsize::get);
     thread::scope(|scope| {
-        let spawn = |_| {
+        // Nothing is sent on this channel. It closes when the last thread ends.
+        let (running, ended) = mpsc::channel::<()>();
+        let threads = grid.sampled.min(threads.min(MAX_THREADS) as u64) as usize;
+        for running in std::iter::repeat_n(running, threads) {
+            let work = || {
+                scheduler.work();
+                drop(running);
+            };
             thread::Builder::new()
                 .stack_size(STACK_BYTES)
-                .spawn_scoped(scope, || crew.work())
-                .map(drop)
-        };
-        (0..grid.sampled.min(threads.min(MAX_THREADS) as u64)).try_for_each(spawn)
+                .spawn_scoped(scope, work)?;
+        }
+        while ended.recv_timeout(PROGRESS_INTERVAL) == Err(RecvTimeoutError::Timeout) {
+            observe(Progress {
+                groups_done: scheduler.groups_done.load(Relaxed),
+                groups: grid.sampled,
+            });
+        }
+        std::io::Result::Ok(())
     })
     .map_err(|error| Error::Invalid(format!("cannot start a thread: {error}")))?;
-    let mut results = std::mem::take(&mut *crew.results());
+    let mut results = std::mem::take(&mut *scheduler.results());
     let (last, fault) = results.faults.pop_first().unzip();
     Ok(Outcome {
         printed: results
@@ -163,29 +205,50 @@ pub(super) fn run(
             .collect(),
         totals: results.totals,
         fault,
+        forecast: results.forecast,
     })
 }
 
-impl Crew<'_> {
+impl Scheduler<'_> {
     fn results(&self) -> MutexGuard<'_, Results> {
         self.results.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn work(&self) {
-        let mut machine = Machine::new(&self.plan);
+        let mut machine = Machine::new(&self.shared);
         let turns = std::iter::repeat_with(|| self.next_turn.fetch_add(1, Relaxed));
         for turn in turns.take_while(|turn| *turn < self.grid.sampled) {
             machine.start_group(self.grid.group(turn));
             let frames = machine.memory.frames.as_mut_ptr();
-            // SAFETY: the code was instrumented for this plan, and `bind` has packed its arguments.
+            // SAFETY: the code was instrumented for this launch, and `bind` has packed its arguments.
             // It touches only the machine, its frames, and addresses that the machine has checked.
             unsafe { (self.entry)(self.arguments.as_ptr(), (&raw mut machine).cast(), frames) };
-            self.hand_in(turn, &mut machine);
+            self.collect(turn, &mut machine);
         }
         self.results().totals.merge(machine.totals);
     }
 
-    fn hand_in(&self, turn: u64, machine: &mut Machine) {
+    /// Adds a finished group's instructions, and stops a launch that is too long for its budget.
+    fn account(&self, instructions: u64) {
+        let spent = self
+            .spent
+            .fetch_add(instructions, Relaxed)
+            .saturating_add(instructions);
+        let done = self.groups_done.fetch_add(1, Relaxed) + 1;
+        if spent < self.total_budget / FORECAST_AFTER
+            || self.next_turn.load(Relaxed) >= self.grid.sampled
+        {
+            return;
+        }
+        let forecast = (spent as f64 / done as f64 * self.grid.sampled as f64) as u64;
+        if spent > self.total_budget || forecast / 2 > self.total_budget {
+            self.next_turn.store(self.grid.sampled, Relaxed);
+            self.results().forecast = Some(forecast);
+        }
+    }
+
+    fn collect(&self, turn: u64, machine: &mut Machine) {
+        self.account(machine.spent());
         if !machine.printed.is_empty() {
             let mut results = self.results();
             results.printed_bytes += machine.printed.len();

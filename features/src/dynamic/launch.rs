@@ -15,6 +15,13 @@ pub enum Argument {
     ReadOnly(usize),
     /// A buffer that it is a fault to read.
     WriteOnly(usize),
+    /// A pointer into one of the run's buffers, as a sub-buffer is.
+    Inside {
+        /// The buffer's index.
+        buffer: usize,
+        /// The bytes of it that come before the pointer.
+        offset: u64,
+    },
     /// A null pointer.
     Null,
     /// This many bytes of local memory for each group.
@@ -37,6 +44,13 @@ pub struct Launch {
     pub arguments: Vec<Argument>,
     /// The size of CUDA's `extern __shared__` memory. 0 by default.
     pub shared_bytes: u64,
+    /// What OpenCL adds to each global id. 0 by default.
+    pub global_offset: [u64; 3],
+    /// What `get_work_dim` answers. 3 by default.
+    pub dimensions: u32,
+    /// Whether the application chose the group's size, and did not leave it to the driver. It is only
+    /// reported, as `work_group_size_specified`. True by default.
+    pub group_size_specified: bool,
 }
 
 impl Launch {
@@ -53,6 +67,9 @@ impl Launch {
             group_size,
             arguments,
             shared_bytes: 0,
+            global_offset: [0; 3],
+            dimensions: 3,
+            group_size_specified: true,
         }
     }
 }
@@ -69,6 +86,10 @@ pub struct Settings {
     /// Built-ins and barriers cost more than one, and a work-item may make about an eighth as many
     /// accesses between two barriers. 250 million by default.
     pub budget: u64,
+    /// The instructions that all the groups together may execute, counted in the same way. A launch
+    /// that passes this, or is clearly going to, ends with [`Error::TooLong`](crate::Error::TooLong).
+    /// By default there is no bound.
+    pub total_budget: Option<u64>,
 }
 
 impl Default for Settings {
@@ -77,8 +98,19 @@ impl Default for Settings {
             sample: None,
             threads: None,
             budget: 250_000_000,
+            total_budget: None,
         }
     }
+}
+
+/// How far a launch has come.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Progress {
+    /// The groups that have finished.
+    pub groups_done: u64,
+    /// The groups that are to run.
+    pub groups: u64,
 }
 
 /// What a launch did.
@@ -87,7 +119,8 @@ impl Default for Settings {
 pub struct Run {
     /// The kernel's name in the source.
     pub kernel: String,
-    /// AIWC's 59 metrics in its order, then `total_branch_sites` and `opcodes_90pc`.
+    /// AIWC's 59 metrics in its order, then `total_branch_sites`, `opcodes_90pc`, the numbers of groups,
+    /// and the metrics of warps.
     pub metrics: Vec<Metric>,
     /// The groups in the grid.
     pub groups: u64,

@@ -18,12 +18,20 @@ pub(super) struct Segment {
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Metric {
-    /// AIWC's name for it.
+    /// Its name, which is AIWC's where AIWC has the metric.
     pub name: String,
-    /// `Meta`, `Compute`, `Parallelism`, `Memory` or `Control`.
+    /// `Meta`, `Compute`, `Parallelism`, `Memory`, `Control` or `Warp`.
     pub category: &'static str,
     /// What was measured.
     pub value: Value,
+}
+
+impl Metric {
+    /// The names of every run's metrics, in their order.
+    pub fn names() -> Vec<String> {
+        let none = metrics("", &Extent::default(), &[], &Totals::default());
+        none.into_iter().map(|metric| metric.name).collect()
+    }
 }
 
 /// A metric's value. It displays as AIWC prints it.
@@ -74,10 +82,19 @@ impl serde::Serialize for Value {
     }
 }
 
-/// AIWC's 59 rows in its order, then the two that it only promised.
+/// What the metrics need to know of a launch's grid.
+#[derive(Default)]
+pub(super) struct Extent {
+    pub group_size: u64,
+    pub group_size_specified: bool,
+    pub groups: u64,
+    pub groups_run: u64,
+}
+
+/// AIWC's 59 rows in its order, the two that it documents but does not print, and then our own.
 pub(super) fn metrics(
     kernel: &str,
-    group_size: u64,
+    extent: &Extent,
     segments: &[Segment],
     totals: &Totals,
 ) -> Vec<Metric> {
@@ -85,14 +102,21 @@ pub(super) fn metrics(
     let mut rows = Rows::default();
     rows.section("Meta", 6);
     rows.push("kernel_name", Value::Text(kernel.to_owned()));
-    rows.count("work_group_size_specified", 1);
+    rows.count(
+        "work_group_size_specified",
+        extent.group_size_specified.into(),
+    );
     rows.compute(&executed, totals);
     rows.parallelism(&executed.widths, totals);
-    rows.memory(totals, group_size);
+    rows.memory(totals, extent.group_size);
     rows.control(totals);
     rows.count("total_branch_sites", totals.branches.executions().len());
     rows.section("Compute", 6);
     rows.count("opcodes_90pc", executed.opcodes.cover90().0);
+    rows.section("Meta", 6);
+    rows.count("work_groups", extent.groups);
+    rows.count("work_groups_run", extent.groups_run);
+    rows.warps(totals);
     rows.metrics
 }
 
@@ -211,6 +235,34 @@ impl Rows {
         for (space, count) in ["global", "local", "constant"].iter().zip(totals.accesses) {
             self.count(&format!("total_{space}_memory_accessed"), count);
         }
+    }
+
+    fn warps(&mut self, totals: &Totals) {
+        let counts = &totals.warps.counts;
+        let [loads, stores, locals, branches] = counts.steps;
+        let [loaded, stored, conflicts, divergent] = counts.costs;
+        self.section("Warp", 4);
+        self.count("global_load_requests", loads);
+        self.count("global_load_sectors", loaded);
+        self.count("global_store_requests", stores);
+        self.count("global_store_sectors", stored);
+        self.ratio("sectors_per_request", loaded + stored, loads + stores);
+        self.count("local_requests", locals);
+        self.count("bank_conflicts", conflicts);
+        self.ratio("bank_conflicts_per_request", conflicts, locals);
+        self.count("warp_branches", branches);
+        self.count("divergent_branches", divergent);
+        self.ratio("branch_divergence", divergent, branches);
+        self.ratio(
+            "mean_active_lanes",
+            counts.active_lanes,
+            counts.steps.iter().sum(),
+        );
+        self.ratio(
+            "warp_coverage",
+            counts.active_lanes,
+            counts.active_lanes + counts.missed,
+        );
     }
 
     fn control(&mut self, totals: &Totals) {

@@ -21,6 +21,7 @@
 mod bind;
 mod builtins;
 mod edit;
+mod executable;
 mod execute;
 mod instrument;
 mod jit;
@@ -33,7 +34,8 @@ mod program;
 mod sim;
 mod trace;
 
-pub use launch::{Argument, Launch, Run, Settings};
+pub use executable::Executable;
+pub use launch::{Argument, Launch, Progress, Run, Settings};
 pub use metrics::{Metric, Value};
 pub use program::Program;
 pub use sim::{Dump, Simulation};

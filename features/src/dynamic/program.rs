@@ -7,7 +7,8 @@ use inkwell::module::Module;
 use inkwell::targets::TargetData;
 
 use super::edit::Editor;
-use super::{Launch, Run, Settings, bind, execute, instrument, jit, lower, metrics};
+use super::executable::{about, function};
+use super::{Executable, Launch, Run, Settings, bind, lower};
 use crate::census::target::{Family, Target};
 use crate::input::{check_file, read_file};
 use crate::ir::{self, Value};
@@ -60,13 +61,42 @@ impl Program {
         })
     }
 
+    /// Links programs that were compiled apart, as `clLinkProgram` does.
+    pub fn link(programs: &[Self]) -> Result<Self> {
+        let context = Context::create();
+        let linked = context.create_module("linked");
+        for program in programs {
+            let module = ir::parse(&context, &program.ir)?;
+            let failure = |message| Error::Invalid(format!("cannot be linked: {message}"));
+            linked
+                .link_in_module(module)
+                .map_err(|message| failure(message.to_string()))?;
+        }
+        Self::from_ir(linked.print_to_string().to_bytes())
+    }
+
+    /// OpenCL source with its includes and macros expanded, so that it compiles with no options.
+    pub fn preprocess(text: &str, options: &Options) -> Result<String> {
+        let expanded = clang::preprocess_opencl(clang::Source::Text(text), options)?;
+        Ok(String::from_utf8_lossy(&expanded).into_owned())
+    }
+
+    /// The program as textual IR, which [`Program::from_ir`] reads.
+    pub fn to_ir(&self) -> Result<String> {
+        Ok(ir::parse(&Context::create(), &self.ir)?
+            .print_to_string()
+            .to_string())
+    }
+
     fn compile(source: clang::Source, language: Language, options: &Options) -> Result<Self> {
         let mut options = options.with_inline_bodies(language);
-        options.extra.push("-fno-discard-value-names".to_owned());
+        options
+            .clang_arguments
+            .push("-fno-discard-value-names".to_owned());
         if let (Language::Cuda, clang::Source::File(_)) = (language, source) {
             // A `.sim` file needs the arguments' types, which CUDA keeps only in debug information.
             options
-                .extra
+                .clang_arguments
                 .extend(["-g", "--cuda-noopt-device-debug"].map(String::from));
         }
         Self::from_ir(match clang::compile(source, language, &options) {
@@ -111,54 +141,24 @@ impl Program {
     ///
     /// A kernel that goes out of bounds, diverges at a barrier or outruns its budget gives
     /// [`Error::Fault`]; of several faulty groups, the first is reported.
+    ///
+    /// A kernel whose groups race with each other is safe to run. As on a device, each byte that they
+    /// race for gets one of the values written to it, and which one may differ from run to run.
     pub fn run(
         &self,
         launch: &Launch,
         buffers: &mut [Vec<u8>],
         settings: &Settings,
     ) -> Result<Run> {
-        let signature = self.signature(&launch.kernel)?;
-        self.run_kernel(signature, launch, buffers, settings)
-            .map_err(|error| about(signature, error))
+        self.executable(&launch.kernel)?
+            .run(launch, buffers, settings, drop)
     }
 
-    fn run_kernel(
-        &self,
-        signature: &Signature,
-        launch: &Launch,
-        buffers: &mut [Vec<u8>],
-        settings: &Settings,
-    ) -> Result<Run> {
-        let grid = execute::Grid::new(signature, launch, settings)?;
-        let context = Context::create();
-        let module = self.parse(&context)?;
-        jit::retarget(&module)?;
-        let kernel = function(&module, signature);
-        let parameters = bind::parameters(&module, kernel, signature)?;
-        let instrumented = instrument::instrument(&module, kernel)?;
-        let code = jit::compile(&module)?;
-        let bound = bind::arguments(&instrumented, &code, &parameters, launch, buffers)?;
-        let outcome = execute::run(&code, &instrumented.needs, &bound, &grid, settings)?;
-        let kernel = signature.name.clone();
-        if let Some(message) = outcome.fault {
-            return Err(Error::Fault {
-                kernel,
-                message,
-                printed: outcome.printed,
-            });
-        }
-        Ok(Run {
-            metrics: metrics::metrics(
-                &kernel,
-                grid.items(),
-                &instrumented.segments,
-                &outcome.totals,
-            ),
-            kernel,
-            groups: grid.total,
-            groups_run: grid.sampled,
-            printed: outcome.printed,
-        })
+    /// Compiles a kernel for the host, to run it many times or to follow its progress.
+    pub fn executable(&self, kernel: &str) -> Result<Executable> {
+        let signature = self.signature(kernel)?;
+        Executable::new(signature, |context| self.parse(context))
+            .map_err(|error| about(signature, error))
     }
 
     pub(super) fn signature(&self, name: &str) -> Result<&Signature> {
@@ -218,20 +218,5 @@ impl Program {
                 .replace(EVENT, "ptr")
                 .as_bytes(),
         )
-    }
-}
-
-fn function<'m>(module: &'m Module, signature: &Signature) -> Value<'m> {
-    let mut functions = ir::functions(module);
-    functions
-        .find(|function| function.name() == signature.symbol)
-        .expect("the module that the signature was read from")
-}
-
-/// Names the kernel in an error that does not yet.
-fn about(kernel: &Signature, error: Error) -> Error {
-    match error {
-        Error::Invalid(message) => Error::Invalid(format!("kernel `{}`: {message}", kernel.name)),
-        other => other,
     }
 }

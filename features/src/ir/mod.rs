@@ -4,6 +4,7 @@
 //! assumes that each value is of the right kind. These wrappers check the kind first, and answer
 //! `None` or nothing for any other.
 
+mod flow;
 mod metadata;
 mod types;
 mod value;
@@ -16,6 +17,7 @@ pub(crate) use inkwell::llvm_sys::{LLVMIntPredicate as Predicate, LLVMOpcode as 
 use inkwell::llvm_sys::{core, error, ir_reader, transforms::pass_builder};
 use inkwell::module::Module;
 
+pub(crate) use self::flow::FlowGraph;
 pub(crate) use self::metadata::named_metadata;
 pub(crate) use self::types::{Layout, Type};
 pub(crate) use self::value::{Block, Value};

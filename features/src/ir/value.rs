@@ -143,6 +143,21 @@ impl<'m> Value<'m> {
             .then(|| unsafe { core::LLVMGetICmpPredicate(self.0) })
     }
 
+    /// Where each lane of a `shufflevector` comes from, with the second operand's lanes numbered after
+    /// the first's. A lane that is left undefined has no source.
+    pub fn shuffle_mask(self) -> impl Iterator<Item = Option<u64>> {
+        // SAFETY: the value is a shuffle, and each index is below the length of its mask.
+        unsafe {
+            let is_shuffle = self.is(core::LLVMIsAShuffleVectorInst);
+            let lanes = if is_shuffle {
+                core::LLVMGetNumMaskElements(self.0)
+            } else {
+                0
+            };
+            (0..lanes).map(move |lane| core::LLVMGetMaskValue(self.0, lane).try_into().ok())
+        }
+    }
+
     /// The block that holds an instruction.
     pub fn block(self) -> Option<Block<'m>> {
         self.is(core::LLVMIsAInstruction).then_some(())?;

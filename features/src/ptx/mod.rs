@@ -11,9 +11,10 @@ use self::parse::{Function, Instruction, Statement, Unit};
 pub(crate) use self::signature::signatures;
 use crate::kernel::{Body, check_call_depth};
 use crate::loops::Forest;
-use crate::{Error, Kernel, Module, Result, Totals};
+use crate::{Error, Kernel, Result, Totals};
 
-pub(crate) fn module(text: &str) -> Result<Module> {
+/// The totals over every function, and the counts of each kernel.
+pub(crate) fn count(text: &str) -> Result<(Totals, Vec<Kernel>)> {
     let text = parse::clean(text);
     let unit = parse::unit(&text)?;
     let functions = by_name(&unit);
@@ -35,10 +36,7 @@ pub(crate) fn module(text: &str) -> Result<Module> {
     let kernels = unit
         .kernels()
         .map(|kernel| Ok(Kernel::new(kernel.name, &*census.body(kernel, 0)?)));
-    Ok(Module {
-        totals,
-        kernels: kernels.collect::<Result<_>>()?,
-    })
+    Ok((totals, kernels.collect::<Result<_>>()?))
 }
 
 /// Counts the instructions in a piece of inline assembly.

@@ -275,3 +275,32 @@ fn failures_are_typed() {
         ));
     }
 }
+
+#[test]
+fn a_file_may_number_the_address_spaces_itself() {
+    let kernel = "__kernel void k(__global int* g, __local int* l, __constant int* c) {
+        __local int tile[64];
+        tile[get_local_id(0)] = g[0] + c[0];
+        l[get_local_id(0)] = 1;
+        barrier(CLK_LOCAL_MEM_FENCE);
+        g[1] = l[0] + tile[3];
+    }";
+    let read =
+        |source: &str| Module::from_source(source, Language::OpenCl, &Options::default()).unwrap();
+    let plain = read(kernel);
+    assert_eq!(
+        (plain.totals.global_accesses, plain.totals.local_accesses),
+        (3, 4)
+    );
+    for [global, local, constant] in [[1, 2, 3], [2, 1, 4], [256, 257, 258]] {
+        let macros = format!(
+            "#define SPACE(n) __attribute__((address_space(n)))
+            #define __global __attribute__ (( address_space( {global} ) ))
+            #define __local SPACE({local})
+            #define __constant const __attribute__((__address_space__({constant})))\n"
+        );
+        assert_eq!(read(&(macros + kernel)), plain);
+    }
+    let unnamed = read("kernel void k(__attribute__((address_space(1))) int* g) { g[0] = 1; }");
+    assert_eq!(unnamed.totals.global_accesses, 1);
+}

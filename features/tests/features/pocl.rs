@@ -9,22 +9,21 @@ use vcl_features::{AddressSpace, Argument, Language};
 
 use crate::signatures::{MIXED, signatures};
 
-pub fn pocl() -> Option<Device> {
-    let mut platforms = get_platforms().ok()?.into_iter();
-    let platform = platforms.find(|each| {
-        each.name()
-            .is_ok_and(|name| name == "Portable Computing Language")
-    })?;
-    Some(Device::new(
-        *platform.get_devices(CL_DEVICE_TYPE_ALL).ok()?.first()?,
-    ))
+pub fn pocl() -> Device {
+    let platforms = get_platforms().unwrap_or_default();
+    let platform = platforms
+        .into_iter()
+        .find(|each| {
+            each.name()
+                .is_ok_and(|name| name == "Portable Computing Language")
+        })
+        .expect("this test needs PoCL, which `scripts/install test` installs");
+    Device::new(platform.get_devices(CL_DEVICE_TYPE_ALL).unwrap()[0])
 }
 
 #[test]
 fn signatures_agree_with_pocl() {
-    let Some(device) = pocl() else {
-        return eprintln!("skipped: PoCL is not installed");
-    };
+    let device = pocl();
     let context = Context::from_device(&device).unwrap();
     let program =
         Program::create_and_build_from_source(&context, MIXED, "-cl-kernel-arg-info").unwrap();

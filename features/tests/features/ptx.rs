@@ -101,9 +101,7 @@ fn no_change_of_one_character_panics() {
 
 #[test]
 fn the_ptx_of_nvrtc_is_read() {
-    let Some(nvrtc) = crate::resources::nvrtc() else {
-        return;
-    };
+    let nvrtc = crate::resources::nvrtc();
     let source = r#"extern "C" __global__ void scale(float4* x, float a, int n) {
         #pragma unroll 1
         for (int i = threadIdx.x; i < n; i += 128) {

@@ -10,15 +10,13 @@ extern "C" __global__ void reverse(float* x) {
     x[threadIdx.x] = tile[255 - threadIdx.x];
 }"#;
 
-pub fn nvrtc() -> Option<Nvrtc> {
-    Nvrtc::load()
-        .inspect_err(|error| eprintln!("skipped: {error}"))
-        .ok()
+pub fn nvrtc() -> Nvrtc {
+    Nvrtc::load().unwrap_or_else(|error| panic!("{error}"))
 }
 
 #[test]
 fn threads_compile_at_once_and_each_gets_a_report() {
-    let Some(nvrtc) = nvrtc() else { return };
+    let nvrtc = nvrtc();
     std::thread::scope(|scope| {
         for _ in 0..3 {
             scope.spawn(|| {
@@ -38,7 +36,7 @@ fn threads_compile_at_once_and_each_gets_a_report() {
 
 #[test]
 fn failures_carry_the_compilers_words() {
-    let Some(nvrtc) = nvrtc() else { return };
+    let nvrtc = nvrtc();
     let message = |source, arch| nvrtc.compile(source, arch, &[]).unwrap_err().to_string();
     assert!(message("__global__ void k() { missing(); }", "sm_90").contains("missing"));
     assert!(message(TILE, "sm_1").contains("gpu-architecture"));
@@ -47,10 +45,15 @@ fn failures_carry_the_compilers_words() {
 
 #[test]
 fn a_folder_stands_for_the_library_in_it() {
-    let Some(nvrtc) = nvrtc() else { return };
-    if let Some(folder) = nvrtc.path().parent().filter(|folder| folder.is_dir()) {
-        assert!(Nvrtc::open(folder).unwrap().path().starts_with(folder));
-    }
+    let nvrtc = nvrtc();
+    let folder = tempfile::tempdir().unwrap();
+    let name = nvrtc.path().file_name().unwrap();
+    std::fs::write(folder.path().join(name), "not a library").unwrap();
+    let error = Nvrtc::open(folder.path()).unwrap_err().to_string();
+    assert!(
+        error.contains(name.to_str().unwrap()) && !error.contains("holds no"),
+        "{error}"
+    );
 }
 
 #[test]

@@ -106,4 +106,9 @@ impl HostBuffers {
     pub fn run(&mut self, program: &Program, launch: &Launch, settings: &Settings) -> Result<Run> {
         program.run(launch, &mut self.buffers, settings)
     }
+
+    /// The buffers that the launches' arguments refer to.
+    pub fn buffers(&mut self) -> &mut [Vec<u8>] {
+        &mut self.buffers
+    }
 }

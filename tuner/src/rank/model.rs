@@ -15,7 +15,11 @@ const MAGIC: &[u8] = b"vcl model\n";
 const SCHEMA: u32 = 2;
 
 /// Every version that a model's meaning depends on.
-const VERSIONS: [u32; 3] = [SCHEMA, vcl_features::SCHEMA_VERSION, vcl_generator::VERSION];
+const VERSIONS: [u32; 3] = [
+    SCHEMA,
+    vcl_features::COMPATIBLE_SCHEMA_VERSION,
+    vcl_generator::VERSION,
+];
 
 /// A ranking model for one kind of device.
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -68,7 +68,7 @@ fn csv_is_alone_on_standard_output_and_is_saved_without_overwriting() {
         "metric,kernel,count\ntransfer: host to device,twice,1\ntransfer: device to host,twice,1\n";
     let metrics = run.out.strip_suffix(transfers).unwrap();
     assert!(metrics.starts_with("metric,category,count\nkernel_name,Meta,twice\n"));
-    assert_eq!(metrics.lines().count(), 62);
+    assert_eq!(metrics.lines().count(), 77);
     let saved = ["twice_0", "twice_1", "memory_transfers_0"]
         .map(|name| folder.read(&format!("out/aiwc_{name}.csv")));
     assert_eq!(saved, ["earlier", metrics, transfers]);
@@ -92,7 +92,7 @@ fn json_holds_numbers_and_says_how_much_ran() {
     );
     assert_eq!(
         (metrics.as_object().unwrap().len(), &metrics["rereads"]),
-        (61, &json!(1.0))
+        (76, &json!(1.0))
     );
 }
 
@@ -203,4 +203,53 @@ fn bad_input_ends_with_a_message() {
             run.err
         );
     }
+}
+
+#[test]
+fn a_launch_that_is_too_long_is_refused_with_a_sample_that_fits() {
+    let folder = Folder::with(&[
+        (
+            "long.cl",
+            "kernel void k(global float* p) { float a = p[0]; for (int i = 0; i < 1000; i++) a = sin(a); p[0] = a; }",
+        ),
+        ("long.sim", "long.cl k 100000000 1 1 1 1 1 <size=8 fill=0>"),
+    ]);
+    let run = folder.run("characterize long.sim --total-budget 1e7");
+    assert!(
+        run.code == 1 && run.err.contains("as with --sample "),
+        "{}",
+        run.err
+    );
+    let sample = |flag: &str| {
+        folder.output(&format!(
+            "characterize long.sim --total-budget 1e7 --sample 3{flag}"
+        ))
+    };
+    assert!(sample("").contains("ran 3 of 100000000 work-groups, as a sample"));
+    assert!(sample(" --csv").contains("work_groups,Meta,100000000\nwork_groups_run,Meta,3\n"));
+}
+
+#[test]
+fn arguments_in_a_sim_file_may_share_a_buffer() {
+    let folder = Folder::with(&[(
+        "k.cl",
+        "kernel void k(global int* a, global int* b) { b[get_global_id(0)] = a[0] + get_work_dim(); }",
+    )]);
+    let run = |rest: &str| {
+        folder.write("k.sim", format!("k.cl k 1 1 1 1 1 1 {rest}"));
+        folder.run("characterize k.sim")
+    };
+    let shared = run("<dimensions=1 global_offset=1,0,0> <size=12 fill=5 dump> <same=0 offset=4>");
+    assert!(
+        shared.out.contains("a[1] = 5\n  a[2] = 6\n"),
+        "{}{}",
+        shared.out,
+        shared.err
+    );
+    assert!(
+        run("<same=1> <size=4 fill=0>")
+            .err
+            .contains("no earlier buffer")
+    );
+    assert!(run("<global_offset=1> <null> <null>").err.contains("X,Y,Z"));
 }

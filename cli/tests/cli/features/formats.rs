@@ -1,7 +1,7 @@
 //! Options and output formats.
 
 use serde_json::json;
-use vcl_features::{Language, Module, Nvrtc, Options};
+use vcl_features::{Language, Module, Options};
 
 use super::{COPY, COPY_IR, COPY_ROW, Folder, HEADER, copies};
 
@@ -117,9 +117,6 @@ fn the_manual_defines_every_column() {
 
 #[test]
 fn resources_come_from_nvrtc_for_cuda_sources() {
-    if let Err(error) = Nvrtc::load() {
-        return eprintln!("skipped: {error}");
-    }
     let source = "\u{feff}#include <stdint.h>\r\n#include \"size.h\"\r
         __global__ void __launch_bounds__(128) turn(uint32_t* x) {
             __shared__ uint32_t tile[SIZE];
@@ -158,7 +155,7 @@ fn signatures_are_a_list_of_kernels() {
     ]);
     let argument = |name, space| json!({"name": name, "type": "int*", "base_type": "int*", "address_space": space, "access": "none", "qualifiers": []});
     let expected = json!([{
-        "schema": 1, "file": "./k.cl", "name": "copy", "symbol": "copy", "attributes": "",
+        "schema": 2, "file": "./k.cl", "name": "copy", "symbol": "copy", "attributes": "",
         "reqd_work_group_size": null, "work_group_size_hint": null, "vec_type_hint": null,
         "max_work_group_size": null, "local_bytes": 0, "private_bytes": 16, "dimensions": 1,
         "args": [argument("x", "global"), argument("y", "local")],

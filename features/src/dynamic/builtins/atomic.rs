@@ -118,14 +118,12 @@ fn apply(call: &mut Call, element: Element, update: Update, operands: [u64; 2]) 
     };
     let guard = lock(machine.memory.space(address), address);
     let mut word = [0; 8];
-    // SAFETY: `access` vouches for that many bytes, which are at most 8.
-    unsafe { from.copy_to_nonoverlapping(word.as_mut_ptr(), bytes) };
+    from.load(&mut word);
     let old = u64::from_le_bytes(word);
     if let Some(new) = update(element, old, operands)
         && let Some((to, _)) = machine.locate(write)
     {
-        // SAFETY: `locate` vouches for that many bytes.
-        unsafe { to.copy_from_nonoverlapping(new.to_le_bytes().as_ptr(), bytes) };
+        to.store(new.to_le_bytes());
         drop(guard);
         machine.access(write);
     }
@@ -145,8 +143,7 @@ fn store(call: &mut Call, bits: u64) {
         .access(access(address, bytes, bytes, Direction::Write))
     {
         let _guard = lock(call.machine.memory.space(address), address);
-        // SAFETY: `access` vouches for that many bytes, which are at most 8.
-        unsafe { to.copy_from_nonoverlapping(bits.to_le_bytes().as_ptr(), bytes) };
+        to.store(bits.to_le_bytes());
     }
 }
 

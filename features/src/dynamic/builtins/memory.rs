@@ -152,8 +152,7 @@ fn fill(call: &mut Call) {
     if bytes > 0
         && let Some(to) = call.machine.access(access(to, bytes as usize, 1, Write))
     {
-        // SAFETY: `access` vouches for that many bytes.
-        unsafe { to.write_bytes(value as u8, bytes as usize) }
+        to.store(std::iter::repeat(value as u8));
     }
 }
 
@@ -161,8 +160,7 @@ fn fill(call: &mut Call) {
 fn move_bytes(machine: &mut Machine, to: u64, from: u64, bytes: usize) {
     let from = machine.locate(access(from, bytes, 1, Read));
     if let (Some((from, _)), Some((to, _))) = (from, machine.locate(access(to, bytes, 1, Write))) {
-        // SAFETY: `locate` vouches for both ranges, which may overlap.
-        unsafe { from.copy_to(to, bytes) }
+        from.copy_to(to);
     }
 }
 

@@ -10,7 +10,7 @@ mod vector;
 
 use std::ops::Range;
 
-use super::machine::{Machine, Slot};
+use super::machine::{Builtin, Machine, Slot};
 use super::number::Element;
 
 /// The instructions that each lane of a call takes from the budget.
@@ -38,45 +38,32 @@ fn body(function: impl Fn(&mut Call) + Send + Sync + 'static) -> Body {
     Box::new(function)
 }
 
-/// A built-in at one call's types.
-pub(super) struct Builtin {
-    signature: Signature,
-    body: Body,
-}
-
-impl Builtin {
-    /// Finds a function by OpenCL's name for it, or by CUDA's, C's or LLVM's.
-    pub fn resolve(name: &str, signature: Signature) -> Option<Self> {
-        let families = [
-            integer::resolve,
-            maths::resolve,
-            vector::resolve,
-            atomic::resolve,
-            printf::resolve,
-            memory::resolve,
-            cuda::resolve,
-        ];
-        let find = |name: &str| {
-            families
-                .iter()
-                .find_map(|resolve| resolve(name, &signature))
-        };
-        let body = find(name).or_else(|| find(cuda::opencl_name(name)?))?;
-        Some(Self { signature, body })
-    }
-
-    pub fn arity(&self) -> usize {
-        self.signature.params.len()
-    }
-
-    pub fn call(&self, machine: &mut Machine) {
-        let widest = self.signature.params.first().map_or(1, |first| first.lanes);
-        machine.charge(LANE_COST * widest.max(self.signature.result.lanes) as u64);
-        (self.body)(&mut Call {
+/// Finds a function at one call's types, by OpenCL's name for it, or by CUDA's, C's or LLVM's.
+pub(super) fn resolve(name: &str, signature: Signature) -> Option<Builtin> {
+    let families = [
+        integer::resolve,
+        maths::resolve,
+        vector::resolve,
+        atomic::resolve,
+        printf::resolve,
+        memory::resolve,
+        cuda::resolve,
+    ];
+    let find = |name: &str| {
+        families
+            .iter()
+            .find_map(|resolve| resolve(name, &signature))
+    };
+    let body = find(name).or_else(|| find(cuda::opencl_name(name)?))?;
+    let widest = signature.params.first().map_or(1, |first| first.lanes);
+    let cost = LANE_COST * widest.max(signature.result.lanes) as u64;
+    Some(Box::new(move |machine| {
+        machine.charge(cost);
+        body(&mut Call {
             machine,
-            signature: &self.signature,
+            signature: &signature,
         });
-    }
+    }))
 }
 
 /// A call in progress. A scalar argument answers for every lane.

@@ -71,10 +71,11 @@ fn print(call: &mut Call, mut source: Source) {
 /// A C string. Reading it is checked, but counts as no access.
 fn string(machine: &mut Machine, start: u64) -> Vec<u8> {
     let bytes = (0..).map_while(|offset| {
-        let (byte, _) =
+        let (place, _) =
             machine.locate(access(start.wrapping_add(offset), 1, 1, Direction::Read))?;
-        // SAFETY: `locate` vouches for one byte.
-        Some(unsafe { *byte }).filter(|byte| *byte != 0)
+        let mut byte = [0];
+        place.load(&mut byte);
+        Some(byte[0]).filter(|byte| *byte != 0)
     });
     bytes.collect()
 }

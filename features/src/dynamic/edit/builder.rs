@@ -168,6 +168,16 @@ impl<'m> Builder<'m> {
         unaligned(build!(self.LLVMBuildStore(value.raw(), pointer.raw())));
     }
 
+    pub fn volatile_load(&self, ty: Type<'m>, pointer: Value<'m>) -> Value<'m> {
+        volatile(self.load(ty, pointer))
+    }
+
+    pub fn volatile_store(&self, value: Value<'m>, pointer: Value<'m>) {
+        volatile(unaligned(build!(
+            self.LLVMBuildStore(value.raw(), pointer.raw())
+        )));
+    }
+
     /// Calls a function or a pointer, taking its type from the arguments.
     pub fn call(&self, result: Type<'m>, callee: Value<'m>, arguments: &[Value<'m>]) -> Value<'m> {
         let types: Vec<_> = arguments.iter().map(|argument| argument.ty()).collect();
@@ -219,5 +229,11 @@ impl<'m> Builder<'m> {
 fn unaligned(access: Value) -> Value {
     // SAFETY: the value is a load or a store.
     unsafe { core::LLVMSetAlignment(access.raw(), 1) };
+    access
+}
+
+fn volatile(access: Value) -> Value {
+    // SAFETY: the value is a load or a store that has just been built.
+    unsafe { core::LLVMSetVolatile(access.raw(), 1) };
     access
 }

@@ -6,11 +6,12 @@ use inkwell::llvm_sys::{LLVMAtomicRMWBinOp, LLVMTypeKind};
 
 use super::count::MARKER;
 use super::hook;
-use crate::dynamic::builtins::{Builtin, Shape, Signature};
+use super::hooks::Hook;
+use super::steps::Steps;
+use crate::dynamic::builtins::{self, Shape, Signature};
 use crate::dynamic::edit::Builder;
 use crate::dynamic::lower::{Item, WAIT, is_query};
-use crate::dynamic::machine::hooks::Hook;
-use crate::dynamic::machine::{Registers, Slot};
+use crate::dynamic::machine::{Builtin, Registers, Slot};
 use crate::dynamic::number::{Class, Element};
 use crate::ir::{Opcode, Type, Value};
 use crate::mangling::{Param, Scalar, Symbol};
@@ -28,11 +29,14 @@ pub fn is_native(name: &str) -> bool {
     family.is_some_and(|family| NATIVE.split(' ').any(|native| native == family))
 }
 
-/// Returns the built-ins in the order of the numbers that the code now calls them by.
-pub fn bind(item: &Item) -> Result<Vec<Builtin>> {
+/// Returns the built-ins in the order of the numbers that the code now calls them by, and the most
+/// arguments that any takes.
+pub fn bind<'m>(item: &Item<'m>, steps: &mut Steps<'m>) -> Result<(Vec<Builtin>, usize)> {
     let mut binder = Binder {
         item,
+        steps,
         builtins: Vec::new(),
+        most_arguments: 0,
     };
     for instruction in item.instructions() {
         if let Some(callee) = instruction.callee().filter(|callee| callee.is_function()) {
@@ -44,12 +48,14 @@ pub fn bind(item: &Item) -> Result<Vec<Builtin>> {
             binder.atomic(instruction)?;
         }
     }
-    Ok(binder.builtins)
+    Ok((binder.builtins, binder.most_arguments))
 }
 
 struct Binder<'a, 'm> {
     item: &'a Item<'m>,
+    steps: &'a mut Steps<'m>,
     builtins: Vec<Builtin>,
+    most_arguments: usize,
 }
 
 impl<'m> Binder<'_, 'm> {
@@ -104,9 +110,10 @@ impl<'m> Binder<'_, 'm> {
         arguments: &[Value<'m>],
     ) -> Result<Option<Value<'m>>> {
         let builtin = signature(symbol, result, arguments)
-            .and_then(|signature| Builtin::resolve(&symbol.name, signature));
+            .and_then(|signature| builtins::resolve(&symbol.name, signature));
         self.builtins
             .push(builtin.ok_or_else(|| unknown(&symbol.name))?);
+        self.most_arguments = self.most_arguments.max(arguments.len());
         let slots = b.load(
             b.pointer(),
             b.field(self.item.group, offset_of!(Registers, slots)),
@@ -120,7 +127,7 @@ impl<'m> Binder<'_, 'm> {
             b,
             self.item,
             Hook::Builtin,
-            &[b.word(self.builtins.len() as u64 - 1)],
+            &[b.word(self.builtins.len() as u64 - 1), self.steps.key(b)],
         );
         Ok((result != b.void())
             .then(|| b.cast(Opcode::LLVMTrunc, b.load(in_memory(result), slots), result)))

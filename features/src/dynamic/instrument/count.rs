@@ -1,16 +1,17 @@
 //! Counts instructions and branches as they stand before inlining.
 //!
-//! Opaque markers go in first, ride through the inliner, and only then become loads and stores.
+//! Opaque calls mark the places first. They survive inlining, and only then become loads and stores.
 
 use std::mem::offset_of;
 
 use inkwell::module::Module;
 
 use super::hook;
+use super::hooks::Hook;
+use super::steps::Steps;
 use crate::dynamic::edit::{Builder, Editor};
 use crate::dynamic::lower::{Item, Wait, builtin_name};
 use crate::dynamic::machine::Registers;
-use crate::dynamic::machine::hooks::Hook;
 use crate::dynamic::metrics::Segment;
 use crate::ir::{self, Block, Opcode, Value};
 
@@ -89,7 +90,7 @@ impl Counters {
         }
     }
 
-    pub fn expand(&self, item: &Item) {
+    pub fn expand<'m>(&self, item: &Item<'m>, steps: &mut Steps<'m>) {
         for call in item.instructions() {
             let b = item.editor.before(call);
             match builtin_name(call).as_deref() {
@@ -103,7 +104,11 @@ impl Counters {
                         &b,
                         item,
                         Hook::Branch,
-                        &[call.input(0), b.resize(call.input(1), b.int(64))],
+                        &[
+                            call.input(0),
+                            b.resize(call.input(1), b.int(64)),
+                            steps.key(&b),
+                        ],
                     )
                 }
                 _ => continue,

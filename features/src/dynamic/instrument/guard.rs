@@ -6,10 +6,12 @@ use std::mem::offset_of;
 use inkwell::llvm_sys::LLVMTypeKind;
 
 use super::hook;
+use super::hooks::Hook;
+use super::lanes::is_part_of_store;
+use super::steps::Steps;
 use crate::dynamic::edit::Builder;
 use crate::dynamic::lower::{Item, builtin_name};
 use crate::dynamic::machine::Registers;
-use crate::dynamic::machine::hooks::Hook;
 use crate::ir::{Opcode, Predicate, Value};
 use crate::{Error, Result};
 
@@ -17,9 +19,11 @@ use crate::{Error, Result};
 const MAX_ACCESS_BYTES: u64 = 1 << 16;
 
 /// Guards loads, stores, divisions and dead ends. Returns the size of the largest access.
-pub fn instructions(item: &Item) -> Result<usize> {
+pub fn instructions<'m>(item: &Item<'m>, steps: &mut Steps<'m>) -> Result<usize> {
     use Opcode::*;
     let mut widest = 0;
+    let mut loads_for_stores: HashSet<_> = item.function.instructions().collect();
+    loads_for_stores.retain(|each| each.opcode() == Some(LLVMLoad) && is_part_of_store(*each));
     for instruction in item.instructions() {
         if instruction.ty().kind() == LLVMTypeKind::LLVMTargetExtTypeKind {
             let what = builtin_name(instruction).unwrap_or_else(|| instruction.ty().to_string());
@@ -30,12 +34,24 @@ pub fn instructions(item: &Item) -> Result<usize> {
         instruction.clear_fast_math();
         let b = item.editor.before(instruction);
         match instruction.opcode() {
-            Some(LLVMLoad | LLVMStore) => widest = widest.max(access(&b, item, instruction)),
+            Some(opcode @ (LLVMLoad | LLVMStore)) => {
+                let step = (opcode == LLVMStore || !loads_for_stores.contains(&instruction))
+                    .then(|| steps.key(&b));
+                widest = widest.max(access(&b, item, instruction, step));
+            }
             Some(opcode @ (LLVMUDiv | LLVMURem | LLVMSDiv | LLVMSRem)) => {
                 divide(&b, opcode, instruction)
             }
-            // A jump table must not see one value when it checks and another when it jumps.
-            Some(LLVMSwitch) => instruction.set_operand(0, b.freeze(instruction.input(0))),
+            Some(LLVMSwitch) => {
+                // A jump table must not see one value when it checks and another when it jumps.
+                instruction.set_operand(0, b.freeze(instruction.input(0)));
+                hook(
+                    &b,
+                    item,
+                    Hook::Switch,
+                    &[switch_target(&b, instruction), steps.key(&b)],
+                );
+            }
             Some(LLVMUnreachable) => {
                 hook(&b, item, Hook::Trap, &[]);
                 b.jump(item.finish);
@@ -52,21 +68,48 @@ pub fn instructions(item: &Item) -> Result<usize> {
     Ok(widest as usize)
 }
 
-/// Rebuilds a load or store on the host address that the machine gives, and returns its size.
-fn access<'m>(b: &Builder<'m>, item: &Item<'m>, instruction: Value<'m>) -> u64 {
+/// A number for the block that a `switch` jumps to. Cases that share a block share the number.
+fn switch_target<'m>(b: &Builder<'m>, switch: Value<'m>) -> Value<'m> {
+    // The operands are the value and the default block, and then each case's value and block.
+    let operands: Vec<_> = switch.operands().collect();
+    operands[2..]
+        .chunks_exact(2)
+        .fold(b.word(1), |other, case| {
+            let number = operands
+                .iter()
+                .position(|each| *each == case[1])
+                .unwrap_or(1);
+            b.select(b.equal(operands[0], case[0]), b.word(number as u64), other)
+        })
+}
+
+/// Rebuilds a load or store on the host address that the machine gives, and returns its size. A load
+/// has no `step` if it is part of a store. Both are volatile, so that a race between groups is not
+/// undefined behaviour.
+fn access<'m>(
+    b: &Builder<'m>,
+    item: &Item<'m>,
+    instruction: Value<'m>,
+    step: Option<Value<'m>>,
+) -> u64 {
     let stored = (instruction.opcode() == Some(Opcode::LLVMStore)).then(|| instruction.input(0));
     let pointer = instruction.input(stored.is_some().into());
     let bytes = b.layout.access_bytes(stored.unwrap_or(instruction).ty());
     let address = b.cast(Opcode::LLVMPtrToInt, pointer, b.int(64));
-    let arguments = [address, b.word(bytes), b.word(instruction.alignment())];
+    let mut arguments = vec![address, b.word(bytes), b.word(instruction.alignment())];
+    arguments.extend(step);
+    let which = match (stored, step) {
+        (Some(_), _) => Hook::Store,
+        (None, Some(_)) => Hook::Load,
+        (None, None) => Hook::LoadForStore,
+    };
+    let host_address = hook(b, item, which, &arguments);
     match stored {
         Some(value) => {
-            b.store(value, hook(b, item, Hook::Store, &arguments));
+            b.volatile_store(value, host_address);
             instruction.erase();
         }
-        None => {
-            instruction.replace(b.load(instruction.ty(), hook(b, item, Hook::Load, &arguments)))
-        }
+        None => instruction.replace(b.volatile_load(instruction.ty(), host_address)),
     }
     bytes
 }

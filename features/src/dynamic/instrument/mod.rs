@@ -3,15 +3,19 @@
 mod calls;
 mod count;
 mod guard;
+mod hooks;
+mod lanes;
+mod steps;
 
 use inkwell::llvm_sys::LLVMLinkage;
 use inkwell::module::Module;
 
+use self::hooks::Hook;
+use self::steps::Steps;
 use super::edit::Builder;
-use super::lower::{self, Frame, Item, LOCAL_SPACE, Local, NEXT_REGION};
-use super::machine::Needs;
-use super::machine::hooks::Hook;
-use super::machine::memory::{Home, MAX_REGIONS, Region, Space, address_of};
+use super::lower::{self, Frame, GlobalOffset, Item, LOCAL_SPACE, Local, NEXT_REGION};
+use super::machine::Requirements;
+use super::machine::memory::{Location, MAX_REGIONS, Region, Space, address_of};
 use super::metrics::Segment;
 use crate::ir::{self, Opcode, Type, Value};
 use crate::mangling::Symbol;
@@ -20,16 +24,19 @@ use crate::{Error, Result};
 /// `void (ptr arguments, ptr machine, ptr frames)`: runs one group. The arguments lie end to end.
 pub(super) const ENTRY: &str = "vcl.entry";
 
+/// The most bytes in a program's own variables.
+const MAX_VARIABLE_BYTES: u64 = 256 << 20;
+
 /// The address spaces of constant memory on SPIR and on NVPTX.
 const CONSTANT_SPACES: [u32; 2] = [2, 4];
 
 /// What is needed to run an instrumented module, and to read its counters.
 pub(super) struct Instrumented {
-    pub needs: Needs,
+    pub requirements: Requirements,
     pub segments: Vec<Segment>,
     /// The regions whose addresses are in the code.
     pub regions: Vec<Region>,
-    /// The regions that have no home yet, each with the symbol of its initial bytes.
+    /// The regions that have no memory yet, each with the symbol of its initial bytes.
     pub variables: Vec<(usize, String)>,
     pub locals: Vec<Local>,
 }
@@ -39,15 +46,21 @@ pub(super) fn instrument<'m>(module: &'m Module, kernel: Value<'m>) -> Result<In
     let counters = count::mark(module);
     let item = Item::new(module, kernel)?;
     let mut frame = Frame::default();
-    let mut regions = vec![Region::new(String::new(), Space::Private, Home::Host(0), 0)];
+    let mut regions = vec![Region::new(
+        String::new(),
+        Space::Private,
+        Location::Host(0),
+        0,
+    )];
     place_private_variables(&item, &mut frame, &mut regions)?;
     let variables = place_global_variables(&item, &mut regions)?;
-    super::bind::check_variables(&regions)?;
-    let widest_access = guard::instructions(&item)?;
-    let builtins = calls::bind(&item)?;
-    counters.expand(&item);
+    check_variables(&regions)?;
+    let mut steps = Steps::new(&item);
+    let widest_access = guard::instructions(&item, &mut steps)?;
+    let (builtins, most_arguments) = calls::bind(&item, &mut steps)?;
+    counters.expand(&item, &mut steps);
     guard::loops(&item);
-    let lowered = item.lower(frame)?;
+    let lowered = item.lower(frame, GlobalOffset::FromGeometry)?;
     connect(&item, lowered.function);
     if let Some(function) = ir::functions(module).find(|each| is_foreign(*each)) {
         return Err(Error::Invalid(format!(
@@ -57,10 +70,11 @@ pub(super) fn instrument<'m>(module: &'m Module, kernel: Value<'m>) -> Result<In
     }
     lower::verify(module)?;
     Ok(Instrumented {
-        needs: Needs {
+        requirements: Requirements {
             segments: counters.segments.len(),
             branch_sites: counters.branch_sites,
             builtins,
+            most_arguments,
             waits: lowered.waits,
             widest_access,
             frame_bytes: lowered.frame_bytes,
@@ -70,6 +84,21 @@ pub(super) fn instrument<'m>(module: &'m Module, kernel: Value<'m>) -> Result<In
         variables,
         locals: lowered.locals,
     })
+}
+
+/// Refuses variables that the JIT should not be asked to lay out.
+fn check_variables(regions: &[Region]) -> Result<()> {
+    if regions
+        .iter()
+        .fold(0, |sum: u64, region| sum.saturating_add(region.bytes))
+        > MAX_VARIABLE_BYTES
+    {
+        return Err(Error::Invalid(format!(
+            "its variables take more than {} MiB",
+            MAX_VARIABLE_BYTES >> 20
+        )));
+    }
+    Ok(())
 }
 
 /// Whether the JIT would look for this function in the host's libraries.
@@ -114,7 +143,7 @@ fn place_private_variables(
             let region = Region::new(
                 describe("private", &variable.name()),
                 Space::Private,
-                Home::Frame(offset),
+                Location::Frame(offset),
                 bytes,
             );
             variable.replace(
@@ -153,7 +182,7 @@ fn place_global_variables(item: &Item, regions: &mut Vec<Region>) -> Result<Vec<
         let region = Region::new(
             describe(kind, &variable.name()),
             space,
-            Home::Host(0),
+            Location::Host(0),
             bytes,
         );
         variable.redirect(
@@ -203,7 +232,7 @@ fn connect<'m>(item: &Item<'m>, workgroup: Value<'m>) {
 
 /// Calls a hook with `i64` arguments.
 fn hook<'m>(b: &Builder<'m>, item: &Item<'m>, hook: Hook, arguments: &[Value<'m>]) -> Value<'m> {
-    let result: Type = if matches!(hook, Hook::Load | Hook::Store) {
+    let result: Type = if matches!(hook, Hook::Load | Hook::Store | Hook::LoadForStore) {
         b.pointer()
     } else {
         b.int(64)

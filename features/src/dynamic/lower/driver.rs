@@ -1,7 +1,6 @@
 //! The work-group function, which runs each region in a loop over the work-items.
 
-use super::inline::OWN_PARAMETERS;
-use super::{FINISHED, Item, Wait, queries};
+use super::{FINISHED, Item, OWN_PARAMETERS, Wait, queries};
 use crate::dynamic::edit::{Builder, Editor};
 use crate::ir::{Predicate, Value};
 

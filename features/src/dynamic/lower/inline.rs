@@ -5,38 +5,15 @@ use std::collections::HashMap;
 use inkwell::llvm_sys::{LLVMLinkage, LLVMTypeKind};
 use inkwell::module::Module;
 
-use super::{locals, regions};
+use super::{Item, OWN_PARAMETERS, locals, regions, unsupported};
 use crate::dynamic::edit::Editor;
-use crate::ir::{self, Block, Opcode, Value};
+use crate::ir::{self, Opcode, Value};
 use crate::kernel::check_call_depth;
 use crate::mangling::Symbol;
 use crate::{Error, Result};
 
 /// The most instructions in a kernel once everything is inlined.
 const MAX_INSTRUCTIONS: usize = 500_000;
-
-/// The function that runs one region of one work-item.
-pub struct Item<'m> {
-    pub editor: Editor<'m>,
-    /// The kernel's name in the source.
-    pub name: String,
-    pub function: Value<'m>,
-    /// Dominates every region, so that what is computed here never needs saving.
-    pub entry: Block<'m>,
-    /// Where a work-item returns.
-    pub finish: Block<'m>,
-    /// Each local variable, with the parameter that is to replace it.
-    pub(super) locals: Vec<(Value<'m>, Value<'m>)>,
-    pub group: Value<'m>,
-    pub frame: Value<'m>,
-    pub local_id: [Value<'m>; 3],
-    /// The work-item's number in its group, x fastest.
-    pub index: Value<'m>,
-    pub(super) region: Value<'m>,
-}
-
-/// The parameters that follow the kernel's own and its local buffers.
-pub(super) const OWN_PARAMETERS: [&str; 7] = ["group", "frame", "x", "y", "z", "item", "region"];
 
 impl<'m> Item<'m> {
     /// Consumes a kernel that has been through [`isolate`].
@@ -200,8 +177,4 @@ fn check(instruction: Value) -> Result<()> {
         _ => return Ok(()),
     };
     Err(unsupported(problem))
-}
-
-pub(super) fn unsupported(what: &str) -> Error {
-    Error::Invalid(format!("{what} is not supported"))
 }

@@ -4,8 +4,7 @@ use std::collections::HashMap;
 
 use inkwell::llvm_sys::LLVMValueKind;
 
-use super::Item;
-use super::inline::unsupported;
+use super::{Item, unsupported};
 use crate::Result;
 use crate::dynamic::edit::{Builder, Editor};
 use crate::ir::Value;

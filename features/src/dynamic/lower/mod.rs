@@ -15,17 +15,40 @@ mod regions;
 use inkwell::module::Module;
 
 pub(super) use self::driver::NEXT_REGION;
-pub(super) use self::inline::{Item, isolate};
+pub(super) use self::inline::isolate;
 pub(super) use self::locals::{LOCAL_SPACE, Local, local_variables};
-pub(super) use self::queries::{Geometry, is_query};
+pub(super) use self::queries::{Geometry, GlobalOffset, is_query};
 pub(super) use self::regions::{ANSWER, Frame, POST, WAIT, Wait};
 use super::edit::Editor;
-use crate::ir::{self, Value};
+use crate::ir::{self, Block, Value};
 use crate::mangling::Symbol;
 use crate::{Error, Result};
 
 /// The next region of a work-item that has returned. Region 0 starts the kernel, and never recurs.
 pub(super) const FINISHED: u64 = 0;
+
+/// The function that runs one region of one work-item.
+pub struct Item<'m> {
+    pub editor: Editor<'m>,
+    /// The kernel's name in the source.
+    pub name: String,
+    pub function: Value<'m>,
+    /// Dominates every region, so that what is computed here never needs saving.
+    pub entry: Block<'m>,
+    /// Where a work-item returns.
+    pub finish: Block<'m>,
+    /// Each local variable, with the parameter that is to replace it.
+    locals: Vec<(Value<'m>, Value<'m>)>,
+    pub group: Value<'m>,
+    pub frame: Value<'m>,
+    pub local_id: [Value<'m>; 3],
+    /// The work-item's number in its group, x fastest.
+    pub index: Value<'m>,
+    region: Value<'m>,
+}
+
+/// The parameters that follow the kernel's own and its local buffers.
+const OWN_PARAMETERS: [&str; 7] = ["group", "frame", "x", "y", "z", "item", "region"];
 
 /// A lowered kernel.
 pub(super) struct Lowered<'m> {
@@ -39,8 +62,8 @@ pub(super) struct Lowered<'m> {
 
 impl<'m> Item<'m> {
     /// Everything after inlining. `frame` holds what the caller has reserved already.
-    pub fn lower(&self, mut frame: Frame) -> Result<Lowered<'m>> {
-        queries::answer(self);
+    pub fn lower(&self, mut frame: Frame, offset: GlobalOffset) -> Result<Lowered<'m>> {
+        queries::answer(self, offset);
         let locals = locals::pass_as_parameters(self)?;
         let waits = regions::split(self, &mut frame)?;
         let frame_bytes = frame.bytes();
@@ -58,7 +81,7 @@ pub(super) fn print<'m>(module: &'m Module, kernel: Value<'m>) -> Result<String>
     let editor = Editor::new(module);
     isolate(module, kernel)?;
     let item = Item::new(module, kernel)?;
-    let lowered = item.lower(Frame::default())?;
+    let lowered = item.lower(Frame::default(), GlobalOffset::Zero)?;
     driver::assume_uniform_barriers(editor, &lowered.waits);
     editor.always_inline(item.function);
     verify(module)?;
@@ -97,4 +120,8 @@ pub(super) fn builtin_name(instruction: Value) -> Option<String> {
         .callee()
         .filter(|callee| callee.is_function() && !callee.has_body())?;
     Some(Symbol::parse(&callee.name()).name)
+}
+
+fn unsupported(what: &str) -> Error {
+    Error::Invalid(format!("{what} is not supported"))
 }

@@ -8,23 +8,22 @@ use crate::ir::{Opcode, Predicate, Value};
 
 /// What a work-group function is told of its launch. The fourth element of each array answers for
 /// any dimension past the third.
+#[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Geometry {
     pub group_size: [u64; 4],
     pub groups: [u64; 4],
     pub group_id: [u64; 4],
     pub dimensions: u64,
+    pub global_offset: [u64; 4],
 }
 
-impl Geometry {
-    pub fn new([x, y, z]: [u64; 3], groups: [u64; 3]) -> Self {
-        Self {
-            group_size: [x, y, z, 1],
-            groups: [groups[0], groups[1], groups[2], 1],
-            group_id: [0; 4],
-            dimensions: 3,
-        }
-    }
+/// Where the global offset comes from.
+#[derive(Clone, Copy)]
+pub enum GlobalOffset {
+    /// There is none, and the caller's [`Geometry`] may end before that field.
+    Zero,
+    FromGeometry,
 }
 
 #[derive(Clone, Copy)]
@@ -32,6 +31,9 @@ enum Query {
     LocalId,
     GlobalId,
     GlobalSize,
+    GlobalOffset,
+    /// The global id without the global offset.
+    GridIndex,
     /// One of the arrays of [`Geometry`], by its offset.
     Field(usize),
     Dimensions,
@@ -60,7 +62,7 @@ fn query(name: &str) -> Option<(Query, u64)> {
         "get_num_groups" | "nctaid" => GROUPS,
         "get_global_id" => Query::GlobalId,
         "get_global_size" => Query::GlobalSize,
-        "get_global_offset" => Query::Constant(0),
+        "get_global_offset" => Query::GlobalOffset,
         "get_work_dim" => Query::Dimensions,
         "get_local_linear_id" => Query::LocalLinearId,
         "get_global_linear_id" => Query::GlobalLinearId,
@@ -80,7 +82,7 @@ pub fn is_query(call: Value) -> bool {
         && call.arguments().all(is_integer)
 }
 
-pub(super) fn answer(item: &Item) {
+pub(super) fn answer(item: &Item, offset: GlobalOffset) {
     for call in item
         .instructions()
         .into_iter()
@@ -103,21 +105,32 @@ pub(super) fn answer(item: &Item) {
                 b.word(3),
             )
         });
-        call.replace(b.resize(evaluate(item, &b, query, dimension), call.ty()));
+        call.replace(b.resize(evaluate(item, &b, offset, query, dimension), call.ty()));
     }
 }
 
 /// `dimension` is an `i64` from 0 to 3.
-fn evaluate<'m>(item: &Item<'m>, b: &Builder<'m>, query: Query, dimension: Value<'m>) -> Value<'m> {
-    let get = |query| evaluate(item, b, query, dimension);
-    let along = |query, dimension| evaluate(item, b, query, b.word(dimension));
+fn evaluate<'m>(
+    item: &Item<'m>,
+    b: &Builder<'m>,
+    offset: GlobalOffset,
+    query: Query,
+    dimension: Value<'m>,
+) -> Value<'m> {
+    let get = |query| evaluate(item, b, offset, query, dimension);
+    let along = |query, dimension| evaluate(item, b, offset, query, b.word(dimension));
     match query {
         Query::LocalId => (0..)
             .zip(item.local_id)
             .fold(b.word(0), |other, (axis, id)| {
                 b.select(b.equal(dimension, b.word(axis)), id, other)
             }),
-        Query::GlobalId => b.add(b.mul(get(GROUP_ID), get(GROUP_SIZE)), get(Query::LocalId)),
+        Query::GlobalOffset => match offset {
+            GlobalOffset::Zero => b.word(0),
+            GlobalOffset::FromGeometry => get(Query::Field(offset_of!(Geometry, global_offset))),
+        },
+        Query::GlobalId => b.add(get(Query::GridIndex), get(Query::GlobalOffset)),
+        Query::GridIndex => b.add(b.mul(get(GROUP_ID), get(GROUP_SIZE)), get(Query::LocalId)),
         Query::GlobalSize => b.mul(get(GROUPS), get(GROUP_SIZE)),
         Query::Field(offset) => {
             let offset = b.add(b.word(offset as u64), b.mul(dimension, b.word(8)));
@@ -131,10 +144,10 @@ fn evaluate<'m>(item: &Item<'m>, b: &Builder<'m>, query: Query, dimension: Value
         Query::GlobalLinearId => {
             [1, 0]
                 .into_iter()
-                .fold(along(Query::GlobalId, 2), |outer, axis| {
+                .fold(along(Query::GridIndex, 2), |outer, axis| {
                     b.add(
                         b.mul(outer, along(Query::GlobalSize, axis)),
-                        along(Query::GlobalId, axis),
+                        along(Query::GridIndex, axis),
                     )
                 })
         }

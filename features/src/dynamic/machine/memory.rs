@@ -3,11 +3,12 @@
 //! A kernel never holds a host address. Its pointers carry a region's number above an offset, in
 //! every address space, so each access can be checked and a generic pointer needs no tracing.
 
+use super::bytes::CheckedBytes;
 use crate::dynamic::trace::Direction;
 
 const OFFSET_BITS: u32 = 48;
 
-/// One bit of each address is left for the trace.
+/// The top bit of an address stays clear, so that a trace can pack a direction beside it.
 pub const MAX_REGIONS: usize = 1 << (63 - OFFSET_BITS);
 
 /// The address of the first byte of a region. Region 0 is empty, and null points to it.
@@ -26,7 +27,7 @@ pub enum Space {
 
 /// Where a region's bytes are kept.
 #[derive(Clone, Copy)]
-pub enum Home {
+pub enum Location {
     /// In one place for the whole launch, at this host address.
     Host(usize),
     /// At this offset in the group's local memory.
@@ -41,19 +42,19 @@ pub struct Region {
     /// What messages call it.
     pub name: String,
     pub space: Space,
-    pub home: Home,
+    pub location: Location,
     pub bytes: u64,
     /// Whether it may be read, and written.
     pub allows: [bool; 2],
 }
 
 impl Region {
-    pub fn new(name: String, space: Space, home: Home, bytes: u64) -> Self {
+    pub fn new(name: String, space: Space, location: Location, bytes: u64) -> Self {
         let allows = [true, space != Space::Constant];
         Self {
             name,
             space,
-            home,
+            location,
             bytes,
             allows,
         }
@@ -102,24 +103,28 @@ impl<'a> Memory<'a> {
         Some(region.space)
     }
 
-    /// The host's pointer to the bytes of a valid access.
+    /// The bytes of a valid access. They may be used until the running group ends.
     #[inline(always)]
-    pub fn translate(&mut self, access: Access) -> Option<(*mut u8, Space)> {
+    pub fn translate(&mut self, access: Access) -> Option<(CheckedBytes, Space)> {
         let region = self.regions.get((access.address >> OFFSET_BITS) as usize)?;
         let offset = access.address & (address_of(1) - 1);
         let valid = offset.saturating_add(access.bytes) <= region.bytes
             && offset & (access.alignment - 1) == 0
             && region.allows[access.direction as usize];
-        let start = match region.home {
-            Home::Host(address) => std::ptr::with_exposed_provenance_mut(address),
-            Home::Group(at) => self.local.as_mut_ptr().wrapping_add(at),
-            Home::Frame(at) => self
+        let start = match region.location {
+            Location::Host(address) => std::ptr::with_exposed_provenance_mut(address),
+            Location::Group(at) => self.local.as_mut_ptr().wrapping_add(at),
+            Location::Frame(at) => self
                 .frames
                 .as_mut_ptr()
                 .cast::<u8>()
                 .wrapping_add(self.frame + at),
         };
-        valid.then_some((start.wrapping_add(offset as usize), region.space))
+        let start = start.wrapping_add(offset as usize);
+        valid.then_some(())?;
+        // SAFETY: a valid range lies within its region, which the launch keeps borrowed.
+        let bytes = unsafe { CheckedBytes::new(start, access.bytes as usize) };
+        Some((bytes, region.space))
     }
 
     /// Why `translate` refused an access.

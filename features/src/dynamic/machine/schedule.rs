@@ -1,4 +1,4 @@
-//! Choosing a group's next region, and the accounts kept as work-items stop and resume.
+//! Choosing a group's next region, and counting instructions as work-items stop and resume.
 
 use super::{Machine, warp};
 use crate::dynamic::lower::{FINISHED, Wait};
@@ -10,10 +10,11 @@ const PARKED: u64 = 1 << 31;
 const PASS_COST: u64 = 16;
 
 impl Machine<'_> {
-    pub(super) fn resume(&mut self, item: usize) {
+    pub fn resume(&mut self, item: usize) {
         self.suspend();
         self.item = item;
-        self.memory.frame = item * self.plan.needs.frame_bytes;
+        self.totals.warps.start_lane(item);
+        self.memory.frame = item * self.shared.requirements.frame_bytes;
         self.resumed_at = Some(self.registers.clock);
     }
 
@@ -31,22 +32,23 @@ impl Machine<'_> {
 
     /// The word that opens a work-item's frame.
     fn region_word(&mut self, item: usize) -> &mut u64 {
-        &mut self.memory.frames[item * self.plan.needs.frame_bytes / 8]
+        &mut self.memory.frames[item * self.shared.requirements.frame_bytes / 8]
     }
 
     fn region(&self, item: usize) -> u64 {
-        self.memory.frames[item * self.plan.needs.frame_bytes / 8] & !PARKED
+        self.memory.frames[item * self.shared.requirements.frame_bytes / 8] & !PARKED
     }
 
     /// What a work-item waits for, unless it has returned.
     fn wait(&self, item: usize) -> Option<Wait> {
         let region = self.region(item);
-        (region != FINISHED).then(|| self.plan.needs.waits[region as usize - 1])
+        (region != FINISHED).then(|| self.shared.requirements.waits[region as usize - 1])
     }
 
     /// Called after each pass over the work-items.
-    pub(super) fn next_region(&mut self) -> u64 {
+    pub fn next_region(&mut self) -> u64 {
         self.suspend();
+        self.totals.warps.finish_warp();
         self.charge(PASS_COST);
         if self.fault.is_some() {
             return FINISHED;

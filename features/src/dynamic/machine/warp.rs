@@ -1,7 +1,6 @@
 //! CUDA's shuffles and votes. A lane posts a request and waits; the answer is there when it resumes.
 
-/// The lanes in a warp.
-pub const SIZE: usize = 32;
+pub(in crate::dynamic) use crate::dynamic::trace::WARP_SIZE as SIZE;
 
 /// Which lane a shuffle reads.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -62,7 +61,7 @@ pub fn mask(bits: impl Iterator<Item = bool>) -> u32 {
 /// Answers each lane of one warp whose partners are all waiting or, outside `live`, have returned.
 pub fn exchange(lanes: &mut [Lane], live: u32) {
     let waiting = mask(lanes.iter().map(Lane::is_waiting));
-    let ayes = mask(lanes.iter().map(|lane| lane.value != 0));
+    let yes_votes = mask(lanes.iter().map(|lane| lane.value != 0));
     let mut ready = mask(lanes.iter().map(|lane| lane.mask & live & !waiting == 0)) & waiting;
     // A partner that still waits for others is at an earlier operation, not at this one.
     ready &= mask(lanes.iter().map(|lane| lane.mask & live & !ready == 0));
@@ -82,10 +81,12 @@ pub fn exchange(lanes: &mut [Lane], live: u32) {
                 }]
                 .value
             }
-            Some(Request::Vote(Vote::Ballot)) => (ayes & partners).into(),
-            Some(Request::Vote(vote)) => {
-                tally(vote, (ayes & partners).count_ones(), partners.count_ones())
-            }
+            Some(Request::Vote(Vote::Ballot)) => (yes_votes & partners).into(),
+            Some(Request::Vote(vote)) => tally(
+                vote,
+                (yes_votes & partners).count_ones(),
+                partners.count_ones(),
+            ),
             Some(Request::Active) | None => waiting.into(),
         };
     }
@@ -94,8 +95,8 @@ pub fn exchange(lanes: &mut [Lane], live: u32) {
 /// Answers the votes that came with a barrier.
 pub fn vote_in_group(lanes: &mut [Lane]) {
     if let Some(Request::Vote(vote)) = lanes[0].request {
-        let ayes = lanes.iter().filter(|lane| lane.value != 0).count();
-        let answer = tally(vote, ayes as u32, lanes.len() as u32);
+        let yes_votes = lanes.iter().filter(|lane| lane.value != 0).count();
+        let answer = tally(vote, yes_votes as u32, lanes.len() as u32);
         lanes.fill(Lane {
             answer,
             ..Lane::default()
@@ -103,11 +104,11 @@ pub fn vote_in_group(lanes: &mut [Lane]) {
     }
 }
 
-fn tally(vote: Vote, ayes: u32, voters: u32) -> u64 {
+fn tally(vote: Vote, yes_votes: u32, voters: u32) -> u64 {
     match vote {
-        Vote::All => (ayes == voters).into(),
-        Vote::Any => (ayes > 0).into(),
-        Vote::Count | Vote::Ballot => ayes.into(),
+        Vote::All => (yes_votes == voters).into(),
+        Vote::Any => (yes_votes > 0).into(),
+        Vote::Count | Vote::Ballot => yes_votes.into(),
     }
 }
 

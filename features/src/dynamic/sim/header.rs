@@ -23,6 +23,10 @@ pub struct Header<'a> {
     pub write_only: bool,
     pub hex: bool,
     pub dump: bool,
+    /// The earlier argument whose buffer this one shares.
+    pub same: Option<usize>,
+    /// How far into its buffer the argument points.
+    pub offset: Option<u64>,
 }
 
 impl<'a> Header<'a> {
@@ -39,6 +43,8 @@ impl<'a> Header<'a> {
                         .map_err(|_| format!("{} is not a size in bytes", quote(bytes)))?;
                     once(&mut header.size, bytes, "size")?;
                 }
+                ("same", Some(index)) => once(&mut header.same, number(index)?, "argument")?,
+                ("offset", Some(bytes)) => once(&mut header.offset, number(bytes)?, "offset")?,
                 ("fill", Some(value)) => header.initialise(Values::Fill(value))?,
                 ("range", Some(range)) => header.initialise(Values::Range(range))?,
                 ("noinit", None) => header.initialise(Values::Uninitialised)?,
@@ -56,6 +62,14 @@ impl<'a> Header<'a> {
         }
         if header.read_only && header.write_only {
             return Err("`ro` and `wo` exclude each other".into());
+        }
+        if header.offset.is_some() && (header.read_only || header.write_only) {
+            return Err("`offset` goes with neither `ro` nor `wo`".into());
+        }
+        if header.same.is_some()
+            && (header.size.is_some() || header.dump || header.values != Values::Listed)
+        {
+            return Err("`same` goes only with `offset`, `ro` or `wo`".into());
         }
         Ok(header)
     }
@@ -166,6 +180,11 @@ impl<'a> Header<'a> {
         }
         Ok(())
     }
+}
+
+pub fn number<T: std::str::FromStr>(word: &str) -> Result<T, String> {
+    word.parse()
+        .map_err(|_| format!("{} is not a whole number", quote(word)))
 }
 
 fn once<T>(field: &mut Option<T>, value: T, what: &str) -> Result<(), String> {

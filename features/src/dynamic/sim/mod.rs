@@ -3,16 +3,17 @@
 mod dump;
 mod header;
 mod tokens;
+mod write;
 
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
 pub use self::dump::Dump;
-use self::header::{Header, Values};
+use self::header::{Header, Values, number};
 use self::tokens::{Token, Tokens, quote, unexpected};
 use super::bind::{Kind, Parameter};
 use super::number::Element;
-use super::{Argument, Launch, Program, Run, Settings};
+use super::{Argument, Launch, Program, Progress, Run, Settings};
 use crate::input::{MAX_FILE_BYTES, read_file};
 use crate::{Error, Format, Language, Options, Result};
 
@@ -83,6 +84,16 @@ impl Simulation {
         self.program.run(&self.launch, &mut self.buffers, settings)
     }
 
+    /// Like [`Simulation::run`], and calls `observe` on this thread about ten times a second.
+    pub fn run_observed(
+        &mut self,
+        settings: &Settings,
+        observe: impl FnMut(Progress),
+    ) -> Result<Run> {
+        let executable = self.program.executable(&self.launch.kernel)?;
+        executable.run(&self.launch, &mut self.buffers, settings, observe)
+    }
+
     /// The buffers marked `dump`, each of which stands for a transfer from device to host.
     pub fn dumps(&self) -> impl ExactSizeIterator<Item = Dump<'_>> {
         self.dumps.iter().map(|request| request.of(&self.buffers))
@@ -98,6 +109,7 @@ impl Simulation {
         parameters: &[Parameter],
         tokens: &mut Tokens,
     ) -> Result<(), String> {
+        read_range(&mut self.launch, tokens)?;
         for parameter in parameters {
             let argument = self.read_argument(parameter, tokens);
             self.launch.arguments.push(
@@ -130,12 +142,28 @@ impl Simulation {
         };
         let is_null = header.values == Values::Null;
         match parameter.kind {
+            Kind::Local | Kind::Value(_) | Kind::Structure(_)
+                if header.same.is_some() || header.offset.is_some() =>
+            {
+                Err("`same` and `offset` are only for buffers".into())
+            }
             Kind::Local => local_size(&header).map(Argument::Local),
             Kind::Buffer(_) if is_null && (header.size.is_some() || header.dump) => {
                 Err("`null` goes with no other word".into())
             }
             Kind::Buffer(_) if is_null => Ok(Argument::Null),
-            Kind::Buffer(_) => self.read_buffer(parameter, &header, tokens),
+            Kind::Buffer(_) => {
+                let buffer = match header.same {
+                    Some(position) => self.buffer_of(position)?,
+                    None => self.read_buffer(parameter, &header, tokens)?,
+                };
+                Ok(match header.offset {
+                    Some(offset) => Argument::Inside { buffer, offset },
+                    None if header.read_only => Argument::ReadOnly(buffer),
+                    None if header.write_only => Argument::WriteOnly(buffer),
+                    None => Argument::Buffer(buffer),
+                })
+            }
             _ if is_null || header.dump || header.read_only || header.write_only => {
                 Err("`null`, `dump`, `ro` and `wo` are only for buffers".into())
             }
@@ -153,12 +181,28 @@ impl Simulation {
         }
     }
 
+    /// The buffer that an earlier argument was given.
+    fn buffer_of(&self, position: usize) -> Result<usize, String> {
+        match self.launch.arguments.get(position) {
+            Some(
+                Argument::Buffer(buffer)
+                | Argument::ReadOnly(buffer)
+                | Argument::WriteOnly(buffer)
+                | Argument::Inside { buffer, .. },
+            ) => Ok(*buffer),
+            _ => Err(format!(
+                "argument {position}, counted from 0, is no earlier buffer"
+            )),
+        }
+    }
+
+    /// Adds a buffer, and returns its index.
     fn read_buffer(
         &mut self,
         parameter: &Parameter,
         header: &Header,
         tokens: &mut Tokens,
-    ) -> Result<Argument, String> {
+    ) -> Result<usize, String> {
         let size = header.size.ok_or("the header needs size=BYTES")?;
         if size.saturating_add(self.buffers.iter().map(Vec::len).sum()) > MAX_DATA_BYTES {
             return Err(format!(
@@ -177,15 +221,7 @@ impl Simulation {
                 hex: header.hex,
             });
         }
-        Ok(match header {
-            Header {
-                read_only: true, ..
-            } => Argument::ReadOnly(buffer),
-            Header {
-                write_only: true, ..
-            } => Argument::WriteOnly(buffer),
-            _ => Argument::Buffer(buffer),
-        })
+        Ok(buffer)
     }
 }
 
@@ -263,6 +299,37 @@ fn geometry(tokens: &mut Tokens) -> Result<([u64; 3], [u64; 3]), String> {
         ));
     }
     Ok(([0, 1, 2].map(|axis| global[axis] / local[axis]), local))
+}
+
+/// Reads the header `<dimensions=N global_offset=X,Y,Z>`, if that comes next.
+fn read_range(launch: &mut Launch, tokens: &mut Tokens) -> Result<(), String> {
+    let text = match tokens.clone().next() {
+        Ok(Some(Token::Header(text)))
+            if text.contains("dimensions=") || text.contains("global_offset=") =>
+        {
+            text
+        }
+        _ => return Ok(()),
+    };
+    tokens.next()?;
+    for word in text.split_whitespace() {
+        match word.split_once('=') {
+            Some(("dimensions", count @ ("1" | "2" | "3"))) => launch.dimensions = number(count)?,
+            Some(("global_offset", list)) => {
+                let offsets: Vec<_> = list.split(',').map(number).collect::<Result<_, _>>()?;
+                launch.global_offset = offsets
+                    .try_into()
+                    .map_err(|_| "expected global_offset=X,Y,Z")?;
+            }
+            _ => {
+                return Err(format!(
+                    "expected dimensions=1, 2 or 3, or global_offset=X,Y,Z, found {}",
+                    quote(word)
+                ));
+            }
+        }
+    }
+    Ok(())
 }
 
 fn local_size(header: &Header) -> Result<u64, String> {

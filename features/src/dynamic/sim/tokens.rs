@@ -8,6 +8,7 @@ pub enum Token<'a> {
 }
 
 /// A reader that skips comments and counts lines.
+#[derive(Clone)]
 pub struct Tokens<'a> {
     rest: &'a str,
     /// The line that `rest` starts on, from 1.

@@ -1,4 +1,4 @@
-//! What a run leaves behind, folded down as it is produced.
+//! A run's accesses and branches, summarised as they happen so that no whole trace is kept.
 //!
 //! Every total is an integer, so that merging the threads' totals in any order gives the same bits.
 
@@ -6,11 +6,13 @@ mod branches;
 mod footprint;
 mod histogram;
 mod locality;
+mod warps;
 
 pub(super) use branches::{Branches, HISTORY};
 pub(super) use footprint::Footprint;
 pub(super) use histogram::Histogram;
 pub(super) use locality::Locality;
+pub(super) use warps::{Request, WARP_SIZE, Warps};
 
 /// Entropies are taken with 0 to 10 low address bits dropped.
 pub(super) const LEVELS: usize = 11;
@@ -40,6 +42,7 @@ pub(super) struct Totals {
     pub footprint: Footprint,
     pub locality: Locality,
     pub branches: Branches,
+    pub warps: Warps,
 }
 
 impl Totals {
@@ -55,6 +58,7 @@ impl Totals {
         self.lengths.merge(&other.lengths);
         self.footprint.absorb(&mut other.footprint);
         self.locality.merge(&other.locality);
+        self.warps.merge(&other.warps);
         self.branches.merge(other.branches);
     }
 }

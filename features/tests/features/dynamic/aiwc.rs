@@ -25,7 +25,7 @@ fn run(name: &str, extension: &str, settings: &Settings) -> Run {
 fn compare(name: &str, extension: &str, is_compared: fn(&str) -> bool) {
     let run = run(name, extension, &Settings::default());
     let reference = fs::read_to_string(data(&format!("aiwc/{name}.csv"))).unwrap();
-    assert_eq!((reference.lines().count(), run.metrics.len()), (60, 61));
+    assert_eq!((reference.lines().count(), run.metrics.len()), (60, 76));
     for (expected, metric) in reference.lines().skip(1).zip(&run.metrics) {
         let row = format!("{},{},{}", metric.name, metric.category, metric.value);
         if expected.ends_with(',') {

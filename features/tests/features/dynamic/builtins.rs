@@ -145,9 +145,7 @@ impl Sweep {
 
     fn differences(&self) -> Vec<String> {
         let source = self.source();
-        let Some(pocl) = Pocl::build(&source) else {
-            return Vec::new();
-        };
+        let pocl = Pocl::build(&source);
         let launch = Launch::new(
             "sweep",
             [ITEMS as u64, 1, 1],

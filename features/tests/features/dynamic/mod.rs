@@ -4,9 +4,11 @@ mod aiwc;
 mod builtins;
 mod cuda;
 mod faults;
+mod launches;
 mod lowering;
 mod peers;
 mod sim;
+mod warps;
 
 use std::path::{Path, PathBuf};
 

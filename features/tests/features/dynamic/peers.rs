@@ -21,15 +21,12 @@ pub type Buffers = Vec<Vec<u8>>;
 pub struct Pocl(Context, opencl3::program::Program);
 
 impl Pocl {
-    pub fn build(source: &str) -> Option<Self> {
-        let Some(device) = crate::pocl::pocl() else {
-            eprintln!("skipped: PoCL is not installed");
-            return None;
-        };
+    pub fn build(source: &str) -> Self {
+        let device = crate::pocl::pocl();
         let context = Context::from_device(&device).unwrap();
         let program =
             opencl3::program::Program::create_and_build_from_source(&context, source, "-w");
-        Some(Self(context, program.unwrap_or_else(|log| panic!("{log}"))))
+        Self(context, program.unwrap_or_else(|log| panic!("{log}")))
     }
 
     pub fn run(&self, launch: &Launch, mut buffers: Buffers) -> Buffers {
@@ -88,7 +85,7 @@ fn global_size(launch: &Launch) -> [u64; 3] {
 }
 
 /// The buffers and the lines printed, unless Oclgrind is missing. Data goes in and out as integers.
-fn oclgrind(launch: &Launch, buffers: &Buffers) -> Option<(Buffers, String)> {
+fn oclgrind(launch: &Launch, buffers: &Buffers) -> (Buffers, String) {
     let sizes = [global_size(launch), launch.group_size].concat();
     let words = |values: Vec<String>| values.join(" ");
     let listed = |bytes: &[u8], dump| {
@@ -112,15 +109,12 @@ fn oclgrind(launch: &Launch, buffers: &Buffers) -> Option<(Buffers, String)> {
     let file = tempfile::NamedTempFile::new().unwrap();
     fs::write(&file, lines.join("\n") + "\n").unwrap();
     let mut command = Command::new("oclgrind-kernel");
-    let Ok(output) = command
+    let output = command
         .args(["--num-threads", "1"])
         .arg(file.path())
         .current_dir(data(""))
         .output()
-    else {
-        eprintln!("skipped: oclgrind-kernel is not installed");
-        return None;
-    };
+        .expect("this test needs oclgrind-kernel, which `scripts/install test` installs");
     assert_eq!(
         String::from_utf8_lossy(&output.stderr),
         "",
@@ -137,7 +131,7 @@ fn oclgrind(launch: &Launch, buffers: &Buffers) -> Option<(Buffers, String)> {
                 .map(|(_, value)| value.parse().unwrap()),
         )
     };
-    Some((parts.map(values).collect(), printed))
+    (parts.map(values).collect(), printed)
 }
 
 /// Small whole numbers, which every order of floating-point operations sums alike.
@@ -262,9 +256,7 @@ fn assert_agree(launch: &Launch, ours: &Buffers, theirs: &Buffers) {
 
 #[test]
 fn buffers_agree_with_pocl() {
-    let Some(pocl) = Pocl::build(SOURCE) else {
-        return;
-    };
+    let pocl = Pocl::build(SOURCE);
     let program = compile(SOURCE, Language::OpenCl);
     for (launch, buffers) in cases() {
         assert_agree(
@@ -279,9 +271,7 @@ fn buffers_agree_with_pocl() {
 fn buffers_and_printed_text_agree_with_oclgrind() {
     let program = compile(SOURCE, Language::OpenCl);
     for (launch, buffers) in cases() {
-        let Some(theirs) = oclgrind(&launch, &buffers) else {
-            return;
-        };
+        let theirs = oclgrind(&launch, &buffers);
         let ours = ours(&program, &launch, buffers);
         assert_agree(&launch, &ours.0, &theirs.0);
         assert_eq!(ours.1, theirs.1);

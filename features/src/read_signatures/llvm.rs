@@ -4,11 +4,12 @@ use std::collections::HashSet;
 
 use inkwell::module::Module;
 
-use super::{Signature, arguments, register_dimension};
+use super::arguments;
 use crate::AddressSpace;
 use crate::census::target::Target;
 use crate::ir::{Opcode, Value};
 use crate::mangling::Symbol;
+use crate::signature::{Signature, register_dimension};
 
 /// OpenCL's functions that take a dimension.
 const QUERIES: [&str; 8] = [

@@ -1,7 +1,7 @@
 //! Reads a kernel's arguments: from OpenCL's metadata, or else debug information, or else the IR.
 
-use super::Argument;
 use crate::AddressSpace;
+use crate::Argument;
 use crate::census::target::Target;
 use crate::ir::Value;
 
