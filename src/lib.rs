@@ -36,9 +36,6 @@ pub use element::{Element, ElementType, Float, Stored};
 pub use error::{Error, Result};
 pub use explain::Explanation;
 pub use half::{bf16, f16};
-#[cfg(feature = "npy")]
-#[doc(hidden)]
-pub use interop::npy_format;
 pub use layout::Layout;
 pub use matrix::{Matrix, MatrixMut, MatrixRef};
 pub use operand::{Operand, Output};

@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
-use vcl::npy_format;
 use vcl_files::Replacement;
+use vcl_files::arrays::write_npy;
 use vcl_generator::{Elem, Shape, View};
 use vcl_runtime::Buffer;
 
@@ -80,7 +80,15 @@ fn save(outcomes: &[Outcome], folder: &Path) -> Result<()> {
     let mut files = Vec::new();
     for outcome in outcomes {
         let written = Replacement::begin(&outcome.path(folder)).and_then(|mut file| {
-            npy_format::write(&mut file, outcome.view, &outcome.bytes)?;
+            let View {
+                elem,
+                shape,
+                strides,
+                ..
+            } = outcome.view;
+            let column_major = shape.rank() == 2 && strides[1] > 1;
+            let extents = &shape.extents()[..shape.rank()];
+            write_npy(&mut file, elem, extents, column_major, &outcome.bytes)?;
             file.flush().map(|()| file)
         });
         files.push(written.with_context(|| failure(outcome))?);

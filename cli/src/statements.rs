@@ -7,7 +7,7 @@ use vcl_generator::bind::{self, Described, Index};
 use vcl_generator::{Elem, Number, Program, Shape, Storage, View};
 use vcl_syntax::{Origin, Tree};
 
-use crate::operand::{Datum, Given, Operand, decode};
+use crate::operand::{Datum, Given, Operand};
 
 /// `STATEMENTS OPERAND...`, and the flags that say how to read them.
 #[derive(clap::Args, Clone, Debug)]
@@ -15,12 +15,13 @@ pub struct StatementArgs {
     /// What to compute, such as 'y = A * x'
     pub statements: String,
 
-    /// NAME=VALUE, where VALUE is a .npy or .mtx file, a number, a literal such as [1,2] or
-    /// u32:[1,2], or a shape to fill with noise, such as f32:4096 or f64:4096x1024:col
+    /// NAME=VALUE, where VALUE is a file (.npy, .npz, .safetensors, .mtx, .csv, .tsv or other text,
+    /// or any of them as .gz), an array of an archive such as model.npz:w, a number, a literal such
+    /// as [1,2] or u32:[1,2], or a shape to fill with noise, such as f32:4096 or f64:4096x1024:col
     #[arg(value_name = "OPERAND", value_parser = split_operand)]
     pub operands: Vec<(String, String)>,
 
-    /// The type of untyped numbers, literals and .mtx files [default: what their use demands,
+    /// The type of untyped numbers, literals and text files [default: what their use demands,
     /// else f32]
     #[arg(long = "type", value_name = "TYPE", value_parser = parse_type)]
     pub elem: Option<Elem>,
@@ -77,7 +78,7 @@ impl StatementArgs {
             let operand = given.settle(&used.name, elem, self.seed);
             let operand = operand.with_context(|| format!("operand `{}`", used.name))?;
             bindings.push(if shape == Shape::Scalar && !used.written {
-                numbers.push(match decode(elem, &operand.bytes()?) {
+                numbers.push(match Datum::decode(elem, &operand.bytes()?) {
                     Datum::Integer(integer) => Number::from_i128(elem, integer),
                     Datum::Real(real) => Number::from_f64(elem, real),
                 });
@@ -127,8 +128,8 @@ impl StatementArgs {
         Ok(given)
     }
 
-    /// Finds each operand's type and shape. Files of one column are taken as vectors if the
-    /// statements do not hold with them as matrices.
+    /// Finds each operand's type and shape. A text file of one row or column is a vector or a
+    /// matrix as the statements need, and one of integers is not rounded if they allow that.
     fn infer(
         &self,
         tree: &Tree,
@@ -143,13 +144,33 @@ impl StatementArgs {
             let described: Vec<_> = tree.operands.iter().map(|op| describe(&op.name)).collect();
             bind::infer(tree, &described, indices)
         };
-        let inferred = attempt(given).or_else(|_| {
-            for column in given.values_mut().filter(|given| given.may_be_vector) {
-                column.shape = Shape::Vector(column.shape.count());
+        let read_as = |given: &mut HashMap<&str, Given>, rank: usize| {
+            for given in given.values_mut() {
+                given.shape = given
+                    .readings
+                    .map_or(given.shape, |shapes| shapes[rank - 1]);
             }
             attempt(given)
-        });
-        Ok(inferred?)
+        };
+        let inferred = attempt(given)
+            .or_else(|_| read_as(given, 1))
+            .or_else(|error| read_as(given, 2).map_err(|_| error))?;
+
+        let mut widened = false;
+        for (used, &(elem, _)) in tree.operands.iter().zip(&inferred) {
+            if let Some(file) = given
+                .get_mut(used.name.as_str())
+                .filter(|_| self.elem.is_none())
+                && let Some(wider) = file.wider_type(elem)
+            {
+                file.elem = Some(wider);
+                widened = true;
+            }
+        }
+        Ok(match widened {
+            true => attempt(given).unwrap_or(inferred),
+            false => inferred,
+        })
     }
 }
 

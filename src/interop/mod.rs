@@ -3,14 +3,12 @@
 mod adopt;
 #[cfg(feature = "faer")]
 mod faer;
+#[cfg(feature = "files")]
+mod files;
 #[cfg(feature = "nalgebra")]
 mod nalgebra;
 #[cfg(feature = "ndarray")]
 mod ndarray;
-#[cfg(feature = "npy")]
-mod npy;
-#[cfg(feature = "npy")]
-pub mod npy_format;
 
 #[cfg(any(feature = "faer", feature = "nalgebra", feature = "ndarray"))]
 impl<T: crate::Stored> crate::Matrix<T> {

@@ -114,7 +114,7 @@ fn faer_in_any_layout() -> vcl::Result<()> {
     Ok(())
 }
 
-#[cfg(feature = "npy")]
+#[cfg(feature = "files")]
 #[test]
 fn npy_files_come_back_and_wrong_ones_are_named() -> vcl::Result<()> {
     use vcl::{Error, Matrix, bf16};
@@ -136,5 +136,55 @@ fn npy_files_come_back_and_wrong_ones_are_named() -> vcl::Result<()> {
     std::fs::write(&path, &bytes[..bytes.len() - 1]).unwrap();
     let cut = Vector::<bf16>::read_npy(&device, &path);
     assert!(matches!(cut, Err(Error::File(text)) if text.contains("a.npy")));
+    Ok(())
+}
+
+#[cfg(feature = "files")]
+#[test]
+fn text_and_narrow_integers_are_read_as_the_type_that_is_asked_for() -> vcl::Result<()> {
+    use vcl::{Error, Matrix};
+
+    let (device, folder) = (Device::host(), tempfile::tempdir().unwrap());
+    let file = |name: &str, contents: &[u8]| {
+        std::fs::write(folder.path().join(name), contents).unwrap();
+        folder.path().join(name)
+    };
+    let table = file("a.CSV", b"a;b\r\n1,5;2\r\n3;4\r\n");
+    assert_eq!(
+        Matrix::<f32>::read(&device, &table)?.to_vec()?,
+        [1.5, 2.0, 3.0, 4.0]
+    );
+    assert!(matches!(
+        Vector::<f32>::read(&device, &table),
+        Err(Error::Type(_))
+    ));
+    assert!(matches!(
+        Matrix::<i32>::read(&device, &table),
+        Err(Error::Type(_))
+    ));
+
+    let integers = file(
+        "a.mm",
+        b"%%MatrixMarket matrix array integer general\n1 2\n16777217\n3",
+    );
+    assert_eq!(
+        Vector::<i32>::read(&device, &integers)?.to_vec()?,
+        [16777217, 3]
+    );
+    let rounded = Matrix::<f32>::read(&device, &integers);
+    assert!(matches!(rounded, Err(Error::Type(text)) if text.contains("16777217")));
+
+    let header = br#"{"w":{"dtype":"I8","shape":[2],"data_offsets":[0,2]}}"#;
+    let bytes = [&header.len().to_le_bytes()[..], header, &[0xff, 7]].concat();
+    let narrow = file("a.safetensors", &bytes);
+    assert_eq!(Vector::<i32>::read(&device, &narrow)?.to_vec()?, [-1, 7]);
+    assert_eq!(
+        Vector::<f32>::read_named(&device, &narrow, "w")?.to_vec()?,
+        [-1.0, 7.0]
+    );
+    assert!(matches!(
+        Vector::<u32>::read(&device, &narrow),
+        Err(Error::Type(_))
+    ));
     Ok(())
 }

@@ -1,6 +1,7 @@
 //! Numbers, and vectors and matrices written out in brackets.
 
 use anyhow::{Context, Result, bail, ensure};
+use vcl_files::arrays::Entries;
 use vcl_generator::{Elem, Shape};
 
 use super::{Contents, Datum, Given};
@@ -32,7 +33,11 @@ pub(super) fn parse(text: &str) -> Result<Given> {
         }
     }
     let elem = masks.then_some(Elem::Bool);
-    Ok(Given::new(elem, shape, Contents::Entries(entries)))
+    Ok(Given::new(
+        elem,
+        shape,
+        Contents::Entries(Entries::new(entries)),
+    ))
 }
 
 fn scalar(text: &str) -> Result<Given> {
@@ -44,13 +49,13 @@ fn scalar(text: &str) -> Result<Given> {
         _ => {
             let digits = &text[..text.len() - elem.map_or(0, |elem| elem.name().len())];
             let datum = Datum::parse(digits).context(
-                "expected a .npy or .mtx file, a number, a literal such as [1,2], \
+                "expected a file that exists, a number, a literal such as [1,2], \
                  or a shape such as f32:64x64",
             )?;
             (elem, datum)
         }
     };
-    let contents = Contents::Entries(vec![([0, 0], datum)]);
+    let contents = Contents::Entries(Entries::new(vec![([0, 0], datum)]));
     Ok(Given::new(elem, Shape::Scalar, contents))
 }
 

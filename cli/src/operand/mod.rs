@@ -1,28 +1,30 @@
 //! Operands as the command line gives them: files, numbers, literals and shapes.
 
-mod element;
+mod file;
 mod literal;
-mod market;
 mod noise;
+mod spell;
 #[cfg(test)]
 mod tests;
 
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
-use vcl::{Layout, npy_format};
+use vcl::Layout;
+use vcl_files::arrays::{self, Entries, Format};
 use vcl_generator::bind::{Described, MAX_ELEMENTS};
 use vcl_generator::{Elem, Shape, Storage, View};
 
-pub use element::{Datum, decode, spell};
+pub use spell::spell;
+pub use vcl_files::arrays::Datum;
 
 /// Where an operand's elements come from.
 #[derive(Clone, Debug, PartialEq)]
 enum Contents {
     /// Stored elements, in the operand's layout.
     Bytes(Vec<u8>),
-    /// Numbers of no type yet, each added at its row and column. The rest are zero.
-    Entries(Vec<([usize; 2], Datum)>),
+    /// Numbers of no type yet.
+    Entries(Entries),
     /// Made when it is needed.
     Noise,
 }
@@ -34,8 +36,9 @@ pub struct Given {
     pub shape: Shape,
     layout: Layout,
     contents: Contents,
-    /// Whether its format cannot tell a vector from a matrix of one column.
-    pub may_be_vector: bool,
+    /// Its shape as a vector and as a matrix, if its format cannot tell which it is.
+    pub readings: Option<[Shape; 2]>,
+    is_text_file: bool,
 }
 
 impl Given {
@@ -45,49 +48,41 @@ impl Given {
             shape,
             layout: Layout::RowMajor,
             contents,
-            may_be_vector: false,
+            readings: None,
+            is_text_file: false,
         }
-    }
-
-    fn from_npy(path: &Path) -> Result<Self> {
-        let npy = npy_format::read(path)?;
-        Ok(Self {
-            layout: npy.layout,
-            ..Self::new(Some(npy.elem), npy.shape, Contents::Bytes(npy.bytes))
-        })
     }
 
     /// Zeros, for a target that the user did not give.
     pub fn zeros(shape: Shape) -> Self {
-        Self::new(None, shape, Contents::Entries(Vec::new()))
+        Self::new(None, shape, Contents::Entries(Entries::default()))
     }
 
-    /// Reads `[TYPE:]VALUE[:LAYOUT]`.
+    /// Reads `[TYPE:]VALUE[:LAYOUT]` or `[TYPE:]ARCHIVE:NAME`.
     pub fn parse(text: &str) -> Result<Self> {
         let typed = text.split_once(':').and_then(|(name, rest)| {
             let elem = Elem::from_name(name).or((name == "bool").then_some(Elem::Bool));
             elem.map(|elem| (Some(elem), rest))
         });
         let (elem, text) = typed.unwrap_or((None, text));
-        let (text, layout) = match text.rsplit_once(':') {
+        let member = file::split_name(text);
+        let (text, layout) = match text.rsplit_once(':').filter(|_| member.is_none()) {
             Some((rest, "row")) => (rest, Some(Layout::RowMajor)),
             Some((rest, "col")) => (rest, Some(Layout::ColMajor)),
             _ => (text, None),
         };
         let path = Path::new(text);
-        let is = |extension| {
-            path.extension()
-                .is_some_and(|own| own.eq_ignore_ascii_case(extension))
-        };
-        let mut given = if is("npy") {
-            ensure!(layout.is_none(), "a .npy file has a layout of its own");
-            Self::from_npy(path).with_context(|| format!("cannot read {text}"))?
-        } else if is("mtx") {
-            market::read(path).with_context(|| format!("cannot read {text}"))?
+        let mut given = if let Some((path, name)) = member {
+            file::read(path, Some(name), elem, layout)?
+        } else if Format::of_name(path).is_some() {
+            file::read(text, None, elem, layout)?
         } else if let Some(shape) = elem.and_then(|_| noise::parse_shape(text)) {
             Self::new(elem, shape?, Contents::Noise)
         } else {
-            literal::parse(text)?
+            match literal::parse(text) {
+                Err(_) if path.exists() => file::read(text, None, elem, layout)?,
+                literal => literal?,
+            }
         };
         if let Some((asked, own)) = elem.zip(given.elem).filter(|(asked, own)| asked != own) {
             bail!("it holds {own}, not {asked}; convert it in the statement with `as {asked}`");
@@ -105,8 +100,8 @@ impl Given {
     /// The value, if it is one integer.
     pub fn integer(&self) -> Option<i128> {
         let datum = match (&self.contents, self.shape) {
-            (Contents::Entries(entries), Shape::Scalar) => entries.first()?.1,
-            (Contents::Bytes(bytes), Shape::Scalar) => decode(self.elem?, bytes),
+            (Contents::Entries(entries), Shape::Scalar) => entries.list.first()?.1,
+            (Contents::Bytes(bytes), Shape::Scalar) => Datum::decode(self.elem?, bytes),
             _ => return None,
         };
         match datum {
@@ -117,13 +112,22 @@ impl Given {
 
     /// What type inference needs to know. An untyped value takes `default` if there is one.
     pub fn describe(&self, default: Option<Elem>) -> Described {
-        let is_real = |(_, datum): &(_, Datum)| matches!(datum, Datum::Real(_));
         match self.elem.or(default) {
             Some(elem) => Described::Typed(elem, self.shape),
             None => Described::Untyped {
                 shape: self.shape,
-                fractional: matches!(&self.contents, Contents::Entries(all) if all.iter().any(is_real)),
+                fractional: matches!(&self.contents, Contents::Entries(all) if !all.are_integers()),
             },
+        }
+    }
+
+    /// If it is a text file of integers that `elem` would round, a type that keeps their digits.
+    pub fn wider_type(&self, elem: Elem) -> Option<Elem> {
+        match &self.contents {
+            Contents::Entries(entries) if self.is_text_file && self.elem.is_none() => {
+                entries.wider_type(elem)
+            }
+            _ => None,
         }
     }
 
@@ -138,9 +142,7 @@ impl Given {
             key: noise::key(name, seed),
         };
         if let Contents::Entries(entries) = &operand.contents {
-            for (_, datum) in entries {
-                datum.check(elem)?;
-            }
+            entries.check(elem)?;
         }
         Ok(operand)
     }
@@ -179,24 +181,15 @@ impl Operand {
 
     /// Whether it is a target that starts out as zeros.
     pub fn is_blank(&self) -> bool {
-        self.contents == Contents::Entries(Vec::new())
+        self.contents == Contents::Entries(Entries::default())
     }
 
     /// Its elements, in its layout.
     pub fn bytes(&self) -> Result<Vec<u8>> {
-        let size = self.elem.bytes();
         let mut bytes = zeroed(self.shape, self.elem)?;
-        let [row_stride, col_stride] = self.strides();
         match &self.contents {
             Contents::Bytes(stored) => bytes.copy_from_slice(stored),
-            Contents::Entries(entries) => {
-                for &([i, j], datum) in entries {
-                    let place = &mut bytes[(i * row_stride + j * col_stride) * size..][..size];
-                    let sum = datum.plus(decode(self.elem, place));
-                    sum.check(self.elem)?;
-                    sum.encode(self.elem, place);
-                }
-            }
+            Contents::Entries(entries) => entries.add_to(&mut bytes, self.elem, self.strides())?,
             Contents::Noise => noise::fill(self, &mut bytes),
         }
         Ok(bytes)
@@ -205,7 +198,5 @@ impl Operand {
 
 /// Zeros in host memory, or an error where there is no room for them.
 pub fn zeroed(shape: Shape, elem: Elem) -> Result<Vec<u8>> {
-    let len = shape.count().saturating_mul(elem.bytes());
-    let bytes = bytemuck::allocation::try_zeroed_vec(len).ok();
-    bytes.with_context(|| format!("cannot allocate {len} bytes of host memory for {elem}:{shape}"))
+    arrays::zeroed(shape.count(), elem).with_context(|| format!("no room for {elem}:{shape}"))
 }

@@ -1,9 +1,9 @@
 //! Seeded fuzzing of the readers. `VCL_TEST_COUNT` sets the number of inputs.
 
 use fastrand::Rng;
-use vcl_generator::{Elem, Shape, Storage, View};
+use vcl_generator::Elem;
 
-use super::{Given, market};
+use super::Given;
 
 const FRAGMENTS: &[&str] = &[
     "0",
@@ -37,6 +37,8 @@ const FRAGMENTS: &[&str] = &[
     "skew-symmetric",
     "pattern",
     "array",
+    ";",
+    "\"",
 ];
 
 fn mutate(sample: &[u8], rng: &mut Rng) -> Vec<u8> {
@@ -93,27 +95,29 @@ fn mutated_literals_and_shapes_are_read_or_refused() {
 }
 
 #[test]
-fn mutated_matrix_market_files_are_read_or_refused() {
+fn mutated_files_are_read_or_refused() {
+    let mut npy = Vec::new();
+    vcl_files::arrays::write_npy(&mut npy, Elem::I32, &[2, 3], false, &[1; 24]).unwrap();
+    let header = br#"{"w":{"dtype":"I16","shape":[2,1],"data_offsets":[0,4]}}"#;
+    let safetensors = [&header.len().to_le_bytes()[..], header, &[1; 4]].concat();
     let samples: &[&[u8]] = &[
         b"%%MatrixMarket matrix coordinate real general\n% c\n2 3 2\n1 1 1.5\n2 3 -2e3\n",
         b"%%MatrixMarket matrix coordinate integer skew-symmetric\n3 3 2\n2 1 1\n2 1 7\n",
         b"%%MatrixMarket matrix array integer symmetric\n2 2\n1\n2\n3\n",
+        b"%%MatrixMarket matrix array real skew-symmetric\n2 2\n0\n2\n0\n",
+        b"Title\r\n;a;b\r\n0;1,5;\"2\"\r\n1;1.000,5;-3\r\n",
+        b"# c\n1,2\n3,4\n",
+        &npy,
+        &safetensors,
     ];
-    fuzz(samples, market::parse);
-}
-
-#[test]
-fn mutated_npy_files_are_read_or_refused() {
-    let view = View::dense(Storage::Result(0), Elem::I32, Shape::Matrix(2, 3));
-    let (mut sample, file) = (Vec::new(), tempfile::NamedTempFile::new().unwrap());
-    vcl::npy_format::write(&mut sample, view, &[1; 24]).unwrap();
-    fuzz(&[&sample], |bytes| {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    fuzz(samples, |bytes| {
         // Mending the header's length lets most mutations reach the text behind it.
         let mut bytes = bytes.to_vec();
-        if let Some(len) = bytes.len().checked_sub(34) {
+        if let Some(len) = bytes.len().checked_sub(34).filter(|_| bytes[0] == 0x93) {
             bytes[8..10].copy_from_slice(&(len as u16).to_le_bytes());
         }
         std::fs::write(&file, bytes)?;
-        Given::from_npy(file.path())
+        Given::parse(file.path().to_str().unwrap())
     });
 }

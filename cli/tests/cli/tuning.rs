@@ -266,6 +266,52 @@ fn a_trained_model_is_put_to_use_until_its_schema_differs() {
 }
 
 #[test]
+fn an_output_replaces_the_old_file_and_never_writes_into_it() {
+    let home = home_with_recordings(12);
+    home.stdout(&["db", "export", "--format", "t4", "t4"]);
+    let space = home.path("t4").read_dir().unwrap().next().unwrap();
+    fs::write(
+        home.path("k.ptx"),
+        ".version 8.0\n.target sm_80\n.visible .entry k() { ret; }",
+    )
+    .unwrap();
+    let out = home.path("y.npy");
+    for (path, args) in [
+        (&out, &["db", "export", "y.npy"][..]),
+        (
+            &space.unwrap().path(),
+            &["db", "export", "--format", "t4", "t4"],
+        ),
+        (&out, &["train", "--out", "y.npy"]),
+        (&out, &["features", "k.ptx", "-o", "y.npy"]),
+        (&out, &["signature", "k.ptx", "-o", "y.npy"]),
+        (
+            &out,
+            &[
+                "explain",
+                "y = x",
+                "x=[1]",
+                "--device=host",
+                "--html",
+                "y.npy",
+            ],
+        ),
+        (
+            &out,
+            &["run", "y = x", "x=[1]", "--device=host", "--out", "."],
+        ),
+    ] {
+        // A second name for the old file shows whether it was ever touched.
+        fs::write(path, "old").unwrap();
+        fs::hard_link(path, home.path("witness")).unwrap();
+        home.stdout(args);
+        assert_eq!(fs::read(home.path("witness")).unwrap(), b"old", "{args:?}");
+        assert_ne!(fs::read(path).unwrap(), b"old", "{args:?}");
+        fs::remove_file(home.path("witness")).unwrap();
+    }
+}
+
+#[test]
 fn measurements_export_for_other_tuners() {
     let home = home_with_recordings(5);
     let first_file = |format: &str| -> Value {

@@ -34,7 +34,7 @@ fn mistakes_in_statements_and_operands() {
         ("y = x", "x=i32:[0.5]", "0.5 does not fit in i32"),
         ("y = x", "x=1e39", "does not fit in f32"),
         ("y = x", "x=f32:2x2x2", "two dimensions"),
-        ("y = x", "x=data.csv", "expected a .npy or .mtx file"),
+        ("y = x", "x=data.txt", "expected a file that exists"),
         ("y = x", "x=absent.npy", "absent.npy"),
         ("y = x", "x=f32:9999999x9999999", "bytes"),
         ("y = x", "x=f32:99999999999x99999999999", "too large"),

@@ -1,6 +1,6 @@
-//! `.npy` and Matrix Market files.
+//! Operands in files. `vcl-files` tests each format's forms.
 
-use super::printed;
+use super::{attempt, printed};
 use crate::folder::Folder;
 
 /// A `.npy` file, as its specification lays it out.
@@ -95,4 +95,56 @@ fn a_matrix_market_column_is_a_vector_where_one_is_needed() {
     );
     let square = printed(&folder, "dot(b, b)", "b=f64:b.mtx");
     assert_eq!(square, "result = 0.010000000000000002\n");
+}
+
+#[test]
+fn a_table_of_one_line_is_a_vector_unless_a_matrix_is_needed() {
+    let folder = Folder::with(&[("x.out", "# x\n1.0e+00\n2.0e+00\n"), ("row.csv", "3,4\n")]);
+    let given = "x=x.out r=row.csv";
+    assert_eq!(printed(&folder, "x + r", given), "result = [4, 6]\n");
+    assert_eq!(printed(&folder, "(r * x)[0, 0]", given), "result = 11\n");
+}
+
+#[test]
+fn integers_keep_their_digits() {
+    let market = |value| format!("%%MatrixMarket matrix array integer general\n1 2\n{value}\n3");
+    let folder = Folder::with(&[
+        ("small.mtx", &market("1")),
+        ("int.mtx", &market("16777217")),
+        ("long.mtx", &market("9007199254740993")),
+        ("int.csv", "16777217,3,5"),
+    ]);
+    folder.write("u8.npy", npy(1, "|u1", false, "(2,)", &[255, 1]));
+    for (statement, given, expected) in [
+        ("A / 2", "A=small.mtx", "[[0.5, 1.5]]"),
+        ("A", "A=int.mtx", "[[16777217, 3]]"),
+        ("A", "A=long.mtx", "[[9007199254740993, 3]]"),
+        ("A", "A=int.csv", "[16777217, 3, 5]"),
+        ("A", "A=f32:int.csv", "[16777216, 3, 5]"),
+        ("A + 1", "A=u8.npy", "[256, 2]"),
+        ("A / 2", "A=f32:u8.npy", "[127.5, 0.5]"),
+    ] {
+        let shown = printed(&folder, statement, given);
+        assert_eq!(shown, format!("result = {expected}\n"), "{given}");
+    }
+    let rounded = attempt(&folder, "A * x", "A=int.mtx x=f32:2");
+    assert!(
+        rounded.err.contains("16777217 would become"),
+        "{}",
+        rounded.err
+    );
+}
+
+#[test]
+fn an_array_of_an_archive_is_named_after_a_colon() {
+    let header = br#"{"col":{"dtype":"U8","shape":[1],"data_offsets":[0,1]},
+        "dense/kernel:0":{"dtype":"BF16","shape":[1],"data_offsets":[1,3]}}"#;
+    let folder = Folder::with(&[]);
+    let bytes = [&header.len().to_le_bytes()[..], header, &[7, 0xc0, 0x3f]].concat();
+    folder.write("m.safetensors", bytes);
+    let given = "a=bf16:m.safetensors:col b=m.safetensors:dense/kernel:0";
+    assert_eq!(printed(&folder, "a + b", given), "result = [8.5]\n");
+    let unnamed = attempt(&folder, "a", "a=m.safetensors").err;
+    let advice = "`col`, `dense/kernel:0`, as m.safetensors:NAME";
+    assert!(unnamed.contains(advice), "{unnamed}");
 }

@@ -1,18 +1,19 @@
 //! Matrix Market files, in array and coordinate form.
 
 use std::collections::BTreeSet;
-use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
-use vcl_generator::Shape;
 
-use super::{Contents, Datum, Given};
+use super::array::{Array, Elements, Entries};
+use super::datum::Datum;
+use super::format::Format;
 
 /// The most elements in a matrix once it is made dense.
 const MAX_DENSE: u64 = 1 << 32;
 
+/// What the format calls the matrix's field.
 #[derive(Clone, Copy, PartialEq)]
-enum Field {
+enum ValueKind {
     Real,
     Integer,
     Pattern,
@@ -29,25 +30,33 @@ enum Symmetry {
 #[derive(Clone, Copy)]
 struct Banner {
     coordinate: bool,
-    field: Field,
+    values: ValueKind,
     symmetry: Symmetry,
+    /// Whether an array of one triangle lists the diagonal too.
+    lists_diagonal: bool,
 }
 
-pub(super) fn read(path: &Path) -> Result<Given> {
-    parse(&std::fs::read(path)?)
-}
-
-pub(super) fn parse(bytes: &[u8]) -> Result<Given> {
-    let (text, ..) = encoding_rs::UTF_8.decode(bytes);
+pub(super) fn parse(text: &str) -> Result<Array> {
     // A line ends in LF, CRLF or CR.
     let lines = text.lines().flat_map(|line| line.split('\r'));
     let mut lines = (1..).zip(lines.map(str::trim));
     let first = lines.find(|(_, line)| !line.is_empty());
-    let banner = Banner::parse(first.context("it is empty")?.1)?;
+    let mut banner = Banner::parse(first.context("it is empty")?.1)?;
     let mut lines = lines.filter(|(_, line)| !line.is_empty() && !line.starts_with('%'));
 
     let (number, line) = lines.next().context("it ends before its sizes")?;
-    let ([rows, cols], count) = (banner.sizes(line)).with_context(|| format!("line {number}"))?;
+    let sizes = banner.sizes(line);
+    let ([rows, cols], mut count) = sizes.with_context(|| format!("line {number}"))?;
+    if !banner.coordinate && !banner.lists_diagonal {
+        // The format leaves out a skew-symmetric array's diagonal, but some writers list all of
+        // its zeros, and SciPy also reads a file that lists the last.
+        let values = lines.clone().flat_map(|(_, line)| line.split_whitespace());
+        let extra = values.count().saturating_sub(count);
+        banner.lists_diagonal = extra == rows;
+        if extra == rows || (extra == 1 && rows > 0) {
+            count += extra;
+        }
+    }
     let mut positions = banner.array_positions(rows, cols);
     let (mut entries, mut found) = (Vec::new(), 0);
     for (number, line) in lines {
@@ -61,7 +70,8 @@ pub(super) fn parse(bytes: &[u8]) -> Result<Given> {
             let entry = banner.entry(&words, [rows, cols]);
             entry.and_then(|(position, datum)| add(position, datum))
         } else {
-            let value = |word| add(positions.next().unwrap_or_default(), banner.value(word)?);
+            let corner = [rows.saturating_sub(1); 2];
+            let value = |word| add(positions.next().unwrap_or(corner), banner.value(word)?);
             words.into_iter().try_for_each(value)
         };
         added.with_context(|| format!("line {number}"))?;
@@ -73,9 +83,14 @@ pub(super) fn parse(bytes: &[u8]) -> Result<Given> {
     if banner.symmetry != Symmetry::General {
         check_triangle(&entries)?;
     }
-    let mut given = Given::new(None, Shape::Matrix(rows, cols), Contents::Entries(entries));
-    given.may_be_vector = cols == 1;
-    Ok(given)
+    Ok(Array {
+        extents: vec![rows, cols],
+        elements: Elements::Entries(Entries {
+            list: entries,
+            exact: banner.values == ValueKind::Integer,
+        }),
+        format: Format::MatrixMarket,
+    })
 }
 
 /// Refuses a symmetric file that lists both triangles, which mirroring would double.
@@ -105,10 +120,10 @@ impl Banner {
             "array" => false,
             _ => bail!("its format is neither `array` nor `coordinate`"),
         };
-        let field = match field {
-            "real" | "double" => Field::Real,
-            "integer" | "unsigned-integer" => Field::Integer,
-            "pattern" if coordinate => Field::Pattern,
+        let values = match field {
+            "real" | "double" => ValueKind::Real,
+            "integer" | "unsigned-integer" => ValueKind::Integer,
+            "pattern" if coordinate => ValueKind::Pattern,
             "complex" => bail!("complex matrices are not supported"),
             _ => bail!("its field is not `real`, `integer`, or `pattern` in coordinate form"),
         };
@@ -120,8 +135,9 @@ impl Banner {
         };
         Ok(Self {
             coordinate,
-            field,
+            values,
             symmetry,
+            lists_diagonal: symmetry != Symmetry::Skew,
         })
     }
 
@@ -155,17 +171,22 @@ impl Banner {
         (0..if rows == 0 { 0 } else { cols }).flat_map(move |j| {
             let top = match self.symmetry {
                 Symmetry::General => 0,
-                Symmetry::Symmetric => j,
-                Symmetry::Skew => j + 1,
+                _ if self.lists_diagonal => j,
+                _ => j + 1,
             };
             (top..rows).map(move |i| [i, j])
         })
     }
 
     fn entry(self, words: &[&str], [rows, cols]: [usize; 2]) -> Result<([usize; 2], Datum)> {
-        let (i, j, datum) = match (words, self.field) {
-            ([i, j], Field::Pattern) => (i, j, Datum::Integer(1)),
-            (_, Field::Pattern) => bail!("expected a row and a column"),
+        let (i, j, datum) = match (words, self.values) {
+            ([i, j], ValueKind::Pattern) => (i, j, Datum::Integer(1)),
+            // SciPy also takes 1 in place of any value that a pattern lists.
+            ([i, j, value], ValueKind::Pattern) => {
+                Datum::parse_fortran(value)?;
+                (i, j, Datum::Integer(1))
+            }
+            (_, ValueKind::Pattern) => bail!("expected a row and a column"),
             ([i, j, value], _) => (i, j, self.value(value)?),
             _ => bail!("expected a row, a column and a value"),
         };
@@ -178,12 +199,14 @@ impl Banner {
     }
 
     fn value(self, word: &str) -> Result<Datum> {
-        // Fortran writes the exponent of a double with a D.
-        let datum = Datum::parse(word)
-            .or_else(|error| Datum::parse(&word.replace(['d', 'D'], "e")).map_err(|_| error))?;
-        match (self.field, datum) {
-            (Field::Real, _) => Ok(Datum::Real(datum.to_f64())),
+        let datum = Datum::parse_fortran(word)?;
+        match (self.values, datum) {
+            (ValueKind::Real, _) => Ok(Datum::Real(datum.to_f64())),
             (_, Datum::Integer(_)) => Ok(datum),
+            // `3.0` and `1e3` are integers too, while a double holds them exactly.
+            (_, Datum::Real(real)) if real.fract() == 0.0 && real.abs() < 2f64.powi(53) => {
+                Ok(Datum::Integer(real as i128))
+            }
             (_, Datum::Real(real)) => bail!("{real:?} is in a matrix of integers"),
         }
     }

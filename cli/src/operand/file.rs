@@ -1,0 +1,86 @@
+//! Operands that are read from files.
+
+use std::path::Path;
+
+use anyhow::{Context, Result, bail, ensure};
+use vcl::Layout;
+use vcl_files::arrays::{self, Array, Elements, Format};
+use vcl_generator::{Elem, Shape};
+
+use super::{Contents, Given};
+
+/// Splits `ARCHIVE:NAME`. Both the path and the name may have colons of their own.
+pub(super) fn split_name(text: &str) -> Option<(&str, &str)> {
+    let colons = text.match_indices(':');
+    let mut splits = colons.map(|(at, _)| (&text[..at], &text[at + 1..]));
+    splits.find(|(path, _)| Format::of_name(Path::new(path)).is_some_and(Format::is_archive))
+}
+
+/// Reads an array. `elem` and `layout` are what the user asked for, if anything.
+pub(super) fn read(
+    path: &str,
+    name: Option<&str>,
+    elem: Option<Elem>,
+    layout: Option<Layout>,
+) -> Result<Given> {
+    let read = || {
+        let array = arrays::read(Path::new(path), name).map_err(|error| match error
+            .is::<arrays::NameNeeded>(
+        ) {
+            true => anyhow::anyhow!("{error}, as {path}:NAME"),
+            false => error,
+        })?;
+        let is_stored = matches!(array.elements, Elements::Stored(_));
+        ensure!(!is_stored || layout.is_none(), "it has a layout of its own");
+        given(array, elem)
+    };
+    read().with_context(|| format!("cannot read {path}"))
+}
+
+fn given(
+    Array {
+        extents,
+        elements,
+        format,
+    }: Array,
+    elem: Option<Elem>,
+) -> Result<Given> {
+    let shape = match extents[..] {
+        [] => Shape::Scalar,
+        [len] => Shape::Vector(len),
+        [rows, cols] => Shape::Matrix(rows, cols),
+        _ => bail!("it has {} dimensions, and the limit is 2", extents.len()),
+    };
+    match elements {
+        Elements::Stored(mut stored) => {
+            if let Some(elem) = elem.filter(|_| stored.widened) {
+                stored = stored.convert(elem)?;
+            }
+            Ok(Given {
+                layout: match stored.column_major {
+                    true => Layout::ColMajor,
+                    false => Layout::RowMajor,
+                },
+                ..Given::new(Some(stored.elem), shape, Contents::Bytes(stored.bytes))
+            })
+        }
+        Elements::Entries(entries) => {
+            let vector = Shape::Vector(shape.count());
+            let is_line = match format {
+                Format::Table => extents.contains(&1),
+                _ => extents[1] == 1,
+            };
+            // `numpy.savetxt` writes a vector as a column, and `loadtxt` reads a line as a vector.
+            let likelier = if is_line && format == Format::Table {
+                vector
+            } else {
+                shape
+            };
+            Ok(Given {
+                readings: is_line.then_some([vector, shape]),
+                is_text_file: true,
+                ..Given::new(None, likelier, Contents::Entries(entries))
+            })
+        }
+    }
+}
