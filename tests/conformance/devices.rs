@@ -46,6 +46,15 @@ pub fn compiling() -> Vec<vcl_runtime::Device> {
     compiling.map(|device| device.runtime().clone()).collect()
 }
 
+/// Says aloud that a test lacks `what`, or fails if `VCL_REQUIRE` names OpenCL, which would give it.
+pub fn expect_opencl(found: bool, what: &str) {
+    if !found {
+        let required = setting::<String>("VCL_REQUIRE").unwrap_or_default();
+        assert!(!required.contains("opencl"), "this test needs {what}");
+        say(&format!("skipping a test that needs {what}"));
+    }
+}
+
 /// Whether it runs generated kernels.
 pub fn compiles(device: &Device) -> bool {
     device.backend() != Backend::Host

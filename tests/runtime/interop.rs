@@ -21,31 +21,32 @@ fn host_memory_is_used_in_place() -> vcl::Result<()> {
 }
 
 #[test]
+#[ignore = "needs a CUDA GPU"]
 fn a_cuda_stream_and_pointer_are_adopted() -> vcl::Result<()> {
-    for ours in compiling() {
-        let RawQueue::Cuda {
-            context, stream, ..
-        } = ours.with_raw(|raw| raw)?
-        else {
-            continue;
-        };
-        let mut owner = Vector::from_slice(ours, &[1.0f32, 2.0])?;
-        let memory = owner.raw_mut().memory();
-        // SAFETY: the context lives as long as the process, and `owner` is left alone until the
-        // default stream has finished with its memory.
-        let mut x = unsafe {
-            assert_eq!(Device::adopt_cuda(context, stream)?, *ours);
-            let theirs = Device::adopt_cuda(context, std::ptr::null_mut())?;
-            assert_ne!(theirs, *ours);
-            assert!(Vector::<f32>::from_raw(&theirs, memory.wrapping_byte_add(4), 1).is_err());
-            Vector::<f32>::from_raw(&theirs, memory, 2)?
-        };
-        vcl!(x = 2.0 * x)?;
-        x.device().sync()?;
-        assert_eq!(owner.to_vec()?, [2.0, 4.0]);
-        // Tuning must be able to time there, although that stream cannot be recorded.
-        assert_eq!(x.device().clone().time(2, || vcl!(x = 2.0 * x))?.len(), 2);
-    }
+    let ours = compiling().find(|device| device.backend() == vcl::Backend::Cuda);
+    let ours = ours.expect("there is no CUDA device");
+    let RawQueue::Cuda {
+        context, stream, ..
+    } = ours.with_raw(|raw| raw)?
+    else {
+        panic!("a CUDA device has a stream");
+    };
+    let mut owner = Vector::from_slice(ours, &[1.0f32, 2.0])?;
+    let memory = owner.raw_mut().memory();
+    // SAFETY: the context lives as long as the process, and `owner` is left alone until the
+    // default stream has finished with its memory.
+    let mut x = unsafe {
+        assert_eq!(Device::adopt_cuda(context, stream)?, *ours);
+        let theirs = Device::adopt_cuda(context, std::ptr::null_mut())?;
+        assert_ne!(theirs, *ours);
+        assert!(Vector::<f32>::from_raw(&theirs, memory.wrapping_byte_add(4), 1).is_err());
+        Vector::<f32>::from_raw(&theirs, memory, 2)?
+    };
+    vcl!(x = 2.0 * x)?;
+    x.device().sync()?;
+    assert_eq!(owner.to_vec()?, [2.0, 4.0]);
+    // Tuning must be able to time there, although that stream cannot be recorded.
+    assert_eq!(x.device().clone().time(2, || vcl!(x = 2.0 * x))?.len(), 2);
     Ok(())
 }
 

@@ -133,6 +133,10 @@ fn a_result_that_cannot_be_allocated_leaves_the_targets_untouched() -> vcl::Resu
 fn a_full_gpu_is_an_error_that_the_program_survives() {
     alone(|| {
         let is_gpu = |device: &&Device| !device.runtime().info().target.is_cpu();
+        assert!(
+            devices().iter().any(|device| is_gpu(&device)),
+            "there is no GPU"
+        );
         for device in devices().iter().filter(is_gpu) {
             let mut held = Vec::new();
             let error = loop {

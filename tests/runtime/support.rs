@@ -1,5 +1,6 @@
 //! Devices to test on, child processes, and a count of compilations.
 
+use std::io::{self, Write};
 use std::process::{Command, Output};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
@@ -24,7 +25,8 @@ pub fn devices() -> &'static [Device] {
         let open = |id: &str| {
             let skip = |error: &_| {
                 assert!(!required.contains(id), "{error}");
-                eprintln!("skipping {id}: {error}");
+                // The test harness hides what `eprintln!` writes in a test that passes.
+                let _ = writeln!(io::stderr(), "skipping {id}: {error}");
             };
             let device = Device::open(id).inspect_err(skip).ok()?;
             device.set_tuning(Tuning::Off);

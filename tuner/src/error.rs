@@ -17,6 +17,9 @@ pub enum Error {
     /// The device refused.
     #[error(transparent)]
     Runtime(#[from] vcl_runtime::Error),
+    /// A store has a later format than this version reads.
+    #[error("{0}")]
+    NewerStore(String),
     /// Anything else, in words for the user.
     #[error("{0}")]
     Failed(String),

@@ -98,14 +98,14 @@ impl Tuner {
         self
     }
 
-    /// The same tuner, generating code for `target` in place of its device's own. Tests use this
-    /// to stand in for another machine.
+    /// The same tuner, which ranks and stores as `machine` and generates code for `target` in place
+    /// of its device's own. Tests use this to take up what another machine recorded.
     ///
     /// # Safety
     /// Kernels for `target` must be right on the device. Those for a CPU, for one, make unaligned
     /// vector accesses.
-    pub unsafe fn generating_for(mut self, target: Target) -> Self {
-        self.target = target;
+    pub unsafe fn standing_in_for(mut self, machine: Machine, target: Target) -> Self {
+        (self.machine, self.target) = (machine, target);
         self
     }
 

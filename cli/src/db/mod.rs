@@ -81,13 +81,17 @@ impl StoreArgs {
         self.open()
     }
 
-    /// Empties the store. The user's own is a cache, so it is removed if it is damaged.
+    /// Empties the store. The user's own is a cache, so it is removed if it is damaged, but not if
+    /// a later version of vcl can use it.
     fn clear(&self) -> Result<()> {
+        let is_newer = |error: &anyhow::Error| {
+            matches!(error.downcast_ref(), Some(vcl_tuner::Error::NewerStore(_)))
+        };
         match self
             .open_existing()
             .and_then(|database| Ok(database.clear()?))
         {
-            Err(error) if self.db.is_none() => {
+            Err(error) if self.db.is_none() && !is_newer(&error) => {
                 std::fs::remove_file(users_store()?).map_err(|_| error)
             }
             result => result,

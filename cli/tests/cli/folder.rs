@@ -1,6 +1,7 @@
 //! A scratch folder, and running the command in it.
 
 use std::fs;
+use std::io::Write;
 use std::path::Path;
 use std::process::Command;
 
@@ -72,4 +73,16 @@ impl Folder {
     pub fn json(&self, line: &str) -> Value {
         serde_json::from_str(&self.output(line)).unwrap()
     }
+}
+
+/// Whether there is an OpenCL device. If not, it says so, or fails if `VCL_REQUIRE` names OpenCL.
+pub fn has_opencl() -> bool {
+    let found = Folder::with(&[]).output("devices").contains("opencl:0");
+    if !found {
+        let required = std::env::var("VCL_REQUIRE").unwrap_or_default();
+        assert!(!required.contains("opencl"), "there is no OpenCL device");
+        // The test harness hides what `eprintln!` writes in a test that passes.
+        let _ = writeln!(std::io::stderr(), "skipping opencl: no device");
+    }
+    found
 }

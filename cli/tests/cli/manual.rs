@@ -89,7 +89,10 @@ fn documented_commands_run() {
     let samples = samples();
     assert!(samples.iter().any(|sample| sample.output.is_some()));
     for Sample { command, output } in samples {
-        let skip = |error: &_| eprintln!("skipping `{command}`: {error}");
+        let skip = |error: &_| {
+            assert!(std::env::var_os("VCL_REQUIRE").is_none(), "{error}");
+            eprintln!("skipping `{command}`: {error}");
+        };
         let lacks_nvrtc =
             command.contains("--resources") && Nvrtc::load().inspect_err(skip).is_err();
         if lacks_nvrtc || COSTLY.iter().any(|words| command.contains(words)) {

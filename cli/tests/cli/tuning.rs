@@ -9,6 +9,8 @@ use flate2::read::GzDecoder;
 use serde_json::Value;
 use tempfile::TempDir;
 
+use crate::folder::has_opencl;
+
 /// The statement of most tests. PoCL's own cache then spares them most compiling.
 const UPDATE: [&str; 3] = ["y += x", "x=[2]", "y=[1]"];
 
@@ -22,17 +24,7 @@ impl Home {
 
     /// `None`, aloud, if there is no OpenCL device.
     fn with_opencl() -> Option<Self> {
-        let home = Self::new();
-        let found = home.stdout(&["devices", "--json"]).contains("opencl:0");
-        if !found {
-            assert!(
-                !std::env::var("VCL_REQUIRE")
-                    .unwrap_or_default()
-                    .contains("opencl")
-            );
-            eprintln!("SKIPPED: there is no OpenCL device");
-        }
-        found.then_some(home)
+        has_opencl().then(Self::new)
     }
 
     fn path(&self, name: &str) -> PathBuf {
@@ -145,24 +137,47 @@ fn a_winner_at_one_pitch_does_not_spoil_another() {
 }
 
 #[test]
-fn a_damaged_or_busy_store_costs_at_most_a_warning() {
+fn a_damaged_or_newer_store_is_reported_and_left_as_it_is() {
+    let Some(home) = Home::with_opencl() else {
+        return;
+    };
+    let store = home.path("tuning.sqlite");
+    fs::write(&store, "").unwrap();
+    assert_eq!(updated(home.run_update().output().unwrap()), 0);
+    let whole = fs::read(&store).unwrap();
+    let changed = |at: usize, bytes: &[u8]| {
+        let mut file = whole.clone();
+        file[at..][..bytes.len()].copy_from_slice(bytes);
+        file
+    };
+    // SQLite's header has the format's version at byte 60, and the second page holds the choices.
+    let newer = changed(60, &1000u32.to_be_bytes());
+    for file in [
+        &whole[..whole.len() / 3],
+        b"not a database, though long enough for one",
+        &changed(4096, &[0xff; 4096]),
+        &newer,
+    ] {
+        fs::write(&store, file).unwrap();
+        assert_eq!(updated(home.run_update().output().unwrap()), 1);
+        assert!(home.refusal(&["db", "list"], 1).contains("tuning.sqlite"));
+        assert!(fs::read(&store).unwrap() == file, "the store was changed");
+    }
+    assert!(home.refusal(&["db", "clear"], 1).contains("format 1000"));
+    assert!(fs::read(&store).unwrap() == newer, "the store was changed");
+
+    fs::write(&store, &whole[..whole.len() / 3]).unwrap();
+    home.stdout(&["db", "clear"]);
+    assert_eq!(updated(home.run_update().output().unwrap()), 0);
+}
+
+#[test]
+fn a_busy_or_read_only_store_costs_at_most_a_warning() {
     let Some(home) = Home::with_opencl() else {
         return;
     };
     let store = home.path("tuning.sqlite");
     let warnings = || updated(home.run_update().output().unwrap());
-    fs::write(&store, "").unwrap();
-    assert_eq!(warnings(), 0);
-    let whole = fs::read(&store).unwrap();
-    for damaged in [
-        &whole[..whole.len() / 3],
-        b"not a database, though long enough for one",
-    ] {
-        fs::write(&store, damaged).unwrap();
-        assert_eq!(warnings(), 1);
-    }
-    home.stdout(&["db", "clear"]);
-
     let writers = [(); 8].map(|()| home.run_update().env("VCL_TUNE", "quick").spawn().unwrap());
     for writer in writers {
         assert_eq!(updated(writer.wait_with_output().unwrap()), 0);
@@ -257,7 +272,9 @@ fn a_trained_model_is_put_to_use_until_its_schema_differs() {
     let read = vcl_tuner::rank::Model::from_bytes(&model).unwrap();
     assert_eq!(read.stages.len(), 3);
 
-    let Some(_) = Home::with_opencl() else { return };
+    if !has_opencl() {
+        return;
+    }
     model["vcl model\n".len()] += 1;
     fs::write(path, model).unwrap();
     let explain = home.command(&[&["explain"], &UPDATE[..]].concat()).output();

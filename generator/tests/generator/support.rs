@@ -76,7 +76,7 @@ pub fn nest(text: &str, operands: &str) -> Nest {
 pub fn nvrtc() -> Option<Nvrtc> {
     match Nvrtc::load() {
         Ok(nvrtc) => Some(nvrtc),
-        Err(error) if std::env::var_os("VCL_NVRTC").is_none() => {
+        Err(error) if ["VCL_NVRTC", "VCL_REQUIRE"].map(std::env::var_os) == [None, None] => {
             eprintln!("skipped: {error}");
             None
         }

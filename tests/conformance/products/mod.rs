@@ -4,6 +4,7 @@ mod case;
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use vcl_generator::target::{MatrixUnits, Processor};
 use vcl_generator::{Elem, Profile, Target, print, templates};
@@ -38,12 +39,17 @@ const NT: [bool; 2] = [false, true];
 const TN: [bool; 2] = [true, false];
 const TT: [bool; 2] = [true, true];
 
-fn gpus() -> Vec<Device> {
+/// The GPUs that have these matrix units, of which there must be one.
+fn gpus(units: MatrixUnits) -> Vec<Device> {
     let mut gpus = devices::compiling();
-    gpus.retain(|device| !device.info().target.is_cpu());
-    if gpus.is_empty() {
-        say("skipping products on GPUs: there is none");
-    }
+    gpus.retain(|device| {
+        let target = &device.info().target;
+        !target.is_cpu() && target.capabilities.matrix_units >= units
+    });
+    assert!(
+        !gpus.is_empty(),
+        "there is no GPU with matrix units of the kind {units:?}"
+    );
     gpus
 }
 
@@ -108,16 +114,15 @@ impl Trial {
         assert!(!modules.is_empty(), "{profile} fits no shape");
     }
 
-    /// Checks one profile of a template's space, if it has any, chosen by the form alone.
-    fn check_sample(&self, template: &str) {
+    /// Checks one profile of a template's space, chosen by the form alone. Says whether it has one.
+    fn check_sample(&self, template: &str) -> bool {
         let mut space = templates::space(&self.cases[0].nest, &self.target);
         space.retain(|profile| profile.template == template);
         let seed = format!("{:?}", self.form)
             .bytes()
             .fold(0, |seed: u64, byte| seed.rotate_left(5) ^ u64::from(byte));
-        if let Some(profile) = fastrand::Rng::with_seed(seed).choice(&space) {
-            self.check(profile);
-        }
+        let profile = fastrand::Rng::with_seed(seed).choice(&space);
+        profile.inspect(|profile| self.check(profile)).is_some()
     }
 }
 
@@ -154,10 +159,10 @@ fn panels_multiply_on_cpus() {
         (Elem::I32, TN, false, RAGGED, "splits=1"),
         (Elem::U64, NN, false, DEEP_ALIGNED, "tile_depth=64,splits=2"),
     ];
-    for device in devices::compiling()
-        .iter()
-        .filter(|device| device.info().target.is_cpu())
-    {
+    let mut cpus = devices::compiling();
+    cpus.retain(|device| device.info().target.is_cpu());
+    devices::expect_opencl(!cpus.is_empty(), "a CPU under OpenCL");
+    for device in &cpus {
         check_rows(device, &device.info().target, &rows);
     }
 }
@@ -202,7 +207,9 @@ fn simt_multiplies_on_any_device() {
             "tile_rows=16,tile_cols=32,tile_depth=4,lane_rows=2,lane_cols=4,splits=1,repack_left=1,repack_right=1",
         ),
     ];
-    for device in devices::compiling() {
+    let compiling = devices::compiling();
+    devices::expect_opencl(!compiling.is_empty(), "a device that compiles kernels");
+    for device in compiling {
         let target = Target {
             processor: Processor::Gpu,
             vector_bytes: 16,
@@ -213,15 +220,15 @@ fn simt_multiplies_on_any_device() {
 }
 
 /// Samples a template's space on each GPU that it serves, for every layout and kind of shape.
-fn sample_on_gpus(template: &str, elem: Elem, tf32: bool) {
+fn sample_on_gpus(template: &str, units: MatrixUnits, elem: Elem, tf32: bool) {
     let kinds = [RAGGED, ALIGNED, DEEP_RAGGED, DEEP_ALIGNED];
-    for device in gpus() {
+    let checked = AtomicUsize::new(0);
+    for device in gpus(units) {
         let target = Target {
             tf32,
             ..device.info().target.clone()
         };
-        let serves = template == "simt" || target.capabilities.matrix_units >= MatrixUnits::Warp;
-        if !serves || (elem == Elem::F64 && !target.fp64) {
+        if elem == Elem::F64 && !target.fp64 {
             say(&format!("skipping {template} on {elem} for {device:?}"));
             continue;
         }
@@ -229,40 +236,48 @@ fn sample_on_gpus(template: &str, elem: Elem, tf32: bool) {
             for (n, transposed) in [NN, NT, TN, TT].into_iter().enumerate() {
                 for (kind, shapes) in kinds.into_iter().enumerate() {
                     let fused = elem.is_float() && (n + kind) % 2 == 0;
-                    let (device, target) = (&device, target.clone());
+                    let (device, target, checked) = (&device, target.clone(), &checked);
                     scope.spawn(move || {
-                        Trial::new(device, target, elem, transposed, fused, shapes)
-                            .check_sample(template)
+                        let trial = Trial::new(device, target, elem, transposed, fused, shapes);
+                        checked.fetch_add(trial.check_sample(template).into(), Ordering::Relaxed)
                     });
                 }
             }
         });
     }
+    assert!(
+        checked.into_inner() > 0,
+        "no GPU has a profile of {template} for {elem}"
+    );
 }
 
 #[test]
+#[ignore = "needs a GPU"]
 fn simt_multiplies_on_gpus() {
     for elem in [Elem::F32, Elem::F64, Elem::I32] {
-        sample_on_gpus("simt", elem, false);
+        sample_on_gpus("simt", MatrixUnits::None, elem, false);
     }
 }
 
 #[test]
+#[ignore = "needs a CUDA GPU of sm_80 or later"]
 fn mma_multiplies_on_gpus() {
     for elem in [Elem::F64, Elem::F32, Elem::F16, Elem::Bf16] {
-        sample_on_gpus("mma", elem, elem == Elem::F32);
+        sample_on_gpus("mma", MatrixUnits::Warp, elem, elem == Elem::F32);
     }
 }
 
 #[test]
+#[ignore = "needs a CUDA GPU of sm_90"]
 fn wgmma_multiplies_on_gpus() {
     for elem in [Elem::F32, Elem::F16, Elem::Bf16] {
-        sample_on_gpus("wgmma", elem, elem == Elem::F32);
+        sample_on_gpus("wgmma", MatrixUnits::Warpgroup, elem, elem == Elem::F32);
     }
 }
 
 /// With few units, each group of the persistent grid takes many pieces.
 #[test]
+#[ignore = "needs a CUDA GPU of sm_90"]
 fn wgmma_groups_take_pieces_in_turn() {
     let rows: [Row; 4] = [
         (
@@ -294,10 +309,7 @@ fn wgmma_groups_take_pieces_in_turn() {
             "template=wgmma,tile_rows=256,tile_cols=128,consumers=2,stages=4,cluster=1,splits=1",
         ),
     ];
-    for device in gpus()
-        .iter()
-        .filter(|gpu| gpu.info().target.capabilities.matrix_units == MatrixUnits::Warpgroup)
-    {
+    for device in &gpus(MatrixUnits::Warpgroup) {
         let target = Target {
             units: 2,
             ..device.info().target.clone()

@@ -90,7 +90,13 @@ impl Database {
     }
 
     fn blamed<T>(&self, result: Result<T>) -> Result<T> {
-        result.map_err(|error| Error::Failed(format!("cannot use {}: {error}", self.name)))
+        result.map_err(|error| {
+            let message = format!("cannot use {}: {error}", self.name);
+            match error {
+                Error::NewerStore(_) => Error::NewerStore(message),
+                _ => Error::Failed(message),
+            }
+        })
     }
 
     fn prepare(&self) -> Result<()> {
@@ -114,7 +120,7 @@ impl Database {
         }
         match stamp()? {
             (APPLICATION, VERSION, _) => Ok(()),
-            (APPLICATION, other, _) => Err(Error::Failed(format!(
+            (APPLICATION, other, _) if other > VERSION => Err(Error::NewerStore(format!(
                 "it has format {other}, and this version of vcl reads {VERSION}"
             ))),
             _ => Err(Error::Failed("it is not a vcl store".to_owned())),

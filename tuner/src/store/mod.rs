@@ -43,7 +43,7 @@ struct State {
     /// Whether the user's store is still to be opened.
     pending: bool,
     file: Option<Database>,
-    /// Takes all writes once the file has refused one.
+    /// Takes all writes once the file has refused a read or a write.
     memory: Option<Database>,
 }
 
@@ -94,9 +94,14 @@ impl Store {
     ) -> Vec<T> {
         let mut state = lock(&self.0);
         state.open(false);
-        let databases = state.memory.iter().chain(&state.file);
-        let found = databases.filter_map(|database| query(database).inspect_err(warn).ok());
-        found.flatten().collect()
+        let ask =
+            |database: &Option<Database>| database.as_ref().map(|it| query(it).inspect_err(warn));
+        let answers = [ask(&state.memory), ask(&state.file)];
+        // A file that cannot be read may be damaged, and is left as it is.
+        if matches!(answers, [None, Some(Err(_))]) {
+            state.memory = Database::in_memory().inspect_err(warn).ok();
+        }
+        answers.into_iter().flatten().flatten().flatten().collect()
     }
 
     /// Applies `change` to the file, or failing that to memory.

@@ -4,12 +4,13 @@ use std::sync::{Arc, Mutex};
 
 use tempfile::TempDir;
 use vcl_generator::kernel::routine::{Arg, Size};
+use vcl_generator::plan::Fusion;
 use vcl_generator::plan::nest::Axis;
 use vcl_generator::{Elem, Nest, Profile, Program, Routine, Shape, Target, templates};
 use vcl_runtime::Device;
 use vcl_tuner::{
-    Archive, Database, Effort, Event, Explanation, ForcedProfiles, Mode, Origin, Outcome, Policy,
-    Purpose, Sampling, Session, Task, Tuner,
+    Archive, Database, Effort, Event, Explanation, ForcedProfiles, Machine, Mode, Origin, Outcome,
+    Policy, Purpose, Sampling, Session, Task, Tuner,
 };
 
 use crate::support::{first_nest, opencl, over_matrix, program};
@@ -250,26 +251,29 @@ fn a_stored_winner_that_does_not_fit_is_passed_over() {
 
 #[test]
 fn rows_stay_resident_unless_they_are_too_few_and_too_long() {
-    let Some(bench) = Bench::new() else { return };
-    let steps = |rows, cols, mode| {
+    let folder = tempfile::tempdir().unwrap();
+    let database = || Database::open(&folder.path().join("store")).unwrap();
+    let is_resident = |rows, cols, mode| {
         let program = over_matrix("x = A.t() * (A * x)", Elem::F32, rows, cols);
-        let target = Target::opencl_cpu(bench.target.units.max(2));
+        let machine = Machine {
+            units: 2.0,
+            vector_bytes: 32.0,
+            clock: 2.4e9,
+            cache_bytes: 32e6,
+            ..Machine::of(Device::host().info())
+        };
+        let tuner = Tuner::with_database(Device::host(), database());
         // SAFETY: it only plans, and runs no kernel.
-        let tuner = unsafe { bench.tuner().generating_for(target) };
-        let (plan, _) = policy(tuner, mode, None)
+        let tuner = unsafe { tuner.standing_in_for(machine, Target::opencl_cpu(2)) };
+        let (_, fusion) = policy(tuner, mode, None)
             .plan(&program, Purpose::Run)
             .unwrap();
-        plan.steps
+        fusion.unwrap().0 == Fusion::Resident
     };
-    let is_resident = |steps: Vec<vcl_generator::plan::Step>| {
-        steps[0].nest.body.family() == vcl_generator::Family::Resident
-    };
-    if bench.target.is_cpu() && bench.target.units > 1 {
-        assert!(is_resident(steps(20_000, 1024, Mode::Predict)));
-        assert!(!is_resident(steps(2, 1 << 24, Mode::Predict)));
-        assert_eq!(bench.database().all_entries().unwrap().len(), 2);
-    }
-    assert!(is_resident(steps(2, 1 << 24, Mode::Off)));
+    assert!(is_resident(20_000, 1024, Mode::Predict));
+    assert!(!is_resident(2, 1 << 24, Mode::Predict));
+    assert_eq!(database().all_entries().unwrap().len(), 2);
+    assert!(is_resident(2, 1 << 24, Mode::Off));
 }
 
 #[test]

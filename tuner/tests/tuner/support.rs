@@ -1,5 +1,6 @@
 //! Programs, spaces and devices for the tests.
 
+use std::io::Write;
 use std::sync::Arc;
 
 use vcl_generator::bind::{Operand, bind};
@@ -41,7 +42,8 @@ pub fn opencl() -> Option<Device> {
     let skip = |error: &_| {
         let required = std::env::var("VCL_REQUIRE").unwrap_or_default();
         assert!(!required.contains("opencl"), "{error}");
-        eprintln!("SKIPPED: {error}");
+        // The test harness hides what `eprintln!` writes in a test that passes.
+        let _ = writeln!(std::io::stderr(), "skipping opencl: {error}");
     };
     Device::open("opencl").inspect_err(skip).ok()
 }

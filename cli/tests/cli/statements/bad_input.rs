@@ -64,7 +64,7 @@ fn bad_usage_has_a_status_of_its_own() {
 #[test]
 fn a_profile_that_does_not_fit() {
     let folder = Folder::with(&[]);
-    if has_opencl(&folder) {
+    if has_opencl() {
         let rest = "x=f32:64 --device opencl --profile vector.width=3";
         refuses(&folder, "y = x + x", rest, 1, "width=3");
     }

@@ -89,7 +89,7 @@ fn launch(emitted: &Value, operand: impl Fn(&str, usize) -> f32) -> opencl3::Res
 #[test]
 fn kernels_can_be_launched_from_the_json_alone() {
     let (folder, rows, cols) = (Folder::with(&[]), 3001, 5);
-    if !has_opencl(&folder) {
+    if !has_opencl() {
         return;
     }
     let emitted = folder.json(&format!(

@@ -6,7 +6,7 @@ mod files;
 
 use serde_json::json;
 
-use crate::folder::{Folder, Run};
+use crate::folder::{Folder, Run, has_opencl};
 
 /// Runs statements on the host, with operands and flags that hold no spaces.
 fn attempt(folder: &Folder, statements: &str, rest: &str) -> Run {
@@ -20,18 +20,6 @@ fn printed(folder: &Folder, statements: &str, rest: &str) -> String {
     let run = attempt(folder, statements, rest);
     assert_eq!((run.code, run.err.as_str()), (0, ""));
     run.out
-}
-
-/// Whether there is an OpenCL device. If not, it says so.
-fn has_opencl(folder: &Folder) -> bool {
-    use std::io::Write;
-    let found = folder.output("devices").contains("opencl:0");
-    if !found {
-        let required = std::env::var("VCL_REQUIRE").unwrap_or_default();
-        assert!(!required.contains("opencl"), "there is no OpenCL device");
-        let _ = writeln!(std::io::stderr(), "skipping opencl: no device");
-    }
-    found
 }
 
 #[test]
@@ -113,7 +101,7 @@ fn json_keeps_types_shapes_and_special_values() {
 #[test]
 fn kernels_do_not_depend_on_the_locale() {
     let folder = Folder::with(&[]);
-    if has_opencl(&folder) {
+    if has_opencl() {
         let variables = [("LC_ALL", "de_DE.UTF-8"), ("VCL_TUNE", "off")];
         let run = folder.run_with(
             &variables,
