@@ -125,7 +125,7 @@ macro_rules! elements {
 }
 
 elements! {
-    f16, bf16: |value| Self::from_f64(value), value.into();
+    f16, bf16: |value| Self::from_f32(vcl_syntax::rounding::f32_of(value)), value.into();
     f32, i32, u32, i64, u64: |value| value as Self, value as f64;
     f64: |value| value, value;
 }

@@ -80,7 +80,7 @@ impl StatementArgs {
             bindings.push(if shape == Shape::Scalar && !used.written {
                 numbers.push(match Datum::decode(elem, &operand.bytes()?) {
                     Datum::Integer(integer) => Number::from_i128(elem, integer),
-                    Datum::Real(real) => Number::from_f64(elem, real),
+                    real => Number::from_f64(elem, real.to_f64()),
                 });
                 bind::Operand::Number(elem)
             } else {

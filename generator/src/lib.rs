@@ -20,7 +20,7 @@ pub use program::{Program, bind};
 pub use target::{Dialect, Target};
 pub use templates::profile::{Profile, Settings};
 pub use templates::workload::Workload;
-pub use vcl_syntax::{Binary, Elem, Unary};
+pub use vcl_syntax::{Binary, Elem, Unary, rounding};
 
 /// Stored results are keyed on this. Raise it when a profile's meaning changes.
 /// Compiled binaries are keyed on their source and do not depend on it.

@@ -13,6 +13,24 @@ pub enum Dialect {
     Cuda,
 }
 
+impl Dialect {
+    /// Whether its operators and functions take whole vectors.
+    pub(crate) fn has_vector_arithmetic(self) -> bool {
+        self == Self::OpenCl
+    }
+
+    /// Whether its compiler may fuse the last operation of one library function with the first of
+    /// the next, whatever the source says.
+    pub(crate) fn contracts_across_calls(self) -> bool {
+        self == Self::Cuda
+    }
+
+    /// Whether its library's `tanh`, `erf` and `erfc` are known to reach their limits exactly.
+    pub(crate) fn library_saturates(self) -> bool {
+        self == Self::Cuda
+    }
+}
+
 /// The two regions of every profile space.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Processor {
@@ -188,6 +206,11 @@ impl Target {
             Dialect::OpenCl => Self::opencl_gpu(),
             Dialect::Cuda => Self::cuda(75),
         }
+    }
+
+    /// Whether its kernels compute on whole vectors, and not on each element alone.
+    pub(crate) fn computes_on_vectors(&self) -> bool {
+        self.is_cpu() && self.dialect.has_vector_arithmetic()
     }
 
     /// Whether this is a CPU.

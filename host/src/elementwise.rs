@@ -267,8 +267,8 @@ impl Loops {
     #[allow(clippy::unnecessary_cast)]
     fn cast(self, from: Elem, to: Elem) {
         with_types!(from, S => match to {
-            Elem::F16 => self.each(|a: S| f16::from_f32(a as f32).to_f32()),
-            Elem::Bf16 => self.each(|a: S| bf16::from_f32(a as f32).to_f32()),
+            Elem::F16 => self.each(|a: S| f16::from_f32(a.odd_f32()).to_f32()),
+            Elem::Bf16 => self.each(|a: S| bf16::from_f32(a.odd_f32()).to_f32()),
             Elem::Bool => self.each(|a: S| u8::from(a != S::ZERO)),
             _ => with_number!(to, T => self.each(|a: S| a as T)),
         }; Bool = u8, F32 = f32, F64 = f64, I32 = i32, U32 = u32, I64 = i64, U64 = u64);

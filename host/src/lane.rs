@@ -1,5 +1,7 @@
 //! The types that arithmetic is done in, with the language's meaning of each operation.
 
+use vcl_generator::rounding;
+
 /// A compute type. Masks are `u8`.
 pub(crate) trait Lane: Copy + PartialOrd + Send + Sync {
     const IS_FLOAT: bool;
@@ -15,6 +17,9 @@ pub(crate) trait Lane: Copy + PartialOrd + Send + Sync {
     fn pow(self, other: Self) -> Self;
     fn neg(self) -> Self;
     fn abs(self) -> Self;
+
+    /// An `f32` that rounds to either 16-bit float as this number does.
+    fn odd_f32(self) -> f32;
 
     /// `self * factor + addend`, in one rounding if `fused`.
     fn mul_add(self, factor: Self, addend: Self, fused: bool) -> Self;
@@ -86,6 +91,11 @@ macro_rules! floats {
             }
 
             #[inline(always)]
+            fn odd_f32(self) -> f32 {
+                rounding::f32_of(self.into())
+            }
+
+            #[inline(always)]
             fn is_nan(self) -> bool {
                 <$ty>::is_nan(self)
             }
@@ -123,6 +133,11 @@ macro_rules! integers {
             #[inline(always)]
             fn abs(self) -> Self {
                 if self < Self::ZERO { self.wrapping_neg() } else { self }
+            }
+
+            #[inline(always)]
+            fn odd_f32(self) -> f32 {
+                rounding::f32_of(rounding::f64_of_integer(self.into()))
             }
 
             #[inline(always)]

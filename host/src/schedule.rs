@@ -1,8 +1,6 @@
 //! Sorts a body's values into passes.
 
-use vcl_generator::Binary;
 use vcl_generator::plan::nest::{Body, Level, Op, ValueId};
-use vcl_generator::program::Reduction;
 
 use crate::pass::{Pass, PassBuilder};
 
@@ -137,18 +135,8 @@ fn last_at(levels: &[Level], level: Level) -> usize {
     found.expect("a pass of every level precedes those that can use it")
 }
 
-/// For each floating-point sum whose operand is a product, that product's factors.
+/// For each floating-point sum of products that nothing else uses, the factors.
 fn fused_factors(body: &Body) -> Vec<Option<[ValueId; 2]>> {
-    let factors = |op| match op {
-        Op::Reduce {
-            op: Reduction::Sum,
-            value,
-            ..
-        } if body[value].elem.is_float() => match body[value].op {
-            Op::Binary(Binary::Mul, a, b) => Some([a, b]),
-            _ => None,
-        },
-        _ => None,
-    };
-    body.values.iter().map(|value| factors(value.op)).collect()
+    let factors = |id| body.summed_factors(id).filter(|_| body[id].elem.is_float());
+    (0..body.values.len()).map(ValueId).map(factors).collect()
 }

@@ -18,7 +18,50 @@ pub enum Elem {
     Bool,
 }
 
+/// What a type's bits mean.
+#[derive(Clone, Copy)]
+enum Kind {
+    Float,
+    Signed,
+    Unsigned,
+    Mask,
+}
+
+/// All that is known of a type. A new one, such as a complex type, is a row and perhaps a kind.
+struct Row {
+    name: &'static str,
+    kind: Kind,
+    /// The size of one element in memory.
+    bytes: usize,
+    /// The type that holds it in registers.
+    compute: Elem,
+    /// The type that holds its running sums.
+    accumulator: Elem,
+}
+
 impl Elem {
+    const fn row(self) -> Row {
+        use Elem::{Bf16, Bool, F16, F32, F64, I32, I64, U32, U64};
+        let (name, kind, bytes, compute, accumulator) = match self {
+            F16 => ("f16", Kind::Float, 2, F32, F32),
+            Bf16 => ("bf16", Kind::Float, 2, F32, F32),
+            F32 => ("f32", Kind::Float, 4, F32, F32),
+            F64 => ("f64", Kind::Float, 8, F64, F64),
+            I32 => ("i32", Kind::Signed, 4, I32, I32),
+            U32 => ("u32", Kind::Unsigned, 4, U32, U32),
+            I64 => ("i64", Kind::Signed, 8, I64, I64),
+            U64 => ("u64", Kind::Unsigned, 8, U64, U64),
+            Bool => ("bool", Kind::Mask, 1, Bool, U32),
+        };
+        Row {
+            name,
+            kind,
+            bytes,
+            compute,
+            accumulator,
+        }
+    }
+
     /// The types that hold numbers: all but [`Elem::Bool`].
     pub const NUMBERS: [Self; 8] = [
         Self::F16,
@@ -33,17 +76,7 @@ impl Elem {
 
     /// The type's name in Rust.
     pub const fn name(self) -> &'static str {
-        match self {
-            Self::F16 => "f16",
-            Self::Bf16 => "bf16",
-            Self::F32 => "f32",
-            Self::F64 => "f64",
-            Self::I32 => "i32",
-            Self::U32 => "u32",
-            Self::I64 => "i64",
-            Self::U64 => "u64",
-            Self::Bool => "bool",
-        }
+        self.row().name
     }
 
     /// The number type of this name.
@@ -53,32 +86,32 @@ impl Elem {
 
     /// Bytes that one stored element takes.
     pub const fn bytes(self) -> usize {
-        match self {
-            Self::Bool => 1,
-            Self::F16 | Self::Bf16 => 2,
-            Self::F32 | Self::I32 | Self::U32 => 4,
-            Self::F64 | Self::I64 | Self::U64 => 8,
-        }
+        self.row().bytes
     }
 
     /// Whether this is one of the four floating-point types.
     pub const fn is_float(self) -> bool {
-        matches!(self, Self::F16 | Self::Bf16 | Self::F32 | Self::F64)
+        matches!(self.row().kind, Kind::Float)
     }
 
     /// Whether this is a 16-bit float, which is a storage format only.
     pub const fn is_half(self) -> bool {
-        matches!(self, Self::F16 | Self::Bf16)
+        self.is_float() && self.bytes() == 2
     }
 
     /// Whether this is a signed integer.
     pub const fn is_signed(self) -> bool {
-        matches!(self, Self::I32 | Self::I64)
+        matches!(self.row().kind, Kind::Signed)
     }
 
     /// The type in which arithmetic on this one is done.
     pub const fn compute(self) -> Self {
-        if self.is_half() { Self::F32 } else { self }
+        self.row().compute
+    }
+
+    /// The type in which elements of this one, or their products, are summed.
+    pub const fn accumulator(self) -> Self {
+        self.row().accumulator
     }
 }
 

@@ -11,6 +11,7 @@ mod literal;
 mod op;
 mod parse;
 pub mod rank;
+pub mod rounding;
 pub mod tree;
 pub mod types;
 

@@ -1,14 +1,14 @@
 //! Numbers as written.
 
-use crate::Elem;
+use crate::{Elem, rounding};
 
 /// A literal's absolute value.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Magnitude {
     /// Written without a point or an exponent, so it suits any number type.
     Integer(u64),
-    /// Rounded once to each precision.
-    Float(f32, f64),
+    /// An `f64` that rounds to each narrower float as the written number does, and the nearest `f64`.
+    Float(f64, f64),
 }
 
 /// A number, `true` or `false`.
@@ -49,10 +49,10 @@ impl Literal {
         let magnitude = if is_integer && !suffix.is_some_and(Elem::is_float) {
             let too_large = |_| "this integer is too large; write it as a float";
             Magnitude::Integer(u64::from_str_radix(digits, radix).map_err(too_large)?)
-        } else if let (10, Ok(single), Ok(double)) = (radix, digits.parse(), digits.parse())
+        } else if let (10, Ok(nearest)) = (radix, digits.parse())
             && suffix.is_none_or(Elem::is_float)
         {
-            Magnitude::Float(single, double)
+            Magnitude::Float(rounding::f64_of_decimal(digits, nearest), nearest)
         } else {
             return Err("this is not a number of an element type; a product needs a `*`");
         };

@@ -18,5 +18,6 @@ mod plain;
 mod plans;
 mod products;
 mod random;
+mod rounding;
 mod runner;
 mod statements;

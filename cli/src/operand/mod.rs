@@ -106,7 +106,7 @@ impl Given {
         };
         match datum {
             Datum::Integer(integer) => Some(integer),
-            Datum::Real(_) => None,
+            _ => None,
         }
     }
 

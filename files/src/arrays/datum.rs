@@ -4,13 +4,20 @@ use std::fmt;
 
 use anyhow::{Result, bail, ensure};
 use half::{bf16, f16};
-use vcl_syntax::Elem;
+use vcl_syntax::{Elem, rounding};
 
 /// A number of no particular type. Masks are 0 and 1.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Datum {
     /// One that was written with digits alone.
     Integer(i128),
+    /// A decimal number whose nearest `f64` may be a tie of a narrower float, though it is not.
+    BesideTie {
+        /// That `f64`.
+        nearest: f64,
+        /// Its neighbour on the number's side, which rounds as the number does.
+        narrowing: f64,
+    },
     /// Any other.
     Real(f64),
 }
@@ -27,6 +34,10 @@ impl Datum {
         };
         let in_digits = text.contains(|c: char| c.is_ascii_digit());
         ensure!(real.is_finite() || !in_digits, "{} is too large", quoted());
+        let (nearest, narrowing) = (real, rounding::f64_of_decimal(text, real));
+        if narrowing.to_bits() != nearest.to_bits() {
+            return Ok(Self::BesideTie { nearest, narrowing });
+        }
         Ok(Self::Real(real))
     }
 
@@ -40,7 +51,18 @@ impl Datum {
     pub fn to_f64(self) -> f64 {
         match self {
             Self::Integer(integer) => integer as f64,
-            Self::Real(real) => real,
+            Self::Real(real) | Self::BesideTie { nearest: real, .. } => real,
+        }
+    }
+
+    /// An `f64` that rounds to each narrower float as this number does.
+    fn narrowing(self) -> f64 {
+        match self {
+            Self::Integer(integer) => rounding::f64_of_integer(integer),
+            Self::Real(real)
+            | Self::BesideTie {
+                narrowing: real, ..
+            } => real,
         }
     }
 
@@ -57,6 +79,10 @@ impl Datum {
         match self {
             Self::Integer(integer) => Self::Integer(integer.saturating_neg()),
             Self::Real(real) => Self::Real(-real),
+            Self::BesideTie { nearest, narrowing } => Self::BesideTie {
+                nearest: -nearest,
+                narrowing: -narrowing,
+            },
         }
     }
 
@@ -79,8 +105,8 @@ impl Datum {
     /// Refuses a number that the type would change by more than rounding.
     pub(super) fn check(self, elem: Elem) -> Result<()> {
         let fits = match self.stored_as(elem) {
-            Self::Real(stored) => stored.is_finite() || !self.to_f64().is_finite(),
             Self::Integer(_) => self.is_exact_in(elem),
+            stored => stored.to_f64().is_finite() || !self.to_f64().is_finite(),
         };
         ensure!(fits, "{self} does not fit in {elem}");
         Ok(())
@@ -103,12 +129,13 @@ impl Datum {
     pub fn encode(self, elem: Elem, place: &mut [u8]) {
         let integer = || match self {
             Self::Integer(integer) => integer,
-            Self::Real(real) => real as i128,
+            _ => self.to_f64() as i128,
         };
+        let odd = || rounding::f32_of(self.narrowing());
         match elem {
-            Elem::F16 => place.copy_from_slice(&f16::from_f64(self.to_f64()).to_ne_bytes()),
-            Elem::Bf16 => place.copy_from_slice(&bf16::from_f64(self.to_f64()).to_ne_bytes()),
-            Elem::F32 => place.copy_from_slice(&(self.to_f64() as f32).to_ne_bytes()),
+            Elem::F16 => place.copy_from_slice(&f16::from_f32(odd()).to_ne_bytes()),
+            Elem::Bf16 => place.copy_from_slice(&bf16::from_f32(odd()).to_ne_bytes()),
+            Elem::F32 => place.copy_from_slice(&(self.narrowing() as f32).to_ne_bytes()),
             Elem::F64 => place.copy_from_slice(&self.to_f64().to_ne_bytes()),
             Elem::I32 | Elem::U32 => place.copy_from_slice(&(integer() as u32).to_ne_bytes()),
             Elem::I64 | Elem::U64 => place.copy_from_slice(&(integer() as u64).to_ne_bytes()),
@@ -139,7 +166,32 @@ impl fmt::Display for Datum {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Integer(integer) => write!(f, "{integer}"),
-            Self::Real(real) => write!(f, "{real:?}"),
+            _ => write!(f, "{:?}", self.to_f64()),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn text_rounds_once_to_its_type() {
+        let cases = [
+            ("1.00048828125001", Elem::F16, 1.0009765625),
+            ("1.000488281250000000000001", Elem::F16, 1.0009765625),
+            ("1.000488281250000000000001", Elem::F64, 1.00048828125),
+            ("65519.999", Elem::F16, 65504.0),
+            ("-1.00390625000001", Elem::Bf16, -1.0078125),
+            ("9259400833873739777", Elem::Bf16, 9295429630892703744.0),
+            ("9223372586610589697", Elem::F32, 9223373136366403584.0),
+            ("7.038531e-26", Elem::F32, 7.038531e-26f32.into()),
+        ];
+        for (text, elem, expected) in cases {
+            let (datum, mut bytes) = (Datum::parse(text).unwrap(), vec![0; elem.bytes()]);
+            datum.check(elem).unwrap();
+            datum.encode(elem, &mut bytes);
+            assert_eq!(Datum::decode(elem, &bytes), Datum::Real(expected), "{text}");
         }
     }
 }

@@ -201,13 +201,13 @@ impl Banner {
     fn value(self, word: &str) -> Result<Datum> {
         let datum = Datum::parse_fortran(word)?;
         match (self.values, datum) {
-            (ValueKind::Real, _) => Ok(Datum::Real(datum.to_f64())),
-            (_, Datum::Integer(_)) => Ok(datum),
+            (ValueKind::Real, Datum::Integer(_)) => Ok(Datum::Real(datum.to_f64())),
+            (ValueKind::Real, _) | (_, Datum::Integer(_)) => Ok(datum),
             // `3.0` and `1e3` are integers too, while a double holds them exactly.
             (_, Datum::Real(real)) if real.fract() == 0.0 && real.abs() < 2f64.powi(53) => {
                 Ok(Datum::Integer(real as i128))
             }
-            (_, Datum::Real(real)) => bail!("{real:?} is in a matrix of integers"),
+            _ => bail!("{datum} is in a matrix of integers"),
         }
     }
 

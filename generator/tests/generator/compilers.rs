@@ -1,7 +1,7 @@
 //! The sweep templates' profiles fit their devices, and real compilers accept what they print.
 
 use vcl_features::{Language, Module, Options};
-use vcl_generator::{Nest, Profile, Settings, Target, print, templates};
+use vcl_generator::{Dialect, Nest, Profile, Settings, Target, print, templates};
 
 use crate::support::{nest, nvrtc};
 
@@ -76,6 +76,50 @@ fn nvrtc_makes_cubins() {
                 .compile(source, &format!("sm_{sm}"), &[])
                 .map(|compiled| assert!(!compiled.cubin.is_empty()))
         });
+    }
+}
+
+#[test]
+fn a_cpu_needs_no_dialect_with_vectors() {
+    let Some(nvrtc) = nvrtc() else { return };
+    let target = Target {
+        dialect: Dialect::Cuda,
+        vector_bytes: 16,
+        ..Target::opencl_cpu(4)
+    };
+    for (text, operands) in [PROGRAMS[1], PROGRAMS[10]] {
+        let source = generic_source(text, operands, &target);
+        nvrtc.compile(&source, "sm_75", &[]).unwrap();
+    }
+}
+
+fn generic_source(text: &str, operands: &str, target: &Target) -> String {
+    let nest = nest(text, operands);
+    let profile = templates::generic(&nest, target).unwrap();
+    print(&templates::build(&profile, &nest, target).unwrap(), target)
+}
+
+/// Under NVRTC's default options, as users compile emitted source. The assembler may fuse any
+/// `add`, `sub` or `mul` that does not name its rounding.
+#[test]
+fn cuda_fuses_only_the_products_that_a_sum_alone_uses() {
+    let Some(nvrtc) = nvrtc() else { return };
+    let programs = [
+        ("z = x .* x - y .* y", false),
+        ("z = x .* y; s = sum(z)", false),
+        ("s = dot(x, y)", true),
+        ("s = sum(pow(x - y, 2))", true),
+    ];
+    for elem in ["f32", "f64"] {
+        for (text, fuses) in programs {
+            let operands = format!("x={elem}:4099 y={elem}:4099");
+            let source = generic_source(text, &operands, &Target::cuda(90));
+            let ptx = nvrtc.compile(&source, "sm_90", &[]).unwrap().ptx;
+            assert_eq!(ptx.contains("fma.rn."), fuses, "{source}");
+            for op in ["add", "sub", "mul"] {
+                assert!(!ptx.contains(&format!("{op}.{elem}")), "{op} in {source}");
+            }
+        }
     }
 }
 

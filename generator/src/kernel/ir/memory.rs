@@ -1,10 +1,11 @@
 //! Pointers to global and shared memory, and the accesses through them.
 
-use super::{Access, Builder, Effect, Expr, Memory, Operand, Space, Stmt, Ty, Val};
+use super::builder::Builder;
+use super::code::{Access, Expr, Memory, Space, Stmt, Ty};
+use super::val::{Operand, Val};
 use crate::Elem;
 use crate::kernel::signature::Arg;
 use crate::kernel::size::Size;
-use crate::target::ACCESS_BYTES;
 
 /// A place in an array of elements.
 #[derive(Clone, Copy)]
@@ -109,10 +110,11 @@ impl<'k> Ptr<'k> {
     /// Writes consecutive elements, rounding them to the stored type. Aligned as for
     /// [`Ptr::load`].
     pub fn store(self, value: Val<'k>) {
-        match value.narrow_pairs(self.elem) {
-            Some(words) => self.store_as(Elem::U32, words),
-            None => self.store_bits(self.encode(value)),
+        if self.elem.is_half() {
+            assert_eq!(value.ty().elem, Elem::F32);
+            return self.store_as(self.elem, value);
         }
+        self.store_bits(self.encode(value));
     }
 
     /// Writes elements `stride` apart.
@@ -139,65 +141,17 @@ impl<'k> Ptr<'k> {
         }
     }
 
-    /// How `width` elements move: so many in each access, and so many to a 32-bit word.
-    fn grouping(self, width: usize) -> (usize, usize) {
-        let bytes = self.elem.bytes();
-        if self.index.k.target().is_cpu() {
-            (width, 1)
-        } else if width * bytes < 4 {
-            (1, 1)
-        } else {
-            (width.min(ACCESS_BYTES / bytes), (4 / bytes).max(1))
-        }
-    }
-
     /// [`Ptr::load`], with masks and 16-bit floats left as their bits, each in a `u32`.
     pub fn load_bits(self, width: usize) -> Val<'k> {
-        let (each, per_word) = self.grouping(width);
-        let bits = 8 * self.elem.bytes();
-        let access = |start: usize| {
-            if per_word == 1 {
-                return self.at(start).load_as(self.elem, each);
-            }
-            let words = self
-                .at(start)
-                .load_as(Elem::U32, each / per_word)
-                .elements();
-            let field =
-                |n: usize| (words[n / per_word] >> (n % per_word * bits)) & ((1usize << bits) - 1);
-            Val::pack(&(0..each).map(field).collect::<Vec<_>>())
-        };
-        if each == width {
-            return access(0);
-        }
-        Val::pack(
-            &(0..width)
-                .step_by(each)
-                .flat_map(|start| access(start).elements())
-                .collect::<Vec<_>>(),
-        )
+        self.load_as(self.elem, width)
     }
 
     /// The reverse of [`Ptr::load_bits`].
     pub fn store_bits(self, value: Val<'k>) {
-        let width = value.ty().width;
-        let (each, per_word) = self.grouping(width);
-        let bits = 8 * self.elem.bytes();
-        for start in (0..width).step_by(each) {
-            let part = value.slice(start, each);
-            if per_word == 1 {
-                self.at(start).store_as(self.elem, part);
-                continue;
-            }
-            let word = |fields: &[Val<'k>]| {
-                (1..per_word).fold(fields[0], |word, n| word | (fields[n] << (n * bits)))
-            };
-            let words: Vec<_> = part.elements().chunks(per_word).map(word).collect();
-            self.at(start).store_as(Elem::U32, Val::pack(&words));
-        }
+        self.store_as(self.elem, value);
     }
 
-    /// One access that reads the bytes here as `width` elements of another type.
+    /// Reads the bytes here as `width` elements of another type.
     pub fn load_as(self, stored: Elem, width: usize) -> Val<'k> {
         let elem = if stored.bytes() < 4 {
             Elem::U32
@@ -212,28 +166,9 @@ impl<'k> Ptr<'k> {
     /// The reverse of [`Ptr::load_as`].
     pub fn store_as(self, stored: Elem, value: Val<'k>) {
         self.mark_written();
-        let global = matches!(self.space(), Space::Global { .. });
-        if global
-            && self.index.k.target().capabilities.inline_ptx
-            && value.ty().width > 1
-            && stored.bytes() >= 4
-        {
-            return self.store_vector(value);
-        }
         self.index
             .k
             .push(Stmt::Store(self.access(stored), value.id));
-    }
-
-    /// NVRTC 13 forgets the alignment of vector stores whose addresses share a base, and then
-    /// stores each element alone. Inline PTX keeps them whole.
-    fn store_vector(self, value: Val<'k>) {
-        let Ty { elem, width } = value.ty();
-        let operands: Vec<_> = (1..=width).map(|n| format!("%{n}")).collect();
-        let (bits, operands) = (8 * elem.bytes(), operands.join(", "));
-        let text = format!("st.global.v{width}.b{bits} [%0], {{{operands}}};");
-        let inputs = [vec![self.address()], value.elements()].concat();
-        self.index.k.asm(text, Effect::Memory, &[], &inputs);
     }
 
     fn access(self, stored: Elem) -> Access {
@@ -241,6 +176,7 @@ impl<'k> Ptr<'k> {
             memory: self.memory,
             index: self.index.id,
             stored,
+            aligned: false,
         }
     }
 

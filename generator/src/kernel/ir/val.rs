@@ -1,6 +1,10 @@
 //! Values under construction, and C's operations on them.
 
-use super::{Builder, Expr, Id, Infix, Ty};
+use super::builder::Builder;
+use super::code::{Expr, INDEX, Id, Infix, Ty};
+use crate::kernel::signature::{Arg, TensorMap};
+use crate::kernel::size::Size;
+use crate::plan::nest::Axis;
 use crate::{Elem, Number};
 
 /// A scalar or vector value of the kernel that is being built.
@@ -10,7 +14,89 @@ use crate::{Elem, Number};
 #[derive(Clone, Copy)]
 pub struct Val<'k> {
     pub(super) k: &'k Builder,
-    pub(super) id: Id,
+    pub(in crate::kernel) id: Id,
+}
+
+impl Builder {
+    /// Defines a value here, or finds an equal one that is in scope.
+    pub(in crate::kernel) fn define(&self, expr: Expr, ty: Ty) -> Val<'_> {
+        let id = self.intern(expr, ty);
+        Val { k: self, id }
+    }
+
+    /// An index that the host computes.
+    pub fn size(&self, name: &str, size: &Size) -> Val<'_> {
+        match size {
+            Size::Fixed(value) => self.index(*value),
+            _ => self.define(
+                Expr::Param(self.param(name, Arg::Size(size.clone()), INDEX)),
+                INDEX.into(),
+            ),
+        }
+    }
+
+    /// The group's number of rows or columns.
+    pub fn extent(&self, axis: Axis) -> Val<'_> {
+        self.size(["rows", "cols"][axis as usize], &Size::Extent(axis))
+    }
+
+    /// One of the group's inputs.
+    pub fn input(&self, name: &str, input: usize, elem: Elem) -> Val<'_> {
+        if elem == Elem::Bool {
+            return self.input(name, input, Elem::U32).ne(0);
+        }
+        self.define(
+            Expr::Param(self.param(name, Arg::Input(input), elem)),
+            elem.into(),
+        )
+    }
+
+    /// The address of a tensor map that the host encodes.
+    pub fn tensor_map(&self, name: &str, map: TensorMap) -> Val<'_> {
+        let elem = map.elem;
+        let param = self.param(name, Arg::TensorMap(map.into()), elem);
+        self.define(Expr::ParamAddress(param), Elem::U64.into())
+    }
+
+    /// A scalar constant.
+    pub fn number(&self, number: Number) -> Val<'_> {
+        self.define(Expr::Constant(number), number.elem.into())
+    }
+
+    /// `value as T` in every element of `ty`.
+    pub fn constant(&self, ty: impl Into<Ty>, value: f64) -> Val<'_> {
+        let ty = ty.into();
+        self.number(Number::from_f64(ty.elem, value))
+            .splat(ty.width)
+    }
+
+    /// An `i32` constant, for arithmetic inside a tile. It widens where it meets an index.
+    pub fn int(&self, value: usize) -> Val<'_> {
+        self.number(Number::from_i128(Elem::I32, value as i128))
+    }
+
+    /// An index constant.
+    pub fn index(&self, value: usize) -> Val<'_> {
+        self.number(Number::from_i128(INDEX, value as i128))
+    }
+
+    /// The mask that holds.
+    pub fn always(&self) -> Val<'_> {
+        self.constant(Elem::Bool, 1.0)
+    }
+
+    /// This lane's number in its group, as an `i32`.
+    pub fn lane(&self) -> Val<'_> {
+        match self.group_size() {
+            1 => self.int(0),
+            _ => self.define(Expr::Lane, Elem::I32.into()).named("lane"),
+        }
+    }
+
+    /// This group's number in the grid, as an `i32`.
+    pub fn group_id(&self) -> Val<'_> {
+        self.define(Expr::GroupId, Elem::I32.into()).named("group")
+    }
 }
 
 /// A [`Val`], or a Rust number that can become one.
@@ -97,15 +183,20 @@ impl<'k> Val<'k> {
         self.k
     }
 
-    fn expr(self) -> Expr {
+    pub(in crate::kernel) fn expr(self) -> Expr {
         self.k.state.borrow().values[self.id].expr.clone()
+    }
+
+    /// Another value of the same kernel.
+    pub(in crate::kernel) fn sibling(self, id: Id) -> Self {
+        Self { id, ..self }
     }
 
     /// The constant that every element is, if it is one.
     pub fn as_constant(self) -> Option<Number> {
-        match self.expr() {
+        match self.k.state.borrow().values[self.id].expr {
             Expr::Constant(number) => Some(number),
-            Expr::Splat(id) => Self { id, ..self }.as_constant(),
+            Expr::Splat(id) => self.sibling(id).as_constant(),
             _ => None,
         }
     }
@@ -116,11 +207,11 @@ impl<'k> Val<'k> {
     }
 
     /// Gives it a name in the printed source, unless it has one.
-    pub fn named(self, name: &str) -> Self {
+    pub fn named(self, name: &'static str) -> Self {
         let state = &mut *self.k.state.borrow_mut();
         let value = &mut state.values[self.id];
         if value.name.is_none() && !value.expr.is_leaf() {
-            value.name = Some(state.names.fresh(name));
+            value.name = Some(name);
         }
         self
     }
@@ -132,10 +223,6 @@ impl<'k> Val<'k> {
             return self;
         }
         assert_eq!(ty.width, 1, "only scalars are repeated");
-        if ty.elem == Elem::Bool && self.k.target().is_cpu() {
-            // A scalar mask is 0 or 1, but a vector's elements are 0 or -1.
-            return self.select(self.k.int(1), 0).splat(width).ne(0);
-        }
         self.k.define(Expr::Splat(self.id), Ty::new(ty.elem, width))
     }
 
@@ -162,16 +249,13 @@ impl<'k> Val<'k> {
         assert!(start + width <= ty.width);
         match self.expr() {
             _ if width == ty.width => self,
-            Expr::Splat(id) => Self { id, ..self }.splat(width),
+            Expr::Splat(id) => self.sibling(id).splat(width),
             Expr::Pack(ids) => Self::pack(
                 &ids[start..start + width]
                     .iter()
-                    .map(|&id| Self { id, ..self })
+                    .map(|&id| self.sibling(id))
                     .collect::<Vec<_>>(),
             ),
-            _ if width > 1 && !self.k.target().is_cpu() => {
-                Self::pack(&self.elements()[start..start + width])
-            }
             _ => self
                 .k
                 .define(Expr::Extract(self.id, start), Ty::new(ty.elem, width)),
@@ -185,34 +269,16 @@ impl<'k> Val<'k> {
             .collect()
     }
 
-    /// The registers that hold it: a GPU computes on scalars, a CPU on whole vectors.
-    pub(super) fn pieces(self) -> Vec<Self> {
-        if self.k.target().is_cpu() {
-            vec![self]
-        } else {
-            self.elements()
-        }
-    }
-
-    /// Applies an element-wise operation, piece by piece.
-    fn apply<const N: usize>(
+    /// Applies an element-wise operation, at the width of the widest operand.
+    pub(super) fn apply<const N: usize>(
         operands: [Self; N],
         elem: Elem,
-        expr: impl Fn([Id; N]) -> Expr,
+        expr: impl FnOnce([Id; N]) -> Expr,
     ) -> Self {
-        let width = operands
-            .iter()
-            .map(|operand| operand.ty().width)
-            .max()
-            .unwrap_or(1);
-        let pieces = operands.map(|operand| operand.splat(width).pieces());
-        let ty = Ty::new(elem, width / pieces[0].len());
-        let piece = |index: usize| {
-            operands[0]
-                .k
-                .define(expr(std::array::from_fn(|n| pieces[n][index].id)), ty)
-        };
-        Self::pack(&(0..pieces[0].len()).map(piece).collect::<Vec<_>>())
+        let widths = operands.iter().map(|operand| operand.ty().width);
+        let width = widths.max().unwrap_or(1);
+        let ids = operands.map(|operand| operand.splat(width).id);
+        operands[0].k.define(expr(ids), Ty::new(elem, width))
     }
 
     /// The two values in one element type.
@@ -228,7 +294,7 @@ impl<'k> Val<'k> {
         }
     }
 
-    fn infix(self, op: Infix, other: impl Operand<'k>) -> Self {
+    pub(in crate::kernel) fn infix(self, op: Infix, other: impl Operand<'k>) -> Self {
         let (a, b) = self.unify(other);
         let elem = if op.compares() {
             Elem::Bool
@@ -261,18 +327,6 @@ impl<'k> Val<'k> {
             (Some(1), Infix::And, _) if mask => Some(b),
             (_, Infix::And, Some(1)) if mask => Some(a),
             _ => None,
-        }
-    }
-
-    /// `self * factor + addend`, fused where the device can.
-    pub fn mul_add(self, factor: Self, addend: Self) -> Self {
-        let elem = self.ty().elem;
-        assert!(factor.ty().elem == elem && addend.ty().elem == elem);
-        if elem.is_float() {
-            Self::apply([self, factor, addend], elem, Expr::MulAdd)
-        } else {
-            self.wrapping(factor, |a, b| a * b)
-                .wrapping(addend, |a, b| a + b)
         }
     }
 
@@ -317,7 +371,7 @@ impl<'k> Val<'k> {
     }
 
     /// Calls a function of C's maths library.
-    pub(super) fn call<const N: usize>(name: &'static str, operands: [Self; N]) -> Self {
+    pub(in crate::kernel) fn call<const N: usize>(name: &'static str, operands: [Self; N]) -> Self {
         Self::apply(operands, operands[0].ty().elem, |ids| {
             Expr::Call(name, ids.to_vec())
         })

@@ -1,6 +1,6 @@
 //! The rules that the builder's types cannot enforce.
 
-use super::{Code, Expr, Id, Stmt};
+use super::code::{Code, Expr, Id, Stmt};
 
 /// Checks that values and variables are used inside their scopes, and that every lane of a
 /// group reaches each barrier.
@@ -75,7 +75,7 @@ impl Walk<'_> {
                 self.block(otherwise, diverged || divergent)?;
             }
             Stmt::Barrier if diverged => return Err("some lanes may miss a barrier".to_owned()),
-            Stmt::Barrier | Stmt::Store(..) | Stmt::Comment(_) => {}
+            Stmt::Barrier | Stmt::AwaitLaunch { .. } | Stmt::Store(..) | Stmt::Comment(_) => {}
         }
         Ok(())
     }

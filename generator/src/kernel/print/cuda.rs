@@ -1,11 +1,8 @@
 //! CUDA's spellings. They need no header, since NVRTC has none.
 
-use super::Spellings;
+use super::spellings::{Ptx, Spellings};
 use crate::Elem;
-
-/// Precedes kernels that take tensor maps. No identifier of ours ends in `_t`.
-pub(super) const TENSOR_MAP: &str =
-    "struct __align__(64) tensor_map_t { unsigned long long words[16]; };\n";
+use crate::kernel::ir::Infix;
 
 pub(super) static SPELLINGS: Spellings = Spellings {
     enable_f64: "",
@@ -31,7 +28,18 @@ pub(super) static SPELLINGS: Spellings = Spellings {
     stored,
     long_suffixes: ["LL", "ULL"],
     f32_suffix: "f",
-    mul_add: Some("fma"),
+    // CUDA has no pragma against contraction, and `--fmad=false` also changes its maths library.
+    // The intrinsics that name their rounding are never contracted.
+    no_contraction: "",
+    rounded: |op, elem| match (op, elem) {
+        (Infix::Add, Elem::F32) => Some("__fadd_rn"),
+        (Infix::Sub, Elem::F32) => Some("__fsub_rn"),
+        (Infix::Mul, Elem::F32) => Some("__fmul_rn"),
+        (Infix::Add, Elem::F64) => Some("__dadd_rn"),
+        (Infix::Sub, Elem::F64) => Some("__dsub_rn"),
+        (Infix::Mul, Elem::F64) => Some("__dmul_rn"),
+        _ => None,
+    },
     reinterpret: |ty| {
         let function = match ty.elem {
             Elem::F32 => "__uint_as_float",
@@ -43,6 +51,15 @@ pub(super) static SPELLINGS: Spellings = Spellings {
     },
     pack: |ty, elements| format!("make_{ty}({elements})"),
     elements: ("xyzw", "."),
+    vectors: None,
+    ptx: Some(Ptx {
+        // No identifier of ours ends in `_t`.
+        tensor_map: "struct __align__(64) tensor_map_t { unsigned long long words[16]; };\n",
+        tensor_map_type: "__grid_constant__ tensor_map_t",
+        dynamic_shared: "extern __shared__ __attribute__((aligned(1024))) unsigned char",
+        shared_address: "__cvta_generic_to_shared",
+        shuffle_xor: |value, lanes| format!("__shfl_xor_sync(0xffffffffu, {value}, {lanes})"),
+    }),
 };
 
 fn stored(elem: Elem, width: usize) -> String {

@@ -1,10 +1,9 @@
 //! Prints values.
 
-use super::Spellings;
 use super::inlining::{Fate, fates};
-use crate::kernel::ir::{Access, Code, Expr, Id, Infix, Space, Ty};
-use crate::kernel::routine::{Kernel, Param};
-use crate::target::Processor;
+use super::spellings::Spellings;
+use crate::kernel::ir::{Access, Code, Expr, Id, Infix, Kernel, Space, Ty};
+use crate::kernel::signature::Param;
 use crate::{Elem, Number};
 
 /// How tightly an expression binds, from the loosest. Rarely mixed operators share a rank,
@@ -19,24 +18,25 @@ enum Binding {
     Atom,
 }
 
-/// Vector arithmetic and unaligned accesses are printed as OpenCL C, since only CPUs have
-/// them; shuffles and addresses are printed as CUDA, since only it has those.
+/// A legal kernel's values and variables, with their identifiers.
 pub(super) struct Expressions<'a> {
     pub code: &'a Code,
     pub spellings: &'a Spellings,
     pub fates: Vec<Fate>,
     pub names: Vec<String>,
+    pub variables: Vec<String>,
     params: &'a [Param],
-    processor: Processor,
 }
 
 impl<'a> Expressions<'a> {
-    pub fn new(kernel: &'a Kernel, spellings: &'a Spellings, processor: Processor) -> Self {
+    pub fn new(kernel: &'a Kernel, spellings: &'a Spellings) -> Self {
         let code = &kernel.code;
         let fates = fates(code);
         let mut taken = code.names.clone();
-        let name = |id: Id| match &code.values[id].name {
-            Some(name) => name.clone(),
+        let variables = code.variables.iter();
+        let variables = variables.map(|it| taken.fresh(it.name)).collect();
+        let name = |id: Id| match code.values[id].name {
+            Some(name) => taken.fresh(name),
             None if fates[id] == Fate::Named => taken.fresh("v"),
             None => String::new(),
         };
@@ -47,7 +47,7 @@ impl<'a> Expressions<'a> {
             fates,
             names,
             params: &kernel.params,
-            processor,
+            variables,
         }
     }
 
@@ -109,25 +109,18 @@ impl<'a> Expressions<'a> {
             Expr::Lane => prefixed(spellings.lane.to_owned()),
             Expr::GroupId => prefixed(spellings.group_id.to_owned()),
             Expr::Counter => atom(self.names[id].clone()),
-            Expr::Get(variable) => atom(self.code.variables[*variable].name.clone()),
+            Expr::Get(variable) => atom(self.variables[*variable].clone()),
             Expr::Infix(op, a, b) => self.infix(*op, *a, *b),
             Expr::Negate(a) => {
                 let sign = if ty.elem == Elem::Bool { '!' } else { '-' };
                 prefixed(format!("{sign}{}", self.operand(*a, Binding::Atom)))
             }
-            Expr::MulAdd(ids) => match spellings.mul_add {
-                Some(function) => atom(self.call(function, ty, ids)),
-                None => {
-                    let [a, b, c] = ids.map(|id| self.operand(id, Binding::Prefix));
-                    (format!("{a} * {b} + {c}"), Binding::Sum)
-                }
-            },
             Expr::Call(function, ids) => atom(self.call(function, ty, ids)),
             Expr::Select(ids) => {
                 let [mut mask, then, otherwise] =
                     ids.map(|id| self.operand(id, Binding::Comparison));
                 if ty.width > 1 && ty.elem.bytes() == 8 {
-                    mask = format!("convert_long{}({mask})", ty.width);
+                    mask = self.convert_vector(Ty::new(Elem::I64, ty.width), &mask);
                 }
                 (format!("{mask} ? {then} : {otherwise}"), Binding::Loose)
             }
@@ -137,17 +130,11 @@ impl<'a> Expressions<'a> {
                 (spellings.reinterpret)(ty),
                 self.value(*a)
             )),
-            Expr::Splat(a) => {
-                let copies = if self.processor == Processor::Cpu {
-                    1
-                } else {
-                    ty.width
-                };
-                prefixed((spellings.pack)(
-                    &self.ty(ty),
-                    &self.list(&vec![*a; copies]),
-                ))
+            Expr::Splat(a) if ty.elem == Elem::Bool => {
+                let element = format!("{} ? -1 : 0", self.operand(*a, Binding::Comparison));
+                prefixed((spellings.pack)(&self.ty(ty), &element))
             }
+            Expr::Splat(a) => prefixed((spellings.pack)(&self.ty(ty), &self.value(*a))),
             Expr::Pack(ids) => prefixed((spellings.pack)(&self.ty(ty), &self.list(ids))),
             Expr::Extract(a, start) => {
                 let (selectors, prefix) = spellings.elements;
@@ -158,13 +145,12 @@ impl<'a> Expressions<'a> {
                 ))
             }
             Expr::Load(access) => prefixed(self.load(*access, ty)),
-            Expr::ShuffleXor(a, lanes) => atom(format!(
-                "__shfl_xor_sync(0xffffffffu, {}, {lanes})",
-                self.value(*a)
-            )),
+            Expr::ShuffleXor(a, lanes) => {
+                atom((spellings.ptx().shuffle_xor)(&self.value(*a), *lanes))
+            }
             Expr::Address(memory, index) => {
                 let function = if ty.elem == Elem::U32 {
-                    "__cvta_generic_to_shared"
+                    spellings.ptx().shared_address
                 } else {
                     ""
                 };
@@ -174,6 +160,12 @@ impl<'a> Expressions<'a> {
                     self.pointer(*memory, *index)
                 ))
             }
+            Expr::Unary(..)
+            | Expr::Binary(..)
+            | Expr::MulAdd(_)
+            | Expr::Cast(..)
+            | Expr::Widen(..)
+            | Expr::Narrow(..) => unreachable!("the kernel is legal"),
         }
     }
 
@@ -189,12 +181,19 @@ impl<'a> Expressions<'a> {
     fn convert(&self, to: &str, id: Id) -> String {
         match self.code.values[id].ty.width {
             1 => format!("({to}){}", self.operand(id, Binding::Prefix)),
-            _ => format!("convert_{to}({})", self.value(id)),
+            _ => (self.spellings.vectors().convert)(to, &self.value(id)),
         }
+    }
+
+    fn convert_vector(&self, to: Ty, vector: &str) -> String {
+        (self.spellings.vectors().convert)(&self.ty(to), vector)
     }
 
     fn infix(&self, op: Infix, a: Id, b: Id) -> (String, Binding) {
         let ty = self.code.values[a].ty;
+        if let Some(function) = (self.spellings.rounded)(op, ty.elem) {
+            return (format!("{function}({})", self.list(&[a, b])), Binding::Atom);
+        }
         let (symbol, binding) = match op {
             Infix::Add => ("+", Binding::Sum),
             Infix::Sub => ("-", Binding::Sum),
@@ -232,7 +231,8 @@ impl<'a> Expressions<'a> {
             self.operand(b, right)
         );
         if op.compares() && ty.width > 1 && ty.elem.bytes() == 8 {
-            return (format!("convert_int{}({text})", ty.width), Binding::Atom);
+            let mask = Ty::new(Elem::Bool, ty.width);
+            return (self.convert_vector(mask, &text), Binding::Atom);
         }
         (text, binding)
     }
@@ -292,18 +292,15 @@ impl<'a> Expressions<'a> {
     }
 
     fn load(&self, access: Access, ty: Ty) -> String {
-        if ty.width == 1 || self.processor == Processor::Gpu {
+        if ty.width == 1 || access.aligned {
             return self.place(access, ty.width, "const ");
         }
-        let load = format!(
-            "vload{}(0, {})",
-            ty.width,
-            self.cast_pointer(access, 1, "const ")
-        );
+        let pointer = self.cast_pointer(access, 1, "const ");
+        let load = (self.spellings.vectors().load)(ty.width, &pointer);
         if access.stored == ty.elem {
             load
         } else {
-            format!("convert_{}({load})", self.ty(ty))
+            self.convert_vector(ty, &load)
         }
     }
 
@@ -315,13 +312,10 @@ impl<'a> Expressions<'a> {
         } else {
             self.convert(&(self.spellings.stored)(access.stored, ty.width), id)
         };
-        if ty.width == 1 || self.processor == Processor::Gpu {
+        if ty.width == 1 || access.aligned {
             return format!("{} = {value};", self.place(access, ty.width, ""));
         }
-        format!(
-            "vstore{}({value}, 0, {});",
-            ty.width,
-            self.cast_pointer(access, 1, "")
-        )
+        let pointer = self.cast_pointer(access, 1, "");
+        (self.spellings.vectors().store)(ty.width, &value, &pointer)
     }
 }

@@ -1,6 +1,6 @@
 //! Decides which values are dropped, which are named, and which are printed where used.
 
-use crate::kernel::ir::{Code, Expr, Id, Stmt};
+use crate::kernel::ir::{Code, Expr, Id, Infix, Stmt, Value};
 
 /// Expressions nest no deeper than this, for readers' and compilers' sake.
 const MAX_DEPTH: usize = 5;
@@ -34,9 +34,19 @@ pub(super) fn fates(code: &Code) -> Vec<Fate> {
         distant: vec![false; len],
     };
     uses.block(&code.body);
+    // Whether a value would be printed inside an arm of a conditional expression.
+    let mut in_arm = vec![false; len];
     for id in (0..len).rev() {
         if uses.counts[id] > 0 {
-            uses.note(&code.values[id].expr.operands(), uses.defined[id]);
+            let (expr, inside) = (&code.values[id].expr, in_arm[id]);
+            let operands = expr.operands();
+            uses.note(&operands, uses.defined[id]);
+            for (n, operand) in operands.into_iter().enumerate() {
+                in_arm[operand] |= match expr {
+                    Expr::Select(_) => inside || n > 0,
+                    _ => inside && !is_float_arithmetic(&code.values[id]),
+                };
+            }
         }
     }
 
@@ -57,6 +67,8 @@ pub(super) fn fates(code: &Code) -> Vec<Fate> {
             Expr::Extract(..) if depth == 1 => Fate::Inlined,
             // Inside a conditional expression, these would become conditional themselves.
             Expr::Load(_) | Expr::ShuffleXor(..) => Fate::Named,
+            // CUDA's compiler takes its exactly rounded intrinsics for calls, and would branch.
+            _ if in_arm[id] && is_float_arithmetic(value) => Fate::Named,
             _ if uses.distant[id] => Fate::Named,
             Expr::Get(_) => Fate::Inlined,
             _ if uses.counts[id] == 1 && depth <= MAX_DEPTH => Fate::Inlined,
@@ -66,6 +78,14 @@ pub(super) fn fates(code: &Code) -> Vec<Fate> {
         fate
     };
     (0..len).map(fate).collect()
+}
+
+fn is_float_arithmetic(value: &Value) -> bool {
+    value.ty.elem.is_float()
+        && matches!(
+            value.expr,
+            Expr::Infix(Infix::Add | Infix::Sub | Infix::Mul, ..)
+        )
 }
 
 impl Uses<'_> {

@@ -4,44 +4,16 @@ mod cuda;
 mod expression;
 mod inlining;
 mod opencl;
+mod spellings;
 mod statement;
 
-use crate::kernel::ir::Ty;
+use crate::kernel::legalise::legalise;
 use crate::kernel::routine::{Arg, Kernel};
 use crate::{Dialect, Elem, Routine, Target};
 
 /// Statements in the heading are cut to this many characters, and to this many lines.
 const HEADING_WIDTH: usize = 200;
 const HEADING_LINES: usize = 32;
-
-/// How a dialect spells what the two share.
-struct Spellings {
-    /// Precedes kernels that use `f64`.
-    enable_f64: &'static str,
-    /// All that precedes a kernel's name.
-    kernel: fn(&Kernel) -> String,
-    /// Qualifiers of pointers to global and shared memory.
-    pointers: [&'static str; 2],
-    /// Qualifies the declaration of a shared array.
-    shared: &'static str,
-    lane: &'static str,
-    group_id: &'static str,
-    barrier: &'static str,
-    /// A type in memory, where masks and 16-bit floats are unsigned integers.
-    stored: fn(Elem, usize) -> String,
-    /// The suffixes of `i64` and `u64` literals.
-    long_suffixes: [&'static str; 2],
-    /// Appended to a maths function's name for `f32`.
-    f32_suffix: &'static str,
-    /// The function that computes `a * b + c`, if the plain expression does not do.
-    mul_add: Option<&'static str>,
-    /// The function that reinterprets bits as this type.
-    reinterpret: fn(Ty) -> String,
-    /// A vector from its type's name and its elements.
-    pack: fn(&str, &str) -> String,
-    /// The selector of each element of a vector, and what precedes selectors.
-    elements: (&'static str, &'static str),
-}
 
 /// The source of all of a routine's kernels, for the target that it was built for.
 pub fn print(routine: &Routine, target: &Target) -> String {
@@ -63,13 +35,14 @@ pub fn print(routine: &Routine, target: &Target) -> String {
     if routine.kernels.iter().any(uses_f64) {
         source += spellings.enable_f64;
     }
+    source += spellings.no_contraction;
     let mut params = routine.kernels.iter().flat_map(|kernel| &kernel.params);
     if params.any(|param| matches!(param.arg, Arg::TensorMap(_))) {
-        source += cuda::TENSOR_MAP;
+        source += spellings.ptx().tensor_map;
     }
     for kernel in &routine.kernels {
         source.push('\n');
-        source += &statement::kernel(kernel, spellings, target.processor);
+        source += &statement::kernel(&legalise(kernel, target), spellings);
     }
     source
 }

@@ -1,6 +1,6 @@
 //! OpenCL C's spellings.
 
-use super::Spellings;
+use super::spellings::{Spellings, Vectors};
 use crate::Elem;
 
 pub(super) static SPELLINGS: Spellings = Spellings {
@@ -19,11 +19,17 @@ pub(super) static SPELLINGS: Spellings = Spellings {
     stored,
     long_suffixes: ["L", "UL"],
     f32_suffix: "",
-    // `fma` must round once, which is slow on devices that lack the instruction.
-    mul_add: None,
+    no_contraction: "#pragma OPENCL FP_CONTRACT OFF\n",
+    rounded: |_, _| None,
     reinterpret: |ty| format!("as_{}", stored(ty.elem, ty.width)),
     pack: |ty, elements| format!("({ty})({elements})"),
     elements: ("0123456789abcdef", ".s"),
+    vectors: Some(Vectors {
+        convert: |ty, value| format!("convert_{ty}({value})"),
+        load: |width, pointer| format!("vload{width}(0, {pointer})"),
+        store: |width, value, pointer| format!("vstore{width}({value}, 0, {pointer});"),
+    }),
+    ptx: None,
 };
 
 fn stored(elem: Elem, width: usize) -> String {

@@ -1,12 +1,12 @@
 //! Prints a kernel's signature, declarations and statements.
 
-use super::Spellings;
 use super::expression::Expressions;
 use super::inlining::Fate;
+use super::spellings::Spellings;
 use crate::Elem;
 use crate::kernel::ir::{Asm, Effect, Space, Stmt, Unroll};
-use crate::kernel::routine::{Arg, Kernel, Param};
-use crate::target::Processor;
+use crate::kernel::legalise::Legal;
+use crate::kernel::signature::{Arg, Param};
 
 const INDENT: &str = "    ";
 
@@ -16,7 +16,8 @@ struct Printer<'a> {
     depth: usize,
 }
 
-pub(super) fn kernel(kernel: &Kernel, spellings: &Spellings, processor: Processor) -> String {
+pub(super) fn kernel(legal: &Legal, spellings: &Spellings) -> String {
+    let kernel = legal.kernel();
     let params: Vec<_> = kernel
         .params
         .iter()
@@ -29,7 +30,7 @@ pub(super) fn kernel(kernel: &Kernel, spellings: &Spellings, processor: Processo
         params.join(",")
     );
     let mut printer = Printer {
-        exprs: Expressions::new(kernel, spellings, processor),
+        exprs: Expressions::new(kernel, spellings),
         out,
         depth: 1,
     };
@@ -41,7 +42,7 @@ pub(super) fn kernel(kernel: &Kernel, spellings: &Spellings, processor: Processo
 fn parameter(param: &Param, spellings: &Spellings) -> String {
     let (ty, name) = ((spellings.stored)(param.elem, 1), &param.name);
     if matches!(param.arg, Arg::TensorMap(_)) {
-        return format!("const __grid_constant__ tensor_map_t {name}");
+        return format!("const {} {name}", spellings.ptx().tensor_map_type);
     }
     if matches!(param.arg, Arg::Input(_) | Arg::Size(_)) {
         return format!("const {ty} {name}");
@@ -65,9 +66,10 @@ impl Printer<'_> {
             code, spellings, ..
         } = self.exprs;
         if dynamic {
-            self.line(
-                "extern __shared__ __attribute__((aligned(1024))) unsigned char shared_memory[];",
-            );
+            self.line(&format!(
+                "{} shared_memory[];",
+                spellings.ptx().dynamic_shared
+            ));
         }
         for memory in &code.memories {
             let (ty, name) = ((spellings.stored)(memory.elem, 1), &memory.name);
@@ -113,14 +115,14 @@ impl Printer<'_> {
                 exprs.definition(id)
             ),
             Stmt::Declare(variable, init) => {
-                let variable = &code.variables[variable];
+                let ty = exprs.ty(code.variables[variable].ty);
                 let init = init
                     .map(|id| format!(" = {}", exprs.value(id)))
                     .unwrap_or_default();
-                format!("{} {}{init};", exprs.ty(variable.ty), variable.name)
+                format!("{ty} {}{init};", exprs.variables[variable])
             }
             Stmt::Set(variable, id) => {
-                format!("{} = {};", code.variables[variable].name, exprs.value(id))
+                format!("{} = {};", exprs.variables[variable], exprs.value(id))
             }
             Stmt::Store(access, id) => exprs.store(access, id),
             Stmt::For {
@@ -154,6 +156,7 @@ impl Printer<'_> {
             }
             Stmt::Barrier => exprs.spellings.barrier.to_owned(),
             Stmt::Asm(ref asm) => self.asm(asm),
+            Stmt::AwaitLaunch { .. } => unreachable!("the kernel is legal"),
             Stmt::Comment(text) => format!("// {text}"),
         })
     }
@@ -173,11 +176,10 @@ impl Printer<'_> {
             Effect::UpdateMemory => (" volatile", '+', " : \"memory\""),
         };
         let output = |&variable: &usize| {
-            let variable = &code.variables[variable];
             format!(
                 "\"{mode}{}\"({})",
-                register(variable.ty.elem),
-                variable.name
+                register(code.variables[variable].ty.elem),
+                self.exprs.variables[variable]
             )
         };
         let input = |&id: &usize| {

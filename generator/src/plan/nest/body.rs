@@ -235,6 +235,31 @@ impl Body {
         })
     }
 
+    /// The factors of a sum's terms, if it may add them with fused multiply-adds: the terms are
+    /// products, and nothing else uses them, so no value is seen with two roundings.
+    pub fn summed_factors(&self, sum: ValueId) -> Option<[ValueId; 2]> {
+        let Op::Reduce {
+            op: Reduction::Sum,
+            value: terms,
+            ..
+        } = self[sum].op
+        else {
+            return None;
+        };
+        let is_two = |id: ValueId| matches!(self[id].op, Op::Constant(n) if n.to_f64() == 2.0);
+        let factors = match self[terms].op {
+            Op::Binary(Binary::Mul, a, b) => [a, b],
+            Op::Binary(Binary::Pow, a, exponent) if is_two(exponent) => [a, a],
+            _ => return None,
+        };
+        let mut users = self
+            .values
+            .iter()
+            .filter(|it| it.op.operands().contains(&terms));
+        let stored = self.stores.iter().any(|store| store.value == terms);
+        (!stored && users.nth(1).is_none()).then_some(factors)
+    }
+
     /// Whether the nest writes this array.
     pub fn writes(&self, array: usize) -> bool {
         self.stores.iter().any(|store| store.array == array)

@@ -1,6 +1,5 @@
 //! Literals to numbers of a type.
 
-use half::{bf16, f16};
 use vcl_syntax::{Literal, Magnitude};
 
 use crate::{Elem, Number};
@@ -17,14 +16,13 @@ pub(super) fn number(literal: Literal, elem: Elem) -> Option<Number> {
             return (number.integer() == Some(value)).then_some(number);
         }
         (Magnitude::Integer(integer), _) => Number::from_i128(elem, integer.into()).to_f64(),
-        (Magnitude::Float(_, double), _) if literal.suffix == Some(Elem::F16) => {
-            f16::from_f64(double).to_f64()
+        (Magnitude::Float(narrowing, _), _) if literal.suffix.is_some_and(Elem::is_half) => {
+            Number::nearest_half(elem, narrowing).into()
         }
-        (Magnitude::Float(_, double), _) if literal.suffix == Some(Elem::Bf16) => {
-            bf16::from_f64(double).to_f64()
+        (Magnitude::Float(narrowing, _), Elem::F16 | Elem::Bf16 | Elem::F32) => {
+            Number::from_f64(elem, narrowing).to_f64()
         }
-        (Magnitude::Float(single, _), Elem::F16 | Elem::Bf16 | Elem::F32) => single.into(),
-        (Magnitude::Float(_, double), _) => double,
+        (Magnitude::Float(_, nearest), _) => nearest,
     };
     let value = magnitude * if literal.negative { -1.0 } else { 1.0 };
     value.is_finite().then(|| Number::from_f64(elem, value))

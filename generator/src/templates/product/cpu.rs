@@ -244,7 +244,7 @@ impl<'k> Block<'k> {
     }
 
     /// Runs `body` on whole vectors of `0..len`, then on the elements that remain.
-    fn along(&self, name: &str, len: Val<'k>, body: impl Fn(Val<'k>, usize)) {
+    fn along(&self, name: &'static str, len: Val<'k>, body: impl Fn(Val<'k>, usize)) {
         let (k, width) = (self.k, self.profile.width);
         let whole = len / width * width;
         k.for_step(name, k.index(0)..whole, width, |at| body(at, width));

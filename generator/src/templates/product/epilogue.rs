@@ -238,13 +238,13 @@ impl<'a, 'k> Places<'a, 'k> {
 }
 
 fn partials<'k>(k: &'k Builder, nest: &Nest) -> Ptr<'k> {
-    k.scratch("partials", PARTIALS, nest.body.elem().compute())
+    k.scratch("partials", PARTIALS, nest.body.elem().accumulator())
 }
 
 /// A routine with no kernels yet, whose first scratch buffer is the epilogue's if it needs one.
 pub(super) fn start_routine(nest: &Nest, tiling: Tiling) -> Routine {
     let partials = Scratch {
-        elem: nest.body.elem().compute(),
+        elem: nest.body.elem().accumulator(),
         len: tiling.partials(),
     };
     Routine {
@@ -281,7 +281,7 @@ fn finish(Job { nest, target }: Job<'_>, splits: usize) -> Kernel {
     let k = &builder;
     k.overlap_launches();
     let epilogue = Epilogue::fused(k, nest);
-    let (elem, count) = (nest.body.elem().compute(), k.size("cells", &cells));
+    let (elem, count) = (nest.body.elem().accumulator(), k.size("cells", &cells));
     let way = if ways == 1 {
         k.int(0)
     } else {

@@ -44,7 +44,7 @@ fn fits_lane(sum_registers: usize) -> Result<(), Unfit> {
 
 /// The type in which a product is summed.
 fn sum_type(job: Job<'_>) -> Elem {
-    job.nest.body.elem().compute()
+    job.nest.body.elem().accumulator()
 }
 
 /// Refuses a group that the device cannot hold.

@@ -22,8 +22,8 @@ pub(super) struct Reducer {
     pub elem: Elem,
     pub over: Level,
     pub to: Level,
-    /// The operand's factors, if it is a product that is summed.
-    factors: Option<(ValueId, ValueId)>,
+    /// The operand's factors, if it is a product that only this sum uses.
+    factors: Option<[ValueId; 2]>,
 }
 
 /// The state of a reduction: a value, and for `argmin` and `argmax` where it was found.
@@ -61,10 +61,6 @@ impl Reducer {
             let Op::Reduce { op, over, value } = body[id].op else {
                 unreachable!("it is a reduction")
             };
-            let factors = match (op, body[value].op) {
-                (Reduction::Sum, Op::Binary(Binary::Mul, a, b)) => Some((a, b)),
-                _ => None,
-            };
             Self {
                 id,
                 op,
@@ -72,7 +68,7 @@ impl Reducer {
                 elem: body[value].elem,
                 over,
                 to,
-                factors,
+                factors: body.summed_factors(id),
             }
         };
         body.reductions(to).map(reducer).collect()
@@ -159,7 +155,7 @@ impl Reducer {
     /// The state after the elements at one place.
     pub fn step<'k>(self, state: Partial<'k>, at: &mut Values<'k>) -> Partial<'k> {
         match self.factors {
-            Some((a, b)) => Partial {
+            Some([a, b]) => Partial {
                 value: at.get(a).mul_add(at.get(b), state.value),
                 index: None,
             },
@@ -269,7 +265,13 @@ pub(super) struct BlockedLoop<'a, 'k> {
 }
 
 impl<'k> BlockedLoop<'_, 'k> {
-    pub fn run(self, name: &str, range: Range<Val<'k>>, step: usize, body: impl FnOnce(Val<'k>)) {
+    pub fn run(
+        self,
+        name: &'static str,
+        range: Range<Val<'k>>,
+        step: usize,
+        body: impl FnOnce(Val<'k>),
+    ) {
         let k = range.start.builder();
         if self
             .accumulators

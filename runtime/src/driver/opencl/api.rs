@@ -17,6 +17,7 @@ pub(super) mod cl {
     pub const DEVICE_TYPE_GPU: u64 = 1 << 2;
     pub const DEVICE_TYPE_ALL: u64 = 0xFFFF_FFFF;
     pub const FP_DENORM: u64 = 1;
+    pub const FP_FMA: u64 = 1 << 5;
     pub const FP_CORRECTLY_ROUNDED_DIVIDE_SQRT: u64 = 1 << 7;
     pub const MEM_READ_WRITE: u64 = 1;
     pub const QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE: u64 = 1;

@@ -114,6 +114,15 @@ impl Found {
         self.number(cl::DEVICE_SINGLE_FP_CONFIG) & cl::FP_CORRECTLY_ROUNDED_DIVIDE_SQRT != 0
     }
 
+    /// Whether `fma` is one instruction. PoCL claims it also where it would be emulated.
+    fn has_fma(&self) -> bool {
+        #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
+        if self.processor() == Processor::Cpu {
+            return is_x86_feature_detected!("fma");
+        }
+        self.number(cl::DEVICE_SINGLE_FP_CONFIG) & cl::FP_FMA != 0
+    }
+
     /// Simulators claim every type, and count as GPUs.
     fn processor(&self) -> Processor {
         match self.number(cl::DEVICE_TYPE) & (cl::DEVICE_TYPE_CPU | cl::DEVICE_TYPE_GPU) {
@@ -131,8 +140,11 @@ impl Found {
         let size = |key| self.number(key) as usize;
         let processor = self.processor();
         let group = size(cl::DEVICE_MAX_WORK_GROUP_SIZE).min(size(cl::DEVICE_MAX_WORK_ITEM_SIZES));
+        let mut capabilities = Target::opencl_gpu().capabilities;
+        capabilities.fma = self.has_fma();
         Target {
             processor,
+            capabilities,
             units: size(cl::DEVICE_MAX_COMPUTE_UNITS).max(1),
             max_group_size: group.clamp(1, 1024),
             shared_bytes: size(cl::DEVICE_LOCAL_MEM_SIZE),

@@ -8,7 +8,7 @@ use crate::{Binary, Unary};
 /// that printed code calls. Each also bars itself with digits after it, as `float4`.
 const RESERVED: &str = "addrspace_cast alignas alignof and and_eq asm auto barrier bitand bitor blockDim blockIdx \
     bool break case catch char class co_await co_return co_yield compl complex concept const const_cast constant \
-    consteval constexpr constinit continue decltype default defined delete dim do double dynamic_cast else enum \
+    consteval constexpr constinit continue copysign decltype default defined delete dim do double dynamic_cast else enum \
     explicit export extern fabs false float fma for friend generic get_group_id get_local_id global goto gridDim \
     half if imaginary inline int kernel kernel_exec linux local long longlong main mutable namespace new noexcept \
     not not_eq nullptr offsetof operator or or_eq pipe private protected public quad read_only read_write register \
