@@ -17,6 +17,8 @@ pub mod rank;
 pub mod search;
 mod space;
 mod store;
+#[cfg(feature = "train")]
+pub mod train;
 mod tuner;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -29,7 +31,7 @@ pub use measure::{Event, Observer, Rewrite, Session, Task};
 pub use policy::{ForcedProfiles, Mode, Policy, Purpose};
 pub use rank::{Ranker, Tiers};
 pub use search::Effort;
-pub use space::{Candidate, Compiled, Derived, Machine, Outcome, Problem, Space, Tier};
+pub use space::{Candidate, Compiled, Machine, Outcome, Problem, Space, Tier};
 pub use store::{Archive, Database, Entry, default_path};
 pub use tuner::Tuner;
 

@@ -50,7 +50,7 @@ pub(crate) fn candidate_of(profile: &Profile, nest: &Nest, target: &Target) -> R
             template: Some(profile.template.to_owned()),
             params: params.collect(),
         },
-        derived: (&templates::workload(profile, nest, target)?).into(),
+        derived: templates::workload(profile, nest, target)?,
         compiled: None,
         outcome: None,
     })
@@ -237,7 +237,7 @@ impl Tuner {
         let id = space.id();
         let tried = self
             .store
-            .read(|database| database.samples(&id))
+            .read(|database| database.samples(&space))
             .into_iter()
             .rev();
         let mut tried: HashMap<_, _> = tried.map(|known| (known.profile.clone(), known)).collect();

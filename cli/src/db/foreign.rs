@@ -144,7 +144,7 @@ fn kernel_tuner(space: &Space) -> String {
     let header = json!({
         "device_name": space.machine.name,
         "kernel_name": space.problem.family,
-        "problem_size": space.problem.extents,
+        "problem_size": space.problem.demand.extents,
         "tune_params_keys": keys,
         "tune_params": keys.iter().map(choices).collect::<Map<_, _>>(),
         "objective": "time",

@@ -1,12 +1,11 @@
 //! `vcl train --evaluate --dynamic`: the ablation with sampled dynamic features.
 //!
-//! A recorded space holds no kernels, so its group is drawn from the corpus again.
+//! A recorded space holds no kernels, so its nest is drawn from the corpus again.
 
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use rayon::prelude::*;
-use vcl_generator::{Nest, Target};
 use vcl_tuner::dynamic::{add_tier, stand_in};
 use vcl_tuner::{Problem, Space};
 
@@ -46,7 +45,16 @@ impl DynamicArgs {
         for space in &mut spaces {
             timed += space.timed().count();
             let target = stand_in(&space.machine);
-            if let Some(nest) = self.group_of(&space.problem, &corpus, &target)? {
+            for line in &corpus.lines {
+                let nests = line.groups(self.shapes, self.seed, &target)?;
+                let was_timed = |nest: &_| {
+                    let drawn = Problem::of(nest, &target);
+                    drawn.title() == space.problem.title()
+                        && drawn.demand.alignment == space.problem.demand.alignment
+                };
+                let Some(nest) = nests.into_iter().find(was_timed) else {
+                    continue;
+                };
                 let candidates = space
                     .candidates
                     .par_iter_mut()
@@ -54,6 +62,7 @@ impl DynamicArgs {
                 enriched += candidates
                     .map(|each| usize::from(add_tier(each, &nest, &target)))
                     .sum::<usize>();
+                break;
             }
         }
         ensure!(
@@ -62,27 +71,5 @@ impl DynamicArgs {
         );
         eprintln!("added dynamic features to {enriched} of {timed} timed variants");
         Ok(spaces)
-    }
-
-    fn group_of(
-        &self,
-        problem: &Problem,
-        corpus: &Corpus,
-        target: &Target,
-    ) -> Result<Option<Nest>> {
-        let is_it = |nest: &Nest| {
-            let drawn = Problem::of(nest, target);
-            drawn.title() == problem.title() && drawn.alignment == problem.alignment
-        };
-        for line in &corpus.lines {
-            if let Some(nest) = line
-                .groups(self.shapes, self.seed, target)?
-                .into_iter()
-                .find(is_it)
-            {
-                return Ok(Some(nest));
-            }
-        }
-        Ok(None)
     }
 }

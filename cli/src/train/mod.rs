@@ -2,8 +2,6 @@
 
 #[cfg(feature = "llvm")]
 mod dynamic;
-mod evaluate;
-mod fit;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -11,9 +9,9 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
 use vcl_tuner::rank::install;
-use vcl_tuner::{Archive, Database, Space, Tiers};
+use vcl_tuner::train::{self, Change, ConstantsFit, Evaluation};
+use vcl_tuner::{Archive, Database, Space};
 
-use self::evaluate::Evaluation;
 use crate::db::StoreArgs;
 use crate::output;
 
@@ -34,6 +32,10 @@ pub struct Args {
     /// Write the model here, in place of putting it to use
     #[arg(long, value_name = "FILE", conflicts_with = "evaluate")]
     out: Option<PathBuf>,
+
+    /// Fit the analytic estimate's constants too, and list those that change
+    #[arg(long)]
+    refit: bool,
 
     /// Keep no model: replay the searches on programs and shapes that are held out in turn
     #[arg(long)]
@@ -66,6 +68,27 @@ struct Trained {
     spaces: usize,
     timings: usize,
     path: String,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    constants: Vec<Change>,
+}
+
+impl Trained {
+    fn text(&self) -> String {
+        let mut text = format!(
+            "{}: fitted to {} timings in {} spaces, and wrote {}\n",
+            self.device, self.timings, self.spaces, self.path
+        );
+        if !self.constants.is_empty() {
+            text += "\n| Constant | Unit | Built in | Fitted |\n|---|---|--:|--:|\n";
+        }
+        for change in &self.constants {
+            text += &format!(
+                "| {} | {} | {:.3e} | {:.3e} |\n",
+                change.name, change.unit, change.built_in, change.fitted
+            );
+        }
+        text
+    }
 }
 
 type ByDevice<'a> = BTreeMap<String, Vec<&'a Space>>;
@@ -88,6 +111,13 @@ pub fn run(args: Args) -> Result<ExitCode> {
 }
 
 impl Args {
+    fn constants(&self) -> ConstantsFit {
+        match self.refit {
+            true => ConstantsFit::Refit,
+            false => ConstantsFit::Keep,
+        }
+    }
+
     /// One model serves a device under both back ends, whose timings have much in common.
     fn by_device<'a>(&self, spaces: &'a [Space]) -> ByDevice<'a> {
         let mut devices = ByDevice::new();
@@ -108,12 +138,7 @@ impl Args {
             "--out takes one model: use --only to pick from {names}"
         );
         let fit = |(device, spaces): (&String, &Vec<&Space>)| {
-            // A GPU's variants always have the resource tier, and a CPU's never do.
-            let tiers: &[_] = match spaces[0].machine.cpu {
-                true => &[Tiers::STATIC, Tiers::DERIVED],
-                false => &[Tiers::ALL, Tiers::RESOURCE, Tiers::DERIVED],
-            };
-            fit::model(spaces, tiers).context(device.clone())
+            train::fit(spaces, self.constants()).context(device.clone())
         };
         let models = devices.iter().map(fit).collect::<Result<Vec<_>>>()?;
         let mut trained = Vec::new();
@@ -129,6 +154,7 @@ impl Args {
                 spaces: spaces.len(),
                 timings: spaces.iter().map(|space| space.timed().count()).sum(),
                 path: path.display().to_string(),
+                constants: train::changes(&model.constants),
             });
         }
         if let Some(path) = vcl_tuner::default_path().filter(|_| self.out.is_none()) {
@@ -137,15 +163,7 @@ impl Args {
         if self.json {
             return output::json(&trained);
         }
-        let line = |Trained {
-                        device,
-                        spaces,
-                        timings,
-                        path,
-                    }| {
-            format!("{device}: fitted to {timings} timings in {spaces} spaces, and wrote {path}\n")
-        };
-        output::text(&trained.into_iter().map(line).collect::<String>())
+        output::text(&trained.iter().map(Trained::text).collect::<String>())
     }
 
     fn evaluate(&self, devices: &ByDevice<'_>) -> Result<()> {
@@ -156,7 +174,14 @@ impl Args {
         let tests = held_out.as_ref().unwrap_or(devices);
         let judge = |(device, tests): (&String, &Vec<_>)| {
             let training = devices.get(device).map_or(&[][..], Vec::as_slice);
-            Evaluation::of(training, tests, self.folds.into(), self.least).context(device.clone())
+            Evaluation::of(
+                training,
+                tests,
+                self.folds.into(),
+                self.least,
+                self.constants(),
+            )
+            .context(device.clone())
         };
         let evaluations = tests.iter().map(judge).collect::<Result<Vec<_>>>()?;
         let evaluations: Vec<_> = evaluations.into_iter().flatten().collect();

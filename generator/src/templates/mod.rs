@@ -1,5 +1,6 @@
 //! Templates, which turn a nest and a profile into a routine.
 
+pub mod estimate;
 mod product;
 pub mod profile;
 mod sweep;
@@ -235,8 +236,6 @@ pub fn build(profile: &Profile, nest: &Nest, target: &Target) -> Result<Routine,
 /// The derived features of a profile.
 pub fn workload(profile: &Profile, nest: &Nest, target: &Target) -> Result<Workload, Unfit> {
     check(profile, nest, target)?;
-    Ok((Entry::named(profile.template)?.workload)(
-        &profile.values,
-        Job { nest, target },
-    ))
+    let workload = Entry::named(profile.template)?.workload;
+    Ok(workload(&profile.values, Job { nest, target }).finite())
 }

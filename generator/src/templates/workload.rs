@@ -1,20 +1,126 @@
-//! Derived features: what a variant will do, known before it is compiled.
+//! What a variant will do, known before it is compiled. This is all that the estimator learns
+//! from a template.
 
-/// The hardware that does a variant's arithmetic.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+use serde::{Deserialize, Serialize};
+
+/// The hardware that does a variant's arithmetic. Stored results hold its number.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(into = "u8", try_from = "u8")]
 pub enum Engine {
     /// Ordinary lanes, or a CPU's vector units.
     #[default]
-    Lanes,
+    Lanes = 0,
     /// Tensor cores, a warp at a time.
-    Mma,
+    Mma = 1,
     /// Tensor cores, four warps at a time.
-    Wgmma,
+    Wgmma = 2,
+}
+
+impl From<Engine> for u8 {
+    fn from(engine: Engine) -> Self {
+        engine as Self
+    }
+}
+
+impl TryFrom<u8> for Engine {
+    type Error = String;
+
+    fn try_from(number: u8) -> Result<Self, String> {
+        let engine = [Self::Lanes, Self::Mma, Self::Wgmma].get(usize::from(number));
+        engine
+            .copied()
+            .ok_or_else(|| format!("there is no engine {number}"))
+    }
+}
+
+/// How the lanes of a sweep walk through its streams: the arrays that have an element for every
+/// row and column.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Streams {
+    /// Rows that a lane reads in one step.
+    pub lane_rows: f64,
+    /// Consecutive lanes whose accesses are neighbours in memory.
+    pub adjacent_lanes: f64,
+    /// How often a lane loads the columns' own operands in one step; 0 if it keeps them in
+    /// registers.
+    pub column_loads: f64,
+    /// Cells in the shared tile through which streams that run down the columns are transposed;
+    /// 0 if lanes read such streams with a stride.
+    pub transposed_cells: f64,
+}
+
+impl Default for Streams {
+    /// A warp reads along one row.
+    fn default() -> Self {
+        Self {
+            lane_rows: 1.0,
+            adjacent_lanes: 32.0,
+            column_loads: 0.0,
+            transposed_cells: 0.0,
+        }
+    }
+}
+
+/// The part of a matrix product that a group computes at a time.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Tile {
+    /// Rows and columns of the result.
+    pub sides: [f64; 2],
+    /// The depth of one step of the main loop.
+    pub depth: f64,
+    /// Slices of the depth, whose sums a second kernel adds up.
+    pub splits: f64,
+    /// Elements in one store of the result.
+    pub store_width: f64,
+    /// Groups that fetch the right factor's tile together.
+    pub cluster: f64,
+    /// For each factor, whether it is read from a copy that is contiguous across the depth.
+    pub repacked_across: [bool; 2],
+}
+
+/// How tiles get from global memory to shared memory.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Transfer {
+    /// Each lane loads its part into registers and stores it.
+    #[default]
+    Registers,
+    /// Each lane starts copies that bypass its registers.
+    Asynchronous,
+    /// A copy engine moves whole tiles.
+    Bulk,
+}
+
+/// How a main loop overlaps its loads with its arithmetic.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Pipeline {
+    /// Steps whose tiles shared memory holds at once.
+    pub stages: f64,
+    /// How the tiles arrive.
+    pub transfer: Transfer,
+    /// Groups for which the compiler is told to leave registers on a unit.
+    pub least_resident_groups: f64,
+}
+
+impl Default for Pipeline {
+    /// Double buffering through registers.
+    fn default() -> Self {
+        Self {
+            stages: 2.0,
+            transfer: Transfer::Registers,
+            least_resident_groups: 1.0,
+        }
+    }
 }
 
 /// A template's account of one profile on one call's sizes. All but `launches` and
 /// `scratch_bytes` describe the main kernel.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+///
+/// Stores and exports hold it under these names, so a new field needs a default.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Workload {
     /// The position of the main kernel in the routine.
     pub main_kernel: usize,
@@ -53,4 +159,48 @@ pub struct Workload {
     pub reuse: f64,
     /// What does the arithmetic.
     pub engine: Engine,
+    /// How lanes walk through memory.
+    pub streams: Streams,
+    /// The tile of a tiled product. A workload without one is estimated as a sweep.
+    pub tile: Option<Tile>,
+    /// How tiles are fetched ahead of their use.
+    pub pipeline: Pipeline,
+}
+
+impl Workload {
+    fn counts_mut(&mut self) -> [(&'static str, &mut f64); 16] {
+        [
+            ("launches", &mut self.launches),
+            ("groups", &mut self.groups),
+            ("group_size", &mut self.group_size),
+            ("shared_bytes", &mut self.shared_bytes),
+            ("registers", &mut self.registers),
+            ("requested_bytes", &mut self.requested_bytes),
+            ("scratch_bytes", &mut self.scratch_bytes),
+            ("access_bytes", &mut self.access_bytes),
+            ("run_bytes", &mut self.run_bytes),
+            ("bytes_in_flight", &mut self.bytes_in_flight),
+            ("steps", &mut self.steps),
+            ("tail_steps", &mut self.tail_steps),
+            ("barriers", &mut self.barriers),
+            ("exchanges", &mut self.exchanges),
+            ("utilization", &mut self.utilization),
+            ("reuse", &mut self.reuse),
+        ]
+    }
+
+    /// The numbers that every workload has, by name.
+    pub fn counts(mut self) -> [(&'static str, f64); 16] {
+        self.counts_mut().map(|(name, count)| (name, *count))
+    }
+
+    /// The same, with 0 for any count that an empty domain leaves undefined.
+    pub(crate) fn finite(mut self) -> Self {
+        for (_, count) in self.counts_mut() {
+            if !count.is_finite() {
+                *count = 0.0;
+            }
+        }
+        self
+    }
 }

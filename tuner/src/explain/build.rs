@@ -9,10 +9,9 @@ use super::reasons::reasons;
 use super::report::{ChoiceReport, Explanation, StepReport, VariantReport};
 use crate::decision::steps;
 use crate::measure::DeviceEvaluator;
-use crate::rank::{Subject, peak_flops};
 use crate::search::Evaluator;
 use crate::tuner::{ProfileSpace, candidate_of, is_trivial};
-use crate::{Choice, Decision, Origin, Problem, Result, Session, Space, Tiers, Tuner};
+use crate::{Choice, Decision, Origin, Problem, Result, Session, Space, Tuner};
 
 /// How many variants are listed beyond those that were compiled or tried.
 const RUNNERS_UP: usize = 4;
@@ -64,8 +63,8 @@ impl StepReport {
             family: problem.family,
             elem: problem.elem,
             unfused: step.split,
-            bytes: problem.bytes,
-            flops: problem.flops,
+            bytes: problem.demand.bytes,
+            flops: problem.demand.flops,
             choice,
         }
     }
@@ -130,14 +129,15 @@ impl Tuner {
             }
         }
         let listed = self.listed(space, chosen);
+        let hardware = self.machine.hardware();
         let engine = space.candidates[chosen].derived.engine;
         Ok(ChoiceReport {
             profile: choice.profile.to_string(),
             origin: choice.origin,
             microseconds: space.candidates[chosen].microseconds(),
             reasons: reasons(self.ranker(), space, &listed, choice.origin),
-            peak_bytes: self.machine.bytes_per_microsecond(),
-            peak_flops: peak_flops(&self.machine, &space.problem, engine),
+            peak_bytes: hardware.bytes_per_microsecond,
+            peak_flops: hardware.peak_flops(engine, space.problem.demand.elem_bytes),
             profiles: space.candidates.len(),
             variants: listed
                 .iter()
@@ -170,7 +170,7 @@ impl Tuner {
     fn variant_report(&self, space: &Space, index: usize) -> VariantReport {
         let candidate = &space.candidates[index];
         let failure = candidate.outcome.as_ref().filter(|_| candidate.failed());
-        let features = Subject::new(space, candidate, Tiers::ALL).features();
+        let features = self.ranker().features(space, candidate);
         VariantReport {
             profile: candidate.profile.to_string(),
             predicted_microseconds: self.ranker().microseconds(space, candidate),

@@ -98,7 +98,7 @@ fn causes(ranker: &Ranker, space: &Space, chosen: &Candidate, rival: &Candidate)
             *gains.entry(name).or_default() += sign * added;
         }
     }
-    let features = [ours, theirs].map(|subject| subject.features());
+    let features = [&ours, &theirs].map(|view| view.features());
     let values = |name: &str| {
         let [a, b] = features.each_ref().map(|set| set.get(name));
         (a != b).then(|| [a, b].map(|value| value.map_or("none".to_owned(), figure)))
@@ -107,15 +107,12 @@ fn causes(ranker: &Ranker, space: &Space, chosen: &Candidate, rival: &Candidate)
         let [a, b] = values(name)?;
         Some((gain, format!("{name} is {a} against {b}")))
     });
-    let estimated = ours
-        .estimate
-        .savings(&theirs.estimate)
-        .map(|(name, [a, b], gain)| {
-            (
-                gain,
-                format!("{name} is {} against {} µs", figure(a), figure(b)),
-            )
-        });
+    let estimated = ours.savings(&theirs).map(|(name, [a, b], gain)| {
+        (
+            gain,
+            format!("{name} is {} against {} µs", figure(a), figure(b)),
+        )
+    });
     let mut causes: Vec<_> = learnt
         .chain(estimated)
         .filter(|(gain, _)| *gain > NEGLIGIBLE)

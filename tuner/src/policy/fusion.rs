@@ -161,7 +161,7 @@ impl<'a> Plans<'a> {
                 self.search_one(self.get(fusion), tuner, effort, session)?,
             ))
         };
-        let floor = |nest| roofline(&tuner.machine, &Problem::of(nest, self.target), 2);
+        let floor = |nest| roofline(&tuner.machine, &Problem::of(nest, self.target));
         let floor: f64 = nests(self.get(other)).map(floor).sum();
         // A bandwidth that is only guessed is not sure enough to rule a plan out.
         let is_unbeatable = |searched: &Searched| {

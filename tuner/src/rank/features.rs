@@ -1,8 +1,8 @@
-//! A candidate's features by name, tier by tier.
+//! A candidate's features by name, tier by tier. Trained models refer to these names.
 
 use vcl_features::FeatureSet;
 
-use super::{Subject, cpu, gpu, roofline};
+use super::view::CandidateView;
 
 /// The counts of [`vcl_features::Counts`] that the compiled tiers keep, as `loop.NAME` for one
 /// trip through the main loop and `once.NAME` for the rest. A count of zero is left out.
@@ -29,17 +29,18 @@ pub(crate) const COUNTED: [&str; 17] = [
 /// Takes a feature's name, as a prefix and the rest, and its value.
 type Visitor<'v> = dyn FnMut(&str, &str, f64) + 'v;
 
-impl Subject<'_> {
+impl CandidateView<'_> {
     /// Every feature of its tiers, by name.
-    pub fn features(self) -> FeatureSet {
+    pub fn features(&self) -> FeatureSet {
         let mut features = Vec::new();
         self.visit(&mut |prefix, name, value| features.push((format!("{prefix}{name}"), value)));
         features.into_iter().collect()
     }
 
     /// Shows `visit` every feature, without building names.
-    pub(super) fn visit(self, visit: &mut Visitor<'_>) {
+    pub(super) fn visit(&self, visit: &mut Visitor<'_>) {
         self.visit_problem(visit);
+        // A model takes these as opaque columns, whatever they are called.
         visit("template.", self.candidate.template(), 1.0);
         for (key, value) in &self.candidate.profile.params {
             visit("param.", key, *value as f64);
@@ -56,86 +57,74 @@ impl Subject<'_> {
         }
     }
 
-    fn visit_problem(self, visit: &mut Visitor<'_>) {
-        let (machine, problem) = (self.machine, self.problem);
-        let [rows, cols, depth] = problem.extents.map(|extent| extent as f64);
+    fn visit_problem(&self, visit: &mut Visitor<'_>) {
+        let (machine, demand) = (&self.space.machine, &self.space.problem.demand);
+        let [rows, cols, depth] = demand.extents.map(|extent| extent as f64);
         visit("backend.", &machine.backend, 1.0);
-        visit("family.", &problem.family, 1.0);
+        visit("family.", &self.space.problem.family, 1.0);
         let features = [
             ("rows", rows),
             ("cols", cols),
             ("depth", depth),
-            ("row_bytes", problem.row_bytes()),
-            ("alignment", f64::from(problem.alignment)),
-            ("elem_bytes", f64::from(problem.elem_bytes)),
-            ("bytes_per_unit", problem.bytes / machine.units),
-            ("written_share", problem.written_bytes / problem.bytes),
-            ("intensity", problem.flops / problem.bytes),
-            ("streams", f64::from(problem.streams)),
-            ("crossing_streams", f64::from(problem.crossing_streams)),
-            ("row_reductions", f64::from(problem.reductions[0])),
-            ("column_reductions", f64::from(problem.reductions[1])),
-            ("total_reductions", f64::from(problem.reductions[2])),
-            ("costly_functions", f64::from(problem.costly_functions)),
-            ("sweeps", f64::from(problem.sweeps)),
-            ("operations", f64::from(problem.operations)),
-            ("row_operand_bytes", f64::from(problem.edge_bytes[0])),
-            ("col_operand_bytes", f64::from(problem.edge_bytes[1])),
-            ("row_alignment", problem.line_alignment(1)),
+            ("row_bytes", demand.row_bytes()),
+            ("alignment", f64::from(demand.alignment)),
+            ("elem_bytes", f64::from(demand.elem_bytes)),
+            ("bytes_per_unit", demand.bytes / machine.units),
+            ("written_share", demand.written_bytes / demand.bytes),
+            ("intensity", demand.flops / demand.bytes),
+            ("streams", f64::from(demand.streams)),
+            ("crossing_streams", f64::from(demand.crossing_streams)),
+            ("row_reductions", f64::from(demand.reductions[0])),
+            ("column_reductions", f64::from(demand.reductions[1])),
+            ("total_reductions", f64::from(demand.reductions[2])),
+            ("costly_functions", f64::from(demand.costly_functions)),
+            ("sweeps", f64::from(demand.sweeps)),
+            ("operations", f64::from(demand.operations)),
+            ("row_operand_bytes", f64::from(demand.edge_bytes[0])),
+            ("col_operand_bytes", f64::from(demand.edge_bytes[1])),
+            ("row_alignment", demand.line_alignment(1)),
         ];
         for (name, value) in features {
             visit("problem.", name, value);
         }
-        if problem.is_product() {
+        if self.space.problem.is_product() {
             for (axis, factor) in ["problem.left_", "problem.right_"].into_iter().enumerate() {
-                let deep = problem.deep_factors[axis];
+                let deep = demand.deep_factors[axis];
                 visit(factor, "is_deep", f64::from(deep));
                 visit(
                     factor,
                     "alignment",
-                    problem.line_alignment(if deep { 2 } else { axis }),
+                    demand.line_alignment(if deep { 2 } else { axis }),
                 );
             }
         }
     }
 
-    fn visit_derived(self, visit: &mut Visitor<'_>) {
-        let (machine, problem, derived) = (self.machine, self.problem, self.derived());
-        for (name, value) in derived.named() {
-            visit("", name, value);
+    fn visit_derived(&self, visit: &mut Visitor<'_>) {
+        let (variant, derived) = (self.variant(), &self.candidate.derived);
+        for (name, value) in derived.counts() {
+            visit("derived.", name, value);
         }
-        let estimate = self.estimate;
-        let total = estimate.total();
+        visit("derived.", "engine", u8::from(derived.engine).into());
+        let estimate = variant.estimate();
+        let total = estimate.total(self.constants);
         for (name, time) in estimate.terms() {
             visit("", name, time / total);
         }
-        let floor = roofline(machine, problem, derived.engine);
+        let floor = self.hardware.roofline(variant.demand, derived.engine);
         visit("estimate.", "microseconds", total);
         visit("estimate.", "over_roofline", total / (floor + 1.0));
-        visit("derived.", "is_generic", f64::from(self.is_generic));
-        match (machine.cpu, problem.is_product()) {
-            (true, _) => {
-                for (name, value) in cpu::named(self) {
-                    visit("core.", name, value);
-                }
-            }
-            (false, false) => visit("lane.", "batches_per_step", gpu::batches(self)),
-            (false, true) => {
-                for (name, value) in gpu::Tile::of(self).named(self) {
-                    visit("tile.", name, value);
-                }
-            }
-        }
+        let is_generic = self.space.is_generic(self.candidate);
+        visit("derived.", "is_generic", f64::from(is_generic));
+        variant.visit_figures(visit);
     }
 
     /// How its groups fill the device.
-    fn visit_grid(self, visit: &mut Visitor<'_>) {
-        let (machine, problem, derived) = (self.machine, self.problem, self.derived());
+    fn visit_grid(&self, visit: &mut Visitor<'_>) {
+        let (machine, demand) = (&self.hardware, &self.space.problem.demand);
+        let derived = &self.candidate.derived;
         let per_unit = derived.groups / machine.units;
-        let resident = match machine.cpu {
-            true => 1.0,
-            false => gpu::resident_groups(self),
-        };
+        let resident = self.variant().resident_groups();
         let waves = per_unit / resident;
         let active_lanes = per_unit.min(resident) * derived.group_size;
         let in_flight = active_lanes * derived.bytes_in_flight;
@@ -149,16 +138,16 @@ impl Subject<'_> {
             ("wave_fill", waves / waves.ceil()),
             ("active_lanes", active_lanes),
             ("unit_in_flight", in_flight),
-            ("share_in_flight", in_flight * machine.units / problem.bytes),
+            ("share_in_flight", in_flight * machine.units / demand.bytes),
             (
                 "group_in_flight",
                 derived.group_size * derived.bytes_in_flight,
             ),
             ("group_registers", derived.group_size * derived.registers),
-            ("group_bytes", problem.bytes / derived.groups),
-            ("reread", derived.requested_bytes / problem.bytes),
-            ("scratch_share", derived.scratch_bytes / problem.bytes),
-            ("partials_per_result", self.partials_per_result()),
+            ("group_bytes", demand.bytes / derived.groups),
+            ("reread", derived.requested_bytes / demand.bytes),
+            ("scratch_share", derived.scratch_bytes / demand.bytes),
+            ("partials_per_result", self.variant().partials_per_result()),
         ];
         for (name, value) in features {
             visit("grid.", name, value);
@@ -166,13 +155,13 @@ impl Subject<'_> {
     }
 
     /// What one lane does.
-    fn visit_lane(self, visit: &mut Visitor<'_>) {
-        let (problem, derived) = (self.problem, self.derived());
-        let bytes = problem.bytes / (derived.groups * derived.group_size);
+    fn visit_lane(&self, visit: &mut Visitor<'_>) {
+        let (demand, derived) = (&self.space.problem.demand, &self.candidate.derived);
+        let bytes = demand.bytes / (derived.groups * derived.group_size);
         let trips = derived.steps + derived.tail_steps;
-        let [rows, cols, _] = problem.extents.map(|extent| extent as f64);
-        let slots_per_byte = rows * cols / derived.utilization / problem.bytes;
-        let elements = derived.bytes_in_flight / f64::from(problem.elem_bytes);
+        let [rows, cols, _] = demand.extents.map(|extent| extent as f64);
+        let slots_per_byte = rows * cols / derived.utilization / demand.bytes;
+        let elements = derived.bytes_in_flight / f64::from(demand.elem_bytes);
         let features = [
             ("bytes", bytes),
             ("trips", trips),
@@ -185,22 +174,22 @@ impl Subject<'_> {
                 "useful_in_flight",
                 derived.bytes_in_flight * derived.utilization,
             ),
-            ("warp_run_bytes", self.warp_run_bytes()),
+            ("warp_run_bytes", self.variant().warp_run_bytes()),
             ("barriers_per_step", derived.barriers / derived.steps),
             ("barriers_per_byte", derived.barriers / bytes),
             ("exchanges_per_step", derived.exchanges / derived.steps),
             ("exchanges_per_byte", derived.exchanges / bytes),
             (
                 "operations_per_step",
-                f64::from(problem.operations) * elements,
+                f64::from(demand.operations) * elements,
             ),
             (
                 "operations_per_byte",
-                f64::from(problem.operations) * slots_per_byte,
+                f64::from(demand.operations) * slots_per_byte,
             ),
             (
                 "functions_per_byte",
-                f64::from(problem.costly_functions) * slots_per_byte,
+                f64::from(demand.costly_functions) * slots_per_byte,
             ),
         ];
         for (name, value) in features {
@@ -208,9 +197,9 @@ impl Subject<'_> {
         }
     }
 
-    fn visit_compiled(self, prefix: &str, counts: &FeatureSet, visit: &mut Visitor<'_>) {
-        let derived = self.derived();
-        let lanes_per_byte = derived.groups * derived.group_size / self.problem.bytes;
+    fn visit_compiled(&self, prefix: &str, counts: &FeatureSet, visit: &mut Visitor<'_>) {
+        let derived = &self.candidate.derived;
+        let lanes_per_byte = derived.groups * derived.group_size / self.space.problem.demand.bytes;
         for (name, value) in counts.iter() {
             visit(prefix, name, value);
         }
@@ -240,11 +229,13 @@ impl Subject<'_> {
             }
         }
         for class in COUNTED {
-            if let Some(weighted) = self.weighted(counts, class) {
+            let [once, each_trip] = ["once", "loop"].map(|at| counts.get(&format!("{at}.{class}")));
+            if once.or(each_trip).is_some() {
+                let per_lane = once.unwrap_or(0.0) + each_trip.unwrap_or(0.0) * derived.steps;
                 visit(
                     prefix,
                     &format!("per_byte.{class}"),
-                    weighted * lanes_per_byte,
+                    per_lane * lanes_per_byte,
                 );
             }
         }

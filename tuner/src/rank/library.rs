@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::path::PathBuf;
 
-use super::Model;
+use super::model::Model;
 use crate::space::digest;
 use crate::{Error, Machine, Result};
 
@@ -84,6 +84,8 @@ fn nearest_of<'a>(machine: &Machine, files: impl Iterator<Item = Cow<'a, [u8]>>)
 
 #[cfg(test)]
 mod tests {
+    use vcl_generator::templates::estimate::Constants;
+
     use super::*;
 
     fn machine([name, architecture, vendor]: [&str; 3], cpu: bool) -> Machine {
@@ -106,8 +108,12 @@ mod tests {
         ];
         let nearest = |words, cpu| {
             let file = |machine: &Machine| {
-                let (machine, stages) = (machine.clone(), Vec::new());
-                Cow::Owned(Model { machine, stages }.to_bytes())
+                let model = Model {
+                    machine: machine.clone(),
+                    stages: Vec::new(),
+                    constants: Constants::BUILT_IN,
+                };
+                Cow::Owned(model.to_bytes())
             };
             let model = nearest_of(&machine(words, cpu), known.iter().map(file));
             model.map(|model| model.machine.name)
@@ -138,7 +144,7 @@ mod tests {
     }
 
     #[test]
-    fn the_shipped_models_have_this_schema_and_are_small() {
+    fn the_shipped_models_can_be_read_and_are_small() {
         for bytes in SHIPPED {
             Model::from_bytes(bytes).unwrap();
         }

@@ -4,15 +4,20 @@ use std::collections::HashMap;
 use std::sync::OnceLock;
 
 use serde::{Deserialize, Serialize};
+use vcl_generator::templates::estimate::Constants;
 
-use super::{Subject, Tiers};
+use super::tiers::Tiers;
+use super::view::CandidateView;
 use crate::{Error, Machine, Result};
 
 const MAGIC: &[u8] = b"vcl model\n";
 
 /// The version of the features that this crate defines, of the estimate and of the file's
 /// layout. Raise it when any changes meaning, and train the shipped models again.
-const SCHEMA: u32 = 2;
+const SCHEMA: u32 = 3;
+
+/// The version before, whose files end after the stages and so take the built-in constants.
+const SCHEMA_WITHOUT_CONSTANTS: u32 = 2;
 
 /// Every version that a model's meaning depends on.
 const VERSIONS: [u32; 3] = [
@@ -22,12 +27,14 @@ const VERSIONS: [u32; 3] = [
 ];
 
 /// A ranking model for one kind of device.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Model {
     /// The machine whose timings it was fitted to.
     pub machine: Machine,
     /// Ensembles for sweeps and for products, and for each set of tiers, the richest first.
     pub stages: Vec<Stage>,
+    /// The constants of the estimate that the stages correct.
+    pub constants: Constants,
 }
 
 /// An ensemble over the features of some tiers.
@@ -70,14 +77,14 @@ impl Stage {
         }
     }
 
-    /// The subject's value for each name; NaN where it has none.
-    fn row(&self, subject: Subject<'_>) -> Vec<f32> {
+    /// The candidate's value for each name; NaN where it has none.
+    fn row(&self, view: &CandidateView<'_>) -> Vec<f32> {
         let columns = self
             .columns
             .get_or_init(|| self.names.iter().cloned().zip(0..).collect());
         let mut row = vec![f32::NAN; self.names.len()];
         let mut whole = String::new();
-        subject.visit(&mut |prefix, name, value| {
+        view.visit(&mut |prefix, name, value| {
             whole.clear();
             whole.extend([prefix, name]);
             if let Some(&column) = columns.get(&whole).filter(|_| value.is_finite()) {
@@ -89,8 +96,8 @@ impl Stage {
 
     /// Walks every tree, showing `step` each feature that is asked about and what its
     /// answer adds. Returns the sum of the leaves.
-    fn walk(&self, subject: Subject<'_>, mut step: impl FnMut(usize, f32)) -> f64 {
-        let row = self.row(subject);
+    fn walk(&self, view: &CandidateView<'_>, mut step: impl FnMut(usize, f32)) -> f64 {
+        let row = self.row(view);
         let leaves = self.trees.iter().map(|tree| {
             let mut node = &tree[0];
             while let Some((feature, threshold, [below, rest, absent])) = node.split {
@@ -108,15 +115,15 @@ impl Stage {
         leaves.sum()
     }
 
-    /// The logarithm of the predicted time over [`Subject::baseline`].
-    pub(super) fn correction(&self, subject: Subject<'_>) -> f64 {
-        self.walk(subject, |_, _| {})
+    /// The logarithm of the predicted time over [`CandidateView::baseline`].
+    pub(super) fn correction(&self, view: &CandidateView<'_>) -> f64 {
+        self.walk(view, |_, _| {})
     }
 
     /// What each feature adds to the correction.
-    pub(super) fn contributions(&self, subject: Subject<'_>) -> Vec<(&str, f64)> {
+    pub(super) fn contributions(&self, view: &CandidateView<'_>) -> Vec<(&str, f64)> {
         let mut sums = vec![0.0; self.names.len()];
-        self.walk(subject, |feature, added| sums[feature] += f64::from(added));
+        self.walk(view, |feature, added| sums[feature] += f64::from(added));
         self.names.iter().map(String::as_str).zip(sums).collect()
     }
 
@@ -144,39 +151,63 @@ impl Model {
         self.stages.iter().find(serves)
     }
 
-    /// The contents of its file.
+    /// The contents of its file: the versions, the machine, the stages, and the constants by name.
     pub fn to_bytes(&self) -> Vec<u8> {
-        postcard::to_extend(&(VERSIONS, self), MAGIC.to_vec()).expect("a vector takes any model")
+        let mut constants = self.constants.clone();
+        let named = constants.list().into_iter();
+        let named = Vec::from_iter(named.map(|constant| (constant.path(), *constant.value)));
+        let contents = (VERSIONS, &self.machine, &self.stages, named);
+        postcard::to_extend(&contents, MAGIC.to_vec()).expect("a vector takes any model")
     }
 
-    /// Reads a model's file, refusing one of another schema.
+    /// Reads a model's file, refusing one of an unknown schema.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
-        let model: Self = Self::read(bytes)?;
-        match model.stages.iter().all(Stage::is_sound) {
-            true => Ok(model),
-            false => Err(damaged()),
+        let (schema, rest) = after_versions(bytes)?;
+        let ((machine, stages), rest) = take::<(Machine, Vec<Stage>)>(rest)?;
+        let named = match schema {
+            SCHEMA_WITHOUT_CONSTANTS => Vec::new(),
+            _ => take::<Vec<(String, f64)>>(rest)?.0,
+        };
+        let is_sound = |(_, value): &(String, f64)| value.is_finite() && *value >= 0.0;
+        if !stages.iter().all(Stage::is_sound) || !named.iter().all(is_sound) {
+            return Err(damaged());
         }
+        let (named, mut constants) = (HashMap::<_, _>::from_iter(named), Constants::BUILT_IN);
+        for constant in constants.list() {
+            *constant.value = *named.get(&constant.path()).unwrap_or(constant.value);
+        }
+        Ok(Self {
+            machine,
+            stages,
+            constants,
+        })
     }
 
     /// Reads the machine alone from a model's file.
     pub(super) fn machine_of(bytes: &[u8]) -> Result<Machine> {
-        Self::read(bytes)
+        let (_, rest) = after_versions(bytes)?;
+        Ok(take(rest)?.0)
     }
+}
 
-    fn read<T: serde::de::DeserializeOwned>(bytes: &[u8]) -> Result<T> {
-        let rest = bytes
-            .strip_prefix(MAGIC)
-            .ok_or_else(|| Error::Failed("this is not a vcl model".to_owned()))?;
-        let (versions, rest) =
-            postcard::take_from_bytes::<[u32; 3]>(rest).map_err(|_| damaged())?;
-        if versions != VERSIONS {
-            return Err(Error::Failed(format!(
-                "the model has feature schema {versions:?}, and this version of vcl has \
-                 {VERSIONS:?}: run `vcl train` again"
-            )));
-        }
-        postcard::from_bytes(rest).map_err(|_| damaged())
+/// Checks the start of a model's file. Returns its schema and the bytes that follow.
+fn after_versions(bytes: &[u8]) -> Result<(u32, &[u8])> {
+    let rest = bytes
+        .strip_prefix(MAGIC)
+        .ok_or_else(|| Error::Failed("this is not a vcl model".to_owned()))?;
+    let (versions, rest) = take::<[u32; 3]>(rest)?;
+    if !matches!(versions[0], SCHEMA | SCHEMA_WITHOUT_CONSTANTS) || versions[1..] != VERSIONS[1..] {
+        return Err(Error::Failed(format!(
+            "the model has feature schema {versions:?}, and this version of vcl has \
+             {VERSIONS:?}: run `vcl train` again"
+        )));
     }
+    Ok((versions[0], rest))
+}
+
+/// Reads one value, and returns it with the bytes that follow.
+fn take<T: serde::de::DeserializeOwned>(bytes: &[u8]) -> Result<(T, &[u8])> {
+    postcard::take_from_bytes(bytes).map_err(|_| damaged())
 }
 
 fn damaged() -> Error {

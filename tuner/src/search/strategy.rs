@@ -202,8 +202,8 @@ fn floor(
         machine, problem, ..
     }: &Space,
 ) -> Option<f64> {
-    let sure = machine.bandwidth.is_some() && problem.bytes > machine.cache_bytes;
-    sure.then(|| roofline(machine, problem, 2))
+    let sure = machine.bandwidth.is_some() && problem.demand.bytes > machine.cache_bytes;
+    sure.then(|| roofline(machine, problem))
 }
 
 /// Replaces the outcomes of `batch` with those of a more careful timing.

@@ -2,7 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 use vcl_generator::Dialect;
+use vcl_generator::templates::estimate::Hardware;
 use vcl_runtime::Info;
+
+/// The share of the memory's peak bandwidth that a good kernel reaches.
+const ATTAINABLE_SHARE: f64 = 0.95;
 
 /// A device, its software and its ceilings. Figures that the driver does not give are guessed.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -81,18 +85,23 @@ impl Machine {
         format!("{device}, driver {}, {}", self.driver, self.compiler)
     }
 
-    /// Bytes that a good kernel moves in a microsecond.
-    pub fn bytes_per_microsecond(&self) -> f64 {
-        let guess = if self.cpu {
-            (15e9 * self.units).min(120e9)
-        } else {
-            23e9 * self.units
+    /// Its ceilings, as the estimator takes them.
+    pub fn hardware(&self) -> Hardware {
+        let bandwidth = match self.bandwidth {
+            Some(peak) => ATTAINABLE_SHARE * peak,
+            None => Hardware::nominal_bandwidth(self.cpu, self.units),
         };
-        self.bandwidth.map_or(guess, |peak| 0.95 * peak) / 1e6
-    }
-
-    /// Clock cycles in a microsecond.
-    pub fn cycles_per_microsecond(&self) -> f64 {
-        self.clock / 1e6
+        Hardware {
+            is_cpu: self.cpu,
+            overlaps_launches: self.backend == "cuda",
+            units: self.units,
+            vector_bytes: self.vector_bytes,
+            bytes_per_microsecond: bandwidth / 1e6,
+            cycles_per_microsecond: self.clock / 1e6,
+            cache_bytes: self.cache_bytes,
+            registers_per_unit: self.registers_per_unit,
+            lanes_per_unit: self.lanes_per_unit,
+            shared_bytes_per_unit: self.shared_bytes_per_unit,
+        }
     }
 }

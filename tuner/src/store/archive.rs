@@ -6,7 +6,8 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Database, Entry};
+use super::database::Database;
+use super::entry::Entry;
 use crate::{Error, Result, Space};
 
 const FORMAT: &str = "vcl tuning results";
@@ -96,6 +97,14 @@ impl Archive {
         let text = read_text(path).map_err(|error| Error::Failed(error.to_string()));
         text.and_then(|text| Self::from_json(&text))
             .map_err(|error| Error::Failed(format!("{}: {error}", path.display())))
+    }
+}
+
+impl Database {
+    /// Adds what it lacks of an archive, all or nothing, and returns how many choices and
+    /// samples that was.
+    pub fn merge(&self, archive: &Archive) -> Result<(usize, usize)> {
+        self.merge_rows(&archive.choices, &archive.spaces)
     }
 }
 

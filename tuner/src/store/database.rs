@@ -13,9 +13,9 @@ use rusqlite::{Connection, Params, Row, Transaction, TransactionBehavior, params
 use serde::de::DeserializeOwned;
 use serde_json::{from_str, to_string};
 
-use super::{Archive, Entry};
-use crate::space::digest;
-use crate::{Candidate, Compiled, Error, Outcome, Result, Space};
+use super::entry::Entry;
+use crate::space::{RecordedWorkload, digest};
+use crate::{Candidate, Compiled, Error, Outcome, Problem, Result, Space};
 
 /// "vclT", which marks the file as ours.
 const APPLICATION: i32 = 0x7663_6c54;
@@ -292,13 +292,14 @@ impl Database {
     }
 
     /// The candidates of a space that have been tried.
-    pub(crate) fn samples(&self, space: &str) -> Result<Vec<Candidate>> {
-        self.samples_sharing(space, &mut HashMap::new())
+    pub(crate) fn samples(&self, space: &Space) -> Result<Vec<Candidate>> {
+        self.samples_sharing(&space.id(), &space.problem, &mut HashMap::new())
     }
 
     fn samples_sharing(
         &self,
         space: &str,
+        problem: &Problem,
         variants: &mut HashMap<String, Arc<Compiled>>,
     ) -> Result<Vec<Candidate>> {
         let sql = "SELECT profile, derived, outcome, variants.id, compiled
@@ -310,9 +311,11 @@ impl Database {
                 Some(id) => Some(&*variants.entry(id).or_insert(json(row, 4)?)),
                 None => None,
             };
+            let profile = row.get::<_, String>(0)?.parse()?;
+            let workload: RecordedWorkload = json(row, 1)?;
             Ok(Candidate {
-                profile: row.get::<_, String>(0)?.parse()?,
-                derived: json(row, 1)?,
+                derived: workload.complete(&profile, problem.demand.elem_bytes),
+                profile,
                 outcome: json(row, 2)?,
                 compiled: compiled.cloned(),
             })
@@ -326,9 +329,9 @@ impl Database {
         let mut spaces = Vec::new();
         for (id, machine, problem) in self.query("SELECT * FROM spaces ORDER BY id", [], read)? {
             spaces.push(Space {
+                candidates: self.samples_sharing(&id, &problem, &mut variants)?,
                 machine,
                 problem,
-                candidates: self.samples_sharing(&id, &mut variants)?,
             });
         }
         spaces.retain(|space| !space.candidates.is_empty());
@@ -341,17 +344,17 @@ impl Database {
         Ok(self.query(sql, [], |row| Ok(row.try_into()?))?[0])
     }
 
-    /// Adds what it lacks of an archive, all or nothing, and returns how many choices and
-    /// samples that was. A newer choice replaces an older, and a time replaces a lost run.
-    pub fn merge(&self, archive: &Archive) -> Result<(usize, usize)> {
+    /// Adds what it lacks of these, all or nothing, and returns how many choices and samples
+    /// that was. A newer choice replaces an older, and a time replaces a lost run.
+    pub(super) fn merge_rows(&self, entries: &[Entry], spaces: &[Space]) -> Result<(usize, usize)> {
         let lost = to_string(&Outcome::Lost)?;
         let was_lost = format!("outcome = '{lost}' AND excluded.outcome != outcome");
         self.change(|| {
             let (mut choices, mut samples) = (0, 0);
-            for entry in &archive.choices {
+            for entry in entries {
                 choices += self.insert_entry(entry, "excluded.made > made")?;
             }
-            for space in &archive.spaces {
+            for space in spaces {
                 let id = self.insert_space(space)?;
                 for candidate in space
                     .candidates

@@ -102,7 +102,7 @@ fn measurements_are_read() {
     let space = &archive.spaces[3];
     assert_eq!(space.problem.title(), "y = A * x (f32 96x128)");
     assert_eq!(
-        (space.problem.bytes, space.machine.clock),
+        (space.problem.demand.bytes, space.machine.clock),
         (50048.0, 2.445e9)
     );
     let (fastest, microseconds) = space.fastest().unwrap();

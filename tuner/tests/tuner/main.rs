@@ -2,9 +2,12 @@
 
 mod cpus;
 mod device;
+mod estimate;
 mod formats;
 mod model;
 mod recorded;
+#[cfg(feature = "train")]
+mod refit;
 mod search;
 mod store;
 mod support;

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use vcl_generator::templates::estimate::Constants;
 use vcl_tuner::rank::{Model, Node, Stage};
 use vcl_tuner::{Ranker, Space, Tiers};
 
@@ -27,6 +28,7 @@ fn model(space: &Space, children: [u16; 3]) -> Model {
     let template = space.candidates[1].template();
     Model {
         machine: space.machine.clone(),
+        constants: Constants::BUILT_IN,
         stages: vec![
             stump(template, Tiers::ALL, "static.loops", 3.0, children),
             stump(

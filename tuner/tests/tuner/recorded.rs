@@ -6,7 +6,7 @@ use flate2::read::GzDecoder;
 use vcl_tuner::search::{Score, random_trials};
 use vcl_tuner::{Archive, Ranker, Space, Tiers};
 
-static SPACES: LazyLock<Vec<Space>> = LazyLock::new(|| {
+pub static SPACES: LazyLock<Vec<Space>> = LazyLock::new(|| {
     let export = GzDecoder::new(&include_bytes!("../h100.json.gz")[..]);
     let export = std::io::read_to_string(export).unwrap();
     Archive::from_json(&export).unwrap().spaces

@@ -101,7 +101,7 @@ fn only_a_near_tie_keeps_the_incumbent() {
 
 #[test]
 fn the_search_stops_at_the_roofline() {
-    let mut space = made_up_space(|space, _| space.problem.bytes / 1e6);
+    let mut space = made_up_space(|space, _| space.problem.demand.bytes / 1e6);
     (space.machine.bandwidth, space.machine.cache_bytes) = (Some(1e12), 1e6);
     assert_eq!(tune(&space, None).1.len(), 1);
 }

@@ -76,7 +76,7 @@ pub fn untimed_space(program: &Program, target: Target) -> Space {
     let nest = first_nest(program, &target);
     let candidate = |profile: &vcl_generator::Profile| Candidate {
         profile: profile.to_string().parse().unwrap(),
-        derived: (&templates::workload(profile, &nest, &target).unwrap()).into(),
+        derived: templates::workload(profile, &nest, &target).unwrap(),
         compiled: resources(32.0, 0.0),
         outcome: None,
     };

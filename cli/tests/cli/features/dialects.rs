@@ -12,7 +12,7 @@ use vcl_generator::plan::Fusion;
 use vcl_generator::{Elem, Nest, Number, Profile, Shape, Storage, Target, View, templates};
 use vcl_syntax::Origin;
 use vcl_tuner::dynamic::{HostBuffers, add_tier, compile};
-use vcl_tuner::{Candidate, Compiled, Derived, Tier};
+use vcl_tuner::{Candidate, Compiled, Tier};
 
 /// What scratch and outputs hold at first: NaN, in every floating-point type.
 const BLANK: u8 = 0xff;
@@ -181,7 +181,7 @@ fn one_sampled_group_gives_a_candidate_its_dynamic_tier() {
     };
     let mut candidate = Candidate {
         profile: profile.to_string().parse().unwrap(),
-        derived: Derived::default(),
+        derived: Default::default(),
         compiled: Some(compiled.into()),
         outcome: None,
     };

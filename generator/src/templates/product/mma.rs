@@ -15,7 +15,7 @@ use super::{
 };
 use crate::kernel::ir::{Builder, Ptr, Val};
 use crate::templates::profile::{Unfit, parameters};
-use crate::templates::workload::Engine;
+use crate::templates::workload::{Engine, Pipeline, Transfer};
 use crate::{Elem, Routine, Workload};
 
 /// The bytes of depth that one instruction sums.
@@ -279,6 +279,12 @@ impl Template for Mma {
             exchanges: base.steps * (self.copied() + sides * self.tile_depth / WARP) as f64,
             reuse: (self.warp_rows * self.warp_cols) as f64 / sides as f64,
             engine: Engine::Mma,
+            tile: Some(self.tiling().tile(self.store_width)),
+            pipeline: Pipeline {
+                stages: self.stages as f64,
+                transfer: Transfer::Asynchronous,
+                ..Pipeline::default()
+            },
             ..base
         };
         repack::with_copies(main, self.supplies(job), job.nest)

@@ -8,6 +8,7 @@ use crate::kernel::ir::{Builder, INDEX, Val};
 use crate::kernel::routine::Size;
 use crate::plan::nest::Axis;
 use crate::templates::profile::Unfit;
+use crate::templates::workload::Tile;
 use crate::{Elem, Nest, Workload};
 
 /// On a GPU, consecutive pieces go down this many tiles before they move right, so that those
@@ -161,6 +162,18 @@ impl Tiling {
         rounds * piece / hidden.max(f64::MIN_POSITIVE) + finish
     }
 
+    /// The tile of a group that works alone and reads the factors in their own layout.
+    pub fn tile(self, store_width: usize) -> Tile {
+        Tile {
+            sides: [self.rows as f64, self.cols as f64],
+            depth: self.step as f64,
+            splits: self.splits as f64,
+            store_width: store_width as f64,
+            cluster: 1.0,
+            repacked_across: [false; 2],
+        }
+    }
+
     /// The part of a workload that follows from the tiling alone.
     pub fn workload(self, nest: &Nest) -> Workload {
         let pieces = self.pieces().eval(nest) as f64;
@@ -185,6 +198,7 @@ impl Tiling {
             } else {
                 1.0
             },
+            tile: Some(self.tile(1)),
             ..Workload::default()
         }
     }

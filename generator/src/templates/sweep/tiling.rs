@@ -7,6 +7,7 @@ use crate::plan::nest::{Axis, Level};
 use crate::templates::Job;
 use crate::templates::profile::Unfit;
 use crate::templates::values::extent;
+use crate::templates::workload::Streams;
 
 /// Registers that a lane needs for addresses, counters and arithmetic.
 const BASE_REGISTERS: usize = 16;
@@ -285,6 +286,12 @@ impl Tiling {
                 rows * cols / slots
             } else {
                 1.0
+            },
+            streams: Streams {
+                lane_rows: self.rows as f64,
+                adjacent_lanes: self.lanes as f64,
+                column_loads: if cached { self.unroll as f64 } else { 0.0 },
+                transposed_cells: 0.0,
             },
             ..Workload::default()
         }

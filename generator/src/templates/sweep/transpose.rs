@@ -9,6 +9,7 @@ use crate::kernel::routine::Size;
 use crate::plan::nest::{Axis, Level, Op, ValueId};
 use crate::templates::profile::{Unfit, parameters};
 use crate::templates::values::Operands;
+use crate::templates::workload::Streams;
 use crate::templates::{Job, Template};
 use crate::{Elem, Family, Routine, Workload};
 
@@ -245,6 +246,11 @@ impl Template for Transpose {
             exchanges: (2 * each * self.width * turned(job).len()) as f64,
             utilization: nest.rows as f64 * nest.cols as f64
                 / (groups * (self.tile_rows * self.tile_cols) as f64),
+            streams: Streams {
+                adjacent_lanes: self.lanes as f64,
+                transposed_cells: (self.tile_rows * self.tile_cols) as f64,
+                ..Streams::default()
+            },
             ..Workload::default()
         }
     }

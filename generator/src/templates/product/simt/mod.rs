@@ -14,6 +14,7 @@ use super::{
 };
 use crate::kernel::ir::Builder;
 use crate::templates::profile::{Unfit, parameters};
+use crate::templates::workload::{self, Pipeline, Transfer};
 use crate::{Routine, Workload};
 
 /// The most elements of the factors that a lane may copy in one step, and the deepest step.
@@ -404,6 +405,18 @@ impl Template for Simt {
             barriers: base.steps + 1.0,
             exchanges: base.steps * (self.copied() + read * self.tile_depth) as f64,
             reuse: (self.lane_rows * self.lane_cols) as f64 / read as f64,
+            tile: Some(workload::Tile {
+                repacked_across: [self.repack_left == 1, self.repack_right == 1],
+                ..self.tiling().tile(self.store_width)
+            }),
+            pipeline: Pipeline {
+                stages: self.stages as f64,
+                transfer: match self.asynchronous {
+                    0 => Transfer::Registers,
+                    _ => Transfer::Asynchronous,
+                },
+                least_resident_groups: self.resident as f64,
+            },
             ..base
         };
         repack::with_copies(main, self.supplies(job), job.nest)

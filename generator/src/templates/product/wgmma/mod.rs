@@ -22,7 +22,7 @@ use crate::kernel::ir::Builder;
 use crate::kernel::routine::Size;
 use crate::target::MatrixUnits;
 use crate::templates::profile::{Unfit, parameters};
-use crate::templates::workload::Engine;
+use crate::templates::workload::{Engine, Pipeline, Tile, Transfer};
 use crate::{Elem, Nest, Routine, Workload};
 
 const MAX_STAGES: usize = 8;
@@ -293,6 +293,16 @@ impl Template for Wgmma {
             utilization: base.utilization * base.groups * base.steps / (steps * clusters),
             reuse: (rows * self.tile_cols) as f64 / (rows + self.tile_cols) as f64,
             engine: Engine::Wgmma,
+            tile: Some(Tile {
+                sides: [self.tile_rows as f64, self.tile_cols as f64],
+                cluster: self.cluster as f64,
+                ..self.tiling(job).tile(self.store_width)
+            }),
+            pipeline: Pipeline {
+                stages: self.stages as f64,
+                transfer: Transfer::Bulk,
+                ..Pipeline::default()
+            },
             ..base
         };
         repack::with_copies(main, self.supplies(job), job.nest)

@@ -4,13 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::{self, Display, Formatter};
 use std::sync::Arc;
 
-use anyhow::{Result, ensure};
 use rayon::prelude::*;
 use serde::Serialize;
-use vcl_tuner::search::{Score, fixed_profile_shares, random_trials};
-use vcl_tuner::{Ranker, Space, Tiers};
 
-use super::fit;
+use super::fit::{ConstantsFit, fit_tiers};
+use crate::rank::Model;
+use crate::search::{Score, fixed_profile_shares, random_trials};
+use crate::{Error, Ranker, Result, Space, Tiers};
 
 /// The cores that replayed compilations are spread over.
 const JOBS: usize = 16;
@@ -26,6 +26,7 @@ const RANKERS: [(&str, bool, Tiers); 7] = [
     ("model, all tiers", true, Tiers::ALL),
 ];
 
+/// How well each ranker chose on one device. It prints as Markdown tables.
 #[derive(Serialize)]
 pub struct Evaluation {
     device: String,
@@ -53,7 +54,7 @@ struct Judged {
 fn apart<'a>(all: &[&'a Space], tests: &[&Space]) -> Vec<&'a Space> {
     let differs = |space: &Space, test: &Space| {
         let (a, b) = (&space.problem, &test.problem);
-        a.statements != b.statements && a.body != b.body && a.extents != b.extents
+        a.statements != b.statements && a.body != b.body && a.demand.extents != b.demand.extents
     };
     let kept = all
         .iter()
@@ -81,12 +82,17 @@ impl Evaluation {
         tests: &[&Space],
         count: usize,
         least: usize,
+        constants: ConstantsFit,
     ) -> Result<Vec<Self>> {
         let large = tests
             .iter()
             .filter(|space| space.timed().count() >= least.max(1));
         let tests: Vec<_> = large.copied().collect();
-        ensure!(!tests.is_empty(), "no space to judge has {least} timings");
+        if tests.is_empty() {
+            return Err(Error::Failed(format!(
+                "no space to judge has {least} timings"
+            )));
+        }
         let mut devices = BTreeMap::<String, (Vec<_>, Vec<_>)>::new();
         for fold in folds(&tests, count) {
             let tiers = [
@@ -96,9 +102,17 @@ impl Evaluation {
                 Tiers::DERIVED,
                 Tiers::NONE,
             ];
-            let model = Arc::new(fit::model(&apart(training, &fold), &tiers)?);
+            let model = Arc::new(fit_tiers(&apart(training, &fold), &tiers, constants)?);
+            // A model with no stages is the estimate alone, under the same constants.
+            let estimate = (constants == ConstantsFit::Refit).then(|| {
+                Arc::new(Model {
+                    machine: model.machine.clone(),
+                    stages: Vec::new(),
+                    constants: model.constants.clone(),
+                })
+            });
             let rankers = RANKERS.map(|(_, learnt, tiers)| Ranker {
-                model: learnt.then(|| Arc::clone(&model)),
+                model: learnt.then(|| Arc::clone(&model)).or(estimate.clone()),
                 tiers,
             });
             let score = |space: &&Space| {

@@ -1,22 +1,19 @@
 //! Fits gradient-boosted trees to the errors of the analytic estimate.
-//!
-//! Only the order within a space matters, and only near its top. So before each tree, most of
-//! each space's common error is taken out, and the weight moves to the candidates that are fast
-//! or are predicted to be. Sweeps and products have little in common, and get their own trees.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
-use anyhow::{Result, ensure};
 use forust_ml::Matrix;
 use forust_ml::binning::bin_matrix;
 use forust_ml::gradientbooster::GrowPolicy;
 use forust_ml::sampler::SampleMethod;
 use forust_ml::splitter::MissingImputerSplitter;
 use forust_ml::tree::Tree;
-use rayon::prelude::*;
-use vcl_tuner::rank::{Model, Node, Stage, Subject};
-use vcl_tuner::{Space, Tiers};
+use vcl_generator::templates::estimate::Constants;
+
+use super::loss::residuals;
+use crate::rank::{CandidateView, Node, Stage};
+use crate::{Error, Result, Space, Tiers};
 
 /// An ensemble has this many trees for each square root of its timings, up to a limit.
 const TREES: f64 = 2.5;
@@ -27,20 +24,10 @@ const BINS: u16 = 63;
 /// The share of the features that one tree may use.
 const FEATURE_SHARE: f64 = 0.15;
 /// Fewer timings than this teach nothing.
-const MIN_SAMPLES: usize = 32;
+pub(super) const MIN_SAMPLES: usize = 32;
 
-/// The total weight of each space, however many of its candidates were timed.
-const SPACE_WEIGHT: f64 = 20.0;
 /// The least weight of a leaf, for each square root of the number of spaces.
 const LEAF_WEIGHT: f32 = 0.6;
-/// A candidate's weight falls by a factor of e for each such step of the logarithm of its time.
-const INTEREST: f64 = 0.2;
-/// The weight that even a slow candidate keeps, beside the fastest's 1.
-const LEAST_INTEREST: f64 = 0.03;
-/// Errors beyond this logarithm count in proportion to their size, and not its square.
-const LARGE_ERROR: f64 = 0.05;
-/// The part of a space's common error that is mended, so that plans can be compared by time.
-const COMMON_SHARE: f64 = 0.05;
 
 /// Timings with their features.
 struct Table {
@@ -56,7 +43,7 @@ struct Table {
 }
 
 impl Table {
-    fn of(spaces: &[&Space], tiers: Tiers) -> Self {
+    fn of(spaces: &[&Space], tiers: Tiers, constants: &Constants) -> Self {
         let mut columns = BTreeMap::<String, Vec<f64>>::new();
         let (mut measured, mut predicted, mut ranges) = (Vec::new(), Vec::new(), Vec::new());
         for space in spaces {
@@ -66,8 +53,8 @@ impl Table {
                 if !Tiers::of(candidate).covers(tiers) {
                     continue;
                 }
-                let subject = Subject::new(space, candidate, tiers);
-                for (name, value) in subject
+                let view = CandidateView::new(space, candidate, tiers, constants);
+                for (name, value) in view
                     .features()
                     .iter()
                     .filter(|(_, value)| value.is_finite())
@@ -78,7 +65,7 @@ impl Table {
                     column.push(f64::from(value as f32));
                 }
                 measured.push(time.ln());
-                predicted.push(subject.baseline().ln());
+                predicted.push(view.baseline().ln());
             }
             ranges.push(start..measured.len());
         }
@@ -106,24 +93,8 @@ impl Table {
         for rows in &self.spaces {
             let [measured, predicted] =
                 [&self.measured, &self.predicted].map(|all| &all[rows.clone()]);
-            let [fastest, favourite] =
-                [measured, predicted].map(|times| times.iter().copied().fold(f64::MAX, f64::min));
-            let error_and_interest = |(m, p): (&f64, &f64)| {
-                let lag = (m - fastest).min(p - favourite);
-                (p - m, LEAST_INTEREST + (-lag / INTEREST).exp())
-            };
-            let mut errors: Vec<_> = measured
-                .iter()
-                .zip(predicted)
-                .map(error_and_interest)
-                .collect();
-            let (rough, total) = mean(&errors);
-            for (error, weight) in &mut errors {
-                *weight *= SPACE_WEIGHT / total / ((*error - rough) / LARGE_ERROR).hypot(1.0);
-            }
-            let (common, _) = mean(&errors);
-            for (error, weight) in errors {
-                gradients.push((weight * (error - (1.0 - COMMON_SHARE) * common)) as f32);
+            for (error, weight) in residuals(measured, predicted) {
+                gradients.push((weight * error) as f32);
                 weights.push(weight as f32);
             }
         }
@@ -135,7 +106,8 @@ impl Table {
         let (rows, columns) = (self.measured.len(), self.names.len());
         let features = std::mem::take(&mut self.features);
         let matrix = Matrix::new(&features, rows, columns);
-        let binned = bin_matrix(&matrix, &vec![1.0; rows], BINS, f64::NAN, false)?;
+        let binned = bin_matrix(&matrix, &vec![1.0; rows], BINS, f64::NAN, false)
+            .map_err(|error| Error::Failed(error.to_string()))?;
         let bins = Matrix::new(&binned.binned_data, rows, columns);
         let splitter = MissingImputerSplitter {
             l1: 0.0,
@@ -182,13 +154,6 @@ impl Table {
     }
 }
 
-/// The weighted mean of pairs of a value and a weight, and their total weight.
-fn mean(pairs: &[(f64, f64)]) -> (f64, f64) {
-    let total: f64 = pairs.iter().map(|(_, weight)| weight).sum();
-    let sum: f64 = pairs.iter().map(|(value, weight)| value * weight).sum();
-    (sum / total, total)
-}
-
 fn nodes_of(tree: &Tree) -> Vec<Node> {
     let nodes = tree.nodes.iter().map(|node| {
         let children = [node.left_child, node.right_child, node.missing_node];
@@ -206,8 +171,12 @@ fn nodes_of(tree: &Tree) -> Vec<Node> {
 }
 
 /// An ensemble over `tiers`, if most of the timings have them.
-fn stage(spaces: &[&Space], tiers: Tiers) -> Result<Option<Stage>> {
-    let mut table = Table::of(spaces, tiers);
+pub(super) fn stage(
+    spaces: &[&Space],
+    tiers: Tiers,
+    constants: &Constants,
+) -> Result<Option<Stage>> {
+    let mut table = Table::of(spaces, tiers, constants);
     let timed = || {
         let each = spaces.iter();
         each.flat_map(|space| space.timed().map(|(index, _)| &space.candidates[index]))
@@ -216,34 +185,13 @@ fn stage(spaces: &[&Space], tiers: Tiers) -> Result<Option<Stage>> {
     if table.measured.len() < MIN_SAMPLES.max(timed().count() / 2) || columns == 0 {
         return Ok(None);
     }
-    ensure!(
-        columns <= u16::MAX.into(),
-        "the timings have {columns} features, which is too many"
-    );
+    if columns > u16::MAX.into() {
+        return Err(Error::Failed(format!(
+            "the timings have {columns} features, which is too many"
+        )));
+    }
     let trees = table.boost()?;
     let templates: BTreeSet<_> = timed().map(|candidate| candidate.template()).collect();
     let templates = templates.into_iter().map(str::to_owned).collect();
     Ok(Some(Stage::new(tiers, templates, table.names, trees)))
-}
-
-/// A model of the spaces of one device, with stages for each of `tiers` that they have.
-pub fn model(spaces: &[&Space], tiers: &[Tiers]) -> Result<Model> {
-    let (products, sweeps): (Vec<_>, Vec<_>) =
-        spaces.iter().partition(|space| space.problem.is_product());
-    let wanted: Vec<_> = tiers
-        .iter()
-        .flat_map(|&tiers| [(&sweeps, tiers), (&products, tiers)])
-        .collect();
-    let stages = wanted
-        .into_par_iter()
-        .filter_map(|(spaces, tiers)| stage(spaces, tiers).transpose());
-    let stages = stages.collect::<Result<Vec<_>>>()?;
-    ensure!(
-        !stages.is_empty(),
-        "a model needs at least {MIN_SAMPLES} timings: run `vcl collect`"
-    );
-    Ok(Model {
-        machine: spaces[0].machine.clone(),
-        stages,
-    })
 }

@@ -1,0 +1,103 @@
+//! What the estimate depends on, and that records and models of vcl 0.1.0 still rank as they did.
+
+use std::collections::BTreeSet;
+
+use vcl_generator::{Elem, Shape, Target, templates};
+use vcl_tuner::{Ranker, Space};
+
+use crate::recorded::SPACES;
+use crate::support::{first_nest, over_matrix, program, untimed_space};
+
+/// Spaces that between them hold every tunable template of vcl 0.1.0.
+fn spaces() -> Vec<Space> {
+    let square = |text, elem| {
+        let operands = ["A", "B", "C"].map(|name| (name, elem, Shape::Matrix(2100, 2100)));
+        program(text, &operands)
+    };
+    let programs = [
+        over_matrix("y = A * x", Elem::F32, 3000, 2048),
+        square("C = A + B.t()", Elem::F32),
+        square("C = A * B", Elem::F32),
+        square("C = A * B.t()", Elem::F16),
+    ];
+    let on_both = |program| {
+        [Target::cuda(90), Target::opencl_cpu(2)].map(|target| untimed_space(program, target))
+    };
+    let spaces = Vec::from_iter(programs.iter().flat_map(on_both));
+    let candidates = spaces.iter().flat_map(|space| &space.candidates);
+    let seen = BTreeSet::from_iter(candidates.map(|candidate| candidate.template()));
+    let released = [
+        "mma",
+        "panels",
+        "resident",
+        "simt",
+        "stream",
+        "transpose",
+        "wgmma",
+    ];
+    assert!(released.iter().all(|name| seen.contains(name)), "{seen:?}");
+    spaces
+}
+
+#[test]
+fn an_estimate_reads_no_name_and_no_parameter() {
+    for mut space in spaces() {
+        space.problem.generic.clear();
+        for candidate in &space.candidates {
+            let mut unknown = candidate.clone();
+            unknown.profile = "template=new,knob=3".parse().unwrap();
+            let time = |candidate| Ranker::ANALYTIC.microseconds(&space, candidate);
+            assert!(time(candidate) > 0.0);
+            assert_eq!(time(&unknown), time(candidate), "{}", candidate.profile);
+        }
+    }
+}
+
+#[test]
+fn a_workload_is_read_back_whole_from_a_record_of_either_age() {
+    for space in spaces() {
+        let mut record = serde_json::to_value(&space).unwrap();
+        let read = |record| serde_json::from_value::<Space>(record).unwrap();
+        assert!(read(record.clone()) == space, "{}", space.problem.title());
+        for candidate in record["candidates"].as_array_mut().unwrap() {
+            let workload = candidate["derived"].as_object_mut().unwrap();
+            for added in ["main_kernel", "streams", "tile", "pipeline"] {
+                workload.remove(added).unwrap();
+            }
+        }
+        for (old, new) in read(record).candidates.iter().zip(&space.candidates) {
+            assert_eq!(old, new);
+        }
+    }
+}
+
+#[test]
+fn an_old_record_has_the_workloads_that_templates_give_today() {
+    let recorded = SPACES.iter().find(|space| space.problem.is_product());
+    let operands = [("A", 2304, 1280), ("B", 2816, 1280), ("C", 2304, 2816)];
+    let operands = operands.map(|(name, rows, cols)| (name, Elem::F16, Shape::Matrix(rows, cols)));
+    let target = Target::cuda(90);
+    let nest = first_nest(&program("C = abs(A * B.t())", &operands), &target);
+    for candidate in &recorded.unwrap().candidates {
+        let profile = templates::resolve(&candidate.profile, &nest, &target).unwrap();
+        let workload = templates::workload(&profile, &nest, &target).unwrap();
+        assert_eq!(candidate.derived, workload, "{profile}");
+    }
+}
+
+/// Users' models were trained to correct the estimate of vcl 0.1.0, on its features. The shipped
+/// model is such a file, and the expected times are those that the release predicts with it.
+#[test]
+fn a_model_of_the_first_release_predicts_what_it_did() {
+    let ranker = Ranker::for_machine(&SPACES[0].machine);
+    let geomean = |space: &Space| {
+        let each = space.candidates.iter();
+        let logarithms = each.map(|candidate| ranker.microseconds(space, candidate).ln());
+        (logarithms.sum::<f64>() / space.candidates.len() as f64).exp()
+    };
+    let times = Vec::from_iter(SPACES.iter().map(|space| format!("{:.3}", geomean(space))));
+    assert_eq!(
+        times.join(" "),
+        "40.586 30.217 40.536 43.394 30.078 91.748 6.659 4.445"
+    );
+}
