@@ -10,7 +10,7 @@ use vcl_generator::{Elem, Settings, templates};
 use vcl_tuner::{ForcedProfiles, Tuner};
 
 use crate::configuration::{Configuration, Preferences};
-use crate::{Backend, ElementType, Error, Family, Missing, Result, Tuning};
+use crate::{Backend, ElementType, Error, Family, Missing, Result, Tuning, Unusable};
 
 /// Where operands lie and statements run.
 ///
@@ -31,7 +31,9 @@ static DEFAULT: Mutex<Option<Device>> = Mutex::new(None);
 static BEST: OnceLock<Device> = OnceLock::new();
 
 impl Device {
-    /// A CUDA device, else an OpenCL GPU, else an OpenCL CPU, else the host.
+    /// The first that opens of: a discrete GPU, an integrated GPU, an OpenCL CPU, and the host.
+    /// Of two GPUs of one sort, CUDA's comes before OpenCL's. If a GPU that cannot be used is passed
+    /// over, one warning on standard error says why.
     ///
     /// [`Device::make_default`] overrides the choice, and so does `VCL_DEVICE`.
     pub fn best() -> Result<Self> {
@@ -48,22 +50,25 @@ impl Device {
         Self::from_runtime(vcl_runtime::Device::host())
     }
 
-    /// Opens `cuda`, `cuda:N`, `opencl`, `opencl:N` or `host`.
+    /// Opens `cuda:N`, `opencl:N` or `host`, or with `cuda` or `opencl` the best of that back end.
     pub fn open(id: &str) -> Result<Self> {
         Ok(Self::from_runtime(vcl_runtime::Device::open(id)?))
     }
 
     /// Opens every device that can be opened, best first. The host is last.
     pub fn list() -> Vec<Self> {
-        let listed = vcl_runtime::Device::list().devices.into_iter();
-        listed
-            .filter_map(|info| Self::open(&info.id).ok())
-            .collect()
+        let devices = vcl_runtime::Device::list().devices.into_iter();
+        devices.map(Self::from_runtime).collect()
+    }
+
+    /// Tries to open every device, and gives those that cannot be used, each with the reason.
+    pub fn unusable() -> Vec<Unusable> {
+        vcl_runtime::Device::list().unusable
     }
 
     /// The back ends that have no device, each with the reason.
     pub fn missing() -> Vec<Missing> {
-        vcl_runtime::Device::list().missing
+        vcl_runtime::Device::missing()
     }
 
     /// Makes [`Device::best`] give this device, as `VCL_DEVICE` does. Statements with no

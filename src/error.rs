@@ -73,7 +73,7 @@ impl From<vcl_runtime::Error> for Error {
         match error {
             Runtime::NoDevice(message) => Self::NoDevice(message),
             Runtime::OutOfMemory(message) => Self::OutOfMemory(message),
-            Runtime::Build { code, log } => Self::Build { code, log },
+            Runtime::Build { code, log, .. } => Self::Build { code, log },
             Runtime::Driver(message) => Self::Driver(message),
             Runtime::DeviceLost(message) => Self::DeviceLost(message),
             Runtime::Invalid(message) => Self::Unsupported(message),

@@ -60,7 +60,7 @@ pub use vcl_macros::program;
 ///
 #[doc = include_str!("../docs/language.md")]
 pub use vcl_macros::vcl;
-pub use vcl_runtime::{Backend, Missing};
+pub use vcl_runtime::{Backend, Kind as DeviceKind, Missing, Unusable};
 pub use vcl_tuner::{Effort, Mode as Tuning};
 pub use vector::{Vector, VectorMut, VectorRef};
 

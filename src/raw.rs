@@ -101,7 +101,8 @@ impl Device {
     }
 
     /// The device that enqueues on your `CUstream`, in your `CUcontext`. A null stream is the
-    /// default one. Adopting the same pair again gives the same device.
+    /// legacy default one. The per-thread default stream is refused, because it is another stream on
+    /// each thread. Adopting the same pair again gives the same device.
     ///
     /// # Safety
     /// The stream must belong to the context, and both must stay alive until the process ends.

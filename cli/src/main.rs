@@ -20,6 +20,7 @@ mod signature;
 mod statements;
 mod supervisor;
 mod sweep;
+mod system;
 mod train;
 mod tune;
 mod upload;
@@ -39,7 +40,7 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    /// List the devices, and why a back end is missing
+    /// List the devices, and why any cannot be used
     Devices(devices::Args),
     /// Run statements, and print or save their targets
     Run(run::Args),

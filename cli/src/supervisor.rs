@@ -1,7 +1,8 @@
 //! Runs searches in a worker process, so that a candidate that crashes or hangs costs only itself.
 //!
-//! The worker reports each compilation and launch before and after. If it dies or overstays with
-//! one open, the next worker is told to skip that candidate, and finds the rest in the store.
+//! The worker reports each compilation and launch before and after. If it crashes or passes the
+//! deadline during one, the next worker skips that candidate, and finds the earlier results in the
+//! store.
 
 use std::collections::{HashMap, HashSet};
 use std::io::{self, BufRead, BufReader, Write};
@@ -16,9 +17,9 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use vcl_tuner::{Event, Session, Task};
 
-use crate::worker;
+use crate::{system, worker};
 
-/// A device that brings down this many workers is broken itself.
+/// After this many workers have crashed or hung, the fault is taken to be the device's.
 const MAX_RESTARTS: usize = 50;
 
 /// The flags of commands that time candidates.
@@ -46,9 +47,9 @@ pub fn parse_seconds(text: &str) -> Result<Duration, &'static str> {
 
 /// What a worker is told when it starts.
 #[derive(Default, Serialize, Deserialize)]
-struct Orders {
+struct Instructions {
     skip: HashSet<String>,
-    /// Compile one variant at a time, so that the next crash has one suspect.
+    /// Compile one variant at a time, so that the next crash can be traced to one.
     serial: bool,
     /// The time that earlier workers used.
     spent: Duration,
@@ -65,8 +66,8 @@ enum Message<T> {
 /// How a worker ended.
 enum Ending<T> {
     Done(T),
-    /// Why, and the tasks that may be to blame.
-    Down(String, Vec<Task>),
+    /// Why, and the tasks that were under way.
+    Failed(String, Vec<Task>),
 }
 
 impl SupervisorArgs {
@@ -91,24 +92,28 @@ impl SupervisorArgs {
         let line = io::stdin()
             .lines()
             .next()
-            .context("the worker got no orders")??;
-        let orders: Orders = serde_json::from_str(&line)?;
+            .context("the worker got no instructions")??;
+        let instructions: Instructions = serde_json::from_str(&line)?;
         // Standard input closes when the supervisor dies, and a hung kernel must not outlive it.
         thread::spawn(|| {
             io::stdin().lines().for_each(drop);
-            rustix::process::kill_process(rustix::process::getpid(), rustix::process::Signal::KILL)
+            system::kill_self();
         });
         let send = |message: Message<T>| -> Result<()> {
-            // A driver may have left half a line of its own.
+            // A driver may have printed an unfinished line, which must not run into the message.
             let line = format!("\n{}\n", serde_json::to_string(&message)?);
             Ok(io::stdout().lock().write_all(line.as_bytes())?)
         };
         let observer = |event| drop(send(Message::Event(event)));
         let mut session = Session::default();
-        let jobs = if orders.serial { Some(1) } else { self.jobs };
+        let jobs = if instructions.serial {
+            Some(1)
+        } else {
+            self.jobs
+        };
         session.jobs = jobs.map_or(session.jobs, usize::from);
-        (session.skip, session.observer) = (orders.skip, &observer);
-        send(match work(&session, orders.spent) {
+        (session.skip, session.observer) = (instructions.skip, &observer);
+        send(match work(&session, instructions.spent) {
             Ok(result) => Message::Done(result),
             Err(error) => Message::Failed(format!("{error:#}")),
         })
@@ -120,47 +125,47 @@ fn supervise<T: DeserializeOwned + Send + 'static>(
     command: impl Fn() -> Result<Command>,
     deadline: Duration,
 ) -> Result<T> {
-    let (start, mut orders) = (Instant::now(), Orders::default());
+    let (start, mut instructions) = (Instant::now(), Instructions::default());
     let style = ProgressStyle::with_template("{bar:24} {pos}/{len} {prefix} {wide_msg}")?;
     let bar = ProgressBar::new(0).with_style(style);
     for _ in 0..=MAX_RESTARTS {
-        orders.spent = start.elapsed();
-        let ending = Worker::start(command()?, &orders)?.watch(deadline, &bar);
+        instructions.spent = start.elapsed();
+        let ending = Worker::start(command()?, &instructions)?.watch(deadline, &bar);
         bar.finish_and_clear();
-        let (reason, suspects) = match ending {
+        let (reason, unfinished) = match ending {
             Ending::Done(result) => return Ok(result),
-            Ending::Down(reason, suspects) => (reason, suspects),
+            Ending::Failed(reason, unfinished) => (reason, unfinished),
         };
-        match &suspects[..] {
+        match &unfinished[..] {
             [] => bail!(reason),
             [Task::Compile(name) | Task::Launch(name)] => {
                 let profile = name.split_once('/').map_or(&**name, |(_, profile)| profile);
-                if !orders.skip.insert(name.clone()) {
+                if !instructions.skip.insert(name.clone()) {
                     bail!("{profile}: {reason}");
                 }
                 eprintln!("warning: leaving out {profile}: {reason}");
-                orders.serial = false;
+                instructions.serial = false;
             }
-            _ => orders.serial = true,
+            _ => instructions.serial = true,
         }
     }
     bail!("{MAX_RESTARTS} workers crashed or hung; what they measured is stored")
 }
 
-/// A worker process, which ends with this value.
+/// A worker process, which is killed when this is dropped.
 struct Worker(Child);
 
 impl Worker {
-    fn start(mut command: Command, orders: &Orders) -> Result<Self> {
+    fn start(mut command: Command, instructions: &Instructions) -> Result<Self> {
         let child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn();
         let mut worker = Self(child.context("cannot start a worker process")?);
-        let orders = serde_json::to_string(orders)?;
-        // If it has died the write fails, and its silence then says why.
+        let instructions = serde_json::to_string(instructions)?;
+        // If it has died the write fails, and `watch` then reports its exit status.
         worker
             .0
             .stdin
             .as_mut()
-            .map(|pipe| writeln!(pipe, "{orders}"));
+            .map(|pipe| writeln!(pipe, "{instructions}"));
         Ok(worker)
     }
 
@@ -190,7 +195,7 @@ impl Worker {
                 (Err(RecvTimeoutError::Timeout), None) => {}
                 (Err(RecvTimeoutError::Timeout), Some((task, _))) => {
                     let reason = format!("it ran past the deadline of {deadline:?}");
-                    return Ending::Down(reason, vec![task.clone()]);
+                    return Ending::Failed(reason, vec![task.clone()]);
                 }
                 (Err(RecvTimeoutError::Disconnected), _) => match self.0.wait() {
                     Ok(status) => break format!("the worker process crashed ({status})"),
@@ -201,7 +206,7 @@ impl Worker {
         let (launches, compilations): (Vec<_>, Vec<_>) = open
             .into_keys()
             .partition(|task| matches!(task, Task::Launch(_)));
-        Ending::Down(
+        Ending::Failed(
             reason,
             if launches.is_empty() {
                 compilations
@@ -236,16 +241,16 @@ impl Drop for Worker {
     }
 }
 
-#[cfg(test)]
+#[cfg(all(test, unix))]
 mod tests {
     use super::*;
 
-    /// Supervises a shell script, which finds its orders in `$orders`.
+    /// Supervises a shell script, which finds its instructions in `$instructions`.
     fn supervise_script(script: &str, deadline: Duration) -> Result<String> {
-        let prelude = r#"read -r orders
+        let prelude = r#"read -r instructions
             begin() { echo "{\"Event\":{\"Begin\":{\"$1\":\"space/$2\"}}}"; }
             end() { echo "{\"Event\":{\"End\":{\"$1\":\"space/$2\"}}}"; }
-            told() { case $orders in *$1*) true;; *) false;; esac; }
+            told() { case $instructions in *$1*) true;; *) false;; esac; }
             finish() { echo "{\"Done\":\"$1\"}"; exit; }"#;
         let command = || {
             let mut command = Command::new("sh");

@@ -1,7 +1,7 @@
 //! Child processes for work that can crash: reading foreign bitcode, and running compiled kernels.
 //!
-//! A child is this same command with the same arguments, so it parses the same options. It knows
-//! its part from [`is_child`].
+//! A child is this same command with the same arguments, so it parses the same options. It
+//! learns that it is the child from [`is_child`].
 
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::process::{Child, Command, ExitCode, Stdio};
@@ -10,13 +10,12 @@ use std::thread;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
-use rustix::process::{Resource, getrlimit, setrlimit};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 const CHILD_VARIABLE: &str = "VCL_WORKER";
 /// The most of a worker's standard error that is kept to explain a crash.
-const MAX_LAST_WORDS: u64 = 4096;
+const MAX_STDERR_BYTES: u64 = 4096;
 
 /// Whether this process was started from [`this_command`].
 pub fn is_child() -> bool {
@@ -41,17 +40,11 @@ pub fn supervise(work: impl FnOnce() -> Result<ExitCode>) -> Result<ExitCode> {
     let status = this_command()?
         .status()
         .context("cannot start a worker process")?;
-    match status.code() {
-        Some(code) => Ok(ExitCode::from(code as u8)),
+    // A crash has no code on Unix, and one of 32 bits on Windows.
+    match status.code().and_then(|code| u8::try_from(code).ok()) {
+        Some(code) => Ok(ExitCode::from(code)),
         None => Err(anyhow!("the worker process crashed ({status})")),
     }
-}
-
-/// Makes allocations past `bytes` fail, here and in any child. A lower limit stays in force.
-pub fn limit_memory(bytes: u64) {
-    let mut limit = getrlimit(Resource::Data);
-    limit.current = Some(limit.current.map_or(bytes, |current| current.min(bytes)));
-    setrlimit(Resource::Data, limit).ok();
 }
 
 /// Answers the parent's requests, one line of JSON each, until it has no more.
@@ -87,7 +80,8 @@ impl Worker {
 struct Process {
     child: Child,
     replies: Receiver<String>,
-    last_words: Receiver<String>,
+    /// Gives the start of its standard error, once that is closed.
+    stderr_text: Receiver<String>,
 }
 
 impl Process {
@@ -103,7 +97,7 @@ impl Process {
             .take()
             .zip(child.stderr.take())
             .context("no pipes")?;
-        let ((reply, replies), (said, last_words)) = (mpsc::channel(), mpsc::channel());
+        let ((reply, replies), (stderr_sender, stderr_text)) = (mpsc::channel(), mpsc::channel());
         thread::spawn(move || {
             BufReader::new(stdout)
                 .lines()
@@ -111,19 +105,19 @@ impl Process {
                 .try_for_each(|line| reply.send(line))
         });
         thread::spawn(move || {
-            let mut words = Vec::new();
+            let mut text = Vec::new();
             stderr
                 .by_ref()
-                .take(MAX_LAST_WORDS)
-                .read_to_end(&mut words)
+                .take(MAX_STDERR_BYTES)
+                .read_to_end(&mut text)
                 .ok();
             io::copy(&mut stderr, &mut io::sink()).ok();
-            said.send(String::from_utf8_lossy(&words).into_owned())
+            stderr_sender.send(String::from_utf8_lossy(&text).into_owned())
         });
         Ok(Self {
             child,
             replies,
-            last_words,
+            stderr_text,
         })
     }
 
@@ -148,13 +142,13 @@ impl Process {
             .child
             .wait()
             .map_or_else(|error| error.to_string(), |status| status.to_string());
-        let words = self
-            .last_words
+        let text = self
+            .stderr_text
             .recv_timeout(Duration::from_secs(1))
             .unwrap_or_default();
         anyhow!(
             "{}",
-            format!("the worker process crashed ({status})\n{words}").trim_end()
+            format!("the worker process crashed ({status})\n{text}").trim_end()
         )
     }
 }

@@ -36,6 +36,9 @@ impl Capacity {
             89 | 120 | 121 => (48, 24, 100, 99),
             90 | 100 | 103 => (64, 32, 228, 227),
             101 | 110 => (48, 24, 228, 227),
+            107 => (32, 16, 228, 227),
+            // A card that is newer than the table is taken to be like the one before it.
+            100..1000 => return Self::of(capability - 1),
             _ => return None,
         };
         Some(Self {
@@ -47,7 +50,8 @@ impl Capacity {
     }
 }
 
-/// An NVIDIA architecture, parsed from a name such as `sm_80` or `sm_90a`.
+/// An NVIDIA architecture, parsed from a name such as `sm_80` or `sm_90a`. One from `sm_100`
+/// on that this version does not know gets the limits of the nearest before it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Architecture {
     name: String,

@@ -86,7 +86,11 @@ impl Source {
     fn print(&mut self, text: &str, span: Span, edge: Edge) -> usize {
         let apart = match (self.edge, edge) {
             (Edge::Joint, Edge::Joint | Edge::Alone) => false,
-            (Edge::Word, Edge::Word) | (Edge::Alone, Edge::Joint | Edge::Alone) => true,
+            // `.*` and `./` are two tokens to Rust, and `macro_rules!` forgets that they touched.
+            (Edge::Alone, Edge::Joint | Edge::Alone) => {
+                !(self.ends_in_one_dot() && matches!(text, "*" | "/"))
+            }
+            (Edge::Word, Edge::Word) => true,
             _ => self
                 .pieces
                 .last()
@@ -103,6 +107,10 @@ impl Source {
         self.text.push_str(text);
         self.edge = edge;
         self.pieces.len() - 1
+    }
+
+    fn ends_in_one_dot(&self) -> bool {
+        self.text.ends_with('.') && !self.text.ends_with("..")
     }
 
     /// The position of the piece in which a byte lies.

@@ -4,47 +4,25 @@
 //! half-written or colliding file is a miss, and any number of processes may share the folder.
 
 use std::fs::{self, File};
-use std::hash::{DefaultHasher, Hasher};
-use std::io::{self, Read};
+use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::SystemTime;
 
-use parking_lot::Mutex;
+use vcl_files::Replacement;
+use xxhash_rust::xxh3::xxh3_64;
 
-/// Opens every entry, and ends in the format's version.
-const MAGIC: &[u8] = b"vcl binary 1\n";
+use crate::cache_folder::cache_dir;
+use crate::driver::Binary;
+
+/// Opens every entry and every key. Its version rises if either changes its layout or meaning.
+const MAGIC: &[u8] = b"vcl binary 2\n";
 const MAX_BYTES: u64 = 512 << 20;
 const MAX_ENTRY_BYTES: u64 = 32 << 20;
 /// A process trims the folder at its first write, and again after this many.
 const WRITES_PER_TRIM: u64 = 256;
-const EXTENSIONS: [&str; 2] = ["bin", "part"];
 
-static CHOSEN: Mutex<Option<PathBuf>> = Mutex::new(None);
 static KEEP: AtomicBool = AtomicBool::new(true);
-
-/// Keeps binaries and tuned results in `path` from now on, as `VCL_CACHE_DIR` does.
-pub fn set_cache_dir(path: impl Into<PathBuf>) {
-    *CHOSEN.lock() = Some(path.into());
-}
-
-/// The folder for binaries and tuned results: the one set in code, else `VCL_CACHE_DIR`, else
-/// `vcl` in the user's cache folder. It may not exist yet.
-pub fn cache_dir() -> Option<PathBuf> {
-    let variable = |name| {
-        let value = std::env::var_os(name).filter(|value| !value.is_empty());
-        value.map(PathBuf::from)
-    };
-    let users = || {
-        variable("XDG_CACHE_HOME")
-            .or_else(|| variable("LOCALAPPDATA"))
-            .or_else(|| Some(variable("HOME")?.join(".cache")))
-    };
-    let chosen = CHOSEN.lock().clone();
-    chosen
-        .or_else(|| variable("VCL_CACHE_DIR"))
-        .or_else(|| Some(users()?.join("vcl")))
-}
 
 /// Turns the disk cache of binaries on or off. Programs that compile many kernels for one use
 /// each are faster without it.
@@ -58,33 +36,50 @@ pub(crate) fn folder() -> Option<PathBuf> {
     Some(root.join("binaries"))
 }
 
-/// What a compiler made of one source.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Binary {
-    /// What the driver loads.
-    pub image: Vec<u8>,
-    /// Empty except on NVIDIA's devices.
-    pub ptx: String,
-    pub log: String,
+/// All that decides a binary.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Key<'a> {
+    pub device: &'a str,
+    pub driver: &'a str,
+    pub compiler: &'a str,
+    pub options: &'a str,
+    pub source: &'a str,
 }
 
-/// The place of one key in the cache.
+/// Appends each field after its length, as 8 bytes with the lowest first.
+fn push_fields<const N: usize>(bytes: &mut Vec<u8>, fields: [&[u8]; N]) {
+    for field in fields {
+        bytes.extend((field.len() as u64).to_le_bytes());
+        bytes.extend(field);
+    }
+}
+
+impl Key<'_> {
+    fn encode(self) -> Vec<u8> {
+        // The opening comment quotes the statements, which do not change the binary.
+        let mut code = self.source;
+        while code.starts_with("//") {
+            code = code.split_once('\n').map_or("", |(_, rest)| rest);
+        }
+        let fields = [self.device, self.driver, self.compiler, self.options, code];
+        let mut bytes = MAGIC.to_vec();
+        push_fields(&mut bytes, fields.map(str::as_bytes));
+        bytes
+    }
+}
+
+/// The place of one key in the cache. The file is named after the key's XXH3 hash. It holds the
+/// key, the binary's three fields, and the hash of all that.
 #[derive(Debug)]
 pub(crate) struct Entry {
-    key: String,
+    key: Vec<u8>,
     path: PathBuf,
 }
 
-fn digest(bytes: &[u8]) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    hasher.write(bytes);
-    hasher.finish()
-}
-
 impl Entry {
-    pub fn new(folder: &Path, key: String) -> Self {
-        let name = format!("{:016x}.bin", digest(key.as_bytes()));
-        let path = folder.join(name);
+    pub fn new(folder: &Path, key: Key<'_>) -> Self {
+        let key = key.encode();
+        let path = folder.join(format!("{:016x}.bin", xxh3_64(&key)));
         Self { key, path }
     }
 
@@ -94,10 +89,10 @@ impl Entry {
 
     pub fn load(&self) -> Option<Binary> {
         let (file, mut bytes) = (File::open(&self.path).ok()?, Vec::new());
-        (&file).take(MAX_ENTRY_BYTES).read_to_end(&mut bytes).ok()?;
+        file.take(MAX_ENTRY_BYTES).read_to_end(&mut bytes).ok()?;
         let binary = self.decode(&bytes)?;
-        // Marks it as used, which a read-only cache does without.
-        let _ = file.set_modified(SystemTime::now());
+        // Trimming keeps the entries with the latest times. A read-only cache is never trimmed.
+        let _ = set_modified(&self.path, SystemTime::now());
         Some(binary)
     }
 
@@ -112,38 +107,31 @@ impl Entry {
         if count.is_multiple_of(WRITES_PER_TRIM) {
             trim(&folder, MAX_BYTES)?;
         }
-        let writer = std::process::id();
-        let partial = self.path.with_extension(format!("{writer}-{count}.part"));
-        let written = fs::write(&partial, bytes).and_then(|()| fs::rename(&partial, &self.path));
-        written.inspect_err(|_| drop(fs::remove_file(&partial)))
+        let mut file = Replacement::begin(&self.path)?;
+        file.write_all(&bytes)?;
+        file.commit_unsynced()
     }
 
     fn encode(&self, binary: &Binary) -> Vec<u8> {
         let Binary { image, ptx, log } = binary;
-        let mut bytes = MAGIC.to_vec();
-        for field in [self.key.as_bytes(), image, ptx.as_bytes(), log.as_bytes()] {
-            bytes.extend((field.len() as u64).to_le_bytes());
-            bytes.extend(field);
-        }
-        bytes.extend(digest(&bytes).to_le_bytes());
+        let mut bytes = self.key.clone();
+        push_fields(&mut bytes, [image, ptx.as_bytes(), log.as_bytes()]);
+        bytes.extend(xxh3_64(&bytes).to_le_bytes());
         bytes
     }
 
     fn decode(&self, bytes: &[u8]) -> Option<Binary> {
         let (content, checksum) = bytes.split_last_chunk()?;
-        if digest(content) != u64::from_le_bytes(*checksum) {
+        if xxh3_64(content) != u64::from_le_bytes(*checksum) {
             return None;
         }
-        let mut rest = content.strip_prefix(MAGIC)?;
+        let mut rest = content.strip_prefix(&self.key[..])?;
         let mut field = || {
             let (len, after) = rest.split_first_chunk()?;
             let field;
             (field, rest) = after.split_at_checked(u64::from_le_bytes(*len).try_into().ok()?)?;
             Some(field.to_vec())
         };
-        if field()? != self.key.as_bytes() {
-            return None;
-        }
         Some(Binary {
             image: field()?,
             ptx: String::from_utf8(field()?).ok()?,
@@ -152,15 +140,25 @@ impl Entry {
     }
 }
 
+/// Windows sets a file's time only through a handle that may write.
+fn set_modified(path: &Path, time: SystemTime) -> io::Result<()> {
+    File::options().write(true).open(path)?.set_modified(time)
+}
+
+/// Whether a file is an entry of any version, or what a killed writer left of one.
+fn is_ours(name: &str) -> bool {
+    let stem = name.split('.').next().unwrap_or_default();
+    let is_hash = stem.len() == 16 && u64::from_str_radix(stem, 16).is_ok();
+    let is_partial = name.ends_with(".part") && (is_hash || name.starts_with(".vcl-"));
+    is_partial || (is_hash && name.ends_with(".bin"))
+}
+
 /// Removes the entries used longest ago, and what killed writers left, down to `max_bytes`.
 fn trim(folder: &Path, max_bytes: u64) -> io::Result<()> {
     let describe = |entry: fs::DirEntry| {
         let (path, metadata) = (entry.path(), entry.metadata().ok()?);
-        let named = path.file_name()?.to_str()?.split('.').next()?;
-        let ours = named.len() == 16
-            && u64::from_str_radix(named, 16).is_ok()
-            && EXTENSIONS.contains(&path.extension()?.to_str()?);
-        ours.then_some((metadata.modified().ok()?, metadata.len(), path))
+        let described = (metadata.modified().ok()?, metadata.len(), path);
+        is_ours(entry.file_name().to_str()?).then_some(described)
     };
     let mut files: Vec<_> = folder.read_dir()?.flatten().filter_map(describe).collect();
     files.sort();
@@ -181,6 +179,16 @@ mod tests {
 
     use super::*;
 
+    fn key(source: &str) -> Key<'_> {
+        Key {
+            device: "NVIDIA H100",
+            driver: "CUDA 13.0",
+            compiler: "NVRTC 13.0",
+            options: "sm_90a",
+            source,
+        }
+    }
+
     fn binary() -> Binary {
         Binary {
             image: vec![1, 2, 3],
@@ -189,9 +197,18 @@ mod tests {
         }
     }
 
+    /// If this fails, users' caches are no longer found: raise the version in [`MAGIC`].
+    #[test]
+    fn names_and_contents_are_the_same_in_every_build() {
+        let entry = Entry::new(Path::new(""), key("// y = x\nvoid k() {}\n"));
+        assert_eq!(entry.path(), Path::new("edf0b8b71de46897.bin"));
+        let checksum = 0x0e3f56403c8daa2f_u64.to_le_bytes();
+        assert_eq!(entry.encode(&binary()).last_chunk(), Some(&checksum));
+    }
+
     #[test]
     fn any_damage_is_a_miss() {
-        let entry = Entry::new(Path::new("unused"), "key".into());
+        let entry = Entry::new(Path::new("unused"), key("a"));
         let bytes = entry.encode(&binary());
         assert_eq!(entry.decode(&bytes), Some(binary()));
         for at in 0..bytes.len() {
@@ -200,21 +217,18 @@ mod tests {
             flipped[at] ^= 1;
             assert_eq!(entry.decode(&flipped), None);
         }
-        let other = Entry::new(Path::new("unused"), "other key".into());
+        let other = Entry::new(Path::new("unused"), key("b"));
         assert_eq!(other.decode(&bytes), None);
     }
 
     #[test]
     fn trimming_keeps_what_was_used_last_and_what_is_not_ours() {
         let cache = tempfile::tempdir().unwrap();
-        let entries = ["a", "b", "c"].map(|key| Entry::new(cache.path(), key.into()));
+        let entries = ["a", "b", "c"].map(|source| Entry::new(cache.path(), key(source)));
         for (age, entry) in (1..).zip(&entries) {
             entry.store(&binary()).unwrap();
             let written = SystemTime::now() - Duration::from_secs(100 * age);
-            File::open(&entry.path)
-                .unwrap()
-                .set_modified(written)
-                .unwrap();
+            set_modified(&entry.path, written).unwrap();
         }
         let foreign = entries[0].path.with_file_name("firmware.bin");
         fs::write(&foreign, [0; 1000]).unwrap();

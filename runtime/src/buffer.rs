@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
+use crate::block::Block;
 use crate::driver::Handle;
-use crate::pool::Block;
 use crate::{Device, Error, Result};
 
 /// Bytes on a device. Clones share them, and are equal.

@@ -22,13 +22,15 @@ struct State {
     driver: Box<dyn Driver>,
     /// Held while a whole plan is enqueued. Users' code may run under it, and call back.
     lock: ReentrantMutex<()>,
-    /// Shared by those who wait for the queue, and held alone while the queue is recorded,
-    /// which a wait would spoil. It is taken after `lock`.
-    gate: RwLock<()>,
+    /// Held for writing while the queue is captured as a graph, and for reading by whoever waits
+    /// for the queue or frees memory, either of which would spoil a capture. It is taken after `lock`.
+    capture: RwLock<()>,
     pool: Pool,
     /// What could not be released while the queue was being recorded.
     retired: Mutex<Vec<Retired>>,
+    /// How many times work has been enqueued since the last wait.
     backlog: AtomicUsize,
+    /// The fault that made the device unusable.
     lost: OnceLock<String>,
 }
 
@@ -45,7 +47,7 @@ impl Device {
             info,
             driver,
             lock: ReentrantMutex::new(()),
-            gate: RwLock::new(()),
+            capture: RwLock::new(()),
             retired: Mutex::default(),
             backlog: AtomicUsize::new(0),
             lost: OnceLock::new(),
@@ -84,6 +86,16 @@ impl Device {
         self.0.lock.is_owned_by_current_thread()
     }
 
+    /// Gives the pool's unused memory back to the driver.
+    pub fn trim(&self) {
+        self.release(self.0.pool.drain().into_iter().map(Retired::Memory));
+    }
+
+    /// The bytes that buffers and the pool hold.
+    pub fn allocated_bytes(&self) -> usize {
+        self.0.pool.allocated_bytes()
+    }
+
     pub(crate) fn driver(&self) -> &'static dyn Driver {
         &*self.0.driver
     }
@@ -120,8 +132,8 @@ impl Device {
     /// Makes a call that waits for the queue, while other threads go on enqueueing.
     pub(crate) fn wait<R>(&self, call: impl FnOnce(&dyn Driver) -> Result<R>) -> Result<R> {
         let lock = self.0.lock.lock();
-        // Whoever records holds the lock too, so only this thread can have shut the gate.
-        let Some(_gate) = self.0.gate.try_read() else {
+        // Whoever records holds the lock too, so only this thread can be capturing.
+        let Some(_no_capture) = self.0.capture.try_read() else {
             let rule = "a batch that is being timed cannot read, write or wait";
             return Err(Error::Invalid(rule.into()));
         };
@@ -134,13 +146,13 @@ impl Device {
     /// Calls `body` while no other thread enqueues, waits or frees.
     pub(crate) fn undisturbed<R>(&self, body: impl FnOnce() -> Result<R>) -> Result<R> {
         let lock = self.0.lock.lock();
-        if self.0.gate.is_locked_exclusive() {
+        if self.0.capture.is_locked_exclusive() {
             let rule = "a batch that is being timed cannot time another";
             return Err(Error::Invalid(rule.into()));
         }
-        let gate = self.0.gate.write();
+        let capture = self.0.capture.write();
         let outcome = body();
-        drop((gate, lock));
+        drop((capture, lock));
         self.release([]);
         outcome
     }
@@ -148,7 +160,7 @@ impl Device {
     /// Releases objects, now unless the queue is being recorded.
     pub(crate) fn release(&self, objects: impl IntoIterator<Item = Retired>) {
         self.0.retired.lock().extend(objects);
-        let Some(_gate) = self.0.gate.try_read() else {
+        let Some(_no_capture) = self.0.capture.try_read() else {
             return;
         };
         let driver = self.driver();

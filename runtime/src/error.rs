@@ -19,6 +19,9 @@ pub enum Error {
         code: String,
         /// The compiler's messages.
         log: String,
+        /// Whether the kernel compiled, but its groups are too large for what the compiler made of
+        /// it, in lanes or in shared memory.
+        over_limits: bool,
     },
     /// A call to the driver failed.
     #[error("{0}")]

@@ -33,6 +33,27 @@ impl fmt::Display for Backend {
     }
 }
 
+/// What sort of hardware a device is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Kind {
+    /// A GPU with memory of its own.
+    DiscreteGpu,
+    /// A GPU that shares the host's memory.
+    IntegratedGpu,
+    /// The host's processor.
+    Cpu,
+    /// Any other OpenCL device, such as an FPGA or its emulator.
+    Accelerator,
+}
+
+impl Kind {
+    /// Whether it is a GPU of either sort.
+    pub fn is_gpu(self) -> bool {
+        matches!(self, Self::DiscreteGpu | Self::IntegratedGpu)
+    }
+}
+
 /// A device's identity and limits.
 #[derive(Clone, Debug)]
 pub struct Info {
@@ -40,6 +61,8 @@ pub struct Info {
     pub id: String,
     /// Its back end.
     pub backend: Backend,
+    /// What sort of hardware it is.
+    pub kind: Kind,
     /// The product's name.
     pub name: String,
     /// Its maker.
@@ -58,7 +81,7 @@ pub struct Info {
     pub max_buffer_bytes: u64,
     /// Figures for a roofline.
     pub hardware: Hardware,
-    /// The language's promises that this device cannot keep.
+    /// The language's promises that this device cannot keep, and what slows it down.
     pub caveats: Vec<String>,
 }
 

@@ -9,9 +9,9 @@ use vcl_generator::plan::Temporary;
 use vcl_generator::program::number::Input;
 use vcl_generator::{Nest, Number, Storage};
 
+use crate::block::Block;
 use crate::driver::{self, Driver, Grid, Handle, MapLayout, Word};
 use crate::graph::Graph;
-use crate::pool::Block;
 use crate::{Backend, Buffer, Device, Error, Module, Result};
 
 /// Grids have at most this many groups.

@@ -7,7 +7,9 @@
 compile_error!("kernel arguments and buffers are laid out for little-endian hosts");
 
 mod binaries;
+mod block;
 mod buffer;
+mod cache_folder;
 mod device;
 mod discover;
 mod driver;
@@ -17,13 +19,16 @@ mod info;
 mod launches;
 mod module;
 mod pool;
+mod preference;
 
-pub use binaries::{cache_dir, keep_binaries, set_cache_dir};
+pub use binaries::keep_binaries;
 pub use buffer::Buffer;
+pub use cache_folder::{cache_dir, set_cache_dir};
 pub use device::Device;
 pub use discover::{Listing, Missing};
-pub use driver::{Handle, Queue};
+pub use driver::{Handle, KernelResources, Queue};
 pub use error::{Error, Result};
-pub use info::{Backend, Hardware, Info};
+pub use info::{Backend, Hardware, Info, Kind};
 pub use launches::{Launches, Replay};
-pub use module::{KernelResources, Module};
+pub use module::Module;
+pub use preference::Unusable;

@@ -6,52 +6,18 @@ use std::sync::Arc;
 use vcl_generator::Routine;
 use vcl_generator::kernel::routine::{Arg, Kernel, Scratch, Size};
 
-use crate::binaries::{self, Binary, Entry};
+use crate::binaries::{self, Entry, Key};
 use crate::device::Retired;
-use crate::driver::{Grid, Handle, Kernels};
+use crate::driver::{Binary, Grid, Handle, KernelResources, Kernels};
 use crate::{Device, Error, Result};
-
-/// What the compiler gave one kernel.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct KernelResources {
-    /// 32-bit registers in a lane.
-    pub registers: Option<u64>,
-    /// Bytes that a lane stores for want of registers.
-    pub spill_store_bytes: Option<u64>,
-    /// Bytes that it loads back.
-    pub spill_load_bytes: Option<u64>,
-    /// Groups that fit in a unit at once.
-    pub resident_groups: Option<u64>,
-    /// A lane's stack and arrays.
-    pub private_bytes: u64,
-    /// A group's shared memory, static and dynamic.
-    pub shared_bytes: u64,
-    /// The largest group in which it can be launched.
-    pub max_group_size: usize,
-}
-
-impl KernelResources {
-    /// The figures that `log` has for a kernel, if it holds a report of `ptxas`.
-    #[cfg(any(feature = "cuda", feature = "opencl"))]
-    pub(crate) fn from_ptxas(log: &str, kernel: &str) -> Self {
-        let reports = vcl_toolchain::Resources::from_report(log);
-        let report = reports.iter().find(|report| report.symbol == kernel);
-        Self {
-            registers: report.map(|report| report.registers.into()),
-            spill_store_bytes: report.map(|report| report.spill_store_bytes),
-            spill_load_bytes: report.map(|report| report.spill_load_bytes),
-            ..Self::default()
-        }
-    }
-}
 
 /// A loaded kernel, and what launching it takes.
 #[derive(Debug)]
 pub(crate) struct Function {
-    /// With no groups yet.
+    /// Its geometry, without the number of groups, which depends on the call.
     pub grid: Grid,
     pub groups: Size,
-    /// Each with the bytes of its element type.
+    /// Its parameters, each with the size of its element type.
     pub params: Vec<(Arg, usize)>,
 }
 
@@ -81,8 +47,16 @@ impl Device {
         let Some(kernels) = self.driver().kernels() else {
             return Err(Error::Invalid("the host compiles no kernels".into()));
         };
-        let entry = binaries::folder().map(|dir| Entry::new(&dir, self.key(kernels, &source)));
-        let (program, binary, cached) = self.call(|_| obtain(kernels, entry.as_ref(), &source))?;
+        let key = Key {
+            device: &self.info().name,
+            driver: &self.info().driver,
+            compiler: &self.info().compiler,
+            options: kernels.options(),
+            source: &source,
+        };
+        let entry = binaries::folder().map(|folder| Entry::new(&folder, key));
+        let (program, binary, cached) =
+            self.call(|_| load_or_compile(kernels, entry.as_ref(), &source))?;
         let mut module = Module {
             device: self.clone(),
             functions: Vec::new(),
@@ -99,22 +73,10 @@ impl Device {
         }
         Ok(Arc::new(module))
     }
-
-    /// All that decides a binary. The opening comment, which quotes the statements, does not.
-    fn key(&self, kernels: &dyn Kernels, source: &str) -> String {
-        let info = self.info();
-        let identity = [&info.name, &info.driver, &info.compiler, kernels.options()];
-        let code = source.lines().skip_while(|line| line.starts_with("//"));
-        identity
-            .into_iter()
-            .chain(code)
-            .collect::<Vec<_>>()
-            .join("\n")
-    }
 }
 
 /// Loads a program from the cache, or else compiles it. Also says whether it was cached.
-fn obtain(
+fn load_or_compile(
     kernels: &dyn Kernels,
     entry: Option<&Entry>,
     source: &str,
@@ -149,12 +111,11 @@ impl Module {
                 .map(|param| (param.arg.clone(), param.elem.bytes()))
                 .collect(),
         });
-        let (wanted, limit) = (kernel.group_size, resources.max_group_size);
-        if wanted as usize > limit {
-            let name = &kernel.name;
+        if let Some(excess) = resources.excess(kernel.group_size as usize) {
             return Err(Error::Build {
                 code: self.source.clone(),
-                log: format!("`{name}` needs groups of {wanted}, and its resources allow {limit}"),
+                log: format!("`{}` {excess}", kernel.name),
+                over_limits: true,
             });
         }
         self.resources.push(resources);

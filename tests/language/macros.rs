@@ -105,6 +105,35 @@ fn fragments_of_other_macros_keep_their_grouping_and_hygiene() -> Result<()> {
 }
 
 #[test]
+fn every_spelling_works_inside_other_macros() -> Result<()> {
+    macro_rules! written {
+        ($x:ident, $y:expr, $two:literal, $range:expr, $($op:tt)*) => {
+            vcl!(<
+                $x .*= $y;
+                $x ./= $two;
+                let z = $x.*$y ./ $y .* -$y./$two;
+                $x[$range] += ($two .* z $($op)* $y)[..=1];
+                $x[0..;1] -= select(($x <= $y) | !($x >= $y) & ($x != $y), 0, $two.*$y);
+            >)
+        };
+    }
+    macro_rules! passed_on {
+        ($($token:tt)*) => { vcl!($($token)*) };
+    }
+    macro_rules! applied {
+        ($a:tt $dot:tt $op:tt $b:tt) => { vcl!($a $dot $op $b) };
+    }
+    let (mut x, y) = (vector(&[2.0f32, 4.0]), vector(&[2.0f32, 4.0]));
+    written!(x, y, 2, 0..=1, ./)?;
+    assert_eq!(x.to_vec()?, [0.0, 0.0]);
+    passed_on!(x += y .* y; x ./= y; x .*= y ./ 2)?;
+    assert_eq!(applied!(x .* y)?.to_vec()?, [4.0, 32.0]);
+    let end = &1;
+    assert_eq!(passed_on!(x[..*end])?.to_vec()?, [2.0]);
+    Ok(())
+}
+
+#[test]
 fn a_program_runs_when_asked() -> Result<()> {
     let mut x = vector(&[1]);
     let program = program!(x *= 3)?;

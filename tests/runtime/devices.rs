@@ -20,10 +20,13 @@ fn a_device_opened_again_is_the_same_and_still_works() -> vcl::Result<()> {
 
 #[test]
 fn each_back_end_is_listed_or_explained() {
-    let (listed, missing) = (vcl_runtime::Device::list().devices, Device::missing());
+    let (listed, missing) = (Device::list(), Device::missing());
     for backend in [vcl::Backend::Cuda, vcl::Backend::OpenCl] {
         let explained = missing.iter().any(|missing| missing.backend == backend);
-        assert_ne!(listed.iter().any(|info| info.backend == backend), explained);
+        assert_ne!(
+            listed.iter().any(|device| device.backend() == backend),
+            explained
+        );
     }
     assert_eq!(Device::list().last(), Some(&Device::host()));
     for id in ["", "metal", "cuda:x", "cuda:99", "opencl:99", "opencl:-1"] {

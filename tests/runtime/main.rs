@@ -7,9 +7,14 @@ mod containers;
 mod devices;
 mod examples;
 mod interop;
+#[cfg(all(target_os = "linux", feature = "cuda", feature = "opencl"))]
+mod machines;
 mod memory;
 mod opencl;
 mod processes;
 mod programs;
+#[cfg(all(target_os = "linux", feature = "cuda", feature = "opencl"))]
+#[path = "../stubs/mod.rs"]
+mod stubs;
 mod support;
 mod threads;

@@ -2,6 +2,15 @@
 
 use std::time::Duration;
 
+/// How this operating system gets clang 19.
+const CLANG_SOURCE: &str = if cfg!(target_os = "macos") {
+    "`brew install llvm@19`; Apple's clang cannot compile kernels"
+} else if cfg!(windows) {
+    "`winget install LLVM.LLVM --version 19.1.7`"
+} else {
+    "on Debian or Ubuntu: `apt install clang-19`"
+};
+
 /// A result whose error is this crate's [`Error`].
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -11,13 +20,12 @@ pub enum Error {
     /// NVRTC is absent or cannot be loaded. Holds the reason.
     #[error(
         "cannot load NVRTC: {0}. Install the CUDA toolkit or run `pip install nvidia-cuda-nvrtc`, \
-         or set VCL_NVRTC to libnvrtc.so or its folder"
+         or set VCL_NVRTC to the library or its folder"
     )]
     NvrtcMissing(String),
     /// clang is absent or cannot be started. Holds the reason.
     #[error(
-        "cannot run clang: {0}. Install clang 19 (on Debian or Ubuntu: `apt install clang-19`), \
-         or set VCL_CLANG to its path"
+        "cannot run clang: {0}. Install clang 19 ({CLANG_SOURCE}), or set VCL_CLANG to its path"
     )]
     ClangMissing(String),
     /// The compiler rejected the source.

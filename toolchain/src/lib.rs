@@ -11,5 +11,5 @@ mod ptxas;
 
 pub use clang::Clang;
 pub use error::{Error, Result};
-pub use nvrtc::{Compiled, Nvrtc};
+pub use nvrtc::{Card, Code, Compiled, Nvrtc};
 pub use ptxas::Resources;

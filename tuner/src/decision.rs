@@ -32,6 +32,9 @@ pub struct Choice {
     pub origin: Origin,
     /// Its kernels; `None` if there is no device to compile them for.
     pub module: Option<Arc<Module>>,
+    /// The generic profile that this one stands in for, because the device's compiler made kernels
+    /// of it that exceed the device's limits.
+    pub(crate) replaces: Option<Profile>,
     /// The candidates that were compiled in order to choose it, if that was in this process.
     pub(crate) examined: Vec<Candidate>,
 }

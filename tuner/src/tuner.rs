@@ -151,8 +151,40 @@ impl Tuner {
             module: Some(compile(&self.device, &profile, nest, target)?),
             profile,
             origin,
+            replaces: None,
             examined: Vec::new(),
         })
+    }
+
+    /// Compiles the generic profile. A compiler may leave a kernel less room than the device's
+    /// limits promise, and then this takes the generic profile of ever tighter limits.
+    pub(crate) fn compile_generic(&self, nest: &Nest, target: &Target) -> Result<Choice> {
+        let is_over_limits = |outcome: &Result<Choice>| {
+            use vcl_runtime::Error::Build;
+            matches!(
+                outcome,
+                Err(crate::Error::Runtime(Build {
+                    over_limits: true,
+                    ..
+                }))
+            )
+        };
+        let generic = templates::generic(nest, target)?;
+        let first = self.compile(generic.clone(), Origin::Generic, nest, target);
+        let mut tighter = target.clone();
+        while is_over_limits(&first) && tighter.max_group_size > 1 {
+            tighter.max_group_size /= 2;
+            tighter.shared_bytes /= 2;
+            let Ok(profile) = templates::generic(nest, &tighter) else {
+                continue;
+            };
+            let outcome = self.compile(profile, Origin::Generic, nest, &tighter);
+            if !is_over_limits(&outcome) {
+                let replaces = Some(generic);
+                return outcome.map(|choice| Choice { replaces, ..choice });
+            }
+        }
+        first
     }
 
     /// What is kept under a key: tuned before predicted, then for this very shape first.
@@ -294,6 +326,7 @@ impl Tuner {
             profile: profiles[index].clone(),
             origin: Origin::Predicted,
             module: Some(evaluator.module(index).ok()?),
+            replaces: None,
             examined: examined(space),
         })
     }

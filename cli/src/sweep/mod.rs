@@ -149,7 +149,7 @@ impl Sweep {
         read: impl Fn(&Path) -> Result<Vec<String>, Error>,
     ) -> Result<ExitCode> {
         if worker::is_child() {
-            worker::limit_memory(MEMORY_LIMIT);
+            crate::system::limit_memory(MEMORY_LIMIT);
             return worker::serve(|path: OsString| read(path.as_ref()).map_err(Failure::from));
         }
         if self.paths.is_empty() {

@@ -1,7 +1,6 @@
 //! `vcl explain`, `tune`, `db`, `collect` and `train`.
 
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 use std::process::{Command, Output, Stdio};
 
@@ -183,7 +182,9 @@ fn a_busy_or_read_only_store_costs_at_most_a_warning() {
         assert_eq!(updated(writer.wait_with_output().unwrap()), 0);
     }
     home.stdout(&["db", "clear"]);
-    fs::set_permissions(&store, fs::Permissions::from_mode(0o444)).unwrap();
+    let mut permissions = store.metadata().unwrap().permissions();
+    permissions.set_readonly(true);
+    fs::set_permissions(&store, permissions).unwrap();
     assert!(warnings() <= 1);
 }
 

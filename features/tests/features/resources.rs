@@ -103,6 +103,9 @@ fn occupancy_is_set_by_the_scarcest_resource() {
         ("sm_90", 255, 1024, 0, 0, Limit::Registers),
         ("sm_90", 32, 2048, 0, 0, Limit::Warps),
         ("sm_75", 32, 256, 0, 4, Limit::Warps),
+        ("sm_107", 32, 256, 0, 4, Limit::Warps),
+        ("sm_107a", 16, 32, 0, 16, Limit::Groups),
+        ("sm_130", 32, 256, 0, 6, Limit::Warps),
     ] {
         let mut kernel = Resources::default();
         kernel.registers = registers;

@@ -51,7 +51,9 @@ fn one_column_is_told_from_two() {
 fn what_is_ambiguous_or_is_no_number_is_named() {
     for (text, cause) in [
         ("", "no numbers"),
-        ("a,b\n", "not a number"),
+        ("a,b\n", "no numbers; it starts with `a,b`"),
+        ("x\n1\n\"\"\n2\n", "line 3: the cell is empty"),
+        ("x\nabout 1.5\n2\n", "line 2 is ambiguous"),
         (
             "1,2,3\r\n\r\n4,,6\r\n",
             "line 3, column 2: the cell is empty",

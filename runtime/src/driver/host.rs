@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 use vcl_generator::{Nest, Number, Target};
 
 use super::{Driver, Handle, Queue};
-use crate::{Backend, Error, Hardware, Info, Result};
+use crate::{Backend, Error, Hardware, Info, Kind, Result};
 
 /// The alignment of allocations, and the room before each that holds its size.
 const HEADER: usize = 64;
@@ -24,6 +24,7 @@ pub(crate) fn info() -> Info {
     Info {
         id: Backend::Host.to_string(),
         backend: Backend::Host,
+        kind: Kind::Cpu,
         name: format!("{architecture} CPU"),
         vendor: "vcl".into(),
         architecture: architecture.into(),
@@ -40,15 +41,28 @@ pub(crate) fn info() -> Info {
     }
 }
 
-/// Linux grants more memory than it has, and kills the process that then touches it.
+/// The bytes of physical memory. Linux grants more than that, and kills the process that then
+/// touches it.
+#[cfg(unix)]
 fn installed_memory() -> Option<u64> {
-    let report = std::fs::read_to_string("/proc/meminfo").ok()?;
-    let (_, rest) = report.split_once("MemTotal:")?;
-    let kib: u64 = rest.split_whitespace().next()?.parse().ok()?;
-    kib.checked_mul(1024)
+    // SAFETY: `sysconf` takes any name, and answers -1 if it has no value.
+    let ask = |name| u64::try_from(unsafe { libc::sysconf(name) }).ok();
+    ask(libc::_SC_PHYS_PAGES)?.checked_mul(ask(libc::_SC_PAGESIZE)?)
 }
 
-/// The global pool will not do: all of its threads may be waiting for the device's lock.
+#[cfg(windows)]
+fn installed_memory() -> Option<u64> {
+    use windows_sys::Win32::System::SystemInformation::{GlobalMemoryStatusEx, MEMORYSTATUSEX};
+
+    let mut status = MEMORYSTATUSEX {
+        dwLength: size_of::<MEMORYSTATUSEX>() as u32,
+        ..Default::default()
+    };
+    // SAFETY: the pointer is to a local that states its own size.
+    (unsafe { GlobalMemoryStatusEx(&mut status) } != 0).then_some(status.ullTotalPhys)
+}
+
+/// The threads that run nests. Rayon's global pool will not do, because all of its threads may be waiting for the device's lock.
 fn workers() -> Result<&'static ThreadPool> {
     static POOL: OnceLock<Result<ThreadPool>> = OnceLock::new();
     let start = || {

@@ -1,41 +1,10 @@
 //! The little that a back end must do. Locking, pooling and caching are built on top.
 
-/// Declares `Api`: functions of a C library, which are all looked up when it is loaded, so
-/// that a missing one is an error and never a panic.
 #[cfg(any(feature = "cuda", feature = "opencl"))]
-macro_rules! library {
-    ($(fn $name:ident($($arg:ident: $ty:ty),*) -> $result:ty;)*) => {
-        #[allow(non_snake_case)]
-        pub(super) struct Api {
-            $(pub $name: unsafe extern "system" fn($($arg: $ty),*) -> $result,)*
-            _library: libloading::Library,
-        }
+#[macro_use]
+mod library;
 
-        impl Api {
-            /// Loads the first of `names` that exists.
-            fn load(names: &[&str]) -> std::result::Result<Self, String> {
-                // SAFETY: the names are those of a vendor's driver library, and the
-                // signatures are those of its header.
-                unsafe {
-                    let first = libloading::Library::new(names[0]);
-                    let library = names[1..]
-                        .iter()
-                        .fold(first, |found, name| {
-                            found.or_else(|error| libloading::Library::new(name).or(Err(error)))
-                        })
-                        .map_err(|error| error.to_string())?;
-                    Ok(Self {
-                        $($name: *library
-                            .get(stringify!($name).as_bytes())
-                            .map_err(|error| error.to_string())?,)*
-                        _library: library,
-                    })
-                }
-            }
-        }
-    };
-}
-
+mod compiled;
 #[cfg(feature = "cuda")]
 pub(crate) mod cuda;
 pub(crate) mod host;
@@ -47,8 +16,10 @@ use std::time::Duration;
 use vcl_generator::Elem;
 use vcl_generator::kernel::routine::Kernel;
 
-use crate::binaries::Binary;
-use crate::{Info, KernelResources, Result};
+pub(crate) use self::compiled::Binary;
+pub use self::compiled::KernelResources;
+use crate::error::Result;
+use crate::info::{Info, Kind};
 
 /// A driver's name for an object: a device pointer, a `cl_mem`, a kernel, a stream.
 pub type Handle = u64;
@@ -70,7 +41,16 @@ pub enum Queue {
     Host,
 }
 
-/// A device that was found, and how to open it.
+/// A device that a driver lists.
+pub(crate) struct Listed {
+    pub id: String,
+    pub name: String,
+    pub kind: Kind,
+    /// Or why it is known to be unusable.
+    pub candidate: Result<Candidate>,
+}
+
+/// A device that looks usable, and how to open it.
 pub(crate) struct Candidate {
     pub info: Info,
     pub open: Box<dyn FnOnce() -> Result<Box<dyn Driver>>>,

@@ -6,6 +6,9 @@ use std::ptr;
 
 use libloading::Library;
 
+use super::choice::Release;
+use super::search::NATIVE;
+
 type Handle = *mut c_void;
 type Strings = *const *const c_char;
 type Create = unsafe extern "C" fn(
@@ -27,7 +30,7 @@ pub(super) struct Output {
 /// A loaded library. It is never unloaded, because NVRTC registers handlers to run at exit.
 #[derive(Debug)]
 pub(super) struct Api {
-    pub version: (u32, u32),
+    pub release: Release,
     pub log: Output,
     pub ptx: Output,
     pub cubin: Output,
@@ -52,12 +55,19 @@ fn open(path: &Path) -> Result<&'static Library, libloading::Error> {
 impl Api {
     pub fn load(path: &Path) -> Result<Self, libloading::Error> {
         let library = open(path)?;
-        // SAFETY: every type is the one that nvrtc.h declares, and the version is written to two
-        // live integers.
+        // SAFETY: every type is the one that nvrtc.h declares, and each answer is written to live
+        // integers, as many as NVRTC said that it has.
         let api = unsafe {
             let (mut major, mut minor) = (0, 0);
             type Version = unsafe extern "C" fn(*mut c_int, *mut c_int) -> c_int;
             function::<Version>(library, "nvrtcVersion")?(&mut major, &mut minor);
+            type Integers = unsafe extern "C" fn(*mut c_int) -> c_int;
+            let mut count = 0;
+            function::<Integers>(library, "nvrtcGetNumSupportedArchs")?(&mut count);
+            let mut capabilities = vec![0u32; count.max(0) as usize];
+            function::<Integers>(library, "nvrtcGetSupportedArchs")?(
+                capabilities.as_mut_ptr().cast(),
+            );
             let output = |name: &str| -> Result<Output, libloading::Error> {
                 Ok(Output {
                     size: function(library, &format!("nvrtcGet{name}Size"))?,
@@ -65,7 +75,10 @@ impl Api {
                 })
             };
             Self {
-                version: (major as u32, minor as u32),
+                release: Release {
+                    version: (major as u32, minor as u32),
+                    capabilities,
+                },
                 log: output("ProgramLog")?,
                 ptx: output("PTX")?,
                 cubin: output("CUBIN")?,
@@ -82,10 +95,10 @@ impl Api {
     /// NVRTC opens its built-ins by bare name, which fails for a pip wheel unless they are
     /// already loaded. If they are not beside it, the dynamic loader may still find them.
     fn preload_builtins(&self, path: &Path) {
-        let (major, minor) = self.version;
+        let (major, minor) = self.release.version;
         if path.is_absolute() {
             let real = path.canonicalize().unwrap_or_else(|_| path.to_owned());
-            open(&real.with_file_name(format!("libnvrtc-builtins.so.{major}.{minor}"))).ok();
+            open(&real.with_file_name((NATIVE.builtins)(major, minor))).ok();
         }
     }
 

@@ -194,8 +194,7 @@ impl<'a> Plans<'a> {
         };
         for nest in nests(plan) {
             let (choice, microseconds) = if is_trivial(nest) {
-                let generic = templates::generic(nest, target)?;
-                let choice = tuner.compile(generic, Origin::Generic, nest, target)?;
+                let choice = tuner.compile_generic(nest, target)?;
                 (choice, tuner.estimate(nest, target)?)
             } else {
                 tuner.search(nest, target, effort, session)?

@@ -191,6 +191,7 @@ impl Policy {
                 profile,
                 origin,
                 module: None,
+                replaces: None,
                 examined: Vec::new(),
             }));
         };
@@ -202,8 +203,10 @@ impl Policy {
         // A thread that holds the device must not wait for one that may be waiting for the device.
         let _choosing = (!tuner.device.is_held_here()).then(|| lock(&slot.choosing));
         let known = slot.find(|choice| match &fixed {
-            Some((profile, _)) => choice.profile == *profile,
-            None => templates::check(&choice.profile, nest, target).is_ok(),
+            Some((profile, _)) if choice.replaces.as_ref() != Some(profile) => {
+                choice.profile == *profile
+            }
+            _ => templates::check(&choice.profile, nest, target).is_ok(),
         });
         let choice = match (&known, fixed) {
             (Some(known), _) if !known.provisional || purpose == Purpose::Inspect => {
@@ -216,6 +219,7 @@ impl Policy {
             (_, fixed) => {
                 let _span = tracing::debug_span!("choose", statements = ?nest.statements).entered();
                 Arc::new(match fixed {
+                    Some((_, Origin::Generic)) => tuner.compile_generic(nest, target)?,
                     Some((profile, origin)) => tuner.compile(profile, origin, nest, target)?,
                     None => self.consult(tuner, nest, purpose)?,
                 })
@@ -242,9 +246,9 @@ impl Policy {
     /// Chooses a profile by the store, a search or a prediction, and failing those the generic one.
     fn consult(&self, tuner: &Tuner, nest: &Nest, purpose: Purpose) -> Result<Choice> {
         let target = &self.target;
-        let generic = templates::generic(nest, target)?;
+        templates::generic(nest, target)?;
         if is_trivial(nest) {
-            return tuner.compile(generic, Origin::Generic, nest, target);
+            return tuner.compile_generic(nest, target);
         }
         for (profile, origin) in tuner.stored(nest, target) {
             if self.accepts(origin, purpose)
@@ -268,7 +272,7 @@ impl Policy {
         let candidates = tuner.profile_space(nest, target)?;
         let problem = candidates.space.problem.clone();
         let Some(choice) = tuner.predict(candidates, nest, target, &session) else {
-            return tuner.compile(generic, Origin::Generic, nest, target);
+            return tuner.compile_generic(nest, target);
         };
         if purpose == Purpose::Run {
             tuner.keep(&problem, &choice.profile, None);

@@ -34,7 +34,7 @@ struct Table {
 
 pub(super) fn parse(text: &str) -> Result<Array> {
     ensure!(!text.contains('\0'), "it is not text, or a known format");
-    let table = Table::find(Rows::new(text));
+    let table = Table::find(Rows::new(text))?;
     let first = table.body().next().context("it holds no numbers")?;
     let cols = first.cells.len().saturating_sub(table.left);
     let (count, mark) = (table.body().count(), table.decimal_mark()?);
@@ -61,6 +61,9 @@ pub(super) fn parse(text: &str) -> Result<Array> {
         }
     }
     table.check_commas_separate(cols)?;
+    if cols == 1 {
+        table.check_no_value_is_skipped(text)?;
+    }
     Ok(Array {
         extents: vec![count, cols],
         elements: Elements::Entries(Entries::new(list)),
@@ -107,19 +110,24 @@ fn count_headings(rows: &Rows, width: usize) -> usize {
 }
 
 impl Table {
-    fn find(rows: Rows) -> Self {
+    fn find(rows: Rows) -> Result<Self> {
         let sample = Vec::from_iter(rows.sample().filter(|row| row.filled().any(is_number)));
         let widths = Vec::from_iter(sample.iter().map(|row| row.cells.len()));
         let frequency = |width: &&usize| widths.iter().filter(|other| other == width).count();
-        let width = widths.iter().max_by_key(frequency).copied();
-        // With no number anywhere, no row is skipped, so that the first cell's error says why.
-        let mut top = width.map_or(0, |width| count_headings(&rows, width));
+        let Some(&width) = widths.iter().max_by_key(frequency) else {
+            let first = rows
+                .iter()
+                .next()
+                .and_then(|row| row.filled().next().map(quote));
+            let start = first.map(|cell| format!("; it starts with {cell}"));
+            bail!("it holds no numbers{}", start.unwrap_or_default());
+        };
+        let mut top = count_headings(&rows, width);
         let margin = |row: Row| row.cells.iter().take_while(|cell| cell.is_empty()).count();
         let left = rows.iter().skip(top).map(margin).min().unwrap_or(0);
 
         // pandas heads columns that have no names with 0, 1 and so on, after an empty corner.
-        let has_corner =
-            |row: &Row| Some(row.cells.len()) == width && row.cells.get(left) == Some("");
+        let has_corner = |row: &Row| row.cells.len() == width && row.cells.get(left) == Some("");
         let is_numbered = |row: &Row| {
             (0..)
                 .zip(row.cells.iter().skip(left + 1))
@@ -129,13 +137,13 @@ impl Table {
         top += usize::from(first.is_some_and(|row| has_corner(&row) && is_numbered(&row)));
         let header = rows.iter().take(top).last();
         let has_labels = header.as_ref().is_some_and(has_corner);
-        Self {
+        Ok(Self {
             rows,
             top,
             left: left + usize::from(has_labels),
             has_labels,
             header,
-        }
+        })
     }
 
     /// The rows of numbers.
@@ -205,6 +213,26 @@ impl Table {
         anyhow::anyhow!(
             "line {line} ends at column {len}, but line {first_line} at column {first_len}{hint}"
         )
+    }
+
+    /// In a single column, a missing value looks like an empty row, and a mistyped first one like a
+    /// header. This refuses those that can be told apart.
+    fn check_no_value_is_skipped(&self, text: &str) -> Result<()> {
+        // pandas writes a missing value in this way, and not as an empty line.
+        if let Some(index) = text.lines().position(|line| line == "\"\"") {
+            bail!("line {}: {}", index + 1, refusal("", Mark::Point));
+        }
+        let is_fraction = |word: &str| word.contains(['.', ',']) && is_number(word);
+        if let Some(header) = self.header.as_ref().filter(|_| self.top > 1)
+            && header
+                .filled()
+                .flat_map(str::split_whitespace)
+                .any(is_fraction)
+        {
+            let line = self.rows.line(header);
+            bail!("line {line} is ambiguous: a second header, or a number with words beside it");
+        }
+        Ok(())
     }
 
     /// Refuses two columns of integers that show signs of being one column with decimal commas.

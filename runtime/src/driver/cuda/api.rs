@@ -4,7 +4,9 @@ use std::ffi::{CStr, c_char, c_void};
 use std::ptr;
 use std::sync::OnceLock;
 
-use crate::{Error, Result};
+use super::status;
+use crate::driver::library::LoadError;
+use crate::error::{Error, Result};
 
 /// A context, stream, module, function, graph or event.
 pub(super) type Object = *mut c_void;
@@ -20,6 +22,7 @@ pub(super) enum DeviceAttribute {
     WarpSize = 10,
     ClockKhz = 13,
     Multiprocessors = 16,
+    Integrated = 18,
     MemoryClockKhz = 36,
     MemoryBusBits = 37,
     L2Bytes = 38,
@@ -95,7 +98,6 @@ library! {
     fn cuDeviceTotalMem_v2(bytes: *mut usize, device: i32) -> u32;
     fn cuDevicePrimaryCtxRetain(context: *mut Object, device: i32) -> u32;
     fn cuCtxGetCurrent(context: *mut Object) -> u32;
-    fn cuCtxSetCurrent(context: Object) -> u32;
     fn cuCtxPushCurrent_v2(context: Object) -> u32;
     fn cuCtxPopCurrent_v2(context: *mut Object) -> u32;
     fn cuCtxGetDevice(device: *mut i32) -> u32;
@@ -149,32 +151,65 @@ macro_rules! call {
 }
 pub(super) use call;
 
+/// Why the driver did not start.
+#[derive(Clone, Debug)]
+pub(super) enum StartError {
+    /// The machine has no GPU of NVIDIA's, as far as can be told.
+    NoGpu(String),
+    /// It has a driver, which does not work.
+    Broken(String),
+}
+
 impl Api {
     /// The initialised driver.
-    pub fn get() -> Result<&'static Self> {
-        static API: OnceLock<Result<Api>> = OnceLock::new();
+    pub fn get() -> Result<&'static Self, StartError> {
+        static API: OnceLock<Result<Api, StartError>> = OnceLock::new();
+        let name = if cfg!(windows) {
+            "nvcuda.dll"
+        } else {
+            "libcuda.so.1"
+        };
         let start = || {
-            let api = Self::load(&["libcuda.so.1", "nvcuda.dll"]).map_err(|reason| {
-                Error::NoDevice(format!(
+            let api = Self::load(&[name]).map_err(|error| match error {
+                LoadError::Absent(reason) => StartError::NoGpu(format!(
                     "NVIDIA's driver for CUDA 12 or later is not installed ({reason})"
-                ))
+                )),
+                LoadError::Lacks(function) => StartError::Broken(format!(
+                    "NVIDIA's driver is older than CUDA 12 (it has no {function}). Install version \
+                     525 or later"
+                )),
             })?;
             // SAFETY: it takes no pointers.
-            let started = unsafe { call!(api, cuInit(0)) };
-            match started {
-                Ok(()) => Ok(api),
-                Err(error) => {
-                    // The driver may have started threads, so it must stay loaded.
-                    std::mem::forget(api);
-                    Err(error)
-                }
+            let status = unsafe { (api.cuInit)(0) };
+            if status == 0 {
+                return Ok(api);
             }
+            let reason = api.advise("cuInit", status);
+            // The driver may have started threads, so it must stay loaded.
+            std::mem::forget(api);
+            Err(match status::means_no_gpu(status) {
+                true => StartError::NoGpu(reason),
+                false => StartError::Broken(reason),
+            })
         };
-        API.get_or_init(start).as_ref().map_err(Error::clone)
+        API.get_or_init(start).as_ref().map_err(StartError::clone)
+    }
+
+    /// Why starting the driver or opening a GPU failed, and what to do.
+    pub fn advise(&self, function: &str, status: u32) -> String {
+        format!(
+            "{}. {}",
+            self.describe(function, status),
+            status::advice(status)
+        )
     }
 
     #[cold]
     pub fn error(&self, function: &str, status: u32) -> Error {
+        status::error(status, self.describe(function, status))
+    }
+
+    fn describe(&self, function: &str, status: u32) -> String {
         let mut text = ptr::null();
         // SAFETY: on success the driver gives a static string.
         let text = unsafe {
@@ -183,12 +218,6 @@ impl Api {
                 _ => "unknown error".into(),
             }
         };
-        let message = format!("{function}: {text} (CUDA error {status})");
-        match status {
-            2 => Error::OutOfMemory(message),
-            // Shutdown, memory faults, the watchdog and faults in kernels end the context.
-            4 | 214 | 700 | 702 | 709 | 710 | 714..=719 => Error::DeviceLost(message),
-            _ => Error::Driver(message),
-        }
+        format!("{function}: {text} (CUDA error {status})")
     }
 }

@@ -4,30 +4,62 @@ use std::ffi::CStr;
 use std::ptr;
 
 use vcl_generator::Target;
-use vcl_toolchain::Nvrtc;
+use vcl_generator::target::Capabilities;
+use vcl_toolchain::{Card, Code, Nvrtc};
 
-use super::api::{Api, DeviceAttribute, STREAM_NON_BLOCKING, call};
+use super::api::{Api, DeviceAttribute, STREAM_NON_BLOCKING, StartError, call};
 use super::{Context, Cuda};
-use crate::driver::{Candidate, Driver, Handle};
-use crate::{Backend, Error, Hardware, Info, Result};
+use crate::driver::{Candidate, Driver, Handle, Listed};
+use crate::{Backend, Error, Hardware, Info, Kind, Result};
 
 /// Before this version of the driver, graphs cannot hold overlapping launches.
-const OVERLAP_DRIVER: i32 = 12_030;
+const OVERLAP_DRIVER: (u32, u32) = (12, 3);
+/// `CU_STREAM_PER_THREAD`, which stands for another stream on each thread.
+const PER_THREAD_STREAM: Handle = 2;
 
-/// Every device, each to be opened on its primary context with a stream of its own.
-pub(crate) fn discover() -> Result<Vec<Candidate>> {
-    let api = Api::get()?;
+/// Every device, each to be opened on its primary context with a stream of its own. A driver that
+/// does not work is listed in their place.
+pub(crate) fn list() -> Result<Vec<Listed>> {
+    let api = match Api::get() {
+        Ok(api) => api,
+        Err(StartError::NoGpu(reason)) => return Err(Error::NoDevice(reason)),
+        Err(StartError::Broken(reason)) => {
+            return Ok(vec![unidentified(
+                Backend::Cuda.to_string(),
+                Error::NoDevice(reason),
+            )]);
+        }
+    };
     let mut count = 0;
     // SAFETY: the pointer is to a local.
     unsafe { call!(api, cuDeviceGetCount(&mut count))? };
-    let candidate = |ordinal| {
-        let gpu = Gpu::new(api, ordinal)?;
-        Ok(Candidate {
-            info: gpu.info()?,
-            open: Box::new(move || gpu.open()),
-        })
+    if count <= 0 {
+        return Err(Error::NoDevice("the driver lists no device".into()));
+    }
+    let listed = |ordinal| match Gpu::new(api, ordinal) {
+        Ok(gpu) => Listed {
+            id: id(ordinal),
+            name: gpu.name.clone(),
+            kind: gpu.kind,
+            candidate: gpu.candidate(Gpu::create_stream),
+        },
+        Err(error) => unidentified(id(ordinal), error),
     };
-    (0..count).map(candidate).collect()
+    Ok((0..count).map(listed).collect())
+}
+
+fn id(ordinal: i32) -> String {
+    format!("{}:{ordinal}", Backend::Cuda)
+}
+
+/// A GPU that the driver cannot even describe.
+fn unidentified(id: String, error: Error) -> Listed {
+    Listed {
+        id,
+        name: String::new(),
+        kind: Kind::DiscreteGpu,
+        candidate: Err(error),
+    }
 }
 
 /// The device of a user's context and stream.
@@ -35,7 +67,16 @@ pub(crate) fn discover() -> Result<Vec<Candidate>> {
 /// # Safety
 /// Both must be live, and the stream must belong to the context.
 pub(crate) unsafe fn adopt(context: Handle, stream: Handle) -> Result<Candidate> {
-    let api = Api::get()?;
+    if stream == PER_THREAD_STREAM {
+        return Err(Error::Invalid(
+            "the per-thread default stream cannot be adopted: it is another stream on each thread, \
+             and a device has one queue. Create a stream, and adopt that"
+                .into(),
+        ));
+    }
+    let api = Api::get().map_err(|(StartError::NoGpu(reason) | StartError::Broken(reason))| {
+        Error::NoDevice(reason)
+    })?;
     let context = Context {
         api,
         handle: context,
@@ -45,39 +86,51 @@ pub(crate) unsafe fn adopt(context: Handle, stream: Handle) -> Result<Candidate>
     // SAFETY: the pointer is to a local.
     unsafe { call!(api, cuCtxGetDevice(&mut ordinal))? };
     drop(current);
-    let gpu = Gpu::new(api, ordinal)?;
-    Ok(Candidate {
-        info: gpu.info()?,
-        open: Box::new(move || gpu.driver(context, stream)),
-    })
+    Gpu::new(api, ordinal)?.candidate(move |_| Ok((context, stream)))
+}
+
+/// The instructions that kernels may use, and the architecture that NVRTC is to compile them for.
+fn code_generation(card: Card, code: Code) -> (Capabilities, String) {
+    let of = |sm| Target::cuda(sm).capabilities;
+    match code {
+        Code::Machine => {
+            let own = of(card.capability);
+            (own, own.architecture().unwrap_or_default())
+        }
+        // Hopper's own kernels use instructions that no later card has, so Ada's are taken.
+        Code::Ptx(90) => (of(89), "compute_90".into()),
+        Code::Ptx(older) => (of(older), format!("compute_{older}")),
+    }
 }
 
 struct Gpu {
     api: &'static Api,
     ordinal: i32,
     device: i32,
-    /// As 13000 for CUDA 13.0.
-    driver_version: i32,
-    nvrtc: Nvrtc,
+    name: String,
+    kind: Kind,
 }
 
 impl Gpu {
     fn new(api: &'static Api, ordinal: i32) -> Result<Self> {
-        let (mut device, mut driver_version) = (0, 0);
-        // SAFETY: the pointers are to locals.
+        let (mut device, mut name) = (0, [0u8; 256]);
+        // SAFETY: the pointers are to locals, and the name's last byte stays 0.
         unsafe {
             call!(api, cuDeviceGet(&mut device, ordinal))?;
-            call!(api, cuDriverGetVersion(&mut driver_version))?;
+            call!(api, cuDeviceGetName(name.as_mut_ptr().cast(), 255, device))?;
         }
-        let nvrtc = Nvrtc::load_for_driver(driver_version as u32 / 1000)
-            .map_err(|error| Error::NoDevice(error.to_string()))?;
-        Ok(Self {
+        let name = CStr::from_bytes_until_nul(&name).unwrap_or_default();
+        let mut gpu = Self {
             api,
             ordinal,
             device,
-            driver_version,
-            nvrtc,
-        })
+            name: name.to_string_lossy().into_owned(),
+            kind: Kind::DiscreteGpu,
+        };
+        if gpu.attribute(DeviceAttribute::Integrated)? != 0 {
+            gpu.kind = Kind::IntegratedGpu;
+        }
+        Ok(gpu)
     }
 
     fn attribute(&self, attribute: DeviceAttribute) -> Result<usize> {
@@ -92,38 +145,74 @@ impl Gpu {
         Ok(value.max(0) as usize)
     }
 
-    fn sm(&self) -> Result<u32> {
+    fn card(&self) -> Result<Card> {
+        let mut version = 0;
+        // SAFETY: the pointer is to a local.
+        unsafe { call!(self.api, cuDriverGetVersion(&mut version))? };
         let major = self.attribute(DeviceAttribute::CapabilityMajor)?;
-        Ok((10 * major + self.attribute(DeviceAttribute::CapabilityMinor)?) as u32)
+        Ok(Card {
+            capability: (10 * major + self.attribute(DeviceAttribute::CapabilityMinor)?) as u32,
+            // The driver writes 12.8 as 12080.
+            driver: (version as u32 / 1000, version as u32 % 1000 / 10),
+        })
     }
 
-    fn info(&self) -> Result<Info> {
-        let (api, mut name, mut memory) = (self.api, [0u8; 256], 0);
-        // SAFETY: the pointers are to locals, and the name's last byte stays 0.
-        unsafe {
-            call!(
-                api,
-                cuDeviceGetName(name.as_mut_ptr().cast(), 255, self.device)
-            )?;
-            call!(api, cuDeviceTotalMem_v2(&mut memory, self.device))?;
+    /// Chooses the GPU's compiler. Opening it calls `queue` for its context and stream.
+    fn candidate(
+        self,
+        queue: impl FnOnce(&Self) -> Result<(Context, Handle)> + 'static,
+    ) -> Result<Candidate> {
+        let card = self.card()?;
+        let (nvrtc, code) = Nvrtc::for_card(card).map_err(Error::NoDevice)?;
+        let (capabilities, architecture) = code_generation(card, code);
+        let mut info = self.info(card, &nvrtc, capabilities)?;
+        if code != Code::Machine {
+            info.caveats.push(format!(
+                "{nvrtc} does not know {}, so the driver translates PTX for {architecture}. Run `{}` \
+                 for faster kernels",
+                info.architecture,
+                card.install_command()
+            ));
         }
-        let name = CStr::from_bytes_until_nul(&name).unwrap_or_default();
-        let (sm, version) = (self.sm()?, self.driver_version);
-        let (major, minor) = self.nvrtc.version();
+        let open = move || -> Result<Box<dyn Driver>> {
+            let (context, stream) = queue(&self)?;
+            Ok(Box::new(Cuda {
+                api: self.api,
+                context,
+                stream,
+                nvrtc,
+                architecture,
+                code,
+                can_overlap: capabilities.dependent_launch && card.driver >= OVERLAP_DRIVER,
+            }))
+        };
+        Ok(Candidate {
+            info,
+            open: Box::new(open),
+        })
+    }
+
+    fn info(&self, card: Card, nvrtc: &Nvrtc, capabilities: Capabilities) -> Result<Info> {
+        let mut memory = 0;
+        // SAFETY: the pointer is to a local.
+        unsafe { call!(self.api, cuDeviceTotalMem_v2(&mut memory, self.device))? };
+        let (major, minor) = nvrtc.version();
         Ok(Info {
-            id: format!("{}:{}", Backend::Cuda, self.ordinal),
+            id: id(self.ordinal),
             backend: Backend::Cuda,
-            name: name.to_string_lossy().into_owned(),
+            kind: self.kind,
+            name: self.name.clone(),
             vendor: "NVIDIA".into(),
-            architecture: format!("sm_{sm}"),
-            driver: format!("CUDA {}.{}", version / 1000, version % 1000 / 10),
+            architecture: format!("sm_{}", card.capability),
+            driver: format!("CUDA {}.{}", card.driver.0, card.driver.1),
             compiler: format!("NVRTC {major}.{minor}"),
             target: Target {
+                capabilities,
                 units: self.attribute(DeviceAttribute::Multiprocessors)?,
                 max_group_size: self.attribute(DeviceAttribute::MaxThreadsPerBlock)?,
                 shared_bytes: self.attribute(DeviceAttribute::SharedBytesPerBlockOptIn)?,
                 shuffle_lanes: self.attribute(DeviceAttribute::WarpSize)?,
-                ..Target::cuda(sm)
+                ..Target::cuda(card.capability)
             },
             memory_bytes: memory as u64,
             max_buffer_bytes: memory as u64,
@@ -150,10 +239,16 @@ impl Gpu {
         }
     }
 
-    fn open(self) -> Result<Box<dyn Driver>> {
+    /// The primary context, and a new stream in it.
+    fn create_stream(&self) -> Result<(Context, Handle)> {
         let (api, mut handle, mut stream) = (self.api, ptr::null_mut(), ptr::null_mut());
         // SAFETY: the pointer is to a local.
-        unsafe { call!(api, cuDevicePrimaryCtxRetain(&mut handle, self.device))? };
+        let status = unsafe { (api.cuDevicePrimaryCtxRetain)(&mut handle, self.device) };
+        if status != 0 {
+            return Err(Error::NoDevice(
+                api.advise("cuDevicePrimaryCtxRetain", status),
+            ));
+        }
         let context = Context {
             api,
             handle: handle as Handle,
@@ -161,24 +256,6 @@ impl Gpu {
         let _current = context.enter()?;
         // SAFETY: the pointer is to a local.
         unsafe { call!(api, cuStreamCreate(&mut stream, STREAM_NON_BLOCKING))? };
-        self.driver(context, stream as Handle)
-    }
-
-    fn driver(self, context: Context, stream: Handle) -> Result<Box<dyn Driver>> {
-        let sm = self.sm()?;
-        if self.nvrtc.version().0 >= 13 && sm < 75 {
-            return Err(Error::NoDevice(format!(
-                "sm_{sm} needs NVRTC 12: set VCL_NVRTC to libnvrtc.so.12"
-            )));
-        }
-        let capabilities = Target::cuda(sm).capabilities;
-        Ok(Box::new(Cuda {
-            api: self.api,
-            context,
-            stream,
-            architecture: capabilities.architecture().unwrap_or_default(),
-            can_overlap: capabilities.dependent_launch && self.driver_version >= OVERLAP_DRIVER,
-            nvrtc: self.nvrtc,
-        }))
+        Ok((context, stream as Handle))
     }
 }

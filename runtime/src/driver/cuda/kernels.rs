@@ -6,12 +6,12 @@ use std::ptr;
 use smallvec::SmallVec;
 use vcl_generator::Elem;
 use vcl_generator::kernel::routine::Kernel;
+use vcl_toolchain::Code;
 
 use super::Cuda;
 use super::api::{FunctionAttribute, LaunchAttribute, LaunchConfig, Object, TensorMap, call};
-use crate::binaries::Binary;
-use crate::driver::{Driver, Grid, Handle, Kernels, MapLayout, Word};
-use crate::{Error, KernelResources, Result};
+use crate::driver::{Binary, Driver, Grid, Handle, KernelResources, Kernels, MapLayout, Word};
+use crate::{Error, Result};
 
 impl Cuda {
     fn tensor_map(&self, memory: Handle, layout: &MapLayout) -> Result<TensorMap> {
@@ -88,9 +88,13 @@ impl Kernels for Cuda {
                 vcl_toolchain::Error::Compile { log } => log,
                 other => other.to_string(),
             },
+            over_limits: false,
         })?;
         let binary = Binary {
-            image: compiled.cubin,
+            image: match self.code {
+                Code::Machine => compiled.cubin,
+                Code::Ptx(_) => [compiled.ptx.as_bytes(), b"\0"].concat(),
+            },
             ptx: compiled.ptx,
             log: compiled.log,
         };
@@ -102,7 +106,7 @@ impl Kernels for Cuda {
         if binary.image.is_empty() {
             return Err(Error::Driver("NVRTC made no machine code".into()));
         }
-        // SAFETY: the image is a whole cubin, which the driver copies.
+        // SAFETY: the image is a whole cubin, or PTX that ends in NUL. The driver copies it.
         unsafe {
             call!(
                 self.api,

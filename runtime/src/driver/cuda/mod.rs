@@ -1,16 +1,16 @@
 //! CUDA: a context and one stream.
 
 mod api;
-mod discover;
+pub(crate) mod discover;
 mod graphs;
 mod kernels;
+mod status;
 
 use std::ptr;
 
-use vcl_toolchain::Nvrtc;
+use vcl_toolchain::{Code, Nvrtc};
 
 use self::api::{Api, Object, call};
-pub(crate) use self::discover::{adopt, discover};
 use super::{Driver, Graphs, Handle, Kernels, Queue};
 use crate::{Error, Result};
 
@@ -25,7 +25,7 @@ struct Context {
     handle: Handle,
 }
 
-/// Restores the context that the thread had, if it had another.
+/// Gives the thread back the context that it had, or none if it had none.
 struct Current(Option<&'static Api>);
 
 impl Context {
@@ -36,12 +36,9 @@ impl Context {
         unsafe {
             call!(api, cuCtxGetCurrent(&mut current))?;
             if current == ours {
-                Ok(Current(None))
-            } else if current.is_null() {
-                call!(api, cuCtxSetCurrent(ours)).map(|()| Current(None))
-            } else {
-                call!(api, cuCtxPushCurrent_v2(ours)).map(|()| Current(Some(api)))
+                return Ok(Current(None));
             }
+            call!(api, cuCtxPushCurrent_v2(ours)).map(|()| Current(Some(api)))
         }
     }
 }
@@ -60,7 +57,10 @@ struct Cuda {
     context: Context,
     stream: Handle,
     nvrtc: Nvrtc,
+    /// What NVRTC compiles for: `sm_N` for machine code, or `compute_N` for PTX.
     architecture: String,
+    code: Code,
+    /// Whether a kernel may be launched while the one before it drains.
     can_overlap: bool,
 }
 

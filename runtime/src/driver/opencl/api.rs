@@ -4,7 +4,8 @@ use std::ffi::{c_char, c_void};
 use std::ptr;
 use std::sync::OnceLock;
 
-use crate::{Error, Result};
+use crate::driver::library::LoadError;
+use crate::error::{Error, Result};
 
 /// Any of OpenCL's objects.
 pub(super) type Object = *mut c_void;
@@ -19,6 +20,7 @@ pub(super) mod cl {
     pub const FP_DENORM: u64 = 1;
     pub const FP_FMA: u64 = 1 << 5;
     pub const FP_CORRECTLY_ROUNDED_DIVIDE_SQRT: u64 = 1 << 7;
+    pub const GLOBAL: u64 = 2;
     pub const MEM_READ_WRITE: u64 = 1;
     pub const QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE: u64 = 1;
 
@@ -34,15 +36,21 @@ pub(super) mod cl {
     pub const DEVICE_SINGLE_FP_CONFIG: u32 = 0x101B;
     pub const DEVICE_GLOBAL_MEM_CACHE_SIZE: u32 = 0x101E;
     pub const DEVICE_GLOBAL_MEM_SIZE: u32 = 0x101F;
+    pub const DEVICE_LOCAL_MEM_TYPE: u32 = 0x1022;
     pub const DEVICE_LOCAL_MEM_SIZE: u32 = 0x1023;
+    pub const DEVICE_ENDIAN_LITTLE: u32 = 0x1026;
     pub const DEVICE_AVAILABLE: u32 = 0x1027;
     pub const DEVICE_COMPILER_AVAILABLE: u32 = 0x1028;
     pub const DEVICE_NAME: u32 = 0x102B;
     pub const DEVICE_VENDOR: u32 = 0x102C;
     pub const DRIVER_VERSION: u32 = 0x102D;
+    pub const DEVICE_PROFILE: u32 = 0x102E;
+    pub const DEVICE_VERSION: u32 = 0x102F;
     pub const DEVICE_EXTENSIONS: u32 = 0x1030;
     pub const DEVICE_PLATFORM: u32 = 0x1031;
+    pub const DEVICE_HOST_UNIFIED_MEMORY: u32 = 0x1035;
     pub const DEVICE_NATIVE_VECTOR_WIDTH_FLOAT: u32 = 0x103A;
+    pub const DEVICE_OPENCL_C_VERSION: u32 = 0x103D;
     pub const CONTEXT_PLATFORM: isize = 0x1084;
     pub const QUEUE_CONTEXT: u32 = 0x1090;
     pub const QUEUE_DEVICE: u32 = 0x1091;
@@ -153,19 +161,28 @@ pub(super) use create;
 
 impl Api {
     pub fn get() -> Result<&'static Self> {
-        static API: OnceLock<std::result::Result<Api, String>> = OnceLock::new();
-        let names = [
-            "libOpenCL.so.1",
-            "libOpenCL.so",
-            "OpenCL.dll",
-            "/System/Library/Frameworks/OpenCL.framework/OpenCL",
-        ];
-        let loaded = API.get_or_init(|| Self::load(&names)).as_ref();
-        loaded.map_err(|reason| {
-            Error::NoDevice(format!(
-                "no OpenCL loader is installed; on Debian or Ubuntu it is the package \
-                 ocl-icd-libopencl1 ({reason})"
-            ))
+        static API: OnceLock<Result<Api, LoadError>> = OnceLock::new();
+        let (names, source): (&[&str], _) = match std::env::consts::OS {
+            "windows" => (&["OpenCL.dll"], "it comes with a GPU's driver"),
+            "macos" => (
+                &["/System/Library/Frameworks/OpenCL.framework/OpenCL"],
+                "it comes with macOS",
+            ),
+            _ => (
+                &["libOpenCL.so.1", "libOpenCL.so"],
+                "on Debian or Ubuntu it is the package ocl-icd-libopencl1",
+            ),
+        };
+        let loaded = API.get_or_init(|| Self::load(names)).as_ref();
+        loaded.map_err(|error| {
+            Error::NoDevice(match error {
+                LoadError::Absent(reason) => {
+                    format!("no OpenCL loader is installed; {source} ({reason})")
+                }
+                LoadError::Lacks(function) => format!(
+                    "the OpenCL loader is older than version 1.2 (it has no {function}); {source}"
+                ),
+            })
         })
     }
 }
@@ -178,6 +195,7 @@ pub(super) fn check(function: &str, status: i32) -> Result<()> {
         -4 | -6 | -61 => Error::OutOfMemory(describe("out of memory")),
         -5 if waited => Error::DeviceLost(describe("a kernel faulted")),
         -14 | -36 | -9999 => Error::DeviceLost(describe("the queue has failed")),
+        -2 => Error::Driver(describe("the device is not available")),
         -5 => Error::Driver(describe("out of resources")),
         -54 => Error::Driver(describe("the group is too large for this kernel")),
         _ => Error::Driver(describe("failed")),

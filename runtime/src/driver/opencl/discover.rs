@@ -7,12 +7,16 @@ use vcl_generator::target::Processor;
 
 use super::OpenCl;
 use super::api::{Answer, Api, NULL, Object, call, cl, create};
-use crate::driver::{Candidate, Driver, Handle};
-use crate::{Backend, Error, Hardware, Info, Result};
+use super::suitability::Facts;
+use crate::driver::{Candidate, Driver, Handle, Listed};
+use crate::{Backend, Error, Hardware, Info, Kind, Result};
 
-/// Every device that can compile, GPUs first: the first platform may be a CPU.
-pub(crate) fn discover() -> Result<Vec<Candidate>> {
-    let devices = Found::all(Api::get()?);
+const OPEN_ADVICE: &str = "Check that no other program holds the device, and that this user may use \
+    it (on Linux, the groups `render` and `video`)";
+
+/// Every device of every platform.
+pub(crate) fn list() -> Result<Vec<Listed>> {
+    let devices = ClDevice::all(Api::get()?);
     if devices.is_empty() {
         return Err(Error::NoDevice(
             "no OpenCL platform has a device. Install your GPU's OpenCL driver, or PoCL \
@@ -20,11 +24,22 @@ pub(crate) fn discover() -> Result<Vec<Candidate>> {
                 .into(),
         ));
     }
-    let candidate = |(index, found): (usize, Found)| Candidate {
-        info: found.info(index),
-        open: Box::new(move || found.open()),
+    let listed = |(index, found): (usize, ClDevice)| {
+        let (info, obstacle) = (found.info(index), found.facts().obstacle());
+        Listed {
+            id: info.id.clone(),
+            name: info.name.clone(),
+            kind: info.kind,
+            candidate: match obstacle {
+                Some(reason) => Err(Error::NoDevice(reason)),
+                None => Ok(Candidate {
+                    info,
+                    open: Box::new(move || found.open()),
+                }),
+            },
+        }
     };
-    Ok(devices.into_iter().enumerate().map(candidate).collect())
+    Ok(devices.into_iter().enumerate().map(listed).collect())
 }
 
 /// The device of a user's queue, which is retained.
@@ -39,9 +54,14 @@ pub(crate) unsafe fn adopt(queue: Handle) -> Result<Candidate> {
         let rule = "only an in-order command queue can be adopted";
         return Err(Error::Invalid(rule.into()));
     }
-    let known = Found::all(api);
+    let known = ClDevice::all(api);
     let index = known.iter().position(|found| found.device == device);
-    let found = Found { api, device };
+    let found = ClDevice { api, device };
+    if let Some(reason) = found.facts().obstacle() {
+        return Err(Error::NoDevice(format!(
+            "the queue's device cannot be used: {reason}"
+        )));
+    }
     Ok(Candidate {
         info: found.info(index.unwrap_or(known.len())),
         open: Box::new(move || {
@@ -64,12 +84,15 @@ fn objects(query: impl Fn(u32, *mut Object, *mut u32) -> i32) -> Vec<Object> {
     found
 }
 
-struct Found {
+/// A `cl_device_id`, and the queries about it.
+struct ClDevice {
     api: &'static Api,
     device: Object,
 }
 
-impl Found {
+impl ClDevice {
+    /// Every device, in the order of the ids: CPUs after the others, and last those that are not
+    /// available or have no compiler. Users' scripts depend on this order.
     fn all(api: &'static Api) -> Vec<Self> {
         // SAFETY: `objects` passes the room that it has.
         let platforms = objects(|room, to, n| unsafe { (api.clGetPlatformIDs)(room, to, n) });
@@ -80,12 +103,28 @@ impl Found {
         };
         let devices = platforms.into_iter().flat_map(devices_of);
         let mut found: Vec<_> = devices.map(|device| Self { api, device }).collect();
-        found.retain(|found| {
-            found.number(cl::DEVICE_AVAILABLE) != 0
-                && found.number(cl::DEVICE_COMPILER_AVAILABLE) != 0
+        found.sort_by_cached_key(|found| {
+            let facts = found.facts();
+            (
+                !(facts.is_available && facts.has_compiler),
+                facts.kind() == Kind::Cpu,
+            )
         });
-        found.sort_by_key(|found| found.processor() == Processor::Cpu);
         found
+    }
+
+    fn facts(&self) -> Facts {
+        let is_embedded = self.text(cl::DEVICE_PROFILE) == "EMBEDDED_PROFILE";
+        Facts {
+            device_type: self.number(cl::DEVICE_TYPE),
+            shares_host_memory: self.number(cl::DEVICE_HOST_UNIFIED_MEMORY) != 0,
+            version: self.text(cl::DEVICE_VERSION),
+            language_version: self.text(cl::DEVICE_OPENCL_C_VERSION),
+            is_available: self.number(cl::DEVICE_AVAILABLE) != 0,
+            has_compiler: self.number(cl::DEVICE_COMPILER_AVAILABLE) != 0,
+            is_little_endian: self.number(cl::DEVICE_ENDIAN_LITTLE) != 0,
+            has_64_bit_integers: !is_embedded || self.has("cles_khr_int64"),
+        }
     }
 
     fn number(&self, key: u32) -> u64 {
@@ -123,10 +162,13 @@ impl Found {
         self.number(cl::DEVICE_SINGLE_FP_CONFIG) & cl::FP_FMA != 0
     }
 
-    /// Simulators claim every type, and count as GPUs.
+    /// Whose kernels suit it. An accelerator with no local memory of its own is most like a CPU.
     fn processor(&self) -> Processor {
-        match self.number(cl::DEVICE_TYPE) & (cl::DEVICE_TYPE_CPU | cl::DEVICE_TYPE_GPU) {
-            cl::DEVICE_TYPE_CPU => Processor::Cpu,
+        match self.facts().kind() {
+            Kind::Cpu => Processor::Cpu,
+            Kind::Accelerator if self.number(cl::DEVICE_LOCAL_MEM_TYPE) == cl::GLOBAL => {
+                Processor::Cpu
+            }
             _ => Processor::Gpu,
         }
     }
@@ -162,7 +204,7 @@ impl Found {
         let major = self.nvidia(cl::DEVICE_COMPUTE_CAPABILITY_MAJOR_NV);
         match major.zip(self.nvidia(cl::DEVICE_COMPUTE_CAPABILITY_MINOR_NV)) {
             Some((major, minor)) => format!("sm_{major}{minor}"),
-            None if self.processor() == Processor::Cpu => std::env::consts::ARCH.into(),
+            None if self.facts().kind() == Kind::Cpu => std::env::consts::ARCH.into(),
             None => self.text(cl::DEVICE_NAME),
         }
     }
@@ -192,6 +234,7 @@ impl Found {
         Info {
             id: format!("{}:{index}", Backend::OpenCl),
             backend: Backend::OpenCl,
+            kind: self.facts().kind(),
             name: self.text(cl::DEVICE_NAME),
             vendor: self.text(cl::DEVICE_VENDOR),
             architecture: self.architecture(),
@@ -222,7 +265,8 @@ impl Found {
             let context = create!(
                 api,
                 clCreateContext(properties.as_ptr(), 1, &device, NULL, NULL)
-            )?;
+            )
+            .map_err(|error| Error::NoDevice(format!("{error}. {OPEN_ADVICE}")))?;
             let queue = create!(api, clCreateCommandQueue(context, device, 0))?;
             Ok(self.driver(context, queue))
         }
@@ -244,6 +288,7 @@ impl Found {
             options,
             nvidia,
             max_group_size: self.target().max_group_size,
+            local_memory_bytes: self.number(cl::DEVICE_LOCAL_MEM_SIZE),
         })
     }
 }

@@ -7,9 +7,8 @@ use vcl_generator::kernel::routine::Kernel;
 
 use super::OpenCl;
 use super::api::{Answer, NULL, Object, call, cl, create};
-use crate::binaries::Binary;
-use crate::driver::{Grid, Handle, Kernels, MapLayout, Word};
-use crate::{Error, KernelResources, Result};
+use crate::driver::{Binary, Grid, Handle, KernelResources, Kernels, MapLayout, Word};
+use crate::{Error, Result};
 
 impl OpenCl {
     fn build(&self, program: Object) -> Result<()> {
@@ -67,6 +66,7 @@ impl Kernels for OpenCl {
                 } else {
                     log
                 },
+                over_limits: false,
             });
         }
         // Asking PoCL for the image makes it generate each kernel's code one more time.
@@ -120,6 +120,9 @@ impl Kernels for OpenCl {
                 None if self.nvidia => self.max_group_size,
                 None => ask(cl::KERNEL_WORK_GROUP_SIZE) as usize,
             },
+            // NVIDIA's compiler enforces the limit itself, and its driver reports a few bytes more
+            // than a kernel declares.
+            max_shared_bytes: (!self.nvidia).then_some(self.local_memory_bytes),
             ..reported
         };
         Ok((function as Handle, resources))
@@ -154,7 +157,8 @@ impl Kernels for OpenCl {
     }
 }
 
-/// The lanes that NVIDIA's 64 Ki registers hold, given in eights to each lane of whole warps.
+/// The largest group of a kernel with this many registers on NVIDIA's devices. A group has 65,536
+/// registers, each lane is given a multiple of 8, and lanes come in warps of 32.
 fn lanes_within_registers(registers: u64) -> usize {
     (65_536 / registers.max(1).next_multiple_of(8) / 32 * 32) as usize
 }

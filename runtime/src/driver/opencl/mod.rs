@@ -1,11 +1,11 @@
 //! OpenCL: a context and one in-order queue.
 
 mod api;
-mod discover;
+pub(crate) mod discover;
 mod kernels;
+mod suitability;
 
 use self::api::{Answer, Api, NULL, Object, call, cl, create};
-pub(crate) use self::discover::{adopt, discover};
 use super::{Driver, Handle, Kernels, Queue};
 use crate::{Error, Result};
 
@@ -19,6 +19,7 @@ struct OpenCl {
     options: String,
     nvidia: bool,
     max_group_size: usize,
+    local_memory_bytes: u64,
 }
 
 impl Driver for OpenCl {
@@ -47,7 +48,8 @@ impl Driver for OpenCl {
     }
 
     fn free(&self, memory: Handle) {
-        // The driver would keep the memory for the queue, beyond the pool's count of it.
+        // The driver frees memory only when the work enqueued on it ends. Without this wait, it
+        // could hold more than the pool has counted.
         if self.sync().is_ok() {
             self.disown(memory);
         }
