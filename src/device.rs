@@ -6,11 +6,12 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use vcl_generator::{Elem, Settings, templates};
 use vcl_tuner::{ForcedProfiles, Tuner};
 
 use crate::configuration::{Configuration, Preferences};
-use crate::{Backend, ElementType, Error, Family, Missing, Result, Tuning, Unusable};
+use crate::{
+    Backend, ElementType, Error, Family, ForcedProfile, Missing, Result, Tuning, Unusable,
+};
 
 /// Where operands lie and statements run.
 ///
@@ -133,25 +134,23 @@ impl Device {
         element_type: ElementType,
         profile: &str,
     ) -> Result<()> {
-        self.force(Some(family), Some(element_type.elem()), profile.parse()?)
+        self.force(ForcedProfile::new(
+            Some(family),
+            Some(element_type),
+            profile,
+        )?);
+        Ok(())
     }
 
-    /// Undoes every [`Device::force_profile`].
+    /// Like [`Device::force_profile`], for every element type and perhaps every family. Where
+    /// several apply, one that names a family comes first, and then one that names a type.
+    pub fn force(&self, profile: ForcedProfile) {
+        self.prefer(|preferences| profile.add_to(&mut preferences.forced));
+    }
+
+    /// Undoes every [`Device::force_profile`] and [`Device::force`].
     pub fn clear_forced_profiles(&self) {
         self.prefer(|preferences| preferences.forced = ForcedProfiles::default());
-    }
-
-    /// Forces settings, with `None` for any family or type. The more particular win.
-    #[doc(hidden)]
-    pub fn force(
-        &self,
-        family: Option<Family>,
-        elem: Option<Elem>,
-        settings: Settings,
-    ) -> Result<()> {
-        templates::check_keys(&settings)?;
-        self.prefer(|preferences| preferences.forced.insert(family, elem, settings));
-        Ok(())
     }
 
     /// Times what `batch` enqueues, `samples` times, after running it once untimed.

@@ -7,7 +7,14 @@ use half::{bf16, f16};
 use vcl_generator::{Elem, Number};
 
 mod sealed {
-    pub trait Sealed {}
+    use vcl_generator::{Elem, Number};
+
+    /// What the crate needs of a stored type, and users cannot name.
+    pub trait Sealed {
+        const ELEM: Elem;
+
+        fn to_number(self) -> Number;
+    }
 }
 
 /// What a container can hold: an [`Element`], or `bool` for a mask. Sealed.
@@ -17,12 +24,6 @@ pub trait Stored:
 {
     /// This type, as a value.
     const TYPE: ElementType;
-
-    #[doc(hidden)]
-    const ELEM: Elem = Self::TYPE.elem();
-
-    #[doc(hidden)]
-    fn to_number(self) -> Number;
 }
 
 /// A number type: `f16`, `bf16`, `f32`, `f64`, `i32`, `u32`, `i64` or `u64`. Sealed.
@@ -75,10 +76,12 @@ macro_rules! element_types {
         }
 
         $(
-            impl sealed::Sealed for $ty {}
-
             impl Stored for $ty {
                 const TYPE: ElementType = ElementType::$variant;
+            }
+
+            impl sealed::Sealed for $ty {
+                const ELEM: Elem = Elem::$variant;
 
                 #[inline]
                 fn to_number(self) -> Number {
@@ -102,9 +105,27 @@ element_types! {
     Bool: bool, |value| value.into();
 }
 
+impl ElementType {
+    /// Its name in Rust, such as `f32`.
+    pub const fn name(self) -> &'static str {
+        self.elem().name()
+    }
+
+    /// The type of this name.
+    pub fn from_name(name: &str) -> Option<Self> {
+        let mask = (name == Self::Bool.name()).then_some(Self::Bool);
+        Elem::from_name(name).map(Self::of).or(mask)
+    }
+
+    /// The bytes that one element takes.
+    pub const fn bytes(self) -> usize {
+        self.elem().bytes()
+    }
+}
+
 impl Display for ElementType {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.elem().name())
+        f.write_str(self.name())
     }
 }
 

@@ -5,12 +5,8 @@ use std::sync::Arc;
 
 use vcl_tuner::{Decision, Effort, Policy, Purpose, Session, Tuner};
 
+use crate::inspect::{Outline, VirtualDevice};
 use crate::{Backend, Device, Explanation, Program, Result};
-
-/// Calls `read` with the device's policy under its present settings.
-pub fn with_policy<R>(device: &Device, read: impl FnOnce(&Policy) -> R) -> R {
-    read(&device.configuration().policy)
-}
 
 /// Calls `read` with the decision that a program's next run follows.
 pub fn with_decision<R>(program: &Program, read: impl FnOnce(&Decision) -> R) -> Result<R> {
@@ -25,19 +21,29 @@ pub fn set_tuner(device: &Device, tuner: Tuner) {
     }
 }
 
-/// [`Program::explain`], which needs no operands.
-pub fn explain(device: &Device, program: &vcl_generator::Program) -> Result<Explanation> {
-    device.explain(&device.configuration().decide(program, Purpose::Inspect)?)
+/// The statements of an outline, with every size known.
+pub fn bound(outline: &Outline) -> &vcl_generator::Program {
+    &outline.bound
 }
 
-/// [`Program::tune`], which needs no operands.
+/// The values of an outline's numbers, in order.
+pub fn numbers(outline: &Outline) -> &[vcl_generator::Number] {
+    &outline.numbers
+}
+
+/// The decision for an outline on a device that is not present.
+pub fn decide(outline: &Outline, device: &VirtualDevice) -> Result<Decision> {
+    device.decide(&outline.bound)
+}
+
+/// [`Outline::tune`] in a session, which reports its progress and can skip candidates.
 pub fn tune(
+    outline: &Outline,
     device: &Device,
-    program: &vcl_generator::Program,
     effort: Effort,
     session: &Session<'_>,
 ) -> Result<Explanation> {
-    device.tune(program, effort, session)
+    device.tune(&outline.bound, effort, session)
 }
 
 /// The bytes that a program must move under its most fused plan, whichever plan is chosen.

@@ -2,7 +2,8 @@
 //!
 //! Open a [`Device`], put [`Vector`]s and [`Matrix`]es on it, and write statements over them
 //! with [`vcl!`], whose page is the language's reference. [`program!`] keeps the same statements
-//! as a [`Program`], to be explained, tuned, printed or run again.
+//! as a [`Program`], to be explained, tuned, printed or run again. [`inspect`] does the same for
+//! operands that are only described.
 
 #[doc(hidden)]
 #[path = "witness/mod.rs"]
@@ -12,10 +13,13 @@ mod call;
 mod configuration;
 mod container;
 mod device;
+mod dyn_array;
 mod element;
 mod error;
 mod explain;
+mod forced;
 mod handle;
+pub mod inspect;
 #[doc(hidden)]
 pub mod internal;
 mod interop;
@@ -30,15 +34,18 @@ mod settings;
 mod site;
 mod transfer;
 mod vector;
+mod virtual_device;
 
 pub use device::Device;
+pub use dyn_array::{DynArray, Output};
 pub use element::{Element, ElementType, Float, Stored};
 pub use error::{Error, Result};
 pub use explain::Explanation;
+pub use forced::ForcedProfile;
 pub use half::{bf16, f16};
-pub use layout::Layout;
+pub use layout::{ArrayType, Layout};
 pub use matrix::{Matrix, MatrixMut, MatrixRef};
-pub use operand::{Operand, Output};
+pub use operand::Operand;
 pub use program::{Cost, Program};
 pub use raw::{RawArray, RawQueue};
 pub use scalar::Scalar;

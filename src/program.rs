@@ -7,16 +7,17 @@ use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 use vcl_generator::bind::Index;
-use vcl_generator::{Elem, Nest, Target};
+use vcl_generator::{Elem, Nest};
 use vcl_runtime::Replay;
 use vcl_syntax::{Origin, Tree};
-use vcl_tuner::{Decision, Policy, Purpose};
+use vcl_tuner::{Decision, Purpose};
 
 use crate::call::{Call, device_of};
 use crate::handle::Handle;
 use crate::prepared::Prepared;
 use crate::site::CallSite;
-use crate::{Device, Dialect, Error, Operand, Output, Result};
+use crate::virtual_device::VirtualDevice;
+use crate::{Device, Dialect, DynArray, Error, Operand, Output, Result};
 
 /// A graph costs about as much host time as two launches.
 const MIN_REPLAYED_LAUNCHES: usize = 3;
@@ -61,7 +62,17 @@ impl Program {
         indices: &[Index],
         types: &[Elem],
     ) -> Result<Self> {
-        let device = device_of(tree, &handles)?;
+        Self::on(device_of(tree, &handles)?, tree, handles, indices, types)
+    }
+
+    /// The handles that have memory must lie on `device`.
+    pub(crate) fn on(
+        device: Device,
+        tree: &Tree,
+        handles: Vec<Handle>,
+        indices: &[Index],
+        types: &[Elem],
+    ) -> Result<Self> {
         let bound = Call::of(&handles).bind(tree, indices, types)?;
         Ok(Self {
             device,
@@ -114,14 +125,6 @@ impl Program {
         Self::new(&tree, handles.collect::<Result<_>>()?, &indices, &[])
     }
 
-    /// A program from a parsed text, with a value for each of its operands and indices.
-    #[doc(hidden)]
-    pub fn from_tree(tree: &Tree, operands: &[Operand], indices: &[Index]) -> Result<Self> {
-        let pairs = operands.iter().zip(&tree.operands);
-        let handles = pairs.map(|(operand, used)| operand.handle_for(used));
-        Self::new(tree, handles.collect::<Result<_>>()?, indices, &[])
-    }
-
     /// Where it runs.
     pub fn device(&self) -> &Device {
         &self.device
@@ -142,7 +145,7 @@ impl Program {
     /// Enqueues the statements, and gives their closing expressions in order.
     pub fn evaluate(&self) -> Result<Vec<Output>> {
         let (call, mut outputs) = (Call::of(&self.handles), Vec::new());
-        let deliver = |result| outputs.push(Output(result));
+        let deliver = |result| outputs.push(DynArray(result));
         self.ready()?.prepared.run(&call, deliver)?;
         Ok(outputs)
     }
@@ -191,9 +194,9 @@ impl Program {
         if policy.tuner().is_some() && policy.target().dialect == dialect {
             return Ok(self.ready()?.prepared.decision.source()?);
         }
-        let forced = configuration.preferences.forced.clone();
-        let portable = Policy::for_target(Target::portable(dialect), forced);
-        Ok(portable.decide(&self.bound, Purpose::Inspect)?.source()?)
+        let mut common = VirtualDevice::new(dialect);
+        common.forced = configuration.preferences.forced.clone();
+        Ok(common.decide(&self.bound)?.source()?)
     }
 
     /// The least work that a run does. This decides and compiles as a run would.

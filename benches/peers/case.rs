@@ -1,12 +1,11 @@
 //! Workloads, and sets of random operands for them.
 
-use std::cell::OnceCell;
+use std::cell::{OnceCell, RefCell};
 use std::ffi::c_void;
 use std::sync::OnceLock;
 
-use vcl::{Device, Operand, Program, bf16, f16};
-use vcl_generator::{Elem, Shape, Storage, View};
-use vcl_runtime::Buffer;
+use vcl::{ArrayType, Device, DynArray, ElementType, Layout, Operand, Program, bf16, f16};
+use vcl_generator::{Elem, Shape};
 
 use crate::Result;
 use crate::harness::Row;
@@ -28,7 +27,7 @@ pub struct Case {
 }
 
 /// One set of a case's operands.
-pub struct Set(Vec<(&'static str, Buffer, View)>);
+pub struct Set(Vec<(&'static str, Elem, RefCell<DynArray>)>);
 
 /// A case's sets on one device, made when a benchmark first needs them.
 pub struct Sets<'a> {
@@ -77,15 +76,12 @@ impl Sets<'_> {
     fn make(&self) -> Result<Set> {
         let (elem, mut operands) = (self.case.elem, Vec::new());
         for (index, &(name, shape)) in self.case.operands.iter().enumerate() {
-            let bytes = shape.count() * elem.bytes();
-            let (buffer, block) = (
-                self.device.runtime().alloc(bytes)?,
-                &noise(elem)[index * 1009 * elem.bytes()..],
-            );
-            for start in (0..bytes).step_by(block.len()) {
-                buffer.write(start, &block[..block.len().min(bytes - start)])?;
-            }
-            operands.push((name, buffer, View::dense(Storage::Operand(0), elem, shape)));
+            let element_type = ElementType::from_name(elem.name()).expect("the library has it");
+            let extents = &shape.extents()[..shape.rank()];
+            let array_type = ArrayType::new(element_type, extents, Layout::RowMajor);
+            let mut array = DynArray::zeros(&self.device, &array_type)?;
+            fill(&mut array, &noise(elem)[index * 1009 * elem.bytes()..])?;
+            operands.push((name, elem, RefCell::new(array)));
         }
         Ok(Set(operands))
     }
@@ -96,7 +92,7 @@ impl Sets<'_> {
             let operands = set
                 .0
                 .iter()
-                .map(|(name, buffer, view)| (*name, Operand::from_buffer(buffer.clone(), *view)));
+                .map(|(name, _, array)| (*name, Operand::from(&mut *array.borrow_mut())));
             Program::parse(self.case.text, operands).expect("the case is well formed")
         };
         self.get().iter().map(program).collect()
@@ -106,30 +102,37 @@ impl Sets<'_> {
 impl Set {
     /// An operand's device pointer, `cl_mem` or host pointer.
     pub fn raw(&self, name: &str) -> *mut c_void {
-        let (_, buffer, _) = self
+        let (.., array) = self
             .0
             .iter()
             .find(|operand| operand.0 == name)
             .expect("the case has this operand");
-        buffer.handle() as *mut c_void
+        array.borrow().raw().memory()
     }
 
     /// Runs `call` on the first values of the target, and gives those that it leaves there.
     pub fn outcome(&self, call: impl FnOnce()) -> Result<Vec<f64>> {
-        let (_, buffer, view) = &self.0[0];
-        let noise = noise(view.elem);
-        let mut bytes = noise[..noise.len().min(buffer.bytes())].to_vec();
-        buffer.write(0, &bytes)?;
+        let (_, elem, array) = &self.0[0];
+        let noise = noise(*elem);
+        fill(&mut array.borrow_mut(), noise)?;
         call();
-        buffer.read(0, &mut bytes)?;
-        let value = |bytes: &[u8]| match (view.elem, bytes) {
+        let mut bytes = array.borrow().to_bytes()?;
+        bytes.truncate(noise.len());
+        let value = |bytes: &[u8]| match (elem, bytes) {
             (Elem::F16, &[low, high]) => f16::from_le_bytes([low, high]).to_f64(),
             (Elem::Bf16, &[low, high]) => bf16::from_le_bytes([low, high]).to_f64(),
             (Elem::F32, _) => f32::from_le_bytes(bytes.try_into().unwrap()).into(),
             _ => f64::from_le_bytes(bytes.try_into().unwrap()),
         };
-        Ok(bytes.chunks(view.elem.bytes()).map(value).collect())
+        Ok(bytes.chunks(elem.bytes()).map(value).collect())
     }
+}
+
+/// Overwrites an array with repeats of `block`.
+fn fill(array: &mut DynArray, block: &[u8]) -> Result {
+    let len = array.array_type().bytes();
+    let bytes = block[..block.len().min(len)].repeat(len.div_ceil(block.len()));
+    Ok(array.copy_from_bytes(&bytes[..len])?)
 }
 
 /// Floats that are uniform in (-1, 1).

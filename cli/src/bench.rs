@@ -51,7 +51,7 @@ struct Report {
 pub fn run(args: Args) -> Result<ExitCode> {
     let bound = args.statements.bind()?;
     let device = args.device.open()?;
-    let program = bound.upload(&device)?.program;
+    let (program, _) = bound.upload(&device)?;
     let cost = program.cost()?;
 
     let estimate = microseconds(&program, 2, 1)?[0];

@@ -3,7 +3,6 @@
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::CommandFactory;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -11,9 +10,10 @@ pub struct Args {
     shell: clap_complete::Shell,
 }
 
-pub fn run(args: Args) -> Result<ExitCode> {
+/// `command` describes the whole command line.
+pub fn run(args: Args, mut command: clap::Command) -> Result<ExitCode> {
     let mut script = Vec::new();
-    clap_complete::generate(args.shell, &mut crate::Cli::command(), "vcl", &mut script);
+    clap_complete::generate(args.shell, &mut command, "vcl", &mut script);
     crate::output::with(|out| out.write_all(&script))?;
     Ok(ExitCode::SUCCESS)
 }

@@ -64,8 +64,8 @@ impl FormatArgs {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let program = args.statements.bind()?.program;
-    let explanation = vcl::internal::explain(&args.device.open()?, &program)?;
+    let outline = args.statements.bind()?.outline;
+    let explanation = outline.explain(&args.device.open()?)?;
     args.format.show(args.format.render(&explanation))?;
     Ok(ExitCode::SUCCESS)
 }

@@ -1,70 +1,79 @@
 //! The flags that choose a device and force profiles.
 
-use anyhow::{Context, Result};
-use vcl::{Backend, Device};
-use vcl_generator::{Family, Nest, Profile, Settings, Target, templates};
+use anyhow::{Result, bail, ensure};
+use vcl::inspect::VirtualDevice;
+use vcl::{Backend, Device, Dialect, ForcedProfile};
 
-/// One `--profile`.
-#[derive(Clone, Debug)]
-pub struct Forced {
-    /// The family that it is for, if one is named.
-    pub family: Option<Family>,
-    pub settings: Settings,
-}
-
-impl std::str::FromStr for Forced {
-    type Err = anyhow::Error;
-
-    fn from_str(text: &str) -> Result<Self> {
-        let first_key = text.split('=').next().unwrap_or_default();
-        let (family, settings) = match first_key.split_once('.') {
-            Some((name, _)) => {
-                let names: Vec<_> = Family::ALL.iter().map(|family| family.name()).collect();
-                let family = Family::from_name(name).with_context(|| {
-                    format!(
-                        "there is no family `{name}`; there are {}",
-                        names.join(", ")
-                    )
-                })?;
-                // The family may be repeated before each key.
-                (Some(family), text.replace(&format!("{name}."), ""))
-            }
-            None => (None, text.to_owned()),
-        };
-        let settings = settings.parse()?;
-        templates::check_keys(&settings)?;
-        Ok(Self { family, settings })
-    }
+/// A language that kernels are printed in.
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum Language {
+    Opencl,
+    Cuda,
 }
 
 /// The flags that shape generated code.
 #[derive(clap::Args, Clone, Debug)]
 pub struct ProfileArgs {
-    /// Force a profile, or part of one, on one family or on every group. May be repeated
+    /// Force a profile, or part of one, on one family or on every step. May be repeated
     #[arg(long = "profile", value_name = "[FAMILY.]KEY=VALUE,...")]
-    pub forced: Vec<Forced>,
+    pub forced: Vec<ForcedProfile>,
 
     /// Let f32 matrix products use TF32
     #[arg(long)]
     pub tf32: bool,
 }
 
+/// What a command generates kernels for.
+pub enum Destination {
+    Device(Device),
+    Virtual(VirtualDevice),
+}
+
 impl ProfileArgs {
-    /// The last settings that name a family, else the last that name none.
-    pub fn settings(&self, family: Family) -> Option<&Settings> {
-        let last = |family| self.forced.iter().rfind(|forced| forced.family == family);
-        let forced = last(Some(family)).or_else(|| last(None));
-        forced.map(|forced| &forced.settings)
+    fn apply(&self, device: &Device) {
+        device.allow_tf32(self.tf32);
+        self.forced
+            .iter()
+            .for_each(|profile| device.force(profile.clone()));
     }
 
-    /// The forced profile for a group, else the generic one.
-    pub fn choose(&self, nest: &Nest, target: &Target) -> Result<Profile> {
-        let family = nest.body.family();
-        match self.settings(family) {
-            Some(settings) => templates::resolve(settings, nest, target)
-                .with_context(|| format!("the profile `{settings}` does not fit a {family} group")),
-            None => Ok(templates::generic(nest, target)?),
-        }
+    /// A virtual device with these flags applied to it.
+    pub fn applied(&self, mut device: VirtualDevice) -> VirtualDevice {
+        device.allow_tf32(self.tf32);
+        self.forced
+            .iter()
+            .for_each(|profile| device.force(profile.clone()));
+        device
+    }
+
+    /// A device that runs kernels, else an architecture, else any GPU that takes the language,
+    /// with these flags applied to it.
+    pub fn destination(
+        &self,
+        language: Option<Language>,
+        architecture: Option<u32>,
+        device: Option<&str>,
+    ) -> Result<Destination> {
+        let dialect = language.map(|language| match language {
+            Language::Opencl => Dialect::OpenCl,
+            Language::Cuda => Dialect::Cuda,
+        });
+        let device = device.map(Device::open).transpose()?;
+        let device = device.filter(|device| device.backend() != Backend::Host);
+        let described = match (&device, architecture, dialect) {
+            (Some(device), ..) => VirtualDevice::like(device),
+            (_, Some(sm), _) => VirtualDevice::cuda(sm),
+            (.., Some(dialect)) => VirtualDevice::new(dialect),
+            _ => bail!("the host runs no kernels, so --dialect must name a language"),
+        };
+        ensure!(
+            dialect.is_none_or(|dialect| dialect == described.dialect()),
+            "--dialect is not the language of that device or architecture"
+        );
+        Ok(match device.inspect(|device| self.apply(device)) {
+            Some(device) => Destination::Device(device),
+            None => Destination::Virtual(self.applied(described)),
+        })
     }
 }
 
@@ -95,10 +104,7 @@ impl DeviceArgs {
             .device
             .as_deref()
             .map_or_else(Device::best, Device::open)?;
-        device.allow_tf32(self.profile.tf32);
-        for Forced { family, settings } in &self.profile.forced {
-            device.force(*family, None, settings.clone())?;
-        }
+        self.profile.apply(&device);
         if device.backend() == Backend::Host && !self.profile.forced.is_empty() {
             eprintln!("warning: the host has no profiles, so --profile changes nothing");
         }

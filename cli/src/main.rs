@@ -23,12 +23,11 @@ mod sweep;
 mod system;
 mod train;
 mod tune;
-mod upload;
 mod worker;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 /// Run, tune and inspect OpenCL and CUDA kernels
 #[derive(Parser)]
@@ -76,7 +75,7 @@ fn run(command: Command) -> anyhow::Result<ExitCode> {
     match command {
         Command::Bench(args) => bench::run(args),
         Command::Run(args) => run::run(args),
-        Command::Completions(args) => completions::run(args),
+        Command::Completions(args) => completions::run(args, Cli::command()),
         Command::Devices(args) => devices::run(args),
         Command::Emit(args) => emit::run(args),
         Command::Explain(args) => explain::run(args),

@@ -6,13 +6,13 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
+use vcl::{ArrayType, DynArray, Layout};
 use vcl_files::Replacement;
 use vcl_files::arrays::write_npy;
-use vcl_generator::{Elem, Shape, View};
-use vcl_runtime::Buffer;
+use vcl_syntax::Elem;
 
 use crate::flags::DeviceArgs;
-use crate::operand::{spell, zeroed};
+use crate::operand::{elem_of, spell};
 use crate::output;
 use crate::statements::StatementArgs;
 
@@ -41,25 +41,25 @@ pub struct Args {
 /// A target or a closing expression, read back from the device.
 struct Outcome {
     name: String,
-    view: View,
+    elem: Elem,
+    array_type: ArrayType,
     bytes: Vec<u8>,
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
     let bound = args.statements.bind()?;
-    for (name, _) in bound.results() {
-        let clashes = |used: &vcl_syntax::OperandUse| used.written && used.name == name;
+    let names = Vec::from_iter(bound.outline.results().into_iter().map(|(name, _)| name));
+    for target in bound.arrays.iter().filter(|array| array.written) {
+        let name = &target.name;
         ensure!(
-            !bound.tree.operands.iter().any(clashes),
+            !names.contains(name),
             "`{name}` is the closing expression's name, so a target cannot have it"
         );
     }
-    let uploaded = bound.upload(&args.device.open()?)?;
-    let results = uploaded.program.evaluate()?;
-    let results = bound.results().zip(&results);
-    let results = results.map(|((name, view), result)| (name, result.parts().0.clone(), view));
-    let outcomes = uploaded.targets.into_iter().chain(results);
-    let outcomes = outcomes.map(Outcome::read).collect::<Result<Vec<_>>>()?;
+    let (program, targets) = bound.upload(&args.device.open()?)?;
+    let results = names.into_iter().zip(program.evaluate()?);
+    let outcomes = targets.into_iter().chain(results).map(Outcome::read);
+    let outcomes = outcomes.collect::<Result<Vec<_>>>()?;
 
     if let Some(folder) = &args.out {
         save(&outcomes, folder)?;
@@ -80,15 +80,9 @@ fn save(outcomes: &[Outcome], folder: &Path) -> Result<()> {
     let mut files = Vec::new();
     for outcome in outcomes {
         let written = Replacement::begin(&outcome.path(folder)).and_then(|mut file| {
-            let View {
-                elem,
-                shape,
-                strides,
-                ..
-            } = outcome.view;
-            let column_major = shape.rank() == 2 && strides[1] > 1;
-            let extents = &shape.extents()[..shape.rank()];
-            write_npy(&mut file, elem, extents, column_major, &outcome.bytes)?;
+            let ArrayType { shape, layout, .. } = &outcome.array_type;
+            let column_major = *layout == Layout::ColMajor;
+            write_npy(&mut file, outcome.elem, shape, column_major, &outcome.bytes)?;
             file.flush().map(|()| file)
         });
         files.push(written.with_context(|| failure(outcome))?);
@@ -102,8 +96,8 @@ fn print_json(out: &mut dyn Write, outcomes: &[Outcome], folder: Option<&Path>) 
     use serde_json::json;
     write!(out, "{{")?;
     for (index, outcome) in outcomes.iter().enumerate() {
-        let View { elem, shape, .. } = outcome.view;
-        let (name, extents) = (json!(outcome.name), json!(shape.extents()[..shape.rank()]));
+        let elem = outcome.elem;
+        let (name, extents) = (json!(outcome.name), json!(outcome.array_type.shape));
         let comma = if index == 0 { "" } else { "," };
         write!(
             out,
@@ -117,11 +111,15 @@ fn print_json(out: &mut dyn Write, outcomes: &[Outcome], folder: Option<&Path>) 
             )?;
         } else {
             write!(out, "\"values\": ")?;
-            let element = |i, j| match outcome.spell(i, j) {
+            let element = |position| match outcome.spell(position) {
                 text if elem != Elem::Bool && text.ends_with(['N', 'f']) => format!("\"{text}\""),
                 text => text,
             };
-            print_array(out, shape, false, ", ", &element)?;
+            let style = Style {
+                brief: false,
+                margin: None,
+            };
+            print_array(out, &outcome.axes(), 0, style, &element)?;
         }
         write!(out, "}}")?;
     }
@@ -129,53 +127,82 @@ fn print_json(out: &mut dyn Write, outcomes: &[Outcome], folder: Option<&Path>) 
 }
 
 impl Outcome {
-    fn read((name, buffer, view): (String, Buffer, View)) -> Result<Self> {
-        let mut bytes = zeroed(view.shape, view.elem)?;
-        buffer.read(0, &mut bytes)?;
-        Ok(Self { name, view, bytes })
+    fn read((name, array): (String, DynArray)) -> Result<Self> {
+        let array_type = array.array_type();
+        Ok(Self {
+            name,
+            elem: elem_of(array_type.element_type),
+            array_type,
+            bytes: array.to_bytes()?,
+        })
     }
 
     fn path(&self, folder: &Path) -> PathBuf {
         folder.join(format!("{}.npy", self.name))
     }
 
-    fn spell(&self, i: usize, j: usize) -> String {
-        let View { elem, strides, .. } = self.view;
-        spell(
-            elem,
-            &self.bytes[(i * strides[0] + j * strides[1]) * elem.bytes()..],
-        )
+    /// The element at a position in memory.
+    fn spell(&self, position: usize) -> String {
+        spell(self.elem, &self.bytes[position * self.elem.bytes()..])
+    }
+
+    /// The extent and the stride of each axis.
+    fn axes(&self) -> Vec<(usize, usize)> {
+        let extents = self.array_type.shape.iter().copied();
+        extents.zip(self.array_type.strides()).collect()
     }
 
     /// Prints `NAME = LITERAL`, with a line for each row of a matrix.
     fn print(&self, out: &mut dyn Write, terminal: bool) -> io::Result<()> {
-        let shape = self.view.shape;
-        let brief = terminal && shape.count() > MAX_SHOWN;
-        let between_rows = format!(",\n{}", " ".repeat(self.name.chars().count() + 4));
+        let style = Style {
+            brief: terminal && self.array_type.count() > MAX_SHOWN,
+            margin: Some(self.name.chars().count() + " = ".len()),
+        };
         write!(out, "{} = ", self.name)?;
-        print_array(out, shape, brief, &between_rows, &|i, j| self.spell(i, j))?;
-        if brief {
-            write!(out, "  ({}:{shape})", self.view.elem)?;
+        print_array(out, &self.axes(), 0, style, &|position| {
+            self.spell(position)
+        })?;
+        if style.brief {
+            write!(out, "  ({})", self.array_type)?;
         }
         writeln!(out)
     }
 }
 
+/// How an array is printed.
+#[derive(Clone, Copy)]
+struct Style {
+    /// Whether only the ends of long axes are shown.
+    brief: bool,
+    /// The column at which its bracket opens, if each of its rows takes a line.
+    margin: Option<usize>,
+}
+
+/// Prints the part of an array that starts at `position` and has these extents and strides.
 fn print_array(
     out: &mut dyn Write,
-    shape: Shape,
-    brief: bool,
-    between_rows: &str,
-    element: &dyn Fn(usize, usize) -> String,
+    axes: &[(usize, usize)],
+    position: usize,
+    style: Style,
+    element: &dyn Fn(usize) -> String,
 ) -> io::Result<()> {
-    let one = |out: &mut dyn Write, i, j| out.write_all(element(i, j).as_bytes());
-    match shape {
-        Shape::Scalar => one(out, 0, 0),
-        Shape::Vector(len) => print_list(out, len, brief, ", ", &|out, i| one(out, i, 0)),
-        Shape::Matrix(rows, cols) => print_list(out, rows, brief, between_rows, &|out, i| {
-            print_list(out, cols, brief, ", ", &|out, j| one(out, i, j))
-        }),
-    }
+    let Some((&(extent, stride), inner)) = axes.split_first() else {
+        return out.write_all(element(position).as_bytes());
+    };
+    let margin = style.margin.map(|margin| margin + 1);
+    let separator = match margin.filter(|_| !inner.is_empty()) {
+        Some(margin) => format!(",\n{}", " ".repeat(margin)),
+        None => ", ".to_owned(),
+    };
+    print_list(out, extent, style.brief, &separator, &|out, index| {
+        print_array(
+            out,
+            inner,
+            position + index * stride,
+            Style { margin, ..style },
+            element,
+        )
+    })
 }
 
 fn print_list(

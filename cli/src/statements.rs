@@ -3,11 +3,11 @@
 use std::collections::HashMap;
 
 use anyhow::{Context, Result, bail};
-use vcl_generator::bind::{self, Described, Index};
-use vcl_generator::{Elem, Number, Program, Shape, Storage, View};
-use vcl_syntax::{Origin, Tree};
+use vcl::inspect::{Known, OperandUse, Outline, Placeholder, Statements};
+use vcl::{ArrayType, Device, DynArray, Program};
+use vcl_syntax::Elem;
 
-use crate::operand::{Datum, Given, Operand};
+use crate::operand::{self, Given, HostOperand, elem_of};
 
 /// `STATEMENTS OPERAND...`, and the flags that say how to read them.
 #[derive(clap::Args, Clone, Debug)]
@@ -47,70 +47,64 @@ fn parse_type(name: &str) -> Result<Elem, String> {
 
 /// Statements that have been checked against their operands. No device is involved yet.
 pub struct Bound {
-    pub tree: Tree,
-    pub program: Program,
-    /// One for each of the tree's operands, created targets included.
-    pub operands: Vec<Operand>,
-    /// How the program reaches each of them.
-    pub bindings: Vec<bind::Operand>,
-    /// One for each of the tree's indices.
-    pub indices: Vec<Index>,
-    /// The value of each [`vcl_generator::program::number::Input::Given`].
-    pub numbers: Vec<Number>,
+    pub outline: Outline,
+    /// The operands that take memory, created targets included, in the outline's order.
+    pub arrays: Vec<NamedArray>,
+}
+
+/// An operand that is not a kernel's argument.
+pub struct NamedArray {
+    pub name: String,
+    pub written: bool,
+    pub value: HostOperand,
 }
 
 impl StatementArgs {
     /// Parses the statements, reads the operands and checks them together.
     pub fn bind(&self) -> Result<Bound> {
-        let tree = vcl_syntax::parse(&self.statements, Origin::Text)?;
-        let mut given = self.read_operands(&tree)?;
-        let indices = tree.indices.iter().map(|index| {
-            let integer = given[index.name.as_str()].integer().map(Index::At);
-            integer.with_context(|| format!("`{}` is an index, so it takes an integer", index.name))
+        let statements = Statements::parse(&self.statements)?;
+        let mut given = self.read_operands(&statements)?;
+        let indices = statements.indices().map(|name| {
+            let integer = given[name].integer();
+            integer.with_context(|| format!("`{name}` is an index, so it takes an integer"))
         });
         let indices = indices.collect::<Result<Vec<_>>>()?;
-        let inferred = self.infer(&tree, &mut given, &indices)?;
+        let inferred = self.infer(&statements, &mut given, &indices)?;
 
-        let (mut operands, mut bindings, mut numbers) = (Vec::new(), Vec::new(), Vec::new());
-        for (used, (elem, shape)) in tree.operands.iter().zip(inferred) {
-            let given = given.remove(used.name.as_str());
-            let given = given.unwrap_or_else(|| Given::zeros(shape));
-            let operand = given.settle(&used.name, elem, self.seed);
-            let operand = operand.with_context(|| format!("operand `{}`", used.name))?;
-            bindings.push(if shape == Shape::Scalar && !used.written {
-                numbers.push(match Datum::decode(elem, &operand.bytes()?) {
-                    Datum::Integer(integer) => Number::from_i128(elem, integer),
-                    real => Number::from_f64(elem, real.to_f64()),
-                });
-                bind::Operand::Number(elem)
+        let (mut arrays, mut placeholders) = (Vec::new(), Vec::<Placeholder>::new());
+        for (OperandUse { name, written, .. }, array_type) in statements.operands().zip(inferred) {
+            let value = match given.remove(name) {
+                Some(given) => given.settle(name, elem_of(array_type.element_type), self.seed),
+                None => Ok(HostOperand::zeros(array_type)),
+            };
+            let value = value.with_context(|| format!("operand `{name}`"))?;
+            if value.array_type.shape.is_empty() && !written {
+                placeholders.push(value.number()?);
             } else {
-                let storage = Storage::Operand(operands.len() - numbers.len());
-                bind::Operand::View(operand.view(storage))
-            });
-            operands.push(operand);
+                placeholders.push(value.array_type.clone().into());
+                arrays.push(NamedArray {
+                    name: name.to_owned(),
+                    written,
+                    value,
+                });
+            }
         }
-        Ok(Bound {
-            program: bind::bind(&tree, &bindings, &indices, &[])?,
-            tree,
-            operands,
-            bindings,
-            indices,
-            numbers,
-        })
+        let outline = statements.outline(&placeholders, &indices)?;
+        Ok(Bound { outline, arrays })
     }
 
     /// Reads the operands, once their names are known to be just those that are needed.
-    fn read_operands(&self, tree: &Tree) -> Result<HashMap<&str, Given>> {
-        let operands = tree.operands.iter().map(|used| (&used.name, used.created));
-        let indices = tree.indices.iter().map(|index| (&index.name, false));
+    fn read_operands(&self, statements: &Statements) -> Result<HashMap<&str, Given>> {
+        let operands = statements.operands().map(|used| (used.name, used.created));
+        let indices = statements.indices().map(|name| (name, false));
         let used: Vec<_> = operands.chain(indices).collect();
         let mut values = HashMap::new();
         for (name, value) in &self.operands {
-            if values.insert(name, value).is_some() {
+            if values.insert(name.as_str(), value).is_some() {
                 bail!("`{name}` is given twice");
             }
         }
-        let missing = |(name, created): &&(&String, bool)| !created && !values.contains_key(name);
+        let missing = |(name, created): &&(&str, bool)| !created && !values.contains_key(name);
         if let Some((name, _)) = used.iter().find(missing) {
             bail!(
                 "`{name}` has no value: add an operand such as {name}=1, {name}=[1,2] or {name}=file.npy"
@@ -122,7 +116,7 @@ impl StatementArgs {
                 eprintln!("warning: the statements do not use `{name}`");
                 continue;
             }
-            let operand = Given::parse(value).with_context(|| format!("operand `{name}`"))?;
+            let operand = operand::parse(value).with_context(|| format!("operand `{name}`"))?;
             given.insert(name.as_str(), operand);
         }
         Ok(given)
@@ -132,17 +126,20 @@ impl StatementArgs {
     /// matrix as the statements need, and one of integers is not rounded if they allow that.
     fn infer(
         &self,
-        tree: &Tree,
+        statements: &Statements,
         given: &mut HashMap<&str, Given>,
-        indices: &[Index],
-    ) -> Result<Vec<(Elem, Shape)>> {
+        indices: &[i128],
+    ) -> Result<Vec<ArrayType>> {
         let attempt = |given: &HashMap<&str, Given>| {
             let describe = |name: &str| match given.get(name) {
                 Some(given) => given.describe(self.elem),
-                None => Described::Missing,
+                None => Known::Nothing,
             };
-            let described: Vec<_> = tree.operands.iter().map(|op| describe(&op.name)).collect();
-            bind::infer(tree, &described, indices)
+            let described: Vec<_> = statements
+                .operands()
+                .map(|used| describe(used.name))
+                .collect();
+            statements.infer(&described, indices)
         };
         let read_as = |given: &mut HashMap<&str, Given>, rank: usize| {
             for given in given.values_mut() {
@@ -157,11 +154,9 @@ impl StatementArgs {
             .or_else(|error| read_as(given, 2).map_err(|_| error))?;
 
         let mut widened = false;
-        for (used, &(elem, _)) in tree.operands.iter().zip(&inferred) {
-            if let Some(file) = given
-                .get_mut(used.name.as_str())
-                .filter(|_| self.elem.is_none())
-                && let Some(wider) = file.wider_type(elem)
+        for (used, array_type) in statements.operands().zip(&inferred) {
+            if let Some(file) = given.get_mut(used.name).filter(|_| self.elem.is_none())
+                && let Some(wider) = file.wider_type(elem_of(array_type.element_type))
             {
                 file.elem = Some(wider);
                 widened = true;
@@ -175,22 +170,23 @@ impl StatementArgs {
 }
 
 impl Bound {
-    /// The closing expressions: `result`, or `result_0` and so on for a tuple.
-    pub fn results(&self) -> impl Iterator<Item = (String, View)> {
-        let targets = self.program.statements.iter().filter_map(|it| it.target);
-        targets.filter_map(|view| match view.storage {
-            Storage::Result(index) if self.tree.tuple => Some((format!("result_{index}"), view)),
-            Storage::Result(_) => Some(("result".into(), view)),
-            _ => None,
-        })
-    }
-
-    /// The operand that is this [`Storage::Operand`].
-    #[cfg(feature = "llvm")]
-    pub fn storage(&self, index: usize) -> &Operand {
-        let is_stored =
-            |(_, binding): &(_, &bind::Operand)| matches!(binding, bind::Operand::View(_));
-        let mut stored = self.operands.iter().zip(&self.bindings).filter(is_stored);
-        stored.nth(index).expect("the program has this storage").0
+    /// Puts the operands on a device. Returns the program, and the arrays that it writes by name.
+    pub fn upload(&self, device: &Device) -> Result<(Program, Vec<(String, DynArray)>)> {
+        let (mut operands, mut targets) = (Vec::new(), Vec::new());
+        for NamedArray {
+            name,
+            written,
+            value,
+        } in &self.arrays
+        {
+            let mut array = value
+                .upload(device)
+                .with_context(|| format!("operand `{name}`"))?;
+            operands.push((&mut array).into());
+            if *written {
+                targets.push((name.clone(), array));
+            }
+        }
+        Ok((self.outline.program(device, operands)?, targets))
     }
 }

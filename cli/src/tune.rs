@@ -50,14 +50,14 @@ pub fn run(args: Args) -> Result<ExitCode> {
         Effort::Exhaustive => vcl_tuner::Effort::Exhaustive,
     };
     let search = |session: &Session<'_>, _| {
-        let program = args.statements.bind()?.program;
+        let outline = args.statements.bind()?.outline;
         let device = args.device.open()?;
         if device.backend() == vcl::Backend::Host {
             eprintln!("note: the host has no profiles, so there is nothing to tune");
         }
         Ok(args
             .format
-            .render(&vcl::internal::tune(&device, &program, effort, session)?))
+            .render(&vcl::internal::tune(&outline, &device, effort, session)?))
     };
     args.supervisor
         .run(search, |rendered| args.format.show(rendered))

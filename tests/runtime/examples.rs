@@ -9,8 +9,7 @@ use crate::support::devices;
 
 /// The host and any GPU. A CPU's OpenCL compiler would take a minute over them all.
 fn quick_devices() -> impl Iterator<Item = &'static Device> {
-    let quick =
-        |device: &&Device| **device == Device::host() || !device.runtime().info().target.is_cpu();
+    let quick = |device: &&Device| **device == Device::host() || device.info().kind.is_gpu();
     devices().iter().filter(quick)
 }
 

@@ -6,6 +6,7 @@ mod caching;
 mod containers;
 mod devices;
 mod examples;
+mod inspect;
 mod interop;
 #[cfg(all(target_os = "linux", feature = "cuda", feature = "opencl"))]
 mod machines;
@@ -13,6 +14,7 @@ mod memory;
 mod opencl;
 mod processes;
 mod programs;
+mod released;
 #[cfg(all(target_os = "linux", feature = "cuda", feature = "opencl"))]
 #[path = "../stubs/mod.rs"]
 mod stubs;

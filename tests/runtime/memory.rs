@@ -132,7 +132,7 @@ fn a_result_that_cannot_be_allocated_leaves_the_targets_untouched() -> vcl::Resu
 #[ignore = "takes all of a GPU's memory"]
 fn a_full_gpu_is_an_error_that_the_program_survives() {
     alone(|| {
-        let is_gpu = |device: &&Device| !device.runtime().info().target.is_cpu();
+        let is_gpu = |device: &&Device| device.info().kind.is_gpu();
         assert!(
             devices().iter().any(|device| is_gpu(&device)),
             "there is no GPU"

@@ -2,12 +2,14 @@
 
 use std::time::Instant;
 
-use vcl_generator::{Nest, Profile, Target, templates};
+use vcl_generator::plan::Fusion;
+use vcl_generator::{Family, Nest, Profile, Program, Target, plan, templates};
 
+use crate::decision::nests;
 use crate::measure::DeviceEvaluator;
 use crate::search::{finish, retime};
 use crate::tuner::{ProfileSpace, is_trivial};
-use crate::{Error, Event, Result, Session, Tuner};
+use crate::{Error, Event, Policy, Result, Session, Tuner};
 
 /// A model learns most from the candidates that it might choose, so those are drawn more often.
 /// One whose predicted time has a logarithm greater by this is `e` times less likely to be drawn.
@@ -20,8 +22,13 @@ const TOP_RANKED: usize = 16;
 const SLOW_RATIO: f64 = 1.25;
 
 /// Which of a space's candidates to try, and for how long.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub struct Sampling {
+    /// The families whose spaces are sampled; all of them if this is empty.
+    pub families: Vec<Family>,
+    /// With `[part, parts]`, only that part of the sample is compiled, and nothing is timed.
+    /// Candidates that share code fall in one part.
+    pub compile_only: Option<[u64; 2]>,
     /// The most candidates of a space.
     pub profiles: usize,
     /// Fixes which. Spaces of one statement draw the same ones, and so share their binaries.
@@ -46,6 +53,44 @@ impl Sampling {
         let lot = xxhash_rust::xxh3::xxh3_64(text.as_bytes());
         let uniform = (lot as f64 + 1.0) / u64::MAX as f64;
         microseconds.ln() + DRAW_SPREAD * (-uniform.ln()).ln()
+    }
+}
+
+impl Policy {
+    /// For each nest of a program's most fused plan, tries and records a sample of candidates: the
+    /// generic one among them, and none that was recorded before. Stores no winner. Returns how
+    /// many it tried in each space.
+    pub fn collect(
+        &self,
+        program: &Program,
+        sampling: &Sampling,
+        session: &Session<'_>,
+    ) -> Result<Vec<usize>> {
+        let Some(tuner) = self.tuner() else {
+            return Ok(Vec::new());
+        };
+        let (target, families) = (self.target(), &sampling.families);
+        let is_wanted = |nest: &&Nest| {
+            (families.is_empty() || families.contains(&nest.body.family()))
+                && templates::generic(nest, target).is_ok()
+        };
+        let mut counts = Vec::new();
+        for nest in nests(&plan(program, target, Fusion::Resident)).filter(is_wanted) {
+            let count = match sampling.compile_only {
+                Some(shard) => tuner.precompile(nest, target, sampling, shard, session),
+                None => tuner.collect(nest, target, sampling, session),
+            };
+            match count {
+                Err(Error::Runtime(error)) if !tuner.device.is_lost() => {
+                    eprintln!(
+                        "warning: leaving out `{}`: {error}",
+                        nest.statements.join("; ")
+                    );
+                }
+                count => counts.push(count?),
+            }
+        }
+        Ok(counts)
     }
 }
 
@@ -76,9 +121,8 @@ impl Tuner {
         Ok(self.recall(space, profiles))
     }
 
-    /// Tries and records a sample of a nest's candidates, the generic one among them, leaving
-    /// out those recorded before. Stores no winner. Returns how many it tried.
-    pub fn collect(
+    /// Tries and records a sample of a nest's candidates. Returns how many it tried.
+    fn collect(
         &self,
         nest: &Nest,
         target: &Target,
@@ -117,9 +161,8 @@ impl Tuner {
         Ok(untried.iter().filter(tried).count())
     }
 
-    /// Compiles part `shard[0]` of `shard[1]` of what [`Tuner::collect`] would try, and times
-    /// nothing. Candidates that share code fall in one part. Returns how many it compiled.
-    pub fn precompile(
+    /// Compiles one part of what [`Tuner::collect`] would try. Returns how many it compiled.
+    fn precompile(
         &self,
         nest: &Nest,
         target: &Target,

@@ -19,8 +19,7 @@ use vcl_features::{Error, Format, Optimization, Options};
 use self::progress::Meter;
 use self::report::Report;
 use self::writer::{OutputArgs, Writer};
-use crate::emit::Language;
-use crate::flags::ProfileArgs;
+use crate::flags::{Language, ProfileArgs};
 use crate::statements::StatementArgs;
 use crate::sweep::SourceArgs;
 use crate::{output, worker};
@@ -116,7 +115,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         let mut writer = Writer::new(&args.output)?;
         let reports = match args.simulation_file()? {
             Some(file) => vec![args.simulate(file)?],
-            None => generated::characterize(&args)?,
+            None => args.generate()?,
         };
         for report in reports {
             writer.write(&report.into())?;
@@ -191,6 +190,18 @@ impl Args {
             executable.run(launch, buffers, &self.settings(), move |progress| {
                 meter.show(progress.groups_done, progress.groups)
             }),
+        )
+    }
+
+    /// Runs the kernels that are generated for the statements.
+    fn generate(&self) -> Result<Vec<Report>> {
+        let bound = self.statements.bind()?;
+        let device = generated::device(self.dialect, self.device.as_deref(), &self.profile)?;
+        generated::characterize(
+            &bound,
+            &device,
+            &self.compile.options(),
+            |program, launch, buffers| self.launch(program, launch, buffers),
         )
     }
 

@@ -5,8 +5,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use fastrand::Rng;
-use vcl_generator::plan::Fusion;
-use vcl_generator::{Nest, Target, plan};
+use vcl::inspect::Outline;
 
 use super::shapes;
 use crate::statements::StatementArgs;
@@ -83,10 +82,10 @@ impl Line {
         })
     }
 
-    /// The nests of its plans at each of `count` shapes.
-    pub fn groups(&self, count: u32, seed: u64, target: &Target) -> Result<Vec<Nest>> {
-        let mut groups = Vec::new();
-        for operands in self.draw(count, seed, target) {
+    /// The program at each of `count` shapes that suit a CPU, or a GPU.
+    pub fn outlines(&self, count: u32, seed: u64, cpu: bool) -> Result<Vec<Outline>> {
+        let mut outlines = Vec::new();
+        for operands in self.draw(count, seed, cpu) {
             let statements = StatementArgs {
                 statements: self.statements.clone(),
                 operands,
@@ -96,14 +95,13 @@ impl Line {
             let bound = statements
                 .bind()
                 .with_context(|| format!("line {} of the corpus", self.number))?;
-            let steps = plan(&bound.program, target, Fusion::Resident).steps;
-            groups.extend(steps.into_iter().map(|step| step.nest));
+            outlines.push(bound.outline);
         }
-        Ok(groups)
+        Ok(outlines)
     }
 
     /// The operands at each of `count` shapes; once, if the line fixes its own.
-    fn draw(&self, count: u32, seed: u64, target: &Target) -> Vec<Vec<(String, String)>> {
+    fn draw(&self, count: u32, seed: u64, cpu: bool) -> Vec<Vec<(String, String)>> {
         let words = || self.operands.iter().flat_map(|(_, value)| pieces(value));
         let is_used = |letter: &&str| words().any(|(word, _)| word == *letter);
         let letters: Vec<_> = ["M", "N", "K"].into_iter().filter(is_used).collect();
@@ -123,7 +121,7 @@ impl Line {
                 .map(|(name, value)| (name.clone(), pieces(value).map(fill).collect()))
                 .collect()
         };
-        let shapes = shapes::draw(letters.len(), count, target, &mut random);
+        let shapes = shapes::draw(letters.len(), count, cpu, &mut random);
         shapes.into_iter().map(operands).collect()
     }
 }
@@ -134,16 +132,18 @@ mod tests {
 
     #[test]
     fn the_built_in_programs_bind_and_reach_every_family_with_profiles() {
-        let target = Target::cuda(90);
+        let device = vcl::inspect::VirtualDevice::cuda(90);
         let mut families = std::collections::BTreeSet::new();
         for line in Corpus::built_in().unwrap().lines {
-            let draws = line.draw(2, 7, &target);
-            assert_eq!(draws, line.draw(2, 7, &target));
-            assert_ne!(draws, line.draw(2, 8, &target));
-            let groups = line.groups(2, 7, &target).unwrap();
-            families.extend(groups.iter().map(|nest| nest.body.family()));
+            let draws = line.draw(2, 7, false);
+            assert_eq!(draws, line.draw(2, 7, false));
+            assert_ne!(draws, line.draw(2, 8, false));
+            for outline in line.outlines(2, 7, false).unwrap() {
+                let decision = vcl::internal::decide(&outline, &device).unwrap();
+                families.extend(decision.nests().map(|(nest, _)| nest.body.family()));
+            }
         }
-        families.remove(&vcl_generator::Family::Scalar);
-        assert_eq!(families.len(), vcl_generator::Family::ALL.len() - 1);
+        families.remove(&vcl::Family::Scalar);
+        assert_eq!(families.len(), vcl::Family::ALL.len() - 1);
     }
 }

@@ -9,8 +9,9 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
-use vcl_generator::{Family, Nest, Target, templates};
-use vcl_tuner::{Sampling, Session, Tuner};
+use vcl::Family;
+use vcl::inspect::Outline;
+use vcl_tuner::{ForcedProfiles, Mode, Policy, Sampling, Session, Tuner};
 
 use self::corpus::Corpus;
 use crate::db::StoreArgs;
@@ -138,6 +139,8 @@ pub fn run(args: Args) -> Result<ExitCode> {
 impl Args {
     fn sweep(&self, session: &Session<'_>, spent: Duration) -> Result<Totals> {
         let sampling = Sampling {
+            families: self.family.clone(),
+            compile_only: self.compile_only.then_some(self.shard),
             profiles: self.profiles,
             seed: self.seed,
             thorough: self.thorough,
@@ -150,27 +153,15 @@ impl Args {
             device.backend() != vcl::Backend::Host,
             "the host has no profiles: choose a CUDA or OpenCL device"
         );
-        let target = vcl::internal::with_policy(&device, |policy| policy.target().clone());
-        let groups = self.groups(&target)?;
+        let outlines = self.outlines(device.info().kind == vcl::DeviceKind::Cpu)?;
         let tuner = Tuner::with_database(device.runtime().clone(), self.store.open()?);
+        let tf32 = self.device.profile.tf32;
+        let policy = Policy::new(tuner.into(), Mode::Off, ForcedProfiles::default(), tf32);
         let mut totals = Totals::default();
-        for nest in &groups {
-            let variants = match self.compile_only {
-                true => tuner.precompile(nest, &target, &sampling, self.shard, session),
-                false => tuner.collect(nest, &target, &sampling, session),
-            };
-            match variants {
-                Err(vcl_tuner::Error::Runtime(error)) if !device.runtime().is_lost() => {
-                    eprintln!(
-                        "warning: leaving out `{}`: {error}",
-                        nest.statements.join("; ")
-                    );
-                }
-                variants => {
-                    let variants = variants?;
-                    totals.variants += variants;
-                    totals.spaces += usize::from(variants > 0);
-                }
+        for outline in &outlines {
+            for variants in policy.collect(vcl::internal::bound(outline), &sampling, session)? {
+                totals.variants += variants;
+                totals.spaces += usize::from(variants > 0);
             }
             if !sampling.has_time() {
                 return Ok(totals);
@@ -180,8 +171,9 @@ impl Args {
         Ok(totals)
     }
 
-    /// This shard's nests. Timing shards take whole programs, whose shapes share binaries.
-    fn groups(&self, target: &Target) -> Result<Vec<Nest>> {
+    /// This shard's programs at each shape. A shard that times takes whole lines of the corpus,
+    /// since the shapes of a line share binaries.
+    fn outlines(&self, cpu: bool) -> Result<Vec<Outline>> {
         let corpus = self
             .corpus
             .as_deref()
@@ -191,21 +183,13 @@ impl Args {
         } else {
             self.shard
         };
-        let wanted = |nest: &Nest| {
-            (self.family.is_empty() || self.family.contains(&nest.body.family()))
-                && templates::generic(nest, target).is_ok()
-        };
-        let mut groups = Vec::new();
+        let mut outlines = Vec::new();
         for (_, line) in (0..)
             .zip(&corpus.lines)
             .filter(|(index, _)| index % parts == part)
         {
-            groups.extend(
-                line.groups(self.shapes, self.seed, target)?
-                    .into_iter()
-                    .filter(wanted),
-            );
+            outlines.extend(line.outlines(self.shapes, self.seed, cpu)?);
         }
-        Ok(groups)
+        Ok(outlines)
     }
 }

@@ -1,7 +1,6 @@
 //! The seeded shapes at which a corpus's programs are tried.
 
 use fastrand::Rng;
-use vcl_generator::Target;
 
 /// The benchmarks' extents, in rising order, which training must not see.
 const RESERVED: [[u64; 3]; 20] = [
@@ -35,19 +34,15 @@ const MAX_OPERAND: u64 = 1 << 28;
 const SIBLINGS: u32 = 3;
 
 /// `count` sets of extents for `rank` axes, from small to large.
-pub fn draw(rank: usize, count: u32, target: &Target, random: &mut Rng) -> Vec<[u64; 3]> {
+pub fn draw(rank: usize, count: u32, cpu: bool, random: &mut Rng) -> Vec<[u64; 3]> {
     // A CPU's sweeps share their binaries between classes too.
-    let siblings = if target.is_cpu() && rank < 3 {
-        1
-    } else {
-        SIBLINGS
-    };
+    let siblings = if cpu && rank < 3 { 1 } else { SIBLINGS };
     let classes = count.div_ceil(siblings);
     let mut shapes = Vec::new();
     for class in 0..classes {
         // Each class has its own stretch of the range of sizes.
         let size = (f64::from(class) + random.f64()) / f64::from(classes);
-        let first = allowed(|| extents(rank, size, target, random));
+        let first = allowed(|| extents(rank, size, cpu, random));
         shapes.push(first);
         for _ in 1..siblings {
             shapes.push(allowed(|| sibling(first, rank, random)));
@@ -74,8 +69,8 @@ fn allowed(mut draw: impl FnMut() -> [u64; 3]) -> [u64; 3] {
 
 /// Extents whose product lies at `size`, from 0 to 1, in a range that suits the device. Half are
 /// roughly square and the rest skinny; a third are odd and the rest round.
-fn extents(rank: usize, size: f64, target: &Target, random: &mut Rng) -> [u64; 3] {
-    let (least, most) = match (rank, target.is_cpu()) {
+fn extents(rank: usize, size: f64, cpu: bool, random: &mut Rng) -> [u64; 3] {
+    let (least, most) = match (rank, cpu) {
         (3, true) => (20.0, 29.0),
         (3, false) => (22.0, 36.0),
         (_, true) => (15.0, 23.5),
@@ -141,7 +136,7 @@ mod tests {
             extents.map(|extent| (extent.next_power_of_two(), extent.trailing_zeros().min(3)))
         };
         for rank in 1..=3 {
-            let shapes = draw(rank, 3000, &Target::cuda(90), &mut Rng::with_seed(1));
+            let shapes = draw(rank, 3000, false, &mut Rng::with_seed(1));
             for family in shapes.chunks(SIBLINGS as usize) {
                 assert!(
                     family.iter().all(|shape| class(shape) == class(&family[0])),

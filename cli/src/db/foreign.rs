@@ -26,7 +26,7 @@ impl Foreign {
         let failed = || format!("cannot write in {}", folder.display());
         std::fs::create_dir_all(folder).with_context(failed)?;
         for space in spaces {
-            let family = vcl_generator::Family::from_name(&space.problem.family);
+            let family = vcl::Family::from_name(&space.problem.family);
             let family = family.map_or("space", |family| family.name());
             let text = match self {
                 Self::T4 => t4(space).to_string(),

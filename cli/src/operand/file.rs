@@ -5,9 +5,10 @@ use std::path::Path;
 use anyhow::{Context, Result, bail, ensure};
 use vcl::Layout;
 use vcl_files::arrays::{self, Array, Elements, Format};
-use vcl_generator::{Elem, Shape};
+use vcl_syntax::Elem;
 
-use super::{Contents, Given};
+use super::given::{Contents, Given};
+use super::shape::Shape;
 
 /// Splits `ARCHIVE:NAME`. Both the path and the name may have colons of their own.
 pub(super) fn split_name(text: &str) -> Option<(&str, &str)> {

@@ -1,10 +1,11 @@
 //! Numbers, and vectors and matrices written out in brackets.
 
 use anyhow::{Context, Result, bail, ensure};
-use vcl_files::arrays::Entries;
-use vcl_generator::{Elem, Shape};
+use vcl_files::arrays::{Datum, Entries};
+use vcl_syntax::Elem;
 
-use super::{Contents, Datum, Given};
+use super::given::{Contents, Given};
+use super::shape::Shape;
 
 /// Reads `2.5`, `7u32`, `true`, `[1, 2]` or `[[1, 2], [3, 4]]`.
 pub(super) fn parse(text: &str) -> Result<Given> {

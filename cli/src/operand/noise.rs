@@ -2,10 +2,12 @@
 
 use anyhow::{Result, anyhow};
 use rayon::prelude::*;
-use vcl::Layout;
-use vcl_generator::{Elem, Shape};
+use vcl::{ArrayType, Layout};
+use vcl_files::arrays::Datum;
+use vcl_syntax::Elem;
 
-use super::{Datum, Operand};
+use super::element::elem_of;
+use super::shape::Shape;
 
 /// Reads `LEN` or `ROWSxCOLS`. Gives `None` for text that is not meant as a shape.
 pub(super) fn parse_shape(text: &str) -> Option<Result<Shape>> {
@@ -36,17 +38,20 @@ pub(super) fn key(name: &str, seed: u64) -> u64 {
 }
 
 /// Fills an operand with floats from -1 to 1, integers from -100 or 0 to 100, or fair masks.
-pub(super) fn fill(operand: &Operand, bytes: &mut [u8]) {
+pub(super) fn fill(array_type: &ArrayType, key: u64, bytes: &mut [u8]) {
     const CHUNK: usize = 1 << 16;
-    let (elem, [rows, cols]) = (operand.elem, operand.shape.extents());
+    let (elem, [rows, cols]) = (
+        elem_of(array_type.element_type),
+        [0, 1].map(|axis| array_type.shape.get(axis).copied().unwrap_or(1)),
+    );
     let chunks = bytes.par_chunks_mut(CHUNK * elem.bytes()).enumerate();
     chunks.for_each(|(chunk, bytes)| {
         for (at, place) in (chunk * CHUNK..).zip(bytes.chunks_exact_mut(elem.bytes())) {
-            let index = match operand.layout {
+            let index = match array_type.layout {
                 Layout::RowMajor => at,
                 Layout::ColMajor => at % rows * cols + at / rows,
             };
-            let bits = mix(index as u64, operand.key) >> 11;
+            let bits = mix(index as u64, key) >> 11;
             let datum = match elem {
                 Elem::Bool => Datum::Integer((bits % 2).into()),
                 Elem::I32 | Elem::I64 => Datum::Integer(i128::from(bits % 201) - 100),

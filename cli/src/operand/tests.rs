@@ -1,9 +1,9 @@
 //! Seeded fuzzing of the readers. `VCL_TEST_COUNT` sets the number of inputs.
 
 use fastrand::Rng;
-use vcl_generator::Elem;
+use vcl_syntax::Elem;
 
-use super::Given;
+use super::{Given, parse};
 
 const FRAGMENTS: &[&str] = &[
     "0",
@@ -70,10 +70,10 @@ fn fuzz(samples: &[&[u8]], read: impl Fn(&[u8]) -> anyhow::Result<Given>) {
         let Ok(given) = read(&input) else { continue };
         let elem = given.elem.or(rng.choice(Elem::NUMBERS)).unwrap();
         if let Ok(operand) = given.settle("x", elem, 0)
-            && operand.shape.count() < 10_000
+            && operand.array_type.count() < 10_000
             && let Ok(bytes) = operand.bytes()
         {
-            let expected = operand.shape.count() * elem.bytes();
+            let expected = operand.array_type.count() * elem.bytes();
             assert_eq!(bytes.len(), expected, "{}", input.escape_ascii());
             accepted += 1;
         }
@@ -89,9 +89,7 @@ fn mutated_literals_and_shapes_are_read_or_refused() {
         b"f64:3x2:col",
         b"2bf16",
     ];
-    fuzz(samples, |bytes| {
-        Given::parse(&String::from_utf8_lossy(bytes))
-    });
+    fuzz(samples, |bytes| parse(&String::from_utf8_lossy(bytes)));
 }
 
 #[test]
@@ -118,6 +116,6 @@ fn mutated_files_are_read_or_refused() {
             bytes[8..10].copy_from_slice(&(len as u16).to_le_bytes());
         }
         std::fs::write(&file, bytes)?;
-        Given::parse(file.path().to_str().unwrap())
+        parse(file.path().to_str().unwrap())
     });
 }

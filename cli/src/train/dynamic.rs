@@ -6,8 +6,8 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use rayon::prelude::*;
-use vcl_tuner::dynamic::{add_tier, stand_in};
-use vcl_tuner::{Problem, Space};
+use vcl_tuner::Space;
+use vcl_tuner::dynamic::{add_tier, find_nest, stand_in};
 
 use crate::collect::corpus::Corpus;
 
@@ -45,16 +45,12 @@ impl DynamicArgs {
         for space in &mut spaces {
             timed += space.timed().count();
             let target = stand_in(&space.machine);
+            let mut outlines = Vec::new();
             for line in &corpus.lines {
-                let nests = line.groups(self.shapes, self.seed, &target)?;
-                let was_timed = |nest: &_| {
-                    let drawn = Problem::of(nest, &target);
-                    drawn.title() == space.problem.title()
-                        && drawn.demand.alignment == space.problem.demand.alignment
-                };
-                let Some(nest) = nests.into_iter().find(was_timed) else {
-                    continue;
-                };
+                outlines.extend(line.outlines(self.shapes, self.seed, space.machine.cpu)?);
+            }
+            let programs = outlines.iter().map(vcl::internal::bound);
+            if let Some(nest) = find_nest(&space.problem, programs, &target) {
                 let candidates = space
                     .candidates
                     .par_iter_mut()
@@ -62,7 +58,6 @@ impl DynamicArgs {
                 enriched += candidates
                     .map(|each| usize::from(add_tier(each, &nest, &target)))
                     .sum::<usize>();
-                break;
             }
         }
         ensure!(

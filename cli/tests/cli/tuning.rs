@@ -118,6 +118,42 @@ fn tuning_leaves_the_data_alone_and_its_winner_travels() {
 }
 
 #[test]
+fn explain_and_emit_store_nothing_and_agree_with_a_run() {
+    let Some(home) = Home::with_opencl() else {
+        return;
+    };
+    let store = || fs::read(home.path("tuning.sqlite")).ok();
+    // What the two commands say is chosen under some flags, and where it comes from.
+    let chosen = |flags: &[&str]| {
+        let before = store();
+        let explained = home.json(&[&["explain"], &UPDATE[..], flags].concat());
+        let emitted = home.json(&[&["emit", "--device", "opencl"], &UPDATE[..], flags].concat());
+        assert!(store() == before, "the store was changed");
+        (explained["steps"][0].clone(), emitted)
+    };
+    let agreed = |flags: &[&str], origin: &str| {
+        let (step, emitted) = chosen(flags);
+        assert_eq!(step["choice"]["origin"], origin);
+        assert_eq!(step["choice"]["profile"], emitted["kernels"][0]["profile"]);
+        assert_eq!(step["opencl"], emitted["source"]);
+        step["choice"]["profile"].clone()
+    };
+    assert_eq!(chosen(&[]).0["choice"]["origin"], "predicted");
+    assert_eq!(store(), None);
+
+    for (mode, origin) in [("predict", "predicted"), ("quick", "tuned")] {
+        updated(home.run_update().env("VCL_TUNE", mode).output().unwrap());
+        let stored = home.json(&["db", "list"])["choices"].take();
+        assert_eq!(
+            agreed(&[], origin),
+            stored.as_array().unwrap().last().unwrap()["choice"]
+        );
+    }
+    let forced = agreed(&["--profile", "vector.width=2"], "forced");
+    assert!(forced.as_str().unwrap().contains("width=2,"));
+}
+
+#[test]
 fn a_winner_at_one_pitch_does_not_spoil_another() {
     let Some(home) = Home::with_opencl() else {
         return;

@@ -6,11 +6,13 @@ use std::time::Instant;
 
 use vcl_features::FeatureSet;
 use vcl_features::dynamic::{Program, Settings};
-use vcl_generator::{Nest, Storage, Target, templates};
+use vcl_generator::plan::Fusion;
+use vcl_generator::{Nest, Storage, Target, plan, templates};
 
-use super::{HostBuffers, compile};
+use super::buffers::{HostBuffers, compile};
+use crate::decision::nests;
 use crate::measure::operands::ScratchOperands;
-use crate::{Candidate, Machine};
+use crate::{Candidate, Machine, Problem};
 
 /// The metrics that add up over groups, and so are also given for each byte of the problem.
 const TOTALS: [&str; 7] = [
@@ -38,6 +40,23 @@ pub fn stand_in(machine: &Machine) -> Target {
         max_group_size: kind.max_group_size.max(1024),
         ..kind
     }
+}
+
+/// The nest, among those of some programs, that a recorded problem describes.
+pub fn find_nest<'a>(
+    problem: &Problem,
+    mut programs: impl Iterator<Item = &'a vcl_generator::Program>,
+    target: &Target,
+) -> Option<Nest> {
+    let is_it = |nest: &&Nest| {
+        let drawn = Problem::of(nest, target);
+        drawn.title() == problem.title() && drawn.demand.alignment == problem.demand.alignment
+    };
+    programs.find_map(|program| {
+        nests(&plan(program, target, Fusion::Resident))
+            .find(is_it)
+            .cloned()
+    })
 }
 
 /// Runs one group of a candidate's main kernel on zeros, and adds its metrics to the static tier as

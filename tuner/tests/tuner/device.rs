@@ -6,7 +6,7 @@ use tempfile::TempDir;
 use vcl_generator::kernel::routine::{Arg, Size};
 use vcl_generator::plan::Fusion;
 use vcl_generator::plan::nest::Axis;
-use vcl_generator::{Elem, Nest, Profile, Program, Routine, Shape, Target, templates};
+use vcl_generator::{Elem, Profile, Program, Routine, Shape, Target, templates};
 use vcl_runtime::Device;
 use vcl_tuner::{
     Archive, Database, Effort, Event, Explanation, ForcedProfiles, Machine, Mode, Origin, Outcome,
@@ -38,34 +38,37 @@ impl Bench {
 
     /// A tuner, as a new process would have.
     fn tuner(&self) -> Tuner {
-        Tuner::with_database(self.device.clone(), self.database())
-    }
-
-    fn nest(&self, text: &str, elem: Elem, [rows, cols]: [usize; 2]) -> Nest {
-        first_nest(&over_matrix(text, elem, rows, cols), &self.target)
+        let tuner = Tuner::with_database(self.device.clone(), self.database());
+        // SAFETY: the target is the device's own, or a GPU whose kernels any device runs.
+        unsafe { tuner.standing_in_for(Machine::of(self.device.info()), self.target.clone()) }
     }
 
     /// Tries the generic profile alone, and returns how many candidates were tried.
-    fn collect_generic(&self, nest: &Nest, session: &Session<'_>) -> usize {
+    fn collect_generic(&self, program: &Program, session: &Session<'_>) -> usize {
         let sampling = Sampling {
+            families: Vec::new(),
+            compile_only: None,
             thorough: false,
             profiles: 1,
             seed: 0,
             deadline: None,
         };
-        self.tuner()
-            .collect(nest, &self.target, &sampling, session)
+        let policy = policy(self.tuner(), Mode::Off, None);
+        policy
+            .collect(program, &sampling, session)
             .unwrap()
+            .iter()
+            .sum()
     }
 
     /// What is recorded for the generic profile when it is given `cols` for its columns.
-    fn outcome(&self, nest: &Nest, cols: impl Fn(&Size) -> Size + Sync) -> Outcome {
+    fn outcome(&self, program: &Program, cols: impl Fn(&Size) -> Size + Sync) -> Outcome {
         let rewrite = |_: &Profile, routine: &mut Routine| change_cols(routine, &cols);
         let mut session = Session::default();
         // SAFETY: the kernels go at most one element past a row, which is inside the guard band.
         unsafe { session.rewrite_with(&rewrite) };
         self.database().clear().unwrap();
-        self.collect_generic(nest, &session);
+        self.collect_generic(program, &session);
         let mut space = self.database().spaces().unwrap().remove(0);
         space.candidates.remove(0).outcome.unwrap()
     }
@@ -99,26 +102,26 @@ fn change_cols(routine: &mut Routine, change: impl Fn(&Size) -> Size) {
 #[test]
 fn a_candidate_that_does_too_little_or_too_much_is_rejected_and_recorded() {
     let Some(bench) = Bench::new() else { return };
-    let nests = [
-        bench.nest("x = 2 * x", Elem::F32, [1, 100_001]),
-        bench.nest("x = x + 1", Elem::I32, [1, 1001]),
-        bench.nest("y = A * x", Elem::F16, [33, 1001]),
-        bench.nest("y[0] = sum(log(x))", Elem::F32, [1, 1001]),
+    let programs = [
+        over_matrix("x = 2 * x", Elem::F32, 1, 100_001),
+        over_matrix("x = x + 1", Elem::I32, 1, 1001),
+        over_matrix("y = A * x", Elem::F16, 33, 1001),
+        over_matrix("y[0] = sum(log(x))", Elem::F32, 1, 1001),
     ];
-    for nest in &nests {
-        let right = bench.outcome(nest, Size::clone);
+    for program in &programs {
+        let right = bench.outcome(program, Size::clone);
         assert!(
             matches!(right, Outcome::Timed(_)),
             "{:?}: {right}",
-            nest.statements
+            program.statements
         );
-        let half = bench.outcome(nest, |cols| cols.div_ceil(2));
-        let past_the_end = bench.outcome(nest, |cols| cols.plus(1));
+        let half = bench.outcome(program, |cols| cols.div_ceil(2));
+        let past_the_end = bench.outcome(program, |cols| cols.plus(1));
         for wrong in [half, past_the_end] {
             assert!(
                 matches!(wrong, Outcome::Wrong(_)),
                 "{:?}: {wrong}",
-                nest.statements
+                program.statements
             );
         }
     }
@@ -130,13 +133,13 @@ fn a_gpu_compares_large_outputs_itself() {
         return;
     };
     bench.target = Target::opencl_gpu();
-    let nest = bench.nest("x = 2 * x", Elem::F32, [1, 100_001]);
+    let program = over_matrix("x = 2 * x", Elem::F32, 1, 100_001);
     assert!(matches!(
-        bench.outcome(&nest, Size::clone),
+        bench.outcome(&program, Size::clone),
         Outcome::Timed(_)
     ));
     assert!(matches!(
-        bench.outcome(&nest, |cols| cols.plus(1)),
+        bench.outcome(&program, |cols| cols.plus(1)),
         Outcome::Wrong(_)
     ));
 }
@@ -144,7 +147,7 @@ fn a_gpu_compares_large_outputs_itself() {
 #[test]
 fn a_candidate_that_never_reported_back_is_not_launched_again() {
     let Some(bench) = Bench::new() else { return };
-    let nest = bench.nest("x = 2 * x", Elem::F32, [1, 100_001]);
+    let program = over_matrix("x = 2 * x", Elem::F32, 1, 100_001);
     let die = |event| {
         assert!(
             !matches!(event, Event::Begin(Task::Launch(_))),
@@ -154,12 +157,12 @@ fn a_candidate_that_never_reported_back_is_not_launched_again() {
     let dies = std::panic::AssertUnwindSafe(|| {
         let mut session = Session::default();
         session.observer = &die;
-        bench.collect_generic(&nest, &session)
+        bench.collect_generic(&program, &session)
     });
     assert!(std::panic::catch_unwind(dies).is_err());
     let space = bench.database().spaces().unwrap().remove(0);
     assert_eq!(space.candidates[0].outcome, Some(Outcome::Lost));
-    assert_eq!(bench.collect_generic(&nest, &Session::default()), 0);
+    assert_eq!(bench.collect_generic(&program, &Session::default()), 0);
 }
 
 #[test]

@@ -1,0 +1,51 @@
+//! Tells which form the value of an operand has.
+
+use std::path::Path;
+
+use anyhow::{Result, bail, ensure};
+use vcl::{ArrayType, Layout};
+use vcl_files::arrays::Format;
+use vcl_syntax::Elem;
+
+use super::given::{Contents, Given};
+use super::{file, literal, noise};
+
+/// Reads `[TYPE:]VALUE[:LAYOUT]` or `[TYPE:]ARCHIVE:NAME`.
+pub fn parse(text: &str) -> Result<Given> {
+    let typed = text.split_once(':').and_then(|(name, rest)| {
+        let elem = Elem::from_name(name).or((name == "bool").then_some(Elem::Bool));
+        elem.map(|elem| (Some(elem), rest))
+    });
+    let (elem, text) = typed.unwrap_or((None, text));
+    let member = file::split_name(text);
+    let (text, layout) = match text.rsplit_once(':').filter(|_| member.is_none()) {
+        Some((rest, "row")) => (rest, Some(Layout::RowMajor)),
+        Some((rest, "col")) => (rest, Some(Layout::ColMajor)),
+        _ => (text, None),
+    };
+    let path = Path::new(text);
+    let mut given = if let Some((path, name)) = member {
+        file::read(path, Some(name), elem, layout)?
+    } else if Format::of_name(path).is_some() {
+        file::read(text, None, elem, layout)?
+    } else if let Some(shape) = elem.and_then(|_| noise::parse_shape(text)) {
+        Given::new(elem, shape?, Contents::Noise)
+    } else {
+        match literal::parse(text) {
+            Err(_) if path.exists() => file::read(text, None, elem, layout)?,
+            literal => literal?,
+        }
+    };
+    if let Some((asked, own)) = elem.zip(given.elem).filter(|(asked, own)| asked != own) {
+        bail!("it holds {own}, not {asked}; convert it in the statement with `as {asked}`");
+    }
+    ensure!(
+        given.shape.count() as u64 <= ArrayType::MAX_ELEMENTS,
+        "{} is too large: the limit is {} elements",
+        given.shape,
+        ArrayType::MAX_ELEMENTS
+    );
+    given.elem = given.elem.or(elem);
+    given.layout = layout.unwrap_or(given.layout);
+    Ok(given)
+}

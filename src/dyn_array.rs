@@ -1,0 +1,126 @@
+//! Arrays whose type and rank are known only at run time.
+
+use std::fmt;
+
+use vcl_generator::Storage;
+
+use crate::array::Array;
+use crate::handle::Handle;
+use crate::layout::extents;
+use crate::{
+    ArrayType, Device, ElementType, Error, Matrix, RawArray, Result, Scalar, Stored, Vector,
+};
+
+/// A scalar, vector or matrix on a device, whose type and rank are known only at run time.
+///
+/// Its elements come and go as bytes, in its layout and the machine's byte order.
+///
+/// ```
+/// use vcl::{ArrayType, Device, DynArray, ElementType, Layout, Program};
+///
+/// let array_type = ArrayType::new(ElementType::U32, &[1], Layout::RowMajor);
+/// let mut x = DynArray::zeros(&Device::host(), &array_type)?;
+/// x.copy_from_bytes(&7u32.to_ne_bytes())?;
+/// Program::parse("x += 1", [("x", (&mut x).into())])?.run()?;
+/// assert_eq!(x.into_vector::<u32>()?.to_vec()?, [8]);
+/// # Ok::<(), vcl::Error>(())
+/// ```
+pub struct DynArray(pub(crate) Array);
+
+/// A closing expression of [`Program::evaluate`](crate::Program::evaluate).
+pub type Output = DynArray;
+
+impl DynArray {
+    /// An array of zeros.
+    pub fn zeros(device: &Device, array_type: &ArrayType) -> Result<Self> {
+        let array = Array::alloc(device, array_type.view(Storage::Operand(0))?)?;
+        array
+            .buffer
+            .fill(&[0; 8][..array_type.element_type.bytes()])?;
+        Ok(Self(array))
+    }
+
+    /// The device on which it lies.
+    pub fn device(&self) -> &Device {
+        &self.0.device
+    }
+
+    /// Its element type, shape and layout.
+    pub fn array_type(&self) -> ArrayType {
+        ArrayType::of(&self.0.view)
+    }
+
+    /// The type of its elements.
+    pub fn element_type(&self) -> ElementType {
+        ElementType::of(self.0.view.elem)
+    }
+
+    /// No extents for a scalar, the length of a vector, or the rows and columns of a matrix.
+    pub fn shape(&self) -> Vec<usize> {
+        extents(self.0.view.shape)
+    }
+
+    /// Overwrites all of it, after the work that is enqueued. A mask's bytes must be 0 or 1.
+    pub fn copy_from_bytes(&mut self, bytes: &[u8]) -> Result<()> {
+        let (array_type, given) = (self.array_type(), bytes.len());
+        if given != array_type.bytes() {
+            return Err(Error::Shape(format!(
+                "{given} bytes are given for {array_type}"
+            )));
+        }
+        if array_type.element_type == ElementType::Bool && bytes.iter().any(|&mask| mask > 1) {
+            return Err(Error::Type("each byte of a mask must be 0 or 1".into()));
+        }
+        Ok(self.0.buffer.write(0, bytes)?)
+    }
+
+    /// Waits for the work that is enqueued, and reads all of it.
+    pub fn to_bytes(&self) -> Result<Vec<u8>> {
+        let (len, mut bytes) = (self.array_type().bytes(), Vec::new());
+        let no_room = |_| Error::OutOfMemory(format!("cannot allocate {len} bytes on the host"));
+        bytes.try_reserve_exact(len).map_err(no_room)?;
+        bytes.resize(len, 0);
+        self.0.buffer.read(0, &mut bytes)?;
+        Ok(bytes)
+    }
+
+    /// Where its elements lie, for reading by your own code.
+    pub fn raw(&self) -> RawArray<'_> {
+        RawArray::of(self.0.part())
+    }
+
+    /// Where its elements lie, for writing by your own code.
+    pub fn raw_mut(&mut self) -> RawArray<'_> {
+        self.raw()
+    }
+
+    /// The scalar, if that is what it is, and of this type.
+    pub fn into_scalar<T: Stored>(self) -> Result<Scalar<T>> {
+        self.expect::<T>(0).map(Scalar::from_handle)
+    }
+
+    /// The vector, if that is what it is, and of this type.
+    pub fn into_vector<T: Stored>(self) -> Result<Vector<T>> {
+        self.expect::<T>(1).map(Vector::from_handle)
+    }
+
+    /// The matrix, if that is what it is, and of this type.
+    pub fn into_matrix<T: Stored>(self) -> Result<Matrix<T>> {
+        self.expect::<T>(2).map(Matrix::from_handle)
+    }
+
+    fn expect<T: Stored>(self, rank: usize) -> Result<Handle> {
+        if (self.0.view.elem, self.0.view.shape.rank()) != (T::ELEM, rank) {
+            let (found, wanted) = (self.0.describe(), ["scalar", "vector", "matrix"][rank]);
+            let message = format!("the result is {found}, not a {wanted} of {}", T::TYPE);
+            return Err(Error::Type(message));
+        }
+        Ok(self.0.into())
+    }
+}
+
+impl fmt::Debug for DynArray {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.part().debug("DynArray", f)
+    }
+}
