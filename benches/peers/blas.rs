@@ -10,7 +10,7 @@ use crate::Result;
 use crate::harness::is_gpu;
 
 /// A device pointer, `cl_mem` or host pointer.
-pub type Memory = *mut c_void;
+pub type Pointer = *mut c_void;
 
 /// CBLAS's and CLBlast's constants.
 pub const ROW_MAJOR: c_int = 101;
@@ -112,7 +112,7 @@ fn cublas(device: &Device, library: &Library, stream: *mut c_void) -> Result<Api
     device.with_raw(|_| {
         call!(library, "cublasCreate_v2"(&raw mut handle => *mut *mut c_void));
         call!(library, "cublasSetStream_v2"(handle => *mut c_void, stream => *mut c_void));
-        call!(library, "cublasSetWorkspace_v2"(handle => *mut c_void, workspace.raw().memory() => Memory, 4 * workspace.len() => usize));
+        call!(library, "cublasSetWorkspace_v2"(handle => *mut c_void, workspace.raw().memory() => Pointer, 4 * workspace.len() => usize));
     })?;
     Ok(Api::Cublas {
         handle,
@@ -126,9 +126,9 @@ impl Peer {
         &self,
         transposed: bool,
         [rows, cols]: [usize; 2],
-        a: Memory,
-        x: Memory,
-        y: Memory,
+        a: Pointer,
+        x: Pointer,
+        y: Pointer,
     ) {
         let (m, n, op) = (
             rows as c_int,
@@ -139,38 +139,38 @@ impl Peer {
             // cuBLAS is column-major, and so sees the transpose.
             Api::Cublas { handle, .. } => call!(self.library, "cublasSgemv_v2"(
                 *handle => *mut c_void, c_int::from(!transposed) => c_int, n => c_int, m => c_int, &1.0 => &f32,
-                a => Memory, n => c_int, x => Memory, 1 => c_int, &0.0 => &f32, y => Memory, 1 => c_int
+                a => Pointer, n => c_int, x => Pointer, 1 => c_int, &0.0 => &f32, y => Pointer, 1 => c_int
             )),
             Api::Clblast { queue } => call!(self.library, "CLBlastSgemv"(
                 ROW_MAJOR => c_int, op => c_int, rows => usize, cols => usize, 1.0 => f32,
-                a => Memory, 0 => usize, cols => usize, x => Memory, 0 => usize, 1 => usize, 0.0 => f32,
-                y => Memory, 0 => usize, 1 => usize, &**queue => &*mut c_void, null_mut() => *mut c_void
+                a => Pointer, 0 => usize, cols => usize, x => Pointer, 0 => usize, 1 => usize, 0.0 => f32,
+                y => Pointer, 0 => usize, 1 => usize, &**queue => &*mut c_void, null_mut() => *mut c_void
             )),
             Api::Openblas => call!(self.library, "cblas_sgemv"(
                 ROW_MAJOR => c_int, op => c_int, m => c_int, n => c_int, 1.0 => f32,
-                a => Memory, n => c_int, x => Memory, 1 => c_int, 0.0 => f32, y => Memory, 1 => c_int
+                a => Pointer, n => c_int, x => Pointer, 1 => c_int, 0.0 => f32, y => Pointer, 1 => c_int
             ) -> ()),
         }
     }
 
     /// `y += alpha * x`, in `f32`.
-    pub fn axpy(&self, len: usize, alpha: f32, x: Memory, y: Memory) {
+    pub fn axpy(&self, len: usize, alpha: f32, x: Pointer, y: Pointer) {
         match &self.api {
             Api::Cublas { handle, .. } => call!(self.library, "cublasSaxpy_v2"(
-                *handle => *mut c_void, len as c_int => c_int, &alpha => &f32, x => Memory, 1 => c_int, y => Memory, 1 => c_int
+                *handle => *mut c_void, len as c_int => c_int, &alpha => &f32, x => Pointer, 1 => c_int, y => Pointer, 1 => c_int
             )),
             Api::Clblast { queue } => call!(self.library, "CLBlastSaxpy"(
-                len => usize, alpha => f32, x => Memory, 0 => usize, 1 => usize,
-                y => Memory, 0 => usize, 1 => usize, &**queue => &*mut c_void, null_mut() => *mut c_void
+                len => usize, alpha => f32, x => Pointer, 0 => usize, 1 => usize,
+                y => Pointer, 0 => usize, 1 => usize, &**queue => &*mut c_void, null_mut() => *mut c_void
             )),
             Api::Openblas => call!(self.library, "cblas_saxpy"(
-                len as c_int => c_int, alpha => f32, x => Memory, 1 => c_int, y => Memory, 1 => c_int
+                len as c_int => c_int, alpha => f32, x => Pointer, 1 => c_int, y => Pointer, 1 => c_int
             ) -> ()),
         }
     }
 
     /// `s = dot(x, y)`, in `f32`, with `s` in the device's memory.
-    pub fn dot(&self, len: usize, x: Memory, y: Memory, s: Memory) {
+    pub fn dot(&self, len: usize, x: Pointer, y: Pointer, s: Pointer) {
         match &self.api {
             Api::Cublas { handle, .. } => {
                 let on_device = |mode: c_int| call!(self.library, "cublasSetPointerMode_v2"(*handle => *mut c_void, mode => c_int));
@@ -179,11 +179,11 @@ impl Peer {
                 on_device(0);
             }
             Api::Clblast { queue } => call!(self.library, "CLBlastSdot"(
-                len => usize, s => Memory, 0 => usize, x => Memory, 0 => usize, 1 => usize,
-                y => Memory, 0 => usize, 1 => usize, &**queue => &*mut c_void, null_mut() => *mut c_void
+                len => usize, s => Pointer, 0 => usize, x => Pointer, 0 => usize, 1 => usize,
+                y => Pointer, 0 => usize, 1 => usize, &**queue => &*mut c_void, null_mut() => *mut c_void
             )),
             Api::Openblas => {
-                let dot = call!(self.library, "cblas_sdot"(len as c_int => c_int, x => Memory, 1 => c_int, y => Memory, 1 => c_int) -> f32);
+                let dot = call!(self.library, "cblas_sdot"(len as c_int => c_int, x => Pointer, 1 => c_int, y => Pointer, 1 => c_int) -> f32);
                 // SAFETY: `s` is a host scalar's memory.
                 unsafe { s.cast::<f32>().write(dot) };
             }
@@ -191,15 +191,15 @@ impl Peer {
     }
 
     /// cuBLAS's dot product, which by default waits and writes `s` in the host's memory.
-    pub fn cublas_dot(&self, len: usize, x: Memory, y: Memory, s: Memory) {
+    pub fn cublas_dot(&self, len: usize, x: Pointer, y: Pointer, s: Pointer) {
         call!(self.library, "cublasSdot_v2"(
-            self.cublas() => *mut c_void, len as c_int => c_int, x => Memory, 1 => c_int, y => Memory, 1 => c_int, s => Memory
+            self.cublas() => *mut c_void, len as c_int => c_int, x => Pointer, 1 => c_int, y => Pointer, 1 => c_int, s => Pointer
         ));
     }
 
     /// cuBLAS's `x *= alpha`.
-    pub fn cublas_scal(&self, len: usize, alpha: f32, x: Memory) {
-        call!(self.library, "cublasSscal_v2"(self.cublas() => *mut c_void, len as c_int => c_int, &alpha => &f32, x => Memory, 1 => c_int));
+    pub fn cublas_scal(&self, len: usize, alpha: f32, x: Pointer) {
+        call!(self.library, "cublasSscal_v2"(self.cublas() => *mut c_void, len as c_int => c_int, &alpha => &f32, x => Pointer, 1 => c_int));
     }
 
     fn cublas(&self) -> *mut c_void {

@@ -8,7 +8,7 @@ use vcl_generator::Elem;
 use vcl_generator::Shape::{Matrix, Vector};
 
 use crate::Result;
-use crate::blas::{Api, Memory, NO_TRANSPOSE, Peer, ROW_MAJOR, TRANSPOSE, call};
+use crate::blas::{Api, NO_TRANSPOSE, Peer, Pointer, ROW_MAJOR, TRANSPOSE, call};
 use crate::case::{Case, Set};
 use crate::fused::time_python;
 use crate::harness::{Harness, is_gpu};
@@ -158,15 +158,15 @@ impl Gemm {
                     Api::Cublas { handle, .. } => self.cublas::<$float>(peer, *handle, [a, b, c]),
                     Api::Clblast { queue } => call!(peer.library, $clblast(
                         ROW_MAJOR => c_int, op_a => c_int, op_b => c_int, m => usize, n => usize, k => usize,
-                        1.0 => $float, a => Memory, 0 => usize, lda => usize, b => Memory, 0 => usize, ldb => usize,
-                        0.0 => $float, c => Memory, 0 => usize, ldc => usize,
+                        1.0 => $float, a => Pointer, 0 => usize, lda => usize, b => Pointer, 0 => usize, ldb => usize,
+                        0.0 => $float, c => Pointer, 0 => usize, ldc => usize,
                         &**queue => &*mut c_void, null_mut() => *mut c_void
                     )),
                     Api::Openblas => call!(peer.library, $openblas(
                         ROW_MAJOR => c_int, op_a => c_int, op_b => c_int,
                         m as c_int => c_int, n as c_int => c_int, k as c_int => c_int,
-                        1.0 => $float, a => Memory, lda as c_int => c_int, b => Memory, ldb as c_int => c_int,
-                        0.0 => $float, c => Memory, ldc as c_int => c_int
+                        1.0 => $float, a => Pointer, lda as c_int => c_int, b => Pointer, ldb as c_int => c_int,
+                        0.0 => $float, c => Pointer, ldc as c_int => c_int
                     ) -> ()),
                 }
             };
@@ -178,7 +178,7 @@ impl Gemm {
     }
 
     /// cuBLAS is column-major, and so computes the transpose, from the factors in reverse.
-    fn cublas<F: From<f32>>(self, peer: &Peer, handle: *mut c_void, [a, b, c]: [Memory; 3]) {
+    fn cublas<F: From<f32>>(self, peer: &Peer, handle: *mut c_void, [a, b, c]: [Pointer; 3]) {
         // `cudaDataType` and `cublasComputeType_t`.
         let (stored, computed) = match self.elem {
             Elem::F64 => (1, 70),
@@ -192,9 +192,9 @@ impl Gemm {
         let (one, zero, default_algorithm) = (F::from(1.0), F::from(0.0), -1);
         call!(peer.library, "cublasGemmEx"(
             handle => *mut c_void, op_b => c_int, op_a => c_int, n => c_int, m => c_int, k => c_int,
-            from_ref(&one).cast() => *const c_void, b => Memory, stored => c_int, ldb => c_int,
-            a => Memory, stored => c_int, lda => c_int, from_ref(&zero).cast() => *const c_void,
-            c => Memory, stored => c_int, ldc => c_int, computed => c_int, default_algorithm => c_int
+            from_ref(&one).cast() => *const c_void, b => Pointer, stored => c_int, ldb => c_int,
+            a => Pointer, stored => c_int, lda => c_int, from_ref(&zero).cast() => *const c_void,
+            c => Pointer, stored => c_int, ldc => c_int, computed => c_int, default_algorithm => c_int
         ));
     }
 }

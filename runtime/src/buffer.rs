@@ -8,10 +8,10 @@ use crate::{Device, Error, Result};
 
 /// Bytes on a device. Clones share them, and are equal.
 #[derive(Clone, Debug)]
-pub struct Buffer(Arc<Memory>);
+pub struct Buffer(Arc<Allocation>);
 
 #[derive(Debug)]
-struct Memory {
+struct Allocation {
     device: Device,
     handle: Handle,
     bytes: usize,
@@ -19,7 +19,7 @@ struct Memory {
     block: Option<Block>,
 }
 
-impl Drop for Memory {
+impl Drop for Allocation {
     fn drop(&mut self) {
         if self.block.is_none() {
             self.device.driver().disown(self.handle);
@@ -45,7 +45,7 @@ impl Device {
     }
 
     fn buffer(&self, handle: Handle, bytes: usize, block: Option<Block>) -> Buffer {
-        Buffer(Arc::new(Memory {
+        Buffer(Arc::new(Allocation {
             device: self.clone(),
             handle,
             bytes,

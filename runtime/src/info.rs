@@ -96,7 +96,7 @@ pub struct Hardware {
     pub cache_bytes: Option<u64>,
     /// 32-bit registers in a unit.
     pub registers_per_unit: Option<u64>,
-    /// Lanes that can be resident in a unit at once.
+    /// The most lanes that a unit runs at once.
     pub lanes_per_unit: Option<u64>,
     /// Shared memory in a unit.
     pub shared_bytes_per_unit: Option<u64>,

@@ -58,7 +58,7 @@ enum Slot {
 
 /// The memory of one call: a handle for each need, and the blocks that it has borrowed.
 #[derive(Default)]
-struct Memory {
+struct CallMemory {
     handles: SmallVec<[Handle; 32]>,
     blocks: SmallVec<[Block; 8]>,
 }
@@ -203,7 +203,7 @@ impl Launches {
         numbers: &[Number],
     ) -> Result<()> {
         let _span = tracing::trace_span!("launch", launches = self.len()).entered();
-        let mut memory = Memory::default();
+        let mut memory = CallMemory::default();
         self.gather(buffer, numbers, &mut memory)?;
         self.device
             .enqueue(|driver| self.issue(driver, &memory.handles, numbers))
@@ -222,7 +222,7 @@ impl Launches {
         if driver.graphs().is_none_or(|graphs| graphs.is_recording()) {
             return Ok(None);
         }
-        let mut memory = Memory::default();
+        let mut memory = CallMemory::default();
         self.gather(&buffer, numbers, &mut memory)?;
         let issue = || self.issue(driver, &memory.handles, numbers);
         let graph = self
@@ -252,7 +252,7 @@ impl Launches {
         &self,
         buffer: impl Fn(Storage) -> &'a Buffer,
         numbers: &[Number],
-        memory: &mut Memory,
+        memory: &mut CallMemory,
     ) -> Result<()> {
         if numbers.len() < self.numbers {
             return Err(Error::Invalid("too few numbers are given".into()));
@@ -352,7 +352,7 @@ fn reach(nest: &Nest, array: usize) -> usize {
 pub struct Replay {
     graph: Graph,
     launches: Arc<Launches>,
-    memory: Memory,
+    memory: CallMemory,
     numbers: Vec<Number>,
     _buffers: Vec<Buffer>,
 }

@@ -45,14 +45,14 @@ fn expect(text: &str, passes: usize, layouts: &[bool]) {
     let large = if has_matrix { SIDE * SIDE } else { SIDE };
     let check = |target: &Target, column_major: bool| {
         let plan = plan(text, target, column_major);
-        let groups = || plan.steps.iter().map(|step| &step.nest);
+        let nests = || plan.steps.iter().map(|step| &step.nest);
         let context = format!("`{text}`, column-major: {column_major}, on {target:?}");
-        let found = groups().filter(|nest| nest.rows * nest.cols >= large);
+        let found = nests().filter(|nest| nest.rows * nest.cols >= large);
         assert_eq!(found.count(), passes, "{context}");
         assert!(has_matrix || plan.temporaries.is_empty(), "{context}");
 
         let mut borrowed: usize = plan.temporaries.iter().map(|it| it.len).sum();
-        for nest in groups().filter(|nest| nest.body.factors().is_none()) {
+        for nest in nests().filter(|nest| nest.body.factors().is_none()) {
             let profile = templates::generic(nest, target).unwrap();
             let scratch = templates::build(&profile, nest, target).unwrap().scratch;
             borrowed += scratch.iter().map(|it| it.len.eval(nest)).sum::<usize>();

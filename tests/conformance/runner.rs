@@ -1,6 +1,6 @@
 //! Runs cases under chosen profiles, and compares them with the plain evaluator.
 //!
-//! It works beneath the public interface, so that each group can have its own profile and
+//! It works beneath the public interface, so that each nest can have its own profile and
 //! tests that run at once share no settings.
 
 use std::collections::{BTreeMap, HashMap};
@@ -24,7 +24,7 @@ use crate::plain::{self, Cell, Tensor};
 const POISON: u8 = 0xff;
 const GUARD_BYTES: usize = 256;
 
-/// How a group's profile is chosen.
+/// How a nest's profile is chosen.
 #[derive(Clone)]
 pub enum Pick {
     Generic,
@@ -47,7 +47,7 @@ pub struct Runner {
 pub struct Outcome {
     /// The operands afterwards, in order of first mention, and then the closing expressions.
     pub values: Vec<Tensor>,
-    /// How many groups each family and template ran.
+    /// How many nests each family and template ran.
     pub reached: BTreeMap<String, usize>,
     /// How many elements were assigned, and how many of those the evaluator could bound.
     pub assigned: usize,
@@ -201,7 +201,7 @@ impl Pick {
             Self::Generic => templates::generic(nest, target)?,
             Self::Forced(settings) => templates::resolve(&settings.parse()?, nest, target)?,
             Self::Drawn(rng) => {
-                // A group that has no generic profile is a failure in itself.
+                // A nest that has no generic profile is a failure in itself.
                 templates::generic(nest, target)?;
                 let mut by_template = BTreeMap::<_, Vec<_>>::new();
                 for profile in templates::space(nest, target) {

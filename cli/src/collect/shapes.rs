@@ -26,26 +26,27 @@ const RESERVED: [[u64; 3]; 20] = [
     [4096, 4096, 4096],
 ];
 
-/// The most elements in an operand of a shape's class. A skinny product's could take 10 GB.
+/// The most elements in an operand of a shape's class. Without a limit, an operand of a skinny
+/// product could take 10 GB.
 const MAX_OPERAND: u64 = 1 << 28;
 
 /// Shapes of one class share most of their binaries, and compiling costs a hundred times more
 /// than timing. So shapes are drawn this many to a class.
-const SIBLINGS: u32 = 3;
+const SHAPES_PER_CLASS: u32 = 3;
 
 /// `count` sets of extents for `rank` axes, from small to large.
 pub fn draw(rank: usize, count: u32, cpu: bool, random: &mut Rng) -> Vec<[u64; 3]> {
     // A CPU's sweeps share their binaries between classes too.
-    let siblings = if cpu && rank < 3 { 1 } else { SIBLINGS };
-    let classes = count.div_ceil(siblings);
+    let per_class = if cpu && rank < 3 { 1 } else { SHAPES_PER_CLASS };
+    let classes = count.div_ceil(per_class);
     let mut shapes = Vec::new();
     for class in 0..classes {
         // Each class has its own stretch of the range of sizes.
         let size = (f64::from(class) + random.f64()) / f64::from(classes);
         let first = allowed(|| extents(rank, size, cpu, random));
         shapes.push(first);
-        for _ in 1..siblings {
-            shapes.push(allowed(|| sibling(first, rank, random)));
+        for _ in 1..per_class {
+            shapes.push(allowed(|| in_same_class(first, rank, random)));
         }
     }
     shapes.truncate(count as usize);
@@ -110,7 +111,7 @@ fn extents(rank: usize, size: f64, cpu: bool, random: &mut Rng) -> [u64; 3] {
 }
 
 /// A shape of the same class, with one extent or more drawn again.
-fn sibling(mut extents: [u64; 3], rank: usize, random: &mut Rng) -> [u64; 3] {
+fn in_same_class(mut extents: [u64; 3], rank: usize, random: &mut Rng) -> [u64; 3] {
     let certain = random.usize(..rank.max(1));
     for (axis, extent) in extents.iter_mut().enumerate() {
         let (top, alignment) = (extent.next_power_of_two(), extent.trailing_zeros());
@@ -131,16 +132,16 @@ mod tests {
     use super::*;
 
     #[test]
-    fn siblings_share_a_class_and_none_is_a_benchmark_or_huge() {
+    fn neighbours_share_a_class_and_none_is_a_benchmark_or_huge() {
         let class = |extents: &[u64; 3]| {
             extents.map(|extent| (extent.next_power_of_two(), extent.trailing_zeros().min(3)))
         };
         for rank in 1..=3 {
             let shapes = draw(rank, 3000, false, &mut Rng::with_seed(1));
-            for family in shapes.chunks(SIBLINGS as usize) {
+            for shapes in shapes.chunks(SHAPES_PER_CLASS as usize) {
                 assert!(
-                    family.iter().all(|shape| class(shape) == class(&family[0])),
-                    "{family:?}"
+                    shapes.iter().all(|shape| class(shape) == class(&shapes[0])),
+                    "{shapes:?}"
                 );
             }
             for mut shape in shapes {

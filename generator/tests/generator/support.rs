@@ -65,7 +65,7 @@ pub fn plan(text: &str, operands: &str) -> Plan {
     )
 }
 
-/// The one group of a program that fuses whole.
+/// The one nest of a program that fuses whole.
 pub fn nest(text: &str, operands: &str) -> Nest {
     let mut plan = plan(text, operands);
     assert_eq!(plan.steps.len(), 1, "{text}");

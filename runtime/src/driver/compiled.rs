@@ -20,7 +20,7 @@ pub struct KernelResources {
     /// Bytes that it loads back.
     pub spill_load_bytes: Option<u64>,
     /// Groups that fit in a unit at once.
-    pub resident_groups: Option<u64>,
+    pub groups_per_unit: Option<u64>,
     /// A lane's stack and arrays.
     pub private_bytes: u64,
     /// A group's shared memory, static and dynamic.

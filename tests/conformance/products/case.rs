@@ -32,7 +32,7 @@ pub struct Form {
 }
 
 impl Form {
-    /// The group for these rows, columns and depth.
+    /// The nest for these rows, columns and depth.
     pub fn nest(self, [rows, cols, depth]: [usize; 3]) -> Nest {
         let matrix = |rows: usize, cols: usize, transposed| match transposed {
             true => (Level::Cell, Some(Axis::Row), [1, rows + self.margin]),

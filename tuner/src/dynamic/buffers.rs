@@ -45,7 +45,8 @@ impl HostBuffers {
         &self.buffers[self.positions[&storage]]
     }
 
-    /// Gives a routine scratch that is filled with `blank`, and lists the kernels that have groups to run.
+    /// Gives a routine scratch that is filled with `blank`, and lists its kernels whose grids are
+    /// not empty.
     pub fn launches<'r>(
         &mut self,
         routine: &'r Routine,

@@ -96,7 +96,7 @@ impl Compiler<'_> {
             other => refused(other),
         })?;
         let mut reports = module.resources().iter();
-        if reports.any(|report| report.resident_groups == Some(0)) {
+        if reports.any(|report| report.groups_per_unit == Some(0)) {
             return Err(refused("one group needs more than a unit has"));
         }
         self.session.modules.insert(&key, &module);

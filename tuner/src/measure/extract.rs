@@ -41,7 +41,7 @@ pub(super) fn resources(module: &Module, position: usize, kernel: &str) -> Featu
         ("registers", report.registers),
         ("spill_store_bytes", report.spill_store_bytes),
         ("spill_load_bytes", report.spill_load_bytes),
-        ("resident_groups", report.resident_groups),
+        ("resident_groups", report.groups_per_unit),
         ("private_bytes", Some(report.private_bytes)),
         ("shared_bytes", Some(report.shared_bytes)),
     ];

@@ -37,7 +37,7 @@ pub struct Machine {
     pub cache_bytes: f64,
     /// 4-byte registers in a unit.
     pub registers_per_unit: f64,
-    /// Lanes that can be resident in a unit.
+    /// The most lanes that a unit runs at once.
     pub lanes_per_unit: f64,
     /// Shared memory in a unit.
     pub shared_bytes_per_unit: f64,

@@ -72,7 +72,7 @@ pub struct Access {
 }
 
 /// The regions as one thread sees them.
-pub struct Memory<'a> {
+pub struct AddressSpaces<'a> {
     regions: &'a [Region],
     pub local: Vec<u8>,
     /// Each work-item's frame, in words so that it is aligned.
@@ -81,7 +81,7 @@ pub struct Memory<'a> {
     pub frame: usize,
 }
 
-impl<'a> Memory<'a> {
+impl<'a> AddressSpaces<'a> {
     /// The caller has made sure that the regions lie within the given sizes.
     pub fn new(regions: &'a [Region], local_bytes: usize, frame_words: usize) -> Self {
         Self {

@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use bytes::CheckedBytes;
-use memory::{Access, Memory, Region, Space};
+use memory::{Access, AddressSpaces, Region, Space};
 
 use super::lower::{Geometry, Wait};
 use super::trace::{Branches, Direction, Locality, Request, Totals};
@@ -95,7 +95,7 @@ pub(super) struct Machine<'a> {
     /// The running group, numbered x fastest.
     group: u64,
     long_trace: Option<MutexGuard<'a, ()>>,
-    pub memory: Memory<'a>,
+    pub memory: AddressSpaces<'a>,
     pub totals: Totals,
     /// A built-in's result, then its arguments.
     pub slots: Vec<Slot>,
@@ -138,7 +138,7 @@ impl<'a> Machine<'a> {
             shared,
             group: 0,
             long_trace: None,
-            memory: Memory::new(
+            memory: AddressSpaces::new(
                 shared.regions,
                 shared.local_bytes,
                 items * requirements.frame_bytes / 8,

@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::collections::HashMap;
 
-use super::code::{Code, Expr, Id, Kernel, Memory, Stmt, Ty, Value, Variable};
+use super::code::{Allocation, Code, Expr, Id, Kernel, Stmt, Ty, Value, Variable};
 use super::validate::validate;
 use crate::kernel::names::Names;
 use crate::kernel::signature::{Arg, Param};
@@ -31,7 +31,7 @@ struct Known {
 #[derive(Default)]
 pub(super) struct State {
     pub values: Vec<Value>,
-    pub memories: Vec<Memory>,
+    pub allocations: Vec<Allocation>,
     pub params: Vec<Param>,
     pub names: Names,
     pub shared_bytes: usize,
@@ -76,7 +76,7 @@ impl Builder {
         let builder = Self::new(&kernel.name, kernel.group_size as usize, target);
         builder.state.replace(State {
             params: kernel.params.clone(),
-            memories: kernel.code.memories.clone(),
+            allocations: kernel.code.allocations.clone(),
             names: kernel.code.names.clone(),
             // Only dynamic shared memory shows in the launch.
             shared_bytes: kernel.dynamic_shared_bytes as usize,
@@ -105,7 +105,7 @@ impl Builder {
         let code = Code {
             values: state.values,
             variables: state.variables,
-            memories: state.memories,
+            allocations: state.allocations,
             body: state.scopes.remove(0).statements,
             resident_groups: state.resident_groups,
             cluster: state.cluster,

@@ -185,7 +185,7 @@ pub(crate) enum Space {
 }
 
 #[derive(Clone, Debug)]
-pub(crate) struct Memory {
+pub(crate) struct Allocation {
     pub name: String,
     pub elem: Elem,
     pub space: Space,
@@ -289,7 +289,7 @@ impl Stmt {
 pub struct Code {
     pub(crate) values: Vec<Value>,
     pub(crate) variables: Vec<Variable>,
-    pub(crate) memories: Vec<Memory>,
+    pub(crate) allocations: Vec<Allocation>,
     pub(crate) body: Vec<Stmt>,
     /// Groups that a CUDA compiler must leave room for on one multiprocessor, if asked.
     pub(crate) resident_groups: Option<usize>,

@@ -1,7 +1,7 @@
 //! Pointers to global and shared memory, and the accesses through them.
 
 use super::builder::Builder;
-use super::code::{Access, Expr, Memory, Space, Stmt, Ty};
+use super::code::{Access, Allocation, Expr, Space, Stmt, Ty};
 use super::val::{Operand, Val};
 use crate::Elem;
 use crate::kernel::signature::Arg;
@@ -33,7 +33,7 @@ impl Builder {
         let known = self
             .state
             .borrow()
-            .memories
+            .allocations
             .iter()
             .position(|memory| memory.space == space);
         let name = self.state.borrow().params[param].name.clone();
@@ -43,7 +43,7 @@ impl Builder {
                 elem,
                 index: self.int(0),
             },
-            None => self.memory(Memory { name, elem, space }),
+            None => self.memory(Allocation { name, elem, space }),
         }
     }
 
@@ -58,7 +58,7 @@ impl Builder {
             let state = &mut *self.state.borrow_mut();
             let offset = state.shared_bytes.next_multiple_of(align);
             state.shared_bytes = offset + len * elem.bytes();
-            Memory {
+            Allocation {
                 name: state.names.fresh(name),
                 elem,
                 space: Space::Shared { len, align, offset },
@@ -67,12 +67,12 @@ impl Builder {
         self.memory(memory)
     }
 
-    fn memory(&self, memory: Memory) -> Ptr<'_> {
+    fn memory(&self, memory: Allocation) -> Ptr<'_> {
         let (elem, index) = (memory.elem, self.int(0));
-        let memories = &mut self.state.borrow_mut().memories;
-        memories.push(memory);
+        let allocations = &mut self.state.borrow_mut().allocations;
+        allocations.push(memory);
         Ptr {
-            memory: memories.len() - 1,
+            memory: allocations.len() - 1,
             elem,
             index,
         }
@@ -181,7 +181,7 @@ impl<'k> Ptr<'k> {
     }
 
     fn space(self) -> Space {
-        self.index.k.state.borrow().memories[self.memory].space
+        self.index.k.state.borrow().allocations[self.memory].space
     }
 
     fn mark_written(self) {

@@ -21,7 +21,7 @@ pub(super) struct Place<'k> {
 
 impl<'k> Place<'k> {
     pub fn new(code: &Code, access: Access, index: Val<'k>) -> Self {
-        let memory = &code.memories[access.memory];
+        let memory = &code.allocations[access.memory];
         Self {
             memory: access.memory,
             unit_bytes: memory.elem.bytes(),

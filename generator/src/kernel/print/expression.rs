@@ -260,14 +260,14 @@ impl<'a> Expressions<'a> {
     fn pointer(&self, memory: usize, index: Id) -> String {
         format!(
             "&{}[{}]",
-            self.code.memories[memory].name,
+            self.code.allocations[memory].name,
             self.value(index)
         )
     }
 
     /// The address of an access, as a pointer to `width` of its elements.
     fn cast_pointer(&self, access: Access, width: usize, constness: &str) -> String {
-        let memory = &self.code.memories[access.memory];
+        let memory = &self.code.allocations[access.memory];
         let pointer = self.pointer(access.memory, access.index);
         if width == 1 && access.stored == memory.elem {
             return pointer;

@@ -71,7 +71,7 @@ impl Printer<'_> {
                 spellings.ptx().dynamic_shared
             ));
         }
-        for memory in &code.memories {
+        for memory in &code.allocations {
             let (ty, name) = ((spellings.stored)(memory.elem, 1), &memory.name);
             match memory.space {
                 Space::Global { .. } => {}

@@ -61,12 +61,12 @@ impl Cuda {
         };
         let (lanes, dynamic) = (kernel.group_size as i32, kernel.dynamic_shared_bytes);
         let occupancy = self.api.cuOccupancyMaxActiveBlocksPerMultiprocessor;
-        let mut resident = 0;
+        let mut groups = 0;
         // SAFETY: as above.
-        let status = unsafe { occupancy(&mut resident, function, lanes, dynamic as usize) };
+        let status = unsafe { occupancy(&mut groups, function, lanes, dynamic as usize) };
         Ok(KernelResources {
             registers: Some(attribute(FunctionAttribute::Registers)?),
-            resident_groups: (status == 0).then_some(resident as u64),
+            groups_per_unit: (status == 0).then_some(groups as u64),
             private_bytes: attribute(FunctionAttribute::LocalBytes)?,
             shared_bytes: attribute(FunctionAttribute::SharedBytes)? + u64::from(dynamic),
             max_group_size: attribute(FunctionAttribute::MaxThreadsPerBlock)? as usize,
