@@ -3,7 +3,7 @@
 use std::fs;
 use std::sync::Arc;
 
-use vcl::{Device, Matrix, Vector, vcl};
+use vcl::{Device, Matrix, Tuning, Vector, vcl};
 
 use crate::support::{Spans, alone, compiling, devices};
 
@@ -60,6 +60,35 @@ fn module(program: &vcl::Program) -> Arc<vcl_runtime::Module> {
     vcl::internal::with_decision(program, first)
         .unwrap()
         .unwrap()
+}
+
+/// The weights of a softmax of equal scores are equal, so the step gives the mean of `0..n`.
+#[test]
+fn a_decoding_step_whose_length_grows_compiles_at_most_six_binaries() {
+    alone(|| {
+        let (compiled, cache) = (Spans::install("compile"), tempfile::tempdir().unwrap());
+        for device in compiling() {
+            vcl::set_cache_dir(cache.path());
+            let (len, dim) = (300, 64);
+            let K = Matrix::full(device, len, dim, 0.5f32).unwrap();
+            let V = Matrix::from_fn(device, len, dim, |i, _| i as f32).unwrap();
+            let q = Vector::full(device, dim, 0.25f32).unwrap();
+            for tuning in [Tuning::Predict, Tuning::Off] {
+                device.set_tuning(tuning);
+                compiled.take();
+                for n in 1..=len {
+                    let s = vcl!(K[..n, ..] * q).unwrap();
+                    let p = vcl!(let e = exp(s - max(s)); e / sum(e)).unwrap();
+                    let mean = (n - 1) as f32 / 2.0;
+                    for got in vcl!(V[..n, ..].t() * p).unwrap().to_vec().unwrap() {
+                        assert!((got - mean).abs() <= 1e-5 * mean, "{got} at {n}");
+                    }
+                }
+                let count = compiled.take();
+                assert!((1..=6).contains(&count), "{count} binaries");
+            }
+        }
+    });
 }
 
 /// Runs a statement under new settings, and says whether its binary came from the disk.

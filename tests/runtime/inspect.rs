@@ -146,7 +146,7 @@ fn explaining_stores_nothing_and_tells_what_then_runs() {
         let (devices, cache) = (Vec::from_iter(compiling()), tempfile::tempdir().unwrap());
         vcl::set_cache_dir(cache.path());
         let store = || fs::read(cache.path().join("tuning.sqlite")).ok();
-        let types = [&[16][..], &[8, 16]].map(|shape| floats(shape, Layout::RowMajor));
+        let types = [&[16][..], &[4096, 16]].map(|shape| floats(shape, Layout::RowMajor));
         let statements = Statements::parse("x = A.t() * (A * x)").unwrap();
         let outline = statements
             .outline(&types.clone().map(Placeholder::from), &[])
@@ -160,7 +160,7 @@ fn explaining_stores_nothing_and_tells_what_then_runs() {
             for forced in [None, Some("template=stream,unroll=1")] {
                 forced.inspect(|profile| device.force(profile.parse().unwrap()));
                 let mut x = array(device, &types[0], &[1.0; 16]);
-                let A = array(device, &types[1], &[1.0; 128]);
+                let A = array(device, &types[1], &vec![1.0; 4096 * 16]);
                 let program = outline
                     .program(device, [(&mut x).into(), (&A).into()])
                     .unwrap();
@@ -176,7 +176,7 @@ fn explaining_stores_nothing_and_tells_what_then_runs() {
                 assert_eq!(store() == before, forced.is_some());
                 assert_eq!(
                     x.into_vector::<f32>().unwrap().to_vec().unwrap(),
-                    [128.0; 16]
+                    [65536.0; 16]
                 );
                 let launched = |decision: &vcl_tuner::Decision| {
                     let modules = decision.nests().filter_map(|(_, it)| it?.module.as_ref());

@@ -12,13 +12,14 @@ use crate::support::{child, compiling, is_child, passed};
 fn work() {
     for device in compiling() {
         device.set_tuning(Tuning::Predict);
-        let mut x = Vector::from_slice(device, &[1.0f32]).unwrap();
+        // A shorter vector would take a shared kernel, and leave the store alone.
+        let mut x = Vector::full(device, 1 << 20, 1.0f32).unwrap();
         // The victim writes the cache over and over.
         while std::env::var_os("VICTIM").is_some() {
             vcl::program!(x = 2.0 * x).unwrap().recompile().unwrap();
         }
         vcl!(x = 2.0 * x).unwrap();
-        assert_eq!(x.to_vec().unwrap(), [2.0]);
+        assert_eq!(x.view(..1).unwrap().to_vec().unwrap(), [2.0]);
     }
 }
 

@@ -25,6 +25,7 @@ pub enum Origin {
 
 /// The profile that was chosen for a nest. It serves every nest of the same body and class that
 /// it fits.
+#[derive(Clone)]
 pub struct Choice {
     /// The profile.
     pub profile: Profile,

@@ -122,12 +122,14 @@ fn explain_and_emit_store_nothing_and_agree_with_a_run() {
     let Some(home) = Home::with_opencl() else {
         return;
     };
+    // A smaller call would take a shared kernel, with no prediction.
+    let large = ["y += x", "x=f32:1048576", "y=f32:1048576"];
     let store = || fs::read(home.path("tuning.sqlite")).ok();
     // What the two commands say is chosen under some flags, and where it comes from.
     let chosen = |flags: &[&str]| {
         let before = store();
-        let explained = home.json(&[&["explain"], &UPDATE[..], flags].concat());
-        let emitted = home.json(&[&["emit", "--device", "opencl"], &UPDATE[..], flags].concat());
+        let explained = home.json(&[&["explain"], &large[..], flags].concat());
+        let emitted = home.json(&[&["emit", "--device", "opencl"], &large[..], flags].concat());
         assert!(store() == before, "the store was changed");
         (explained["steps"][0].clone(), emitted)
     };
@@ -142,7 +144,8 @@ fn explain_and_emit_store_nothing_and_agree_with_a_run() {
     assert_eq!(store(), None);
 
     for (mode, origin) in [("predict", "predicted"), ("quick", "tuned")] {
-        updated(home.run_update().env("VCL_TUNE", mode).output().unwrap());
+        let mut run = home.command(&[&["run"], &large[..]].concat());
+        succeeded(run.env("VCL_TUNE", mode).output().unwrap());
         let stored = home.json(&["db", "list"])["choices"].take();
         assert_eq!(
             agreed(&[], origin),
@@ -178,7 +181,8 @@ fn a_damaged_or_newer_store_is_reported_and_left_as_it_is() {
     };
     let store = home.path("tuning.sqlite");
     fs::write(&store, "").unwrap();
-    assert_eq!(updated(home.run_update().output().unwrap()), 0);
+    let tuning = home.run_update().env("VCL_TUNE", "quick").output();
+    assert_eq!(updated(tuning.unwrap()), 0);
     let whole = fs::read(&store).unwrap();
     let changed = |at: usize, bytes: &[u8]| {
         let mut file = whole.clone();
@@ -212,7 +216,7 @@ fn a_busy_or_read_only_store_costs_at_most_a_warning() {
         return;
     };
     let store = home.path("tuning.sqlite");
-    let warnings = || updated(home.run_update().output().unwrap());
+    let warnings = || updated(home.run_update().env("VCL_TUNE", "quick").output().unwrap());
     let writers = [(); 8].map(|()| home.run_update().env("VCL_TUNE", "quick").spawn().unwrap());
     for writer in writers {
         assert_eq!(updated(writer.wait_with_output().unwrap()), 0);
@@ -238,7 +242,7 @@ fn the_page_keeps_users_text_as_text() {
         "--html",
         "page.html",
     ]);
-    assert!(text.contains("predicted: template="), "{text}");
+    assert!(text.contains("generic: template="), "{text}");
     let page = fs::read_to_string(home.path("page.html")).unwrap();
     assert_eq!(page.matches("<script").count(), 1);
     for part in ["&#60;", "__kernel", "__global__", "<svg", "<table"] {

@@ -3,10 +3,13 @@
 pub mod estimate;
 mod product;
 pub mod profile;
+mod small;
 mod sweep;
 mod values;
 pub mod workload;
 
+pub use self::small::small_class;
+use crate::plan::nest::Class;
 use crate::templates::profile::{Parameters, Unfit};
 use crate::{Nest, Profile, Routine, Settings, Target, Workload};
 
@@ -15,6 +18,23 @@ use crate::{Nest, Profile, Routine, Settings, Target, Workload};
 pub(crate) struct Job<'a> {
     pub nest: &'a Nest,
     pub target: &'a Target,
+    /// If the routine is to serve every call of a small class, that class.
+    pub small: Option<Class>,
+}
+
+impl<'a> Job<'a> {
+    fn new(nest: &'a Nest, target: &'a Target) -> Self {
+        Self {
+            nest,
+            target,
+            small: None,
+        }
+    }
+
+    /// The class of the calls that the routine is to serve.
+    fn class(self) -> Class {
+        self.small.unwrap_or_else(|| self.nest.class())
+    }
 }
 
 /// The greatest power of two that is at most `count`, or else 1.
@@ -35,11 +55,17 @@ pub(crate) trait Template: Parameters {
     /// Sound profiles that need no ranking, best first.
     fn generic(job: Job<'_>) -> Vec<Self>;
 
+    /// Profiles for a whole small class, best first. Whether one fits should not depend on the
+    /// sizes within that class, since each that is used costs a compilation.
+    fn shared(_: Job<'_>) -> Vec<Self> {
+        Vec::new()
+    }
+
     /// Refuses unless the profile gives a right routine for this call's exact sizes. A forced
     /// profile may hold any values at all.
     fn check(&self, job: Job<'_>) -> Result<(), Unfit>;
 
-    /// Builds a checked profile. Of the nest's sizes it may use only the class, since the
+    /// Builds a checked profile. Of the nest's sizes it may use only [`Job::class`], since the
     /// routine goes on to serve every call of that class that passes the check.
     fn build(&self, job: Job<'_>) -> Routine;
 
@@ -54,6 +80,7 @@ struct Entry {
     serves: fn(Job<'_>) -> bool,
     space: fn(Job<'_>) -> Vec<Profile>,
     generic: fn(Job<'_>) -> Vec<Profile>,
+    shared: fn(Job<'_>) -> Vec<Profile>,
     check: fn(&[usize], Job<'_>) -> Result<(), Unfit>,
     build: fn(&[usize], Job<'_>) -> Routine,
     workload: fn(&[usize], Job<'_>) -> Workload,
@@ -79,6 +106,7 @@ impl Entry {
             serves: T::serves,
             space: |job| fitting(T::space(job), job),
             generic: |job| fitting(T::generic(job), job),
+            shared: |job| fitting(T::shared(job), job),
             check: |values, job| T::from_values(values).check(job),
             build: |values, job| T::from_values(values).build(job),
             workload: |values, job| T::from_values(values).workload(job),
@@ -117,11 +145,12 @@ fn serving(job: Job<'_>) -> impl Iterator<Item = &'static Entry> {
 
 /// Every profile worth trying for a nest, the generic ones included. All fit it.
 pub fn space(nest: &Nest, target: &Target) -> Vec<Profile> {
-    let job = Job { nest, target };
+    let job = Job::new(nest, target);
     let mut profiles: Vec<_> = serving(job)
         .flat_map(|entry| [entry.generic, entry.space])
         .flat_map(|list| list(job))
         .collect();
+    profiles.extend(shared(nest, target));
     let mut seen = std::collections::HashSet::new();
     profiles.retain(|profile| seen.insert(profile.clone()));
     profiles
@@ -129,10 +158,20 @@ pub fn space(nest: &Nest, target: &Target) -> Vec<Profile> {
 
 /// A sound profile that depends only on the nest and the target.
 pub fn generic(nest: &Nest, target: &Target) -> Result<Profile, Unfit> {
-    let job = Job { nest, target };
+    let job = Job::new(nest, target);
     check_types(job)?;
-    let first = serving(job).find_map(|entry| (entry.generic)(job).into_iter().next());
+    let own = || serving(job).find_map(|entry| (entry.generic)(job).into_iter().next());
+    let first = shared(nest, target).or_else(own);
     first.ok_or_else(|| Unfit::new("no template fits these sizes on this device"))
+}
+
+/// The generic profile of a small call, whose routine serves all of its [`small_class`].
+pub fn shared(nest: &Nest, target: &Target) -> Option<Profile> {
+    let job = Job {
+        small: Some(small_class(nest, target)?),
+        ..Job::new(nest, target)
+    };
+    serving(job).find_map(|entry| (entry.shared)(job).into_iter().next())
 }
 
 fn check_types(job: Job<'_>) -> Result<(), Unfit> {
@@ -147,7 +186,7 @@ fn check_types(job: Job<'_>) -> Result<(), Unfit> {
 
 /// Whether a profile fits a call's sizes, strides and alignment, and the device.
 pub fn check(profile: &Profile, nest: &Nest, target: &Target) -> Result<(), Unfit> {
-    let job = Job { nest, target };
+    let job = Job::new(nest, target);
     let entry = Entry::named(profile.template)?;
     check_types(job)?;
     Unfit::unless(
@@ -193,7 +232,7 @@ fn matching(
 /// Completes settings to a profile that fits the nest. The parameters left out come from a
 /// generic profile if that fits, else from the first in the space that does.
 pub fn resolve(settings: &Settings, nest: &Nest, target: &Target) -> Result<Profile, Unfit> {
-    let job = Job { nest, target };
+    let job = Job::new(nest, target);
     let mut refusal = None;
     for entry in matching(settings, serving(job))? {
         let blank = Profile {
@@ -220,8 +259,12 @@ pub fn resolve(settings: &Settings, nest: &Nest, target: &Target) -> Result<Prof
 /// Builds the routine for a profile.
 pub fn build(profile: &Profile, nest: &Nest, target: &Target) -> Result<Routine, Unfit> {
     check(profile, nest, target)?;
-    let mut routine =
-        (Entry::named(profile.template)?.build)(&profile.values, Job { nest, target });
+    let is_shared = shared(nest, target).as_ref() == Some(profile);
+    let job = Job {
+        small: small_class(nest, target).filter(|_| is_shared),
+        ..Job::new(nest, target)
+    };
+    let mut routine = (Entry::named(profile.template)?.build)(&profile.values, job);
     routine.heading = nest
         .statements
         .iter()
@@ -237,5 +280,5 @@ pub fn build(profile: &Profile, nest: &Nest, target: &Target) -> Result<Routine,
 pub fn workload(profile: &Profile, nest: &Nest, target: &Target) -> Result<Workload, Unfit> {
     check(profile, nest, target)?;
     let workload = Entry::named(profile.template)?.workload;
-    Ok(workload(&profile.values, Job { nest, target }).finite())
+    Ok(workload(&profile.values, Job::new(nest, target)).finite())
 }

@@ -5,5 +5,6 @@ mod compilers;
 mod keys;
 mod plans;
 mod products;
+mod sizes;
 mod snapshots;
 mod support;

@@ -24,7 +24,9 @@ pub(super) fn reasons(
     let rivals: Vec<_> = listed.filter(|rival| !rival.failed()).collect();
     match origin {
         Origin::Forced => vec!["the profile is forced".to_owned()],
-        Origin::Generic => vec!["tuning is off, or there is nothing to choose".to_owned()],
+        Origin::Generic => {
+            vec!["tuning is off, or the sizes are too small to be worth a prediction".to_owned()]
+        }
         Origin::Tuned => timed(space, chosen, rivals.first().copied()),
         Origin::Predicted => predicted(ranker, space, chosen, &rivals),
     }

@@ -3,8 +3,9 @@
 use std::sync::{Arc, Mutex};
 
 use hashlink::LruCache;
-use vcl_generator::Nest;
 use vcl_generator::plan::nest::{Body, Class};
+use vcl_generator::templates::small_class;
+use vcl_generator::{Nest, Target};
 
 use crate::{Choice, lock};
 
@@ -16,7 +17,9 @@ const MAX_CHOICES: usize = 8;
 /// A slot for each of the most recently used pairs of body and class.
 pub(super) struct Cache(Mutex<LruCache<Key, Arc<Slot>>>);
 
-type Key = (Arc<Body>, Class);
+/// A body, the class of a call, and its small class if it has one. The slot with no class of its
+/// own holds the variants that all the calls of a small class share.
+type Key = (Arc<Body>, Option<Class>, Option<Class>);
 
 /// The choices for one body and class.
 #[derive(Default)]
@@ -39,8 +42,17 @@ impl Cache {
     }
 
     /// The slot of a nest, which is empty if the nest is new.
-    pub fn slot(&self, nest: &Nest) -> Arc<Slot> {
-        let key = (nest.body.clone(), nest.class());
+    pub fn slot(&self, nest: &Nest, target: &Target) -> Arc<Slot> {
+        let small = small_class(nest, target);
+        self.slot_of((nest.body.clone(), Some(nest.class()), small))
+    }
+
+    /// The slot of the variants that a small nest shares with the rest of its small class.
+    pub fn shared_slot(&self, nest: &Nest, target: &Target) -> Arc<Slot> {
+        self.slot_of((nest.body.clone(), None, small_class(nest, target)))
+    }
+
+    fn slot_of(&self, key: Key) -> Arc<Slot> {
         let mut slots = lock(&self.0);
         if let Some(slot) = slots.get(&key) {
             return slot.clone();

@@ -72,7 +72,7 @@ impl<'a> Plans<'a> {
         }
     }
 
-    fn get(&self, fusion: Fusion) -> &Plan {
+    pub fn get(&self, fusion: Fusion) -> &Plan {
         match (fusion, &self.second) {
             (Fusion::Split, Some(second)) => second,
             _ => &self.first,

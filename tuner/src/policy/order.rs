@@ -156,7 +156,10 @@ impl Policy {
         plans: &Plans<'_>,
         purpose: Purpose,
     ) -> Result<(Fusion, Origin)> {
+        let mut resident = nests(plans.get(Fusion::Resident)).filter(|nest| is_resident(nest));
+        let is_small = resident.all(|nest| self.is_small(nest));
         let stored = plans.stored(tuner);
+        let stored = stored.filter(|&(_, origin)| origin == Origin::Tuned || !is_small);
         if let Some(stored) = stored.filter(|&(_, origin)| self.accepts(origin, purpose)) {
             return Ok(stored);
         }
@@ -167,6 +170,9 @@ impl Policy {
                 // Choosing the nests' profiles meets the same failure, and reports it.
                 Err(_) => {}
             }
+        }
+        if is_small {
+            return Ok((Fusion::Resident, Origin::Generic));
         }
         let [fusion, _] = plans.by_estimate(tuner)?;
         if purpose == Purpose::Run {
@@ -199,7 +205,7 @@ impl Policy {
         let is_fixed = self.mode == Mode::Off || self.forced.of(nest).is_some();
         let fixed = is_fixed.then(|| self.forced_or_generic(nest)).transpose()?;
 
-        let slot = self.cache.slot(nest);
+        let slot = self.cache.slot(nest, target);
         // A thread that holds the device must not wait for one that may be waiting for the device.
         let _choosing = (!tuner.device.is_held_here()).then(|| lock(&slot.choosing));
         let known = slot.find(|choice| match &fixed {
@@ -219,8 +225,7 @@ impl Policy {
             (_, fixed) => {
                 let _span = tracing::debug_span!("choose", statements = ?nest.statements).entered();
                 Arc::new(match fixed {
-                    Some((_, Origin::Generic)) => tuner.compile_generic(nest, target)?,
-                    Some((profile, origin)) => tuner.compile(profile, origin, nest, target)?,
+                    Some((profile, origin)) => self.compile(tuner, profile, origin, nest)?,
                     None => self.consult(tuner, nest, purpose)?,
                 })
             }
@@ -231,6 +236,48 @@ impl Policy {
         };
         slot.put(cached, known.as_ref().map(|known| &known.choice));
         Ok(choice)
+    }
+
+    /// Compiles a profile, unless another call of the nest's small class already has.
+    fn compile(
+        &self,
+        tuner: &Tuner,
+        profile: Profile,
+        origin: Origin,
+        nest: &Nest,
+    ) -> Result<Choice> {
+        let target = &self.target;
+        let compile = || match origin {
+            Origin::Generic => tuner.compile_generic(nest, target),
+            _ => tuner.compile(profile.clone(), origin, nest, target),
+        };
+        if templates::shared(nest, target).as_ref() != Some(&profile) {
+            return compile();
+        }
+        let slot = self.cache.shared_slot(nest, target);
+        let _choosing = (!tuner.device.is_held_here()).then(|| lock(&slot.choosing));
+        if let Some(known) = slot.find(|choice| choice.profile == profile) {
+            return Ok(Choice {
+                origin,
+                ..Choice::clone(&known.choice)
+            });
+        }
+        let choice = compile()?;
+        // Any other profile stands in for one that the driver refused, and serves only this class.
+        if choice.profile == profile {
+            let cached = Cached {
+                choice: Arc::new(choice.clone()),
+                provisional: false,
+            };
+            slot.put(cached, None);
+        }
+        Ok(choice)
+    }
+
+    /// Whether a nest takes a shared variant in place of a prediction, which would compile several
+    /// variants for each class to save a small part of a launch.
+    fn is_small(&self, nest: &Nest) -> bool {
+        templates::shared(nest, &self.target).is_some()
     }
 
     fn forced_or_generic(&self, nest: &Nest) -> Result<(Profile, Origin)> {
@@ -246,13 +293,15 @@ impl Policy {
     /// Chooses a profile by the store, a search or a prediction, and failing those the generic one.
     fn consult(&self, tuner: &Tuner, nest: &Nest, purpose: Purpose) -> Result<Choice> {
         let target = &self.target;
-        templates::generic(nest, target)?;
+        let generic = templates::generic(nest, target)?;
         if is_trivial(nest) {
             return tuner.compile_generic(nest, target);
         }
+        let is_small = self.is_small(nest);
         for (profile, origin) in tuner.stored(nest, target) {
             if self.accepts(origin, purpose)
-                && let Ok(choice) = tuner.compile(profile, origin, nest, target)
+                && (origin == Origin::Tuned || !is_small)
+                && let Ok(choice) = self.compile(tuner, profile, origin, nest)
             {
                 return Ok(choice);
             }
@@ -268,6 +317,9 @@ impl Policy {
                 // There may be no room for scratch operands, and the statement must still run.
                 Err(error) => eprintln!("vcl: warning: not tuned: {error}"),
             }
+        }
+        if is_small {
+            return self.compile(tuner, generic, Origin::Generic, nest);
         }
         let candidates = tuner.profile_space(nest, target)?;
         let problem = candidates.space.problem.clone();

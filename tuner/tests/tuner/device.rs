@@ -15,6 +15,9 @@ use vcl_tuner::{
 
 use crate::support::{first_nest, opencl, over_matrix, program};
 
+/// The length of a vector that is too long to take a shared kernel, and so gets a prediction.
+const LARGE: usize = (1 << 20) + 1;
+
 /// A device with an empty store.
 struct Bench {
     device: Device,
@@ -103,7 +106,7 @@ fn change_cols(routine: &mut Routine, change: impl Fn(&Size) -> Size) {
 fn a_candidate_that_does_too_little_or_too_much_is_rejected_and_recorded() {
     let Some(bench) = Bench::new() else { return };
     let programs = [
-        over_matrix("x = 2 * x", Elem::F32, 1, 100_001),
+        over_matrix("x = 2 * x", Elem::F32, 1, LARGE),
         over_matrix("x = x + 1", Elem::I32, 1, 1001),
         over_matrix("y = A * x", Elem::F16, 33, 1001),
         over_matrix("y[0] = sum(log(x))", Elem::F32, 1, 1001),
@@ -133,7 +136,7 @@ fn a_gpu_compares_large_outputs_itself() {
         return;
     };
     bench.target = Target::opencl_gpu();
-    let program = over_matrix("x = 2 * x", Elem::F32, 1, 100_001);
+    let program = over_matrix("x = 2 * x", Elem::F32, 1, LARGE);
     assert!(matches!(
         bench.outcome(&program, Size::clone),
         Outcome::Timed(_)
@@ -147,7 +150,7 @@ fn a_gpu_compares_large_outputs_itself() {
 #[test]
 fn a_candidate_that_never_reported_back_is_not_launched_again() {
     let Some(bench) = Bench::new() else { return };
-    let program = over_matrix("x = 2 * x", Elem::F32, 1, 100_001);
+    let program = over_matrix("x = 2 * x", Elem::F32, 1, LARGE);
     let die = |event| {
         assert!(
             !matches!(event, Event::Begin(Task::Launch(_))),
@@ -168,7 +171,7 @@ fn a_candidate_that_never_reported_back_is_not_launched_again() {
 #[test]
 fn choices_come_in_order_and_are_remembered() {
     let Some(bench) = Bench::new() else { return };
-    let (target, shape) = (&bench.target, Shape::Vector(100_001));
+    let (target, shape) = (&bench.target, Shape::Vector(LARGE));
     let program = program("x = 2 * x", &[("x", Elem::F32, shape)]);
     let nest = first_nest(&program, target);
     let choose = |tuner, mode, forced| chosen(&policy(tuner, mode, forced), &program, Purpose::Run);
@@ -226,7 +229,7 @@ fn choices_come_in_order_and_are_remembered() {
 #[test]
 fn a_stored_winner_that_does_not_fit_is_passed_over() {
     let Some(bench) = Bench::new() else { return };
-    let program = over_matrix("x = 2 * x", Elem::F32, 1, 100_001);
+    let program = over_matrix("x = 2 * x", Elem::F32, 1, LARGE);
     let choose = || {
         chosen(
             &policy(bench.tuner(), Mode::Predict, None),
@@ -282,7 +285,7 @@ fn rows_stay_resident_unless_they_are_too_few_and_too_long() {
 #[test]
 fn inspecting_stores_nothing_and_a_run_adopts_or_replaces_its_prediction() {
     let Some(bench) = Bench::new() else { return };
-    let program = over_matrix("x = 2 * x", Elem::F32, 1, 100_001);
+    let program = over_matrix("x = 2 * x", Elem::F32, 1, LARGE);
     for (mode, origin) in [
         (Mode::Predict, Origin::Predicted),
         (Mode::Quick, Origin::Tuned),

@@ -42,9 +42,9 @@ fn native_width(job: Job<'_>) -> usize {
 
 /// The rows and vectors of the register tile. It fills the 16 registers of a CPU with short
 /// vectors, or the 32 of one with 64-byte vectors, unless the result is too narrow for that.
-fn register_tile(job: Job<'_>) -> [usize; 2] {
+fn register_tile(job: Job<'_>, cols: usize) -> [usize; 2] {
     let most = if job.target.vector_bytes >= 64 { 4 } else { 2 };
-    let needed = job.nest.cols.div_ceil(native_width(job)).clamp(1, most);
+    let needed = cols.div_ceil(native_width(job)).clamp(1, most);
     match needed.next_power_of_two() {
         1 => [8, 1],
         vectors => [6, vectors],
@@ -82,7 +82,7 @@ impl Cpu {
     /// Every snug tile with each of these depths. Heights divide the rows evenly.
     fn candidates(job: Job<'_>, depths: &[usize]) -> Vec<Self> {
         let (sides, width) = ([16, 32, 64, 128, 256, 512], native_width(job));
-        let ([rows, vectors], extent) = (register_tile(job), job.nest.rows.max(1));
+        let ([rows, vectors], extent) = (register_tile(job, job.nest.cols), job.nest.rows.max(1));
         let even = |side: usize| extent.div_ceil(extent.div_ceil(side));
         let mut heights = sides.map(|side| even(side).next_multiple_of(rows)).to_vec();
         heights.dedup();
@@ -143,6 +143,22 @@ impl Template for Cpu {
     fn generic(job: Job<'_>) -> Vec<Self> {
         let candidates = Self::candidates(job, &[16, 64, 128, 256]);
         cheapest(job, candidates, GENERIC_PROFILES, Self::cost)
+    }
+
+    fn shared(job: Job<'_>) -> Vec<Self> {
+        let [panel_rows, panel_vectors] = register_tile(job, usize::MAX);
+        let tile = |[tile_rows, tile_cols, tile_depth]: [usize; 3]| Self {
+            tile_rows,
+            tile_cols,
+            tile_depth,
+            panel_rows,
+            panel_vectors,
+            width: native_width(job),
+            splits: 1,
+        };
+        [[96, 128, 256], [48, 64, 64], [24, 64, 16]]
+            .map(tile)
+            .to_vec()
     }
 
     fn check(&self, job: Job<'_>) -> Result<(), Unfit> {

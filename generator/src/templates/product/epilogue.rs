@@ -268,7 +268,7 @@ pub(super) fn end_routine(
 }
 
 /// Sums each cell's slices in a fixed order. Where they are many, several lanes share a cell.
-fn finish(Job { nest, target }: Job<'_>, splits: usize) -> Kernel {
+fn finish(Job { nest, target, .. }: Job<'_>, splits: usize) -> Kernel {
     let lanes = floor_power(FINISH_LANES.min(target.max_group_size));
     let ways = if target.is_cpu() {
         1

@@ -204,6 +204,24 @@ impl Template for Mma {
         cheapest(job, candidates, GENERIC_PROFILES, Self::cost)
     }
 
+    /// This fits only aligned factors, and `simt` takes the others.
+    fn shared(job: Job<'_>) -> Vec<Self> {
+        let bytes = job.nest.body.elem().bytes();
+        vec![Self {
+            tile_rows: 32,
+            tile_cols: 32,
+            tile_depth: 128 / bytes,
+            warp_rows: 16,
+            warp_cols: 16,
+            stages: 4,
+            width: ACCESS_BYTES / bytes,
+            store_width: 1,
+            splits: 1,
+            repack_left: 0,
+            repack_right: 0,
+        }]
+    }
+
     fn check(&self, job: Job<'_>) -> Result<(), Unfit> {
         let bytes = job.nest.body.elem().bytes();
         let tile = [self.tile_rows, self.tile_cols, self.tile_depth];

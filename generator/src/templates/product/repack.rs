@@ -109,7 +109,7 @@ impl Supply {
     }
 
     /// Passes squares through shared memory, so that both reads and writes run along lines.
-    fn kernel(self, Job { nest, target }: Job<'_>, scratch: usize) -> Kernel {
+    fn kernel(self, Job { nest, target, .. }: Job<'_>, scratch: usize) -> Kernel {
         let name = ["repack_left", "repack_right"][self.factor.outer as usize];
         let builder = Builder::new(name, LANES, target);
         let k = &builder;

@@ -181,7 +181,7 @@ impl<'a> Stages<'a> {
     /// How a finishing group's lanes share `parts` parts of a line of `len`: `members` of
     /// them take each position, and `stride` positions lie side by side.
     fn teams(&self, len: usize, parts: usize) -> Teams {
-        let Job { nest, target } = self.job;
+        let Job { nest, target, .. } = self.job;
         let reducers =
             [Level::Row, Level::Col, Level::Uniform].map(|level| Reducer::all(&nest.body, level));
         let lane_bytes: usize = reducers

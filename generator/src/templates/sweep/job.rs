@@ -1,12 +1,12 @@
 //! What every sweep asks of a group on a device, and the rules that all their profiles keep.
 
 use super::accumulate::Reducer;
-use crate::Elem;
 use crate::kernel::routine::Size;
-use crate::plan::nest::{Axis, Level};
+use crate::plan::nest::{Axis, Level, Op, Value, ValueId};
 use crate::templates::Job;
 use crate::templates::profile::Unfit;
 use crate::templates::values::extent;
+use crate::{Elem, Family};
 
 /// The most operations in the body of a main loop, which bounds compile time.
 const MAX_UNROLLED: usize = 8192;
@@ -19,13 +19,21 @@ impl Job<'_> {
     pub(super) fn typical(self, size: &Size) -> usize {
         size.eval_with(
             self.nest,
-            self.nest.class().log2_extents.map(|log2| 1 << log2.min(62)),
+            self.class().log2_extents.map(|log2| 1 << log2.min(62)),
         )
     }
 
     /// An extent of the largest call of this class.
     pub(super) fn typical_extent(self, axis: Axis) -> usize {
         self.typical(&extent(self.nest, axis))
+    }
+
+    /// A number of columns that no call of this class falls below.
+    pub(super) fn least_cols(self) -> usize {
+        match self.small {
+            Some(_) => 0,
+            None => self.typical_extent(Axis::Col) / 2,
+        }
     }
 
     /// The elements in the device's widest access or register.
@@ -45,8 +53,31 @@ impl Job<'_> {
         if self.target.is_cpu() {
             self.widest()
         } else {
-            self.widest().min(self.nest.class().alignment.into())
+            self.widest().min(self.class().alignment.into())
         }
+    }
+
+    /// The loads that run down the columns, with their arrays.
+    pub(super) fn crossing_loads(self) -> Vec<(ValueId, usize)> {
+        let body = &self.nest.body;
+        let crossing = |(index, value): (usize, &Value)| match value.op {
+            Op::Load(array)
+                if value.level == Level::Cell && body.arrays[array].unit == Some(Axis::Row) =>
+            {
+                Some((ValueId(index), array))
+            }
+            _ => None,
+        };
+        body.values
+            .iter()
+            .enumerate()
+            .filter_map(crossing)
+            .collect()
+    }
+
+    /// Whether this is element-wise work on matrices that run in both directions.
+    pub(super) fn suits_transposing(self) -> bool {
+        self.nest.body.family() == Family::Matrix && !self.crossing_loads().is_empty()
     }
 
     pub(super) fn reducers(self, to: Level) -> Vec<Reducer> {

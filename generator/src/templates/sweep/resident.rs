@@ -9,62 +9,16 @@ use super::accumulate::{Accumulator, Reducer};
 use super::exchange::Share;
 use super::finish::{Stages, write_results};
 use super::frame::{Frame, Line, Pass};
-use super::spaces;
-use super::tiling::{Residence, Tiling};
+use super::profiles::Resident;
+use super::tiling::Residence;
+use super::{generic, shared, spaces};
 use crate::kernel::ir::{Builder, Val};
 use crate::kernel::routine::Size;
 use crate::plan::nest::{Axis, Level};
-use crate::templates::profile::{Unfit, parameters};
+use crate::templates::profile::Unfit;
 use crate::templates::values::Values;
 use crate::templates::{Job, Template};
 use crate::{Elem, Family, Routine, Workload};
-
-parameters! {
-    Resident {
-        /// Elements in one access.
-        width,
-        /// Lanes along a row.
-        lanes,
-        /// Lanes down the rows. A group has `lanes * row_lanes`.
-        row_lanes,
-        /// Rows that a lane takes at a time.
-        rows,
-        /// Accesses that a lane makes in each row. A tile is `lanes * unroll * width` columns.
-        unroll,
-        /// 1 if a row may be longer than a tile, and shared between groups.
-        split,
-        /// 1 if a row may end inside a tile.
-        ragged,
-        /// Groups to aim at for each multiprocessor; with 0, one takes all the rows.
-        groups,
-    }
-}
-
-impl Resident {
-    pub(super) fn tiling(&self) -> Tiling {
-        let Self {
-            width,
-            lanes,
-            row_lanes,
-            rows,
-            unroll,
-            split,
-            groups,
-            ..
-        } = *self;
-        let part_cols = (split > 0).then_some(lanes * unroll * width);
-        Tiling {
-            width,
-            lanes,
-            row_lanes,
-            rows,
-            unroll,
-            part_cols,
-            groups,
-            most_blocks: None,
-        }
-    }
-}
 
 impl Template for Resident {
     const NAME: &'static str = "resident";
@@ -78,7 +32,11 @@ impl Template for Resident {
     }
 
     fn generic(job: Job<'_>) -> Vec<Self> {
-        spaces::generic_resident(job)
+        generic::resident(job)
+    }
+
+    fn shared(job: Job<'_>) -> Vec<Self> {
+        shared::resident(job)
     }
 
     fn check(&self, job: Job<'_>) -> Result<(), Unfit> {
@@ -157,8 +115,7 @@ impl Resident {
     fn column<'k>(&self, job: Job<'_>, frame: &Frame<'k>, access: usize) -> Column<'k> {
         let (k, first, span) = (frame.operands.k, frame.first_col(), self.lanes * self.width);
         let offset = frame.lane * self.width + access * span;
-        // Every row of this class is longer than half of the longest.
-        let inside = self.split == 0 && (access + 1) * span <= job.typical_extent(Axis::Col) / 2;
+        let inside = self.split == 0 && (access + 1) * span <= job.least_cols();
         let live = if self.ragged == 0 || inside {
             k.always()
         } else {

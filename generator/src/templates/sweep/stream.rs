@@ -6,62 +6,18 @@
 
 use std::ops::Range;
 
-use super::accumulate::{Accumulator, BlockedLoop, CHAIN, Reducer};
+use super::accumulate::{Accumulator, BlockedLoop, Reducer};
 use super::finish::{Spill, Stages};
 use super::frame::{Frame, Line, Pass};
-use super::spaces;
+use super::profiles::Stream;
 use super::tiling::{Residence, Tiling};
+use super::{generic, shared, spaces};
 use crate::kernel::ir::{Builder, Unroll, Val};
 use crate::plan::nest::{Axis, Level};
-use crate::templates::profile::{Unfit, parameters};
+use crate::templates::profile::Unfit;
 use crate::templates::values::Values;
 use crate::templates::{Job, Template};
 use crate::{Family, Routine, Workload};
-
-parameters! {
-    Stream {
-        /// Elements in one access.
-        width,
-        /// Lanes along a row.
-        lanes,
-        /// Lanes down the rows. A group has `lanes * row_lanes`.
-        row_lanes,
-        /// Rows that a lane takes at a time.
-        rows,
-        /// Accesses that a lane makes in each of its rows in one step.
-        unroll,
-        /// Steps along a row that one group takes; with 0, rows are not split.
-        split,
-        /// Groups to aim at for each multiprocessor or core; with 0, one takes all the rows.
-        groups,
-    }
-}
-
-impl Stream {
-    pub(super) fn tiling(&self, job: Job<'_>) -> Tiling {
-        let Self {
-            width,
-            lanes,
-            row_lanes,
-            rows,
-            unroll,
-            split,
-            groups,
-        } = *self;
-        let part_cols = (split > 0).then_some(split * lanes * unroll * width);
-        let most_blocks = job.nest.body.reductions(Level::Col).next().map(|_| CHAIN);
-        Tiling {
-            width,
-            lanes,
-            row_lanes,
-            rows,
-            unroll,
-            part_cols,
-            groups,
-            most_blocks,
-        }
-    }
-}
 
 impl Template for Stream {
     const NAME: &'static str = "stream";
@@ -75,7 +31,11 @@ impl Template for Stream {
     }
 
     fn generic(job: Job<'_>) -> Vec<Self> {
-        spaces::generic_stream(job)
+        generic::stream(job)
+    }
+
+    fn shared(job: Job<'_>) -> Vec<Self> {
+        shared::stream(job)
     }
 
     fn check(&self, job: Job<'_>) -> Result<(), Unfit> {

@@ -3,44 +3,16 @@
 //! A group copies a tile of each matrix that runs down the columns into shared memory, along
 //! that matrix's own direction. It then works along the rows, as the other matrices run.
 
-use super::spaces;
+use super::profiles::Transpose;
+use super::{generic, shared, spaces};
 use crate::kernel::ir::{Builder, Ptr, Unroll, Val};
 use crate::kernel::routine::Size;
-use crate::plan::nest::{Axis, Level, Op, ValueId};
-use crate::templates::profile::{Unfit, parameters};
+use crate::plan::nest::{Axis, Level, ValueId};
+use crate::templates::profile::Unfit;
 use crate::templates::values::Operands;
 use crate::templates::workload::Streams;
 use crate::templates::{Job, Template};
-use crate::{Elem, Family, Routine, Workload};
-
-parameters! {
-    Transpose {
-        /// Elements in one access, in either direction.
-        width,
-        /// Lanes in a group.
-        lanes,
-        /// Rows in a tile.
-        tile_rows,
-        /// Columns in a tile.
-        tile_cols,
-        /// Accesses that a lane makes at a time.
-        unroll,
-    }
-}
-
-/// The loads that run down the columns, with their arrays.
-fn turned(job: Job<'_>) -> Vec<(ValueId, usize)> {
-    let body = &job.nest.body;
-    let turned = |(index, value): (usize, &crate::plan::nest::Value)| match value.op {
-        Op::Load(array)
-            if value.level == Level::Cell && body.arrays[array].unit == Some(Axis::Row) =>
-        {
-            Some((ValueId(index), array))
-        }
-        _ => None,
-    };
-    body.values.iter().enumerate().filter_map(turned).collect()
-}
+use crate::{Elem, Routine, Workload};
 
 impl Transpose {
     fn tiles(&self) -> [Size; 2] {
@@ -66,7 +38,7 @@ impl Transpose {
             self.tile_cols * self.pitch() * job.nest.body.arrays[array].elem.bytes()
                 + job.target.vector_bytes
         };
-        turned(job).into_iter().map(bytes).sum()
+        job.crossing_loads().into_iter().map(bytes).sum()
     }
 
     fn accesses(&self) -> usize {
@@ -108,7 +80,7 @@ impl Template for Transpose {
     const NAME: &'static str = "transpose";
 
     fn serves(job: Job<'_>) -> bool {
-        job.nest.body.family() == Family::Matrix && !turned(job).is_empty()
+        job.suits_transposing()
     }
 
     fn space(job: Job<'_>) -> Vec<Self> {
@@ -116,7 +88,11 @@ impl Template for Transpose {
     }
 
     fn generic(job: Job<'_>) -> Vec<Self> {
-        spaces::generic_transpose(job)
+        generic::transpose(job)
+    }
+
+    fn shared(job: Job<'_>) -> Vec<Self> {
+        shared::transpose(job)
     }
 
     fn check(&self, job: Job<'_>) -> Result<(), Unfit> {
@@ -177,7 +153,8 @@ impl Template for Transpose {
                 ),
             )
         };
-        let tiles: Vec<(ValueId, usize, Ptr<'_>)> = turned(job).into_iter().map(tile).collect();
+        let tiles: Vec<(ValueId, usize, Ptr<'_>)> =
+            job.crossing_loads().into_iter().map(tile).collect();
         self.for_accesses(k, self.tile_rows, |accesses| {
             let mut loaded = Vec::new();
             for (j, i) in accesses {
@@ -243,7 +220,7 @@ impl Template for Transpose {
             bytes_in_flight: (self.unroll * self.width * bytes) as f64,
             steps: (2 * each / self.unroll) as f64,
             barriers: f64::from(self.lanes > 1),
-            exchanges: (2 * each * self.width * turned(job).len()) as f64,
+            exchanges: (2 * each * self.width * job.crossing_loads().len()) as f64,
             utilization: nest.rows as f64 * nest.cols as f64
                 / (groups * (self.tile_rows * self.tile_cols) as f64),
             streams: Streams {

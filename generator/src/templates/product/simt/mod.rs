@@ -320,6 +320,21 @@ impl Template for Simt {
         best
     }
 
+    fn shared(job: Job<'_>) -> Vec<Self> {
+        let asynchronous = usize::from(copies_asynchronously(job));
+        let square = |[side, lane_rows, lane_cols]: [usize; 3]| Self {
+            tile_rows: side,
+            tile_cols: side,
+            tile_depth: side,
+            lane_rows,
+            lane_cols,
+            stages: 2 + asynchronous,
+            asynchronous,
+            ..ONE_LANE
+        };
+        vec![square([32, 2, 4]), square([16, 2, 2]), ONE_LANE]
+    }
+
     fn check(&self, job: Job<'_>) -> Result<(), Unfit> {
         let tile = [self.tile_rows, self.tile_cols, self.tile_depth];
         powers_of_two(&tile, "a tile's sides are powers of two")?;
