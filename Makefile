@@ -3,7 +3,7 @@
 NVRTC := $(CURDIR)/target/tools/nvrtc/nvidia/cu13/lib
 PYTHON_TOOLS := $(CURDIR)/target/tools/python
 
-.PHONY: demo test lint
+.PHONY: demo test lint test-intel-opencl test-windows
 
 demo:
 	@scripts/install demo
@@ -12,6 +12,14 @@ demo:
 test:
 	@scripts/install test
 	VCL_NVRTC="$${VCL_NVRTC:-$(NVRTC)}" VCL_REQUIRE=opencl cargo test --workspace --all-features
+
+# The conformance suite on a second implementation of OpenCL.
+test-intel-opencl:
+	scripts/intel-opencl
+
+# The tests of the library and the command line, built for Windows and run under Wine.
+test-windows:
+	scripts/windows
 
 lint:
 	@scripts/install lint

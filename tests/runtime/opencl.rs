@@ -31,8 +31,13 @@ struct User(Library);
 impl User {
     fn with_device() -> Option<(Self, &'static Device)> {
         let device = compiling().find(|device| device.backend() == Backend::OpenCl)?;
+        let name = match std::env::consts::OS {
+            "windows" => "OpenCL.dll",
+            "macos" => "/System/Library/Frameworks/OpenCL.framework/OpenCL",
+            _ => "libOpenCL.so.1",
+        };
         // SAFETY: the loader is already in the process.
-        let loader = unsafe { Library::new("libOpenCL.so.1") };
+        let loader = unsafe { Library::new(name) };
         Some((Self(loader.unwrap()), device))
     }
 

@@ -242,3 +242,38 @@ fn not_found() -> String {
 fn c_string(text: &str) -> Result<CString, String> {
     CString::new(text).map_err(|_| "the source or an option holds a NUL byte".to_owned())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The tests of the other crates load NVRTC too, but need LLVM, and so do not run under Wine.
+    #[test]
+    #[cfg_attr(windows, ignore = "needs NVRTC, which scripts/windows installs")]
+    #[cfg_attr(target_os = "macos", ignore = "there is no NVRTC for macOS")]
+    fn the_installed_nvrtc_makes_machine_code_or_ptx() {
+        let source = r#"extern "C" __global__ void k(float* x) { *x = expf(*x); }"#;
+        let driver = (99, 0);
+        let (nvrtc, code) = Nvrtc::for_card(Card {
+            capability: 80,
+            driver,
+        })
+        .unwrap();
+        assert_eq!(code, Code::Machine);
+        let cubin = nvrtc.compile(source, "sm_80", &[]).unwrap().cubin;
+        assert!(cubin.starts_with(b"\x7fELF"));
+
+        let (nvrtc, code) = Nvrtc::for_card(Card {
+            capability: 990,
+            driver,
+        })
+        .unwrap();
+        let Code::Ptx(older) = code else {
+            panic!("{nvrtc} claims to know sm_990");
+        };
+        let compiled = nvrtc
+            .compile(source, &format!("compute_{older}"), &[])
+            .unwrap();
+        assert!(compiled.ptx.contains(&format!(".target sm_{older}")));
+    }
+}
