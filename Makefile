@@ -3,7 +3,7 @@
 NVRTC := $(CURDIR)/target/tools/nvrtc/nvidia/cu13/lib
 PYTHON_TOOLS := $(CURDIR)/target/tools/python
 
-.PHONY: demo test lint test-intel-opencl test-windows
+.PHONY: accuracy demo test lint test-intel-opencl test-windows
 
 demo:
 	@scripts/install demo

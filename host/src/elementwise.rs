@@ -7,8 +7,9 @@ use vcl_generator::plan::nest::{Axis, Body, Op, ValueId};
 use vcl_generator::{Binary, Elem, Unary};
 
 use crate::Region;
-use crate::lane::{Lane, vectorized, with_bits, with_number, with_types};
-use crate::math::{self, Real};
+use crate::lane::{Lane, with_bits, with_number, with_types};
+use crate::math::{Function, Real};
+use crate::simd::vectorized;
 use crate::tile::{Extent, Tile};
 
 /// Computes a value over a region from its operands' tiles, into `out`.
@@ -25,7 +26,11 @@ pub(crate) unsafe fn compute(
     out: *mut u8,
     spares: [*mut u8; 3],
 ) {
-    let (op, extent) = (body[id].op, at.extent());
+    let (mut op, extent) = (body[id].op, at.extent());
+    let (squared, mut operands) = ([*operands.first().unwrap_or(&Tile::NONE); 2], operands);
+    if let Some(base) = body.squared(id) {
+        (op, operands) = (Op::Binary(Binary::Mul, base, base), &squared);
+    }
     let (elem, first) = match op {
         Op::Unary(_, a) | Op::Binary(_, a, _) | Op::Cast(_, a) => (body[a].elem, body[a].elem),
         _ => (body[id].elem, Elem::Bool),
@@ -46,10 +51,15 @@ pub(crate) unsafe fn compute(
         _ => extent.flattened(&args),
     };
     // Each loop below reads and writes the types that the body gives, as `Loops` requires.
-    let loops = Loops { args, extent, out };
+    let loops = Loops {
+        args,
+        extent,
+        out,
+        spares,
+    };
     match op {
         Op::Position(axis) => loops.position(axis, at),
-        Op::Unary(Unary::Not, _) => loops.map(|a: u8, _| a ^ 1),
+        Op::Unary(Unary::Not, _) => loops.map(|a: u8| a ^ 1),
         Op::Unary(op, _) => match elem {
             Elem::F32 => loops.real_unary::<f32>(op),
             Elem::F64 => loops.real_unary::<f64>(op),
@@ -80,6 +90,8 @@ struct Loops {
     args: [Tile; 3],
     extent: Extent,
     out: *mut u8,
+    /// Room for a copy of each operand, which one that was a splat already occupies.
+    spares: [*mut u8; 3],
 }
 
 /// Fills a row. As a parameter, `out` is known to overlap nothing, so the loop vectorises.
@@ -123,15 +135,10 @@ impl Loops {
         });
     }
 
-    fn map<T: Lane, R>(self, f: impl Fn(T, bool) -> R + Copy) {
+    fn map<T: Lane, R>(self, f: impl Fn(T) -> R + Copy) {
         vectorized::<T>(
             #[inline(always)]
-            move |fused| {
-                self.each(
-                    #[inline(always)]
-                    move |a| f(a, fused),
-                );
-            },
+            move |_| self.each(f),
         );
     }
 
@@ -182,11 +189,11 @@ impl Loops {
 
     fn unary<T: Lane>(self, op: Unary) {
         match op {
-            Unary::Neg => self.map(|a: T, _| a.neg()),
-            Unary::IsNan => self.map(|a: T, _| u8::from(a.is_nan())),
-            Unary::Abs => self.map(|a: T, _| a.abs()),
-            Unary::Sign => self.map(|a: T, _| a.sign()),
-            Unary::Relu => self.map(|a: T, _| a.greater(T::ZERO)),
+            Unary::Neg => self.map(|a: T| a.neg()),
+            Unary::IsNan => self.map(|a: T| u8::from(a.is_nan())),
+            Unary::Abs => self.map(|a: T| a.abs()),
+            Unary::Sign => self.map(|a: T| a.sign()),
+            Unary::Relu => self.map(|a: T| a.greater(T::ZERO)),
             Unary::Floor | Unary::Ceil | Unary::Round | Unary::Trunc => self.each(|a: T| a),
             _ => unreachable!("`{}` takes floats", op.name()),
         }
@@ -197,24 +204,36 @@ impl Loops {
             Unary::Neg | Unary::IsNan | Unary::Abs | Unary::Sign | Unary::Relu => {
                 self.unary::<T>(op);
             }
-            Unary::Sqrt => self.map(|a: T, _| a.sqrt()),
-            Unary::Rsqrt => self.map(|a: T, _| T::ONE.div(a.sqrt())),
-            Unary::Floor => self.map(|a: T, _| a.floor()),
-            Unary::Ceil => self.map(|a: T, _| a.ceil()),
-            Unary::Round => self.map(|a: T, _| a.round_ties_even()),
-            Unary::Trunc => self.map(|a: T, _| a.trunc()),
-            Unary::Exp => self.map(
-                #[inline(always)]
-                |a: T, fused| a.exp(fused),
-            ),
-            Unary::Sigmoid => self.map(
-                #[inline(always)]
-                |a: T, fused| a.sigmoid(fused),
-            ),
-            _ => {
-                let f = math::library(op);
-                self.each(|a: T| T::rounded(f(a.widened())));
-            }
+            Unary::Sqrt => self.map(|a: T| a.root()),
+            Unary::Rsqrt => self.map(|a: T| T::ONE / a.root()),
+            Unary::Floor => self.map(|a: T| a.floor()),
+            Unary::Ceil => self.map(|a: T| a.ceil()),
+            Unary::Round => self.map(|a: T| a.nearest_integer()),
+            Unary::Trunc => self.map(|a: T| a.trunc()),
+            _ => self.function::<T>(Function::Unary(op), 1),
+        }
+    }
+
+    /// Applies a function of so many operands to the whole tile at once, so that short rows
+    /// still fill its vectors.
+    fn function<T: Real>(self, function: Function, arity: usize) {
+        let (extent, len) = (self.extent, self.extent.area());
+        let elem = if size_of::<T>() == 4 {
+            Elem::F32
+        } else {
+            Elem::F64
+        };
+        // SAFETY: the tiles have this type and extent, and each spare and `out` is separate room
+        // for as much. A tile that lies in its spare is dense, so it is not copied there again.
+        unsafe {
+            let slice = |k: usize| {
+                let tile = self.args[k].packed(elem, extent, self.spares[k]);
+                std::slice::from_raw_parts(tile.row::<T>(0), len)
+            };
+            let first = slice(0);
+            let second = if arity == 2 { slice(1) } else { first };
+            let out = std::slice::from_raw_parts_mut(self.out.cast(), len);
+            function.apply(first, second, out);
         }
     }
 
@@ -229,7 +248,7 @@ impl Loops {
             Binary::Sub => self.zip(T::sub),
             Binary::Mul => self.zip(T::mul),
             Binary::Div => self.zip(T::div),
-            Binary::Pow => self.zip(T::pow),
+            Binary::Pow if !T::IS_FLOAT => self.zip(T::pow),
             Binary::Min => self.zip(T::lesser),
             Binary::Max => self.zip(T::greater),
             Binary::Lt => self.zip(|a: T, b| u8::from(a < b)),
@@ -243,15 +262,14 @@ impl Loops {
     }
 
     fn real_binary<T: Real>(self, op: Binary) {
-        let in_f64 =
-            |f: fn(f64, f64) -> f64| self.zip(|a: T, b| T::rounded(f(a.widened(), b.widened())));
         match op {
-            Binary::Add => self.zip_splats(T::add),
-            Binary::Sub => self.zip_splats(T::sub),
-            Binary::Mul => self.zip_splats(T::mul),
-            Binary::Div => self.zip_splats(T::div),
-            Binary::Atan2 => in_f64(f64::atan2),
-            Binary::Hypot => in_f64(f64::hypot),
+            Binary::Add => self.zip_splats(<T as Lane>::add),
+            Binary::Sub => self.zip_splats(<T as Lane>::sub),
+            Binary::Mul => self.zip_splats(<T as Lane>::mul),
+            Binary::Div => self.zip_splats(<T as Lane>::div),
+            Binary::Pow | Binary::Atan2 | Binary::Hypot => {
+                self.function::<T>(Function::Binary(op), 2)
+            }
             _ => self.binary::<T>(op),
         }
     }

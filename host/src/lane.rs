@@ -196,19 +196,3 @@ macro_rules! with_types {
 }
 
 pub(crate) use {with_bits, with_number, with_types};
-
-/// Runs a loop over floats with the widest vectors that the processor has. The loop must be
-/// inlined, and is told whether it may fuse multiplication and addition.
-#[inline(always)]
-pub(crate) fn vectorized<T: Lane>(work: impl FnOnce(bool)) {
-    #[cfg(target_arch = "x86_64")]
-    if T::IS_FLOAT && is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma") {
-        #[target_feature(enable = "avx2,fma")]
-        fn wide(work: impl FnOnce(bool)) {
-            work(true);
-        }
-        // SAFETY: the processor has both features.
-        return unsafe { wide(work) };
-    }
-    work(T::IS_FLOAT && cfg!(target_arch = "aarch64"));
-}

@@ -13,6 +13,7 @@ mod pass;
 mod product;
 mod reduce;
 mod schedule;
+mod simd;
 #[cfg(test)]
 mod tests;
 mod tile;

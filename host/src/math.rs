@@ -1,50 +1,27 @@
-//! Element functions of floats.
+//! Element functions of floats, over slices.
+//!
+//! They are the generator's [`maths`], compiled for each width of vector. A processor with no
+//! fused multiply-add calls a library for each element instead.
 
-use vcl_generator::Unary;
+use std::mem::MaybeUninit;
+
+use vcl_generator::kernel::maths::{self, Float};
+use vcl_generator::{Binary, Unary};
 
 use crate::lane::Lane;
+use crate::simd::{self, has_fma};
 
-/// A float with the functions that vectorise.
-pub(crate) trait Real: Lane {
-    fn widened(self) -> f64;
+/// A float with the functions that are one instruction.
+pub(crate) trait Real: Lane + Float<Mask = bool> + Into<f64> {
     fn rounded(value: f64) -> Self;
-    fn sqrt(self) -> Self;
     fn floor(self) -> Self;
     fn ceil(self) -> Self;
-    fn round_ties_even(self) -> Self;
     fn trunc(self) -> Self;
-
-    /// `e` to this power, within about one unit in the last place, and free of branches.
-    fn exp(self, fused: bool) -> Self;
-
-    /// The logistic function, which keeps its relative accuracy in both tails.
-    #[inline(always)]
-    fn sigmoid(self, fused: bool) -> Self {
-        let small = self.abs().neg().exp(fused);
-        let numerator = if self < Self::ZERO { small } else { Self::ONE };
-        numerator.div(Self::ONE.add(small))
-    }
 }
 
-/// `1 / k!` for each `k`.
-const TAYLOR: [f64; 14] = {
-    let (mut terms, mut factorial, mut k) = ([1.0; 14], 1.0, 1);
-    while k < terms.len() {
-        factorial *= k as f64;
-        terms[k] = 1.0 / factorial;
-        k += 1;
-    }
-    terms
-};
-
 macro_rules! real {
-    ($ty:ident, $int:ty, degree: $degree:literal, limit: $limit:literal,
-     ln_2: $high:literal + $low:literal, $($inherent:ident)*) => {
+    ($ty:ty: $($inherent:ident)*) => {
         impl Real for $ty {
-            fn widened(self) -> f64 {
-                self.into()
-            }
-
             fn rounded(value: f64) -> Self {
                 value as Self
             }
@@ -53,62 +30,150 @@ macro_rules! real {
             fn $inherent(self) -> Self {
                 <$ty>::$inherent(self)
             })*
-
-            // With `x = n ln 2 + r`, this is `2^n e^r`. The high part of `ln 2` is short
-            // enough for its product with `n` to be exact.
-            #[inline(always)]
-            fn exp(self, fused: bool) -> Self {
-                const FRACTION: u32 = <$ty>::MANTISSA_DIGITS - 1;
-                // Adding this rounds to an integer, and leaves it in the low bits.
-                const SHIFT: $ty = (3u64 << (FRACTION - 1)) as $ty;
-                let x = self.clamp(-$limit, $limit);
-                let shifted = Lane::mul_add(x, std::$ty::consts::LOG2_E, SHIFT, fused);
-                let n = shifted - SHIFT;
-                let r = Lane::mul_add(n, -$low, Lane::mul_add(n, -$high, x, fused), fused);
-                let mut series = TAYLOR[$degree] as Self;
-                for k in (0..$degree).rev() {
-                    series = Lane::mul_add(series, r, TAYLOR[k] as Self, fused);
-                }
-                // Two factors reach the subnormals and infinity, which one power cannot.
-                let bias = (<$ty>::MAX_EXP - 1) as $int;
-                let biased = shifted.to_bits().wrapping_sub(SHIFT.to_bits() - 2 * bias);
-                let power = |exponent: $int| Self::from_bits(exponent << FRACTION);
-                series * power(biased / 2) * power(biased - biased / 2)
-            }
         }
     };
 }
 
-real!(f32, u32, degree: 7, limit: 105.0, ln_2: 0.693_359_4 + -2.121_944_4e-4,
-    sqrt floor ceil round_ties_even trunc);
-real!(f64, u64, degree: 13, limit: 750.0, ln_2: 0.693_147_180_369_123_8 + 1.908_214_929_270_587_7e-10,
-    sqrt floor ceil round_ties_even trunc);
+real!(f32: floor ceil trunc);
+real!(f64: floor ceil trunc);
 
-/// The functions that are left to a library, one element at a time and in `f64`.
-pub(crate) fn library(op: Unary) -> fn(f64) -> f64 {
-    match op {
-        Unary::Exp2 => f64::exp2,
-        Unary::Exp10 => |x| 10f64.powf(x),
-        Unary::Expm1 => f64::exp_m1,
-        Unary::Log => f64::ln,
-        Unary::Log2 => f64::log2,
-        Unary::Log10 => f64::log10,
-        Unary::Log1p => f64::ln_1p,
-        Unary::Sin => f64::sin,
-        Unary::Cos => f64::cos,
-        Unary::Tan => f64::tan,
-        Unary::Asin => f64::asin,
-        Unary::Acos => f64::acos,
-        Unary::Atan => f64::atan,
-        Unary::Sinh => f64::sinh,
-        Unary::Cosh => f64::cosh,
-        Unary::Tanh => f64::tanh,
-        Unary::Asinh => libm::asinh,
-        // The library takes the logarithm of a cancelled difference far below -1.
-        Unary::Acosh => |x| if x < 1.0 { f64::NAN } else { libm::acosh(x) },
-        Unary::Atanh => libm::atanh,
-        Unary::Erf => libm::erf,
-        Unary::Erfc => libm::erfc,
-        _ => unreachable!("`{}` has a loop of its own", op.name()),
+/// A transcendental function.
+#[derive(Clone, Copy)]
+pub(crate) enum Function {
+    Unary(Unary),
+    Binary(Binary),
+}
+
+/// The loops take a multiple of this many elements, so that each is compiled once, with no tail.
+const BLOCK: usize = 32;
+
+impl Function {
+    /// Fills `out` with the function of `a` and `b`, which are as long. A unary one ignores `b`.
+    pub fn apply<T: Real>(self, a: &[T], b: &[T], out: &mut [MaybeUninit<T>]) {
+        if !has_fma() {
+            return self.by_library(a, b, out, |_| true);
+        }
+        let whole = out.len() / BLOCK * BLOCK;
+        self.by_blocks(&a[..whole], &b[..whole], &mut out[..whole]);
+        let rest = &mut out[whole..];
+        if !rest.is_empty() {
+            let padded = |all: &[T]| -> [T; BLOCK] {
+                std::array::from_fn(|n| *all.get(whole + n).unwrap_or(&T::ONE))
+            };
+            let mut results = [MaybeUninit::uninit(); BLOCK];
+            self.by_blocks(&padded(a), &padded(b), &mut results);
+            rest.copy_from_slice(&results[..rest.len()]);
+        }
+        if matches!(self, Self::Unary(Unary::Sin | Unary::Cos | Unary::Tan)) && any_huge_angle(a) {
+            self.by_library(a, b, out, maths::is_huge_angle);
+        }
     }
+
+    #[inline(never)]
+    fn by_blocks<T: Real>(self, a: &[T], b: &[T], out: &mut [MaybeUninit<T>]) {
+        macro_rules! functions {
+            ($($unary:ident $f:ident)*; $($binary:ident $g:ident)*) => {
+                match self {
+                    $(Self::Unary(Unary::$unary) => {
+                        blocks(a, b, out, #[inline(always)] |a, _| maths::$f(a))
+                    })*
+                    $(Self::Binary(Binary::$binary) => {
+                        blocks(a, b, out, #[inline(always)] |a, b| maths::$g::<T>(a, b))
+                    })*
+                    _ => unreachable!("it has a loop of its own"),
+                }
+            };
+        }
+        functions! {
+            Exp exp Exp2 exp2 Exp10 exp10 Expm1 expm1 Sigmoid sigmoid
+            Log log Log2 log2 Log10 log10 Log1p log1p
+            Sin sin Cos cos Tan tan Asin asin Acos acos Atan atan
+            Sinh sinh Cosh cosh Tanh tanh Asinh asinh Acosh acosh Atanh atanh
+            Erf erf Erfc erfc;
+            Pow pow Atan2 atan2 Hypot hypot
+        }
+    }
+
+    /// Computes the elements whose first operand is `wanted`, one at a time and in `f64`.
+    fn by_library<T: Real>(
+        self,
+        a: &[T],
+        b: &[T],
+        out: &mut [MaybeUninit<T>],
+        wanted: fn(T) -> bool,
+    ) {
+        for ((out, &a), &b) in out.iter_mut().zip(a).zip(b) {
+            if wanted(a) {
+                out.write(T::rounded(self.library(a.into(), b.into())));
+            }
+        }
+    }
+
+    pub(crate) fn library(self, x: f64, y: f64) -> f64 {
+        let op = match self {
+            Self::Unary(op) => op,
+            Self::Binary(Binary::Atan2) => return x.atan2(y),
+            Self::Binary(Binary::Hypot) => return x.hypot(y),
+            Self::Binary(_) => return Lane::pow(x, y),
+        };
+        match op {
+            Unary::Exp => x.exp(),
+            Unary::Exp2 => x.exp2(),
+            Unary::Exp10 => 10f64.powf(x),
+            Unary::Expm1 => x.exp_m1(),
+            Unary::Sigmoid => x.min(0.0).exp() / (1.0 + (-x.abs()).exp()),
+            Unary::Log => x.ln(),
+            Unary::Log2 => x.log2(),
+            Unary::Log10 => x.log10(),
+            Unary::Log1p => x.ln_1p(),
+            Unary::Sin => x.sin(),
+            Unary::Cos => x.cos(),
+            Unary::Tan => x.tan(),
+            Unary::Asin => x.asin(),
+            Unary::Acos => x.acos(),
+            Unary::Atan => x.atan(),
+            Unary::Sinh => x.sinh(),
+            Unary::Cosh => x.cosh(),
+            Unary::Tanh => x.tanh(),
+            Unary::Asinh => libm::asinh(x),
+            // The library takes the logarithm of a cancelled difference far below -1.
+            Unary::Acosh if x < 1.0 => f64::NAN,
+            Unary::Acosh => libm::acosh(x),
+            Unary::Atanh => libm::atanh(x),
+            Unary::Erf => libm::erf(x),
+            Unary::Erfc => libm::erfc(x),
+            _ => unreachable!("`{}` has a loop of its own", op.name()),
+        }
+    }
+}
+
+#[inline(always)]
+fn blocks<T: Real>(a: &[T], b: &[T], out: &mut [MaybeUninit<T>], f: impl Fn(T, T) -> T) {
+    /// As a parameter, `out` is known to overlap nothing, so the loop vectorises.
+    #[inline(always)]
+    fn fill<T: Copy>(a: &[T], b: &[T], out: &mut [MaybeUninit<T>], f: impl Fn(T, T) -> T) {
+        let (len, mut j) = (out.len() / BLOCK * BLOCK, 0);
+        assert!(a.len() >= len && b.len() >= len);
+        while j < len {
+            // SAFETY: all three are long enough.
+            unsafe {
+                out.get_unchecked_mut(j)
+                    .write(f(*a.get_unchecked(j), *b.get_unchecked(j)))
+            };
+            j += 1;
+        }
+    }
+    simd::widest_fused(
+        #[inline(always)]
+        move || fill(a, b, out, f),
+    );
+}
+
+fn any_huge_angle<T: Real>(angles: &[T]) -> bool {
+    let mut found = false;
+    simd::widest_fused(
+        #[inline(always)]
+        || found = (angles.iter()).fold(false, |found, &x| found | maths::is_huge_angle(x)),
+    );
+    found
 }

@@ -29,6 +29,9 @@ struct Step {
     args: Vec<usize>,
     /// Where it may put its own tile.
     register: usize,
+    /// An array that only this step's tile is written to, and that nothing reads. Where the tile
+    /// is contiguous in it, the step computes it there and saves a copy.
+    destination: Option<usize>,
 }
 
 #[derive(Clone, Copy)]
@@ -75,6 +78,7 @@ impl<'a> PassBuilder<'a> {
             action,
             args,
             register: 0,
+            destination: None,
         });
         step
     }
@@ -118,6 +122,16 @@ impl<'a> PassBuilder<'a> {
         };
         let sources: Vec<_> = stores.iter().map(&mut source).collect();
         for (store, step) in stores.iter().zip(sources) {
+            let (source, elem) = (
+                &mut self.pass.steps[step],
+                self.body.arrays[store.array].elem,
+            );
+            if matches!(source.action, Action::Compute(_))
+                && !elem.is_half()
+                && !self.body.reads(store.array)
+            {
+                source.destination = Some(store.array);
+            }
             self.push(Action::Write(Slot::Array(store.array)), vec![step]);
         }
     }
@@ -179,7 +193,14 @@ impl Pass {
                     for (arg, &source) in args.iter_mut().zip(&step.args) {
                         *arg = tiles[source];
                     }
-                    let (args, out) = (&args[..step.args.len()], register(step.register));
+                    let args = &args[..step.args.len()];
+                    let place = step
+                        .destination
+                        .map(|array| memory.place(Slot::Array(array)));
+                    let out = match place {
+                        Some(place) if at.extent().is_dense(place.strides) => place.start(&at),
+                        _ => register(step.register),
+                    };
                     // SAFETY: `memory` covers the region. A register holds a whole tile of any
                     // type, and is not given to a step while another's tile in it is live.
                     tiles[index] = unsafe { step.action.apply(memory, &at, args, out, spares) };

@@ -5,8 +5,9 @@ use vcl_generator::plan::nest::{Level, Op, ValueId};
 use vcl_generator::program::Reduction;
 
 use crate::Region;
-use crate::lane::{Lane, vectorized, with_number};
+use crate::lane::{Lane, with_number};
 use crate::memory::{Memory, Slot};
+use crate::simd::vectorized;
 use crate::tile::{Extent, Tile};
 
 /// The running results of one reduction over a region. They are contiguous: one for each of

@@ -1,12 +1,13 @@
 //! What the conformance suite cannot reach through the language.
 
+use std::mem::MaybeUninit;
 use std::sync::Arc;
 
 use vcl_generator::plan::nest::{Array, ArrayType, Axis, Body, Level, Op, Store, Value, ValueId};
 use vcl_generator::program::Reduction;
-use vcl_generator::{Binary, Elem, Nest, Storage};
+use vcl_generator::{Binary, Elem, Nest, Storage, Unary};
 
-use crate::math::Real;
+use crate::math::Function;
 
 /// `y = A.t() * (A * x)`, with the sum of `A` as well.
 fn atax(rows: usize, cols: usize) -> Nest {
@@ -95,19 +96,31 @@ fn bits_do_not_depend_on_threads() {
     }
 }
 
+/// The conformance suite judges only the one of the two that this processor takes.
 #[test]
-fn exp_is_within_an_ulp_with_and_without_fusing() {
-    for fused in [false, true] {
-        for k in -8000..8000 {
-            let x = f64::from(k) * 0.097_3;
-            let double = Real::exp(x, fused).to_bits().abs_diff(x.exp().to_bits());
-            let x = (x / 7.0) as f32;
-            let expected = f64::from(x).exp() as f32;
-            let single = Real::exp(x, fused).to_bits().abs_diff(expected.to_bits());
-            assert!(double <= 1 && single <= 1, "step {k}: {double}, {single}");
+fn the_library_agrees_with_the_vectorised_functions() {
+    use Unary::*;
+    let unary = [
+        Exp, Exp2, Exp10, Expm1, Sigmoid, Log, Log2, Log10, Log1p, Sin, Cos, Tan, Asin, Acos, Atan,
+        Sinh, Cosh, Tanh, Asinh, Acosh, Atanh, Erf, Erfc,
+    ];
+    let binary = [Binary::Pow, Binary::Atan2, Binary::Hypot].map(Function::Binary);
+    let a = [-1e9, -3.5, -0.7, 0.0, 0.3, 1.9, 25.0, f64::NAN];
+    let b = [2.0, 3.0, 0.5, -1.0, 0.1, -2.5, 7.0, 1.0];
+    for (n, function) in unary
+        .map(Function::Unary)
+        .into_iter()
+        .chain(binary)
+        .enumerate()
+    {
+        let mut results = [MaybeUninit::uninit(); 8];
+        function.apply(&a, &b, &mut results);
+        for ((x, y), found) in a.into_iter().zip(b).zip(results) {
+            // SAFETY: `apply` has filled them.
+            let (found, expected) = (unsafe { found.assume_init() }, function.library(x, y));
+            let near = (found / expected - 1.0).abs() < 2e-15;
+            let same = found == expected || (found.is_nan() && expected.is_nan());
+            assert!(same || near, "function {n} of {x} and {y} is {found}");
         }
-        assert!(Real::exp(f32::NAN, fused).is_nan());
-        assert_eq!(Real::exp(f64::NEG_INFINITY, fused), 0.0);
-        assert_eq!(Real::exp(f32::INFINITY, fused), f32::INFINITY);
     }
 }

@@ -20,6 +20,11 @@ impl Extent {
         self.height * self.width
     }
 
+    /// Whether its elements lie in row-major order, with no gaps, under these strides.
+    pub fn is_dense(self, [pitch, step]: [usize; 2]) -> bool {
+        (self.width == 1 || step == 1) && (self.height == 1 || pitch == self.width)
+    }
+
     /// With neither side over `most`.
     pub fn clipped(self, most: usize) -> Self {
         Self {
@@ -94,6 +99,19 @@ impl Tile {
             return self;
         }
         // SAFETY: passed on from the caller.
+        unsafe { self.packed(elem, extent, spare) }
+    }
+
+    /// The same values with no gaps between rows, which are put in `spare` if need be.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Tile::copy`].
+    pub unsafe fn packed(self, elem: Elem, extent: Extent, spare: *mut u8) -> Self {
+        if !self.splat && (extent.height == 1 || self.pitch == extent.width) {
+            return self;
+        }
+        // SAFETY: passed on from the caller.
         unsafe { self.copy(elem, extent, spare) };
         Self::dense(spare, extent)
     }
@@ -143,7 +161,8 @@ pub(crate) unsafe fn gather(place: Place, at: &Region, out: *mut u8) {
 ///
 /// # Safety
 ///
-/// The place covers the region and does not overlap the tile, which has its compute type.
+/// The place covers the region, and the tile has its compute type. They do not overlap, unless
+/// the tile was computed right there.
 /// `spare` is separate room for a tile.
 pub(crate) unsafe fn write(place: Place, at: &Region, tile: Tile, spare: *mut u8) {
     let (start, extent) = (place.start(at), at.extent());
@@ -154,7 +173,7 @@ pub(crate) unsafe fn write(place: Place, at: &Region, tile: Tile, spare: *mut u8
             with_types!(place.elem, T => {
                 narrow::<T>(tile, extent, start.cast(), place.strides)
             }; F16 = f16, Bf16 = bf16);
-        } else {
+        } else if tile.start != start {
             let from = (tile.start, [tile.pitch, usize::from(!tile.splat)]);
             transfer(place.elem, extent, from, (start, place.strides));
         }

@@ -28,15 +28,29 @@ const EDGES: &[f64] = &[
     f64::INFINITY,
     f64::NAN,
 ];
-const COUNT: usize = 2000;
 
-/// Every pair of edges with both signs, then numbers of all moderate sizes.
-fn argument(at: usize, which: usize) -> Cell {
-    let (edges, mut rng) = (2 * EDGES.len(), Rng::with_seed((2 * at + which) as u64));
-    let edge = [at % edges, at / edges][which];
-    Cell::real(match at < edges * edges {
-        true => EDGES[edge / 2] * [1.0, -1.0][edge % 2],
-        false => (rng.f64() * 2.0 - 1.0) * 2f64.powi(rng.i32(-6..7)),
+/// Every pair of edges with both signs, and then random numbers of several kinds in turn.
+fn argument(elem: Elem, seed: usize, at: usize, which: usize) -> Cell {
+    let edges = 2 * EDGES.len();
+    if at < edges * edges {
+        let edge = [at % edges, at / edges][which];
+        return Cell::real(EDGES[edge / 2] * [1.0, -1.0][edge % 2]);
+    }
+    let mut rng = Rng::with_seed((seed << 32 | (2 * at + which)) as u64);
+    let unit = rng.f64() * 2.0 - 1.0;
+    Cell::real(match (at % 8, which, elem) {
+        (0, _, Elem::F32) => f32::from_bits(rng.u32(..)).into(),
+        (0, ..) => f64::from_bits(rng.u64(..)),
+        // These reach where exponentials overflow and underflow.
+        (1, _, Elem::F32) => unit * 160.0,
+        (1, ..) => unit * 1100.0,
+        // Logarithms are small here, so a large power magnifies their errors.
+        (2, 0, _) => 1.0 + unit * 2f64.powi(rng.i32(-30..0)),
+        (2, ..) => unit * 2f64.powi(rng.i32(0..32)),
+        // Sines and cosines cancel here.
+        (3, 0, _) => (unit * 2f64.powi(rng.i32(1..50))).round() * std::f64::consts::FRAC_PI_2,
+        (4, 1, _) => (unit * 40.0).round(),
+        _ => unit * 2f64.powi(rng.i32(-6..7)),
     })
 }
 
@@ -49,7 +63,7 @@ fn value(cell: Cell) -> f64 {
 
 /// Unlike the plain evaluator, this follows the signs of zeros and overflow, since each
 /// function takes an operand straight from memory.
-fn check_functions(elem: Elem) {
+fn check_functions(elem: Elem, count: usize, seed: usize) {
     let is_real = |op: &&Unary| !matches!(op, Unary::Neg | Unary::Not | Unary::IsNan);
     let unary = Unary::ALL.iter().filter(is_real).map(|&op| {
         let (f, ulps) = definition(op);
@@ -63,10 +77,10 @@ fn check_functions(elem: Elem) {
     let mut functions: Vec<_> = unary.chain(binary).collect();
     functions.push(("x ./ y".into(), Box::new(|x, y| x / y), 0.0));
     let calls: Vec<_> = functions.iter().map(|it| it.0.as_str()).collect();
-    let operands = format!("x:{COUNT} y:{COUNT}");
+    let operands = format!("x:{count} y:{count}");
     let case = Case::new(&format!("({})", calls.join(", ")), elem, &operands)
-        .with("x", |at| argument(at, 0))
-        .with("y", |at| argument(at, 1));
+        .with("x", |at| argument(elem, seed, at, 0))
+        .with("y", |at| argument(elem, seed, at, 1));
 
     devices::each(|device| {
         let outcome = Runner::generic(device).run(&case);
@@ -77,8 +91,11 @@ fn check_functions(elem: Elem) {
                 let rounded = Cell::real(f(x, y)).stored(elem);
                 let near = within(&[f(x, y)], *ulps, elem).stored(elem);
                 let is_near = *ulps > 0.0 && near != Cell::Unknown && near.admits(found);
+                // `relu` and `sign` promise no sign for a zero.
+                let keeps_zero = x == 0.0 && f(x, y) == 0.0 && *ulps > 0.0;
+                let flipped = keeps_zero && value(found).to_bits() != f(x, y).to_bits();
                 assert!(
-                    found == rounded || is_near,
+                    (found == rounded || is_near) && !flipped,
                     "{call} in {elem} is {found} at x = {x:e}, y = {y:e}, not {rounded}"
                 );
             }
@@ -89,12 +106,46 @@ fn check_functions(elem: Elem) {
 
 #[test]
 fn in_single_precision() {
-    check_functions(Elem::F32);
+    check_functions(Elem::F32, 4001, 0);
 }
 
 #[test]
 fn in_double_precision() {
-    check_functions(Elem::F64);
+    check_functions(Elem::F64, 4001, 0);
+}
+
+#[test]
+#[ignore = "it takes minutes; `make accuracy` runs it"]
+fn over_millions_of_arguments() {
+    for seed in 1..=devices::setting("VCL_TEST_COUNT").unwrap_or(20) {
+        check_functions(Elem::F32, 200_001, seed);
+        check_functions(Elem::F64, 200_001, seed);
+    }
+}
+
+#[test]
+fn on_cpus_a_result_that_is_a_float_is_exact() {
+    fn check<T: vcl::Float>(device: &vcl::Device) -> vcl::Result<()> {
+        let vector = |f: fn(f64) -> f64| {
+            let values = (0..=10).map(|n| T::from_f64(f(n.into())));
+            vcl::Vector::from_slice(device, &Vec::from_iter(values))
+        };
+        let (n, twos) = (vector(|n| n)?, vector(|n| 2f64.powi(n as i32))?);
+        let (threes, tens) = (
+            vector(|n| 3f64.powi(n as i32))?,
+            vector(|n| 10f64.powi(n as i32))?,
+        );
+        let exact = vcl::vcl!(all(
+            (exp2(n) == twos) & (log2(twos) == n) & (exp10(n) == tens) & (log10(tens) == n)
+                & (pow(3, n) == threes) & (pow(n .* n, 0.5) == n) & (hypot(3 * n, 4 * n) == 5 * n)
+        ))?;
+        assert!(exact.get()?);
+        Ok(())
+    }
+    devices::each(|device| match Runner::generic(device).target.is_cpu() {
+        true => check::<f32>(device).and_then(|()| check::<f64>(device)),
+        false => Ok(()),
+    });
 }
 
 #[test]

@@ -5,6 +5,7 @@
 
 pub(crate) mod ir;
 mod legalise;
+pub mod maths;
 mod names;
 pub mod print;
 pub mod routine;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use vcl_features::{Counts, Language, Module, Options};
+use vcl_features::{Counts, Language, Module, Optimization, Options};
 use vcl_generator::bind::{self, Described, Operand};
 use vcl_generator::plan::Fusion;
 use vcl_generator::{Dialect, Elem, Nest, Profile, Shape, Storage, Target, View, print, templates};
@@ -61,8 +61,8 @@ fn one_per_template(nest: &Nest, target: &Target) -> impl Iterator<Item = Profil
 fn module(profile: &Profile, nest: &Nest, target: &Target) -> Module {
     let source = print(&templates::build(profile, nest, target).unwrap(), target);
     let mut options = Options::default();
-    // The two targets unroll by different amounts.
-    options.unroll = false;
+    // The optimiser unrolls loops and merges loads differently for the two targets.
+    (options.unroll, options.optimization) = (false, Optimization::O0);
     let language = if target.dialect == Dialect::Cuda {
         Language::Cuda
     } else {

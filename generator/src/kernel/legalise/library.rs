@@ -5,6 +5,11 @@ use crate::{Binary, Elem, Unary};
 
 /// A transcendental function of one float.
 pub(super) fn unary(op: Unary, x: Val<'_>) -> Val<'_> {
+    if op == Unary::Sigmoid {
+        // The exponential of the magnitude would overflow before the result underflows.
+        let small = call("exp", [-Val::call("fabs", [x])]);
+        return x.lt(0).select(small, 1.like(x)) / (small + 1);
+    }
     let value = call(op.name(), [x]);
     if x.builder().target().dialect.library_saturates() {
         return value;

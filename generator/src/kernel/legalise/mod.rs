@@ -1,9 +1,10 @@
 //! Rewrites a kernel in the operations that one target has.
 //!
-//! The language's operations become C's ([`semantics`], [`library`], [`halves`]). Vectors become
+//! The language's operations become C's ([`semantics`], [`functions`], [`halves`]). Vectors become
 //! scalars unless the target computes on them whole, and accesses take the sizes that it can move
 //! ([`memory`]). The result is IR again, and only it can be printed.
 
+mod functions;
 mod halves;
 mod library;
 mod memory;

@@ -1,6 +1,6 @@
 //! The language's element-wise operations, spelt out in C's. Operands have one width.
 
-use super::{halves, library};
+use super::{functions, halves};
 use crate::kernel::ir::{Operand, Val};
 use crate::{Binary, Elem, Number, Unary};
 
@@ -20,15 +20,10 @@ pub(super) fn unary(op: Unary, x: Val<'_>) -> Val<'_> {
             x.gt(zero).select(one, not_positive)
         }
         Unary::Relu => x.lt(zero).select(zero, x),
-        Unary::Sigmoid => {
-            // The exponential of the magnitude would overflow before the result underflows.
-            let small = unary(Unary::Exp, -unary(Unary::Abs, x));
-            x.lt(zero).select(small, 1.like(x)) / (small + 1)
-        }
         Unary::Floor | Unary::Ceil | Unary::Round | Unary::Trunc if !float => x,
         Unary::Round => Val::call("rint", [x]),
         Unary::Floor | Unary::Ceil | Unary::Trunc | Unary::Sqrt => Val::call(op.name(), [x]),
-        _ => library::unary(op, x),
+        _ => functions::unary(op, x),
     }
 }
 
@@ -46,7 +41,7 @@ pub(super) fn binary<'k>(op: Binary, a: Val<'k>, b: Val<'k>) -> Val<'k> {
             binary(Binary::Mul, a, a)
         }
         Binary::Pow if !float => integer_power(a, b),
-        Binary::Pow | Binary::Atan2 | Binary::Hypot => library::binary(op, a, b),
+        Binary::Pow | Binary::Atan2 | Binary::Hypot => functions::binary(op, a, b),
         Binary::Min => or_if_nan(a.lt(b)).select(a, b),
         Binary::Max => or_if_nan(a.gt(b)).select(a, b),
         Binary::Lt => a.lt(b),

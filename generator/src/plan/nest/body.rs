@@ -235,6 +235,15 @@ impl Body {
         })
     }
 
+    /// The base of a value that is a power with the constant exponent 2.
+    pub fn squared(&self, id: ValueId) -> Option<ValueId> {
+        let is_two = |id: ValueId| matches!(self[id].op, Op::Constant(n) if n.to_f64() == 2.0);
+        match self[id].op {
+            Op::Binary(Binary::Pow, base, exponent) if is_two(exponent) => Some(base),
+            _ => None,
+        }
+    }
+
     /// The factors of a sum's terms, if it may add them with fused multiply-adds: the terms are
     /// products, and nothing else uses them, so no value is seen with two roundings.
     pub fn summed_factors(&self, sum: ValueId) -> Option<[ValueId; 2]> {
@@ -246,11 +255,9 @@ impl Body {
         else {
             return None;
         };
-        let is_two = |id: ValueId| matches!(self[id].op, Op::Constant(n) if n.to_f64() == 2.0);
         let factors = match self[terms].op {
             Op::Binary(Binary::Mul, a, b) => [a, b],
-            Op::Binary(Binary::Pow, a, exponent) if is_two(exponent) => [a, a],
-            _ => return None,
+            _ => [self.squared(terms)?; 2],
         };
         let mut users = self
             .values

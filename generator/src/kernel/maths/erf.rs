@@ -1,0 +1,39 @@
+//! The error function and its complement.
+
+use super::coefficients::{ERF, ERFC};
+use super::exponential::exp_of_sum;
+use super::float::{Derived, Float};
+
+/// `erf(a)`, for `|a|` up to 1.
+#[inline(always)]
+fn near_zero<T: Float>(a: T) -> T {
+    a.fma((a * a).polynomial(&ERF), a)
+}
+
+/// `erfc(a)`, from 1/2 up to a limit, and its value at the limit beyond that.
+#[inline(always)]
+fn tail<T: Float>(a: T, limit: T) -> T {
+    let (a, three) = (a.capped(limit), a.lit(3.0));
+    let reciprocal = a.lit(1.0) / (a + three);
+    let factor = ((a - three) * reciprocal).polynomial(&ERFC) * reciprocal;
+    let (minus_square, lost) = a.exact_product(-a);
+    let (n, significand) = exp_of_sum(minus_square, lost);
+    n.scale(significand * factor)
+}
+
+/// The error function.
+#[inline(always)]
+pub fn erf<T: Float>(x: T) -> T {
+    let (a, one) = (x.magnitude(), x.lit(1.0));
+    // The limit keeps clear of subnormal numbers, which are slow.
+    let value = (one - tail(a, x.lit(6.5))).unless(a.below(one), near_zero(a));
+    value.times_sign_of(x)
+}
+
+/// `1 - erf(x)`, with its relative accuracy where it is small.
+#[inline(always)]
+pub fn erfc<T: Float>(x: T) -> T {
+    let (a, tail) = (x.magnitude(), tail(x.magnitude(), x.pick(10.2, 27.4)));
+    let far = tail.unless(x.below(x.lit(0.0)), x.lit(2.0) - tail);
+    far.unless(a.below(x.lit(0.5)), x.lit(1.0) - near_zero(x))
+}
