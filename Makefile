@@ -1,6 +1,7 @@
 # Each target first installs what it needs and the machine lacks.
 
 NVRTC := $(CURDIR)/target/tools/nvrtc/nvidia/cu13/lib
+CUDA_HEADERS := $(CURDIR)/target/tools/cuda
 PYTHON_TOOLS := $(CURDIR)/target/tools/python
 
 .PHONY: accuracy demo test lint test-intel-opencl test-windows
@@ -11,7 +12,7 @@ demo:
 
 test:
 	@scripts/install test
-	VCL_NVRTC="$${VCL_NVRTC:-$(NVRTC)}" VCL_REQUIRE=opencl cargo test --workspace --all-features
+	VCL_NVRTC="$${VCL_NVRTC:-$(NVRTC)}" VCL_CUDA_HEADERS="$${VCL_CUDA_HEADERS:-$(CUDA_HEADERS)}" VCL_REQUIRE=opencl cargo test --workspace --all-features
 
 # The conformance suite on a second implementation of OpenCL.
 test-intel-opencl:

@@ -8,7 +8,7 @@ use anyhow::Result;
 use serde::Serialize;
 use vcl_features::{Argument, SCHEMA_VERSION, Signature};
 
-use crate::sweep::{Style, Sweep, csv_path, csv_row, printable, to_json};
+use crate::sweep::{Rows, Style, Sweep, csv_path, csv_row, printable, to_json};
 
 const COLUMNS: [&str; 8] = [
     "file",
@@ -38,13 +38,13 @@ struct Row<'a> {
 
 /// Writes the signature of every kernel in the files named.
 pub fn run(Args { sweep }: Args) -> Result<ExitCode> {
-    let (options, style) = (sweep.options(), sweep.style());
+    let style = sweep.style();
     let header = if style == Style::Csv {
         csv_row(COLUMNS)
     } else {
         String::new()
     };
-    sweep.run(header, |path| {
+    sweep.run(header, |path, options| {
         let write = |kernel: &Signature| match style {
             Style::Table => table(path, kernel),
             Style::Csv => csv(path, kernel),
@@ -54,10 +54,11 @@ pub fn run(Args { sweep }: Args) -> Result<ExitCode> {
                 kernel,
             }),
         };
-        Ok(Signature::from_file(path, &options)?
-            .iter()
-            .map(write)
-            .collect())
+        let kernels = Signature::from_file(path, &options)?;
+        Ok(Rows {
+            lines: kernels.iter().map(write).collect(),
+            kernels: Some(kernels.into_iter().map(|kernel| kernel.name).collect()),
+        })
     })
 }
 

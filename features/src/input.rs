@@ -38,7 +38,7 @@ impl Format {
 pub(crate) trait FromInput: Sized {
     fn ptx(text: &str) -> Result<Self>;
     #[cfg(feature = "llvm")]
-    fn ir(bytes: &[u8]) -> Result<Self>;
+    fn ir(bytes: &[u8], options: &Options) -> Result<Self>;
     #[cfg(feature = "llvm")]
     fn source(source: Source, language: Language, options: &Options) -> Result<Self>;
 
@@ -47,7 +47,7 @@ pub(crate) trait FromInput: Sized {
         match check_file(path)? {
             Format::Ptx => Self::ptx(&String::from_utf8_lossy(&read_file(path)?)),
             #[cfg(feature = "llvm")]
-            Format::Ir => Self::ir(&read_file(path)?),
+            Format::Ir => Self::ir(&read_file(path)?, options),
             #[cfg(feature = "llvm")]
             Format::Source(language) => Self::source(Source::File(path), language, options),
             #[cfg(not(feature = "llvm"))]

@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use crate::loops::Forest;
 use crate::mangling::Symbol;
-use crate::{Counts, Dependences, Error, FeatureSet, Result};
+use crate::{Access, Counts, Dependences, Error, FeatureSet, Result};
 
 /// The most loops in one kernel, counting a callee's once for each call.
 const MAX_LOOPS: usize = 10_000;
@@ -41,6 +41,9 @@ pub struct Kernel {
     pub dependences: Option<Dependences>,
     /// The loops that the compiler left.
     pub loops: Vec<Loop>,
+    /// Its loads and stores, if [`Options::access_patterns`](crate::Options::access_patterns) asked
+    /// for them. PTX has none, and neither has a file in which a kernel passes 500,000 instructions.
+    pub accesses: Option<Vec<Access>>,
 }
 
 impl Kernel {
@@ -51,6 +54,7 @@ impl Kernel {
             outside_loops: body.outside_loops.clone(),
             dependences: body.dependences,
             loops: body.loops.clone(),
+            accesses: None,
         }
     }
 
@@ -66,16 +70,24 @@ impl Kernel {
         self.loops.iter().map(|each| each.depth).max().unwrap_or(0)
     }
 
-    /// [`Kernel::counts`] as features, with `loops` and `loop_depth`.
+    /// [`Kernel::counts`] as features, with `loops`, `loop_depth`, and the [`Access::totals`] if
+    /// the accesses are known.
     pub fn features(&self) -> FeatureSet {
         let shape = [
             ("loops", self.loops.len() as u64),
             ("loop_depth", self.loop_depth().into()),
         ];
         let counts = self.counts();
-        counts
+        let counts = counts
             .iter()
             .chain(shape)
+            .map(|(name, count)| (name.to_owned(), count));
+        let patterns = self
+            .accesses
+            .iter()
+            .flat_map(|accesses| Access::totals(accesses));
+        counts
+            .chain(patterns)
             .map(|(name, count)| (name, count as f64))
             .collect()
     }

@@ -3,6 +3,7 @@
 //! | To get | Use |
 //! |---|---|
 //! | instruction counts for a file, and for each kernel and loop | [`Module`] |
+//! | the stride of each load and store | [`Options::access_patterns`], then [`Kernel::accesses`] |
 //! | arguments, attributes, and local and private sizes | [`Signature`] |
 //! | registers, spills and shared memory of CUDA kernels | [`Nvrtc`], then [`Compiled::resources`] |
 //! | occupancy | [`Architecture::occupancy`] |
@@ -26,6 +27,7 @@
 //! Without it the crate builds with no system package, and still runs NVRTC and reads PTX.
 //! `docs/features.md` in the repository defines every feature.
 
+mod access;
 mod address_space;
 #[cfg(feature = "llvm")]
 mod census;
@@ -51,8 +53,10 @@ mod ptx;
 mod read_signatures;
 mod resources;
 mod signature;
+mod templates;
 mod totals;
 
+pub use access::{Access, Operation, Pattern, Stride};
 pub use address_space::AddressSpace;
 pub use counts::Counts;
 pub use dependences::Dependences;
@@ -66,6 +70,7 @@ pub use occupancy::{Architecture, Limit, Occupancy};
 pub use options::{Language, Optimization, Options};
 pub use resources::Resources;
 pub use signature::{Argument, Signature};
+pub use templates::kernel_templates;
 pub use totals::Totals;
 
 // Packaging moves the manual's page, and cargo knows where it is.

@@ -24,6 +24,8 @@ pub(crate) struct Forest {
     pub order: Vec<usize>,
     /// For each block, the reachable blocks that jump to it.
     pub predecessors: Vec<Vec<usize>>,
+    /// For each block, the last block that every path from the entry passes before it.
+    pub dominators: Vec<Option<usize>>,
 }
 
 impl Forest {
@@ -41,6 +43,7 @@ impl Forest {
             innermost: vec![None; successors.len()],
             order: order.clone(),
             predecessors,
+            dominators: dominators.immediate.clone(),
         };
         for &header in &order {
             let mut latches = forest.predecessors[header].clone();
@@ -51,6 +54,12 @@ impl Forest {
             }
         }
         forest
+    }
+
+    /// The loops that hold a block, innermost first.
+    #[cfg(feature = "llvm")]
+    pub fn around(&self, block: usize) -> impl Iterator<Item = usize> {
+        std::iter::successors(self.innermost[block], |&inner| self.loops[inner].parent)
     }
 
     fn push(&mut self, header: usize, latches: Vec<usize>, successors: &[Vec<usize>]) {

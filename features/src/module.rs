@@ -59,12 +59,7 @@ impl Module {
 
     /// Reads bitcode or textual IR, as it stands. Damaged bitcode can crash LLVM.
     pub fn from_ir(bytes: &[u8]) -> Result<Self> {
-        let context = Context::create();
-        let module = ir::parse(&context, bytes)?;
-        Ok(Self {
-            totals: census::totals(&module),
-            kernels: census::kernels(&module)?,
-        })
+        Self::ir(bytes, &Options::default())
     }
 }
 
@@ -74,8 +69,13 @@ impl FromInput for Module {
     }
 
     #[cfg(feature = "llvm")]
-    fn ir(bytes: &[u8]) -> Result<Self> {
-        Self::from_ir(bytes)
+    fn ir(bytes: &[u8], options: &Options) -> Result<Self> {
+        let context = Context::create();
+        let module = ir::parse(&context, bytes)?;
+        Ok(Self {
+            totals: census::totals(&module),
+            kernels: kernels(&module, options)?,
+        })
     }
 
     #[cfg(feature = "llvm")]
@@ -89,7 +89,7 @@ impl FromInput for Module {
         }
         Ok(Self {
             totals,
-            kernels: census::kernels(&module)?,
+            kernels: kernels(&module, options)?,
         })
     }
 }
@@ -107,7 +107,7 @@ impl FromInput for Totals {
     }
 
     #[cfg(feature = "llvm")]
-    fn ir(bytes: &[u8]) -> Result<Self> {
+    fn ir(bytes: &[u8], _: &Options) -> Result<Self> {
         Ok(census::totals(&ir::parse(&Context::create(), bytes)?))
     }
 
@@ -116,6 +116,15 @@ impl FromInput for Totals {
         let context = Context::create();
         Ok(census::totals(&build(&context, source, language, options)?))
     }
+}
+
+#[cfg(feature = "llvm")]
+fn kernels(module: &inkwell::module::Module, options: &Options) -> Result<Vec<Kernel>> {
+    let mut kernels = census::kernels(module)?;
+    if options.access_patterns {
+        census::add_accesses(module, &mut kernels)?;
+    }
+    Ok(kernels)
 }
 
 /// Compiles `source`, and does so again if an `inline` function has lost its body.

@@ -141,9 +141,17 @@ impl Nvrtc {
             return Err(Error::Invalid("NVRTC compiles only .cu files".to_owned()));
         }
         let source = read_file(path)?;
-        let source = String::from_utf8_lossy(&source);
+        let mut source = String::from_utf8_lossy(&source).into_owned();
+        for (index, instance) in options.instantiations.iter().enumerate() {
+            source += &format!(
+                "\n__device__ void* __vcl_instance_{index}() {{ return (void*)&{instance}; }}\n"
+            );
+        }
+        let toolkit = vcl_toolchain::cuda_headers().unwrap_or_default();
         let beside = Path::new(".").join(path).with_file_name("");
-        let folders = std::iter::once(&beside).chain(&options.include_dirs);
+        let folders = std::iter::once(&beside)
+            .chain(&options.include_dirs)
+            .chain(&toolkit);
         let arguments: Vec<_> = folders
             .map(|folder| format!("--include-path={}", folder.display()))
             .chain(

@@ -76,6 +76,11 @@ pub struct Options {
     pub time_limit: Duration,
     /// The clang to run. By default it is `VCL_CLANG`, or else `clang-19` or `clang` on the path.
     pub clang: Option<PathBuf>,
+    /// Instances of CUDA kernel templates to compile, such as `scale<float, 4>`, beside those that
+    /// the file itself launches or instantiates.
+    pub instantiations: Vec<String>,
+    /// Whether to work out [`Kernel::accesses`](crate::Kernel::accesses). False by default.
+    pub access_patterns: bool,
     /// Further arguments for clang, such as `-cl-fast-relaxed-math`, which are passed as they are.
     pub clang_arguments: Vec<String>,
 }
@@ -92,6 +97,8 @@ impl Default for Options {
             architecture: Architecture::default(),
             time_limit: Duration::from_secs(60),
             clang: Clang::chosen_path(),
+            instantiations: Vec::new(),
+            access_patterns: false,
             clang_arguments: Vec::new(),
         }
     }

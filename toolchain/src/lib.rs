@@ -5,11 +5,13 @@
 mod clang;
 mod error;
 mod folders;
+mod headers;
 mod nvrtc;
 mod process;
 mod ptxas;
 
 pub use clang::Clang;
 pub use error::{Error, Result};
+pub use headers::cuda_headers;
 pub use nvrtc::{Card, Code, Compiled, Nvrtc};
 pub use ptxas::Resources;

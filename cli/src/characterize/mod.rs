@@ -99,7 +99,7 @@ pub struct CompileArgs {
 
 impl CompileArgs {
     pub fn options(&self) -> Options {
-        let mut options = self.source.options();
+        let mut options = self.source.over(Options::default());
         options.optimization = self.optimization;
         options
     }

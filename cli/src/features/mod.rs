@@ -1,5 +1,6 @@
 //! `vcl features`: static features of anyone's kernels.
 
+mod accesses;
 mod per_file;
 mod per_kernel;
 
@@ -8,11 +9,11 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use serde::{Serialize, Serializer};
-use vcl_features::{Optimization, Totals};
+use vcl_features::{Format, Language, Module, Optimization, Options, Totals};
 
 use self::per_file::PerFile;
 use self::per_kernel::{Launch, PerKernel};
-use crate::sweep::Sweep;
+use crate::sweep::{Rows, Style, Sweep};
 
 /// The arguments of `vcl features`.
 #[derive(clap::Args)]
@@ -20,6 +21,9 @@ pub struct Args {
     /// One row per kernel, with its callees, operations by type, bytes by address space and loops
     #[arg(long)]
     per_kernel: bool,
+    /// List each load and store in the table, with its strides and its line (implies --per-kernel)
+    #[arg(long)]
+    accesses: bool,
     /// Add registers, spills, shared memory and occupancy for .cu files (implies --per-kernel)
     #[arg(long)]
     resources: bool,
@@ -65,12 +69,13 @@ pub fn run(mut args: Args) -> Result<ExitCode> {
     args.sweep
         .paths
         .extend(args.file.iter().chain(&args.directory).cloned());
-    let mut options = args.sweep.options();
-    options.optimization = args.optimization;
-    options.unroll = !args.no_unroll;
+    let adjusted = |mut options: Options| {
+        (options.optimization, options.unroll) = (args.optimization, !args.no_unroll);
+        options
+    };
     let style = args.sweep.style();
 
-    if args.per_kernel || args.resources {
+    if args.per_kernel || args.resources || args.accesses {
         let launch = Launch {
             group_size: args.group_size,
             dynamic_shared_bytes: args.dynamic_shared,
@@ -79,23 +84,44 @@ pub fn run(mut args: Args) -> Result<ExitCode> {
             style,
             launch: args.resources.then_some(launch),
         };
-        return args
-            .sweep
-            .run(report.header(), |path| report.rows(path, &options));
+        return args.sweep.run(report.header(), |path, mut options| {
+            options.access_patterns = args.accesses || style != Style::Table;
+            report.rows(path, &adjusted(options))
+        });
     }
     let report = PerFile {
         style,
         with_path: args.file.is_none(),
     };
-    args.sweep.run(report.header(), |path| {
-        Ok(vec![report.row(path, &Totals::from_file(path, &options)?)])
+    args.sweep.run(report.header(), |path, options| {
+        let options = adjusted(options);
+        // A CUDA file's kernels are read too, to tell which of its templates have no instance.
+        let (totals, kernels) = if Format::of(path) == Some(Format::Source(Language::Cuda)) {
+            let module = Module::from_file(path, &options)?;
+            (
+                module.totals,
+                Some(
+                    module
+                        .kernels
+                        .into_iter()
+                        .map(|kernel| kernel.name)
+                        .collect(),
+                ),
+            )
+        } else {
+            (Totals::from_file(path, &options)?, None)
+        };
+        Ok(Rows {
+            lines: vec![report.row(path, &totals)],
+            kernels,
+        })
     })
 }
 
 /// Named values that serialise as an object, in their order.
-struct Object<T>(Vec<(&'static str, T)>);
+struct Object<T, N = &'static str>(Vec<(N, T)>);
 
-impl<T: Serialize> Serialize for Object<T> {
+impl<T: Serialize, N: Serialize> Serialize for Object<T, N> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.collect_map(self.0.iter().map(|(name, value)| (name, value)))
     }

@@ -6,12 +6,12 @@ use std::path::Path;
 use serde::Serialize;
 use serde_json::Value;
 use vcl_features::{
-    Counts, Format, Kernel, Language, Loop, Module, Nvrtc, Options, Resources, Result,
+    Access, Counts, Format, Kernel, Language, Loop, Module, Nvrtc, Options, Resources, Result,
     SCHEMA_VERSION, Signature,
 };
 
-use super::{Object, table_line};
-use crate::sweep::{Style, csv_path, csv_row, printable, to_json};
+use super::{Object, accesses, table_line};
+use crate::sweep::{Rows, Style, csv_path, csv_row, printable, to_json};
 
 /// The block size that occupancy is worked out for, if nothing else names one.
 const USUAL_GROUP_SIZE: u32 = 256;
@@ -78,6 +78,10 @@ struct Row<'a> {
     loops: &'a [Loop],
     #[serde(skip_serializing_if = "Option::is_none")]
     resources: Option<Object<Value>>,
+    /// The kernel's name with its template arguments.
+    instance: String,
+    access_patterns: Option<Object<u64, String>>,
+    accesses: Option<&'a [Access]>,
 }
 
 impl Row<'_> {
@@ -109,7 +113,13 @@ impl PerKernel {
             .into_iter()
             .chain(names)
             .chain(self.resource_columns());
-        csv_row(names.chain(["per_loop"]))
+        let patterns = Access::totals(&[]);
+        let names = names.chain(["per_loop", "instance"]).map(str::to_owned);
+        csv_row(
+            names
+                .chain(patterns.into_iter().map(|pattern| pattern.0))
+                .chain(["per_access".to_owned()]),
+        )
     }
 
     fn resource_columns(&self) -> impl Iterator<Item = &'static str> {
@@ -120,7 +130,7 @@ impl PerKernel {
         self.launch.iter().flat_map(|_| TABLE_RESOURCES)
     }
 
-    pub fn rows(&self, path: &Path, options: &Options) -> Result<Vec<String>> {
+    pub fn rows(&self, path: &Path, options: &Options) -> Result<Rows> {
         let kernels = Module::from_file(path, options)?.kernels;
         let is_cuda = Format::of(path) == Some(Format::Source(Language::Cuda));
         let launch = self
@@ -141,6 +151,12 @@ impl PerKernel {
                 resources: assembled
                     .as_ref()
                     .and_then(|assembled| assembled.resources(kernel)),
+                instance: instance(kernel),
+                access_patterns: kernel
+                    .accesses
+                    .as_deref()
+                    .map(|accesses| Object(Access::totals(accesses))),
+                accesses: kernel.accesses.as_deref(),
             };
             match self.style {
                 Style::Table => self.table(&row, &kernel.counts()),
@@ -148,19 +164,30 @@ impl PerKernel {
                 Style::Json => to_json(&row),
             }
         };
-        Ok(kernels.iter().map(write).collect())
+        Ok(Rows {
+            lines: kernels.iter().map(write).collect(),
+            kernels: Some(kernels.iter().map(|kernel| kernel.name.clone()).collect()),
+        })
     }
 
     fn csv(&self, row: &Row, path: &Path) -> String {
         let names = [csv_path(path), row.kernel.to_owned(), row.symbol.to_owned()];
         let counts = row.features.0.iter().map(|feature| feature.1.to_string());
         let resources = self.resource_columns().map(|name| row.resource(name));
+        let patterns = Access::totals(row.accesses.unwrap_or_default()).into_iter();
+        let patterns =
+            patterns.map(|(_, count)| row.accesses.map(|_| count.to_string()).unwrap_or_default());
         csv_row(
             names
                 .into_iter()
                 .chain(counts)
                 .chain(resources)
-                .chain([to_json(&row.loops)]),
+                .chain([to_json(&row.loops), row.instance.clone()])
+                .chain(patterns)
+                .chain([row
+                    .accesses
+                    .map(|accesses| to_json(&accesses))
+                    .unwrap_or_default()]),
         )
     }
 
@@ -169,7 +196,7 @@ impl PerKernel {
         let resources = self
             .table_resources()
             .map(|(heading, name)| (heading, row.resource(name)));
-        let label = printable(format!("{} ({})", row.kernel, row.file));
+        let label = printable(format!("{} ({})", row.instance, row.file));
         let mut lines = vec![table_line(summary(counts).chain(resources), &label)];
         let inside = |parent| {
             (0..row.loops.len())
@@ -189,8 +216,21 @@ impl PerKernel {
             lines.push(table_line(summary(&each.counts).chain(blanks), &label));
             pending.extend(inside(Some(index)));
         }
+        lines.extend(accesses::lines(row.accesses.unwrap_or_default()));
         lines.join("\n")
     }
+}
+
+fn instance(kernel: &Kernel) -> String {
+    let options = cpp_demangle::DemangleOptions::new()
+        .no_params()
+        .no_return_type();
+    let demangled = cpp_demangle::Symbol::new(&kernel.symbol)
+        .ok()
+        .and_then(|symbol| symbol.demangle(&options).ok());
+    demangled
+        .filter(|name| name.ends_with('>'))
+        .unwrap_or_else(|| kernel.name.clone())
 }
 
 /// What `Kernel::features` gives, as whole numbers in the documented order.

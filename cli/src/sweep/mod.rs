@@ -1,6 +1,7 @@
 //! What `vcl features` and `vcl signature` share: reading many files in worker processes, and
 //! writing their rows in order of path.
 
+mod commands;
 mod files;
 mod output;
 
@@ -18,8 +19,9 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 use indicatif::{ProgressBar, ProgressStyle};
 use serde::{Deserialize, Serialize};
-use vcl_features::{Error, Options};
+use vcl_features::{Error, Format, Language, Options};
 
+use self::commands::Databases;
 use self::output::Output;
 pub use self::output::{Style, csv_path, csv_row, printable, to_json};
 use crate::worker::{self, Worker};
@@ -29,6 +31,9 @@ const MEMORY_LIMIT: u64 = 4 << 30;
 /// What a worker gets beyond the compiler's time limit, to start and to read the result.
 const GRACE: Duration = Duration::from_secs(10);
 
+/// The largest file that is searched for kernel templates.
+const MAX_SCANNED_BYTES: u64 = 256 << 20;
+
 /// The options of both commands.
 #[derive(clap::Args)]
 pub struct Sweep {
@@ -37,6 +42,13 @@ pub struct Sweep {
     pub paths: Vec<PathBuf>,
     #[command(flatten)]
     source: SourceArgs,
+    /// Take each file's macros, includes, standard and architecture from this compile_commands.json
+    /// [default: the nearest above the file, or in a build folder there]
+    #[arg(short = 'p', long, value_name = "PATH")]
+    compile_commands: Option<PathBuf>,
+    /// Use no compile_commands.json
+    #[arg(long, conflicts_with = "compile_commands")]
+    no_compile_commands: bool,
     /// Read this many files at once [default: one per core]
     #[arg(short, long, value_name = "N")]
     jobs: Option<NonZeroUsize>,
@@ -69,22 +81,28 @@ pub struct SourceArgs {
     /// The language's version, such as CL2.0 or c++20 [default: CL1.2 and c++17]
     #[arg(long = "std", value_name = "VERSION")]
     standard: Option<String>,
-    /// The NVIDIA architecture that CUDA is compiled for
-    #[arg(long, default_value_t)]
-    arch: vcl_features::Architecture,
+    /// The NVIDIA architecture that CUDA is compiled for [default: sm_90]
+    #[arg(long)]
+    arch: Option<vcl_features::Architecture>,
+    /// Compile this instance of a CUDA kernel template, such as 'scale<float, 4>'
+    #[arg(long = "instantiate", value_name = "KERNEL<ARGUMENTS>")]
+    instantiations: Vec<String>,
     /// Give up on a file after this many seconds
     #[arg(long, value_name = "SECONDS", default_value = "60", value_parser = seconds)]
     time_limit: Duration,
 }
 
 impl SourceArgs {
-    pub fn options(&self) -> Options {
-        let mut options = Options::default();
-        options.defines.clone_from(&self.defines);
-        options.include_dirs.clone_from(&self.include_dirs);
-        options.includes.clone_from(&self.includes);
-        options.standard.clone_from(&self.standard);
-        options.architecture.clone_from(&self.arch);
+    /// These flags, added to `options`.
+    pub fn over(&self, mut options: Options) -> Options {
+        options.defines.extend_from_slice(&self.defines);
+        options
+            .include_dirs
+            .splice(..0, self.include_dirs.iter().cloned());
+        options.includes.extend_from_slice(&self.includes);
+        options.standard = self.standard.clone().or(options.standard);
+        options.architecture = self.arch.clone().unwrap_or(options.architecture);
+        options.instantiations.clone_from(&self.instantiations);
         options.time_limit = self.time_limit;
         options
     }
@@ -121,11 +139,71 @@ impl From<Error> for Failure {
     }
 }
 
-type Outcome = Result<Vec<String>, Failure>;
+/// What a command makes of one file.
+#[derive(Serialize, Deserialize)]
+pub struct Rows {
+    pub lines: Vec<String>,
+    /// The names of the kernels, if the lines are about kernels.
+    pub kernels: Option<Vec<String>>,
+}
+
+/// A file's lines, and the warnings about it.
+type Outcome = Result<(Vec<String>, Vec<String>), Failure>;
+
+/// The kernel templates that a file defines.
+fn templates(path: &Path) -> Vec<String> {
+    let is_small = path
+        .metadata()
+        .is_ok_and(|file| file.is_file() && file.len() <= MAX_SCANNED_BYTES);
+    let is_cuda = Format::of(path) == Some(Format::Source(Language::Cuda));
+    let text = (is_small && is_cuda)
+        .then(|| std::fs::read(path).ok())
+        .flatten();
+    vcl_features::kernel_templates(&String::from_utf8_lossy(&text.unwrap_or_default()))
+}
+
+/// The name of a kernel or an instance, without namespaces and template arguments.
+fn bare_name(kernel: &str) -> &str {
+    let name = kernel.split('<').next().unwrap_or_default();
+    name.rsplit("::").next().unwrap_or_default().trim()
+}
 
 impl Sweep {
-    pub fn options(&self) -> Options {
-        self.source.options()
+    /// Reads one file, in a worker.
+    fn read(
+        &self,
+        path: &Path,
+        databases: &mut Databases,
+        read: impl Fn(&Path, Options) -> Result<Rows, Error>,
+    ) -> Outcome {
+        let built = match Format::of(path) {
+            Some(Format::Source(_)) if !self.no_compile_commands => {
+                let options = databases.options(path, self.compile_commands.as_deref());
+                options.map_err(|error| {
+                    Error::Invalid(format!("{error:#}; --no-compile-commands does without it"))
+                })?
+            }
+            _ => Options::default(),
+        };
+        let (mut options, mut templates) = (self.source.over(built), templates(path));
+        // Among several files, an instance is meant for those that define its template.
+        if self.paths != [path] {
+            options
+                .instantiations
+                .retain(|instance| templates.iter().any(|name| name == bare_name(instance)));
+        }
+        let Rows { lines, kernels } = read(path, options)?;
+        templates.retain(|name| {
+            kernels
+                .as_ref()
+                .is_some_and(|kernels| kernels.iter().all(|kernel| bare_name(kernel) != name))
+        });
+        let warn = |name| {
+            format!(
+                "nothing instantiates the kernel template `{name}`: name an instance with --instantiate '{name}<ARGUMENTS>'"
+            )
+        };
+        Ok((lines, templates.iter().map(warn).collect()))
     }
 
     pub fn style(&self) -> Style {
@@ -146,15 +224,19 @@ impl Sweep {
     pub fn run(
         &self,
         header: String,
-        read: impl Fn(&Path) -> Result<Vec<String>, Error>,
+        read: impl Fn(&Path, Options) -> Result<Rows, Error>,
     ) -> Result<ExitCode> {
         if worker::is_child() {
             crate::system::limit_memory(MEMORY_LIMIT);
-            return worker::serve(|path: OsString| read(path.as_ref()).map_err(Failure::from));
+            let mut databases = Databases::default();
+            return worker::serve(|path: OsString| self.read(path.as_ref(), &mut databases, &read));
         }
         if self.paths.is_empty() {
             bail!("name at least one file or folder");
         }
+        self.compile_commands
+            .as_deref()
+            .map_or(Ok(()), Databases::check)?;
         let output = Output::new(self.output.as_deref(), self.style(), header)?;
         let found = files::find(&self.paths);
         for (folder, error) in &found.unreadable {
@@ -182,7 +264,12 @@ impl Sweep {
                     eprintln!("{}", printable(path));
                 }
                 let failure = match outcome {
-                    Ok(rows) => return output.write(&rows),
+                    Ok((lines, warnings)) => {
+                        for warning in warnings {
+                            eprintln!("warning: {}: {}", printable(path), printable(warning));
+                        }
+                        return output.write(&lines);
+                    }
                     Err(failure) => failure,
                 };
                 failed += 1;

@@ -3,6 +3,7 @@
 mod builtins;
 mod dependence;
 mod instruction;
+mod strides;
 pub(crate) mod target;
 mod trace;
 mod trips;
@@ -13,6 +14,7 @@ use std::rc::Rc;
 use inkwell::module::Module;
 
 use self::dependence::Graph;
+pub(crate) use self::strides::add_accesses;
 use self::target::Target;
 use self::trace::Tracer;
 use crate::ir::{self, FlowGraph, Value};

@@ -1,27 +1,15 @@
 //! Compiles OpenCL and CUDA source to bitcode by running clang, never through a shell.
 
+mod cuda;
 mod spaces;
 
 use std::ffi::OsString;
 use std::path::Path;
 use std::process::Command;
-use std::{env, fs, io};
 
-use tempfile::TempDir;
 use vcl_toolchain::Clang;
 
 use crate::{Error, Language, Options, Result};
-
-/// What stands in for the CUDA toolkit. The first header is read before every source.
-const CUDA_HEADERS: [(&str, &str); 7] = [
-    ("vcl_prelude.cuh", include_str!("prelude.cuh")),
-    ("cuda_runtime.h", include_str!("runtime.cuh")),
-    ("cuda_runtime_api.h", "#include <cuda_runtime.h>\n"),
-    ("cuda.h", "#include <cuda_runtime.h>\n"),
-    ("device_launch_parameters.h", ""),
-    ("vector_types.h", ""),
-    ("vector_functions.h", ""),
-];
 
 const BITCODE: [&str; 2] = ["-c", "-emit-llvm"];
 
@@ -36,11 +24,7 @@ pub(crate) enum Source<'a> {
 pub(crate) fn compile(source: Source, language: Language, options: &Options) -> Result<Vec<u8>> {
     match language {
         Language::OpenCl => opencl(source, options, &BITCODE),
-        Language::Cuda => {
-            let mut command = Command::new("clang");
-            let _headers = cuda_arguments(&mut command, options)?;
-            run(command.args(BITCODE), source, "", options)
-        }
+        Language::Cuda => cuda::compile(source, options),
     }
 }
 
@@ -99,48 +83,9 @@ fn opencl_arguments(command: &mut Command, options: &Options) {
     command.arg(format!("-cl-std={standard}"));
 }
 
-/// The headers last as long as the folder that is returned.
-fn cuda_arguments(command: &mut Command, options: &Options) -> Result<TempDir> {
-    let headers = write_cuda_headers().map_err(|error| {
-        Error::Invalid(format!(
-            "cannot write the CUDA prelude in {}: {error}",
-            env::temp_dir().display()
-        ))
-    })?;
-    command.args([
-        "-x",
-        "cuda",
-        "--cuda-device-only",
-        "-nocudainc",
-        "-nocudalib",
-        "--cuda-feature=+ptx85",
-    ]);
-    // As in OpenCL, `a * b + c` becomes one multiply-add.
-    command.arg("-ffp-contract=on");
-    command.arg(format!(
-        "--cuda-gpu-arch={}",
-        options.architecture.nearest_in_clang()
-    ));
-    command.args(
-        options
-            .standard_of(Language::Cuda)
-            .map(|standard| format!("-std={standard}")),
-    );
-    command.arg("-isystem").arg(headers.path());
-    command.args(["-include", CUDA_HEADERS[0].0]);
-    Ok(headers)
-}
-
-fn write_cuda_headers() -> io::Result<TempDir> {
-    let folder = TempDir::with_prefix("vcl-")?;
-    for (name, text) in CUDA_HEADERS {
-        fs::write(folder.path().join(name), text)?;
-    }
-    Ok(folder)
-}
-
 fn common_arguments(command: &mut Command, options: &Options) {
     command.arg(format!("-{:?}", options.optimization));
+    command.args(options.access_patterns.then_some("-gline-tables-only"));
     command.args((!options.unroll).then_some("-fno-unroll-loops"));
     command.args(
         options

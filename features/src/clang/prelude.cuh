@@ -268,3 +268,8 @@ VCL_INLINE unsigned __activemask() { return __nvvm_activemask(); }
 VCL_INLINE unsigned __ballot_sync(unsigned mask, int p) { return __nvvm_vote_ballot_sync(mask, p); }
 VCL_INLINE int __all_sync(unsigned mask, int p) { return __nvvm_vote_all_sync(mask, p); }
 VCL_INLINE int __any_sync(unsigned mask, int p) { return __nvvm_vote_any_sync(mask, p); }
+
+#ifdef VCL_LIKE_NVCC
+#include <cuda_runtime.h>
+#pragma GCC poison CUDA_VERSION CUDART_VERSION __CUDACC_VER_MAJOR__
+#endif

@@ -24,7 +24,44 @@ pub(crate) fn named_metadata<'m>(module: &'m Module, name: &CStr) -> Vec<Value<'
     }
 }
 
+/// A place in the source.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(crate) struct Position {
+    pub file: String,
+    /// 0 where the compiler has merged code from several lines.
+    pub line: u32,
+    pub column: u32,
+}
+
 impl Value<'_> {
+    /// Where an instruction comes from, and then each call that it was inlined through.
+    pub fn positions(self) -> Vec<Position> {
+        let mut positions = Vec::new();
+        if self.block().is_none() {
+            return positions;
+        }
+        // SAFETY: the value is an instruction of verified IR. So each location has a scope, and the
+        // name of a scope's file has the length reported.
+        unsafe {
+            let mut location = debuginfo::LLVMInstructionGetDebugLoc(self.raw());
+            while !location.is_null() {
+                let file =
+                    debuginfo::LLVMDIScopeGetFile(debuginfo::LLVMDILocationGetScope(location));
+                if !file.is_null() {
+                    let mut length = 0;
+                    let name = debuginfo::LLVMDIFileGetFilename(file, &mut length);
+                    positions.push(Position {
+                        file: copy_text(name, length as usize),
+                        line: debuginfo::LLVMDILocationGetLine(location),
+                        column: debuginfo::LLVMDILocationGetColumn(location),
+                    });
+                }
+                location = debuginfo::LLVMDILocationGetInlinedAt(location);
+            }
+        }
+        positions
+    }
+
     /// The node attached to a function under `name`, such as `kernel_arg_type`.
     pub fn attachment(self, name: &str) -> Option<Self> {
         self.is_function().then_some(())?;

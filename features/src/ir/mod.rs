@@ -18,7 +18,7 @@ use inkwell::llvm_sys::{core, error, ir_reader, transforms::pass_builder};
 use inkwell::module::Module;
 
 pub(crate) use self::flow::FlowGraph;
-pub(crate) use self::metadata::named_metadata;
+pub(crate) use self::metadata::{Position, named_metadata};
 pub(crate) use self::types::{Layout, Type};
 pub(crate) use self::value::{Block, Value};
 use crate::{Error, Result};

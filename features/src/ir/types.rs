@@ -51,6 +51,13 @@ impl Type<'_> {
         }
     }
 
+    /// The element of an array or a vector.
+    pub fn element(self) -> Option<Self> {
+        // SAFETY: the type has elements, which live in the same context.
+        (self.is_vector() || self.kind() == Kind::LLVMArrayTypeKind)
+            .then(|| unsafe { Self::new(core::LLVMGetElementType(self.0)) })
+    }
+
     /// The bits in each lane, if the lanes are integers.
     pub fn integer_bits(self) -> Option<u32> {
         let scalar = self.scalar();
@@ -97,6 +104,21 @@ impl<'m> Layout<'m> {
             unsafe { target::LLVMGetModuleDataLayout(module.as_mut_ptr()) },
             PhantomData,
         )
+    }
+
+    /// The offset and type of a structure's field, or `None` if `ty` has no such field.
+    pub fn field(self, ty: Type<'m>, index: u32) -> Option<(u64, Type<'m>)> {
+        (ty.kind() == Kind::LLVMStructTypeKind && has_fixed_size(ty)).then_some(())?;
+        // SAFETY: the type is a structure with a size, and the index is below its number of fields.
+        unsafe {
+            (index < core::LLVMCountStructElementTypes(ty.0)).then(|| {
+                let offset = target::LLVMOffsetOfElement(self.0, ty.0, index);
+                (
+                    offset,
+                    Type::new(core::LLVMStructGetTypeAtIndex(ty.0, index)),
+                )
+            })
+        }
     }
 
     /// The bytes that a load or store of `ty` touches. Zero if it has no fixed size.

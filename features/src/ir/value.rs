@@ -7,7 +7,7 @@ use inkwell::llvm_sys::prelude::{LLVMBasicBlockRef, LLVMValueRef};
 use inkwell::llvm_sys::{LLVMValueKind as Kind, core};
 use inkwell::values::AsValueRef;
 
-use super::{Opcode, Predicate, Type, attribute_kind, copy_text};
+use super::{Layout, Opcode, Predicate, Type, attribute_kind, copy_text};
 
 /// A value that lives as long as the module `'m`, unless it is erased from it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -104,6 +104,19 @@ impl<'m> Value<'m> {
         fits.then(|| unsafe { core::LLVMConstIntGetSExtValue(self.0) })
     }
 
+    /// The value of an integer constant, or of a vector that has the same one in every lane.
+    pub fn lane_constant(self) -> Option<i64> {
+        if self.kind() != Kind::LLVMConstantDataVectorValueKind {
+            return self.constant();
+        }
+        // SAFETY: the value is a constant vector, and each index is below its width.
+        let lane = |index| unsafe { Self::new(core::LLVMGetAggregateElement(self.0, index)) };
+        let first = lane(0)?;
+        (1..self.ty().lanes() as u32)
+            .all(|index| lane(index) == Some(first))
+            .then(|| first.constant())?
+    }
+
     /// Whether this is null, undefined or poison.
     pub fn is_placeholder(self) -> bool {
         self.is(core::LLVMIsAUndefValue) || self.is(core::LLVMIsAConstantPointerNull)
@@ -156,6 +169,40 @@ impl<'m> Value<'m> {
             };
             (0..lanes).map(move |lane| core::LLVMGetMaskValue(self.0, lane).try_into().ok())
         }
+    }
+
+    /// Whether this is an `or` of values that share no bit, which is how LLVM writes some sums.
+    pub fn is_disjoint_or(self) -> bool {
+        let is_or = self.block().is_some() && self.opcode() == Some(Opcode::LLVMOr);
+        // SAFETY: the value is an `or` instruction.
+        is_or && unsafe { core::LLVMGetIsDisjoint(self.0) } != 0
+    }
+
+    /// What a `getelementptr` adds to its pointer: a constant number of bytes, and each index that is
+    /// no constant with the bytes that one step of it moves.
+    pub fn offsets(self, layout: Layout<'m>) -> Option<(i64, Vec<(Self, i64)>)> {
+        (self.opcode()? == Opcode::LLVMGetElementPtr).then_some(())?;
+        // SAFETY: the value is a `getelementptr`.
+        let mut ty = unsafe { Type::new(core::LLVMGetGEPSourceElementType(self.0)) };
+        let (mut constant, mut terms) = (0_i64, Vec::new());
+        for (position, index) in self.operands().skip(1).enumerate() {
+            match ty.element() {
+                _ if position == 0 => {}
+                Some(element) => ty = element,
+                None => {
+                    let offset;
+                    (offset, ty) = layout.field(ty, index.constant()? as u32)?;
+                    constant = constant.wrapping_add(offset as i64);
+                    continue;
+                }
+            }
+            let size = layout.variable_bytes(ty) as i64;
+            match index.constant() {
+                Some(steps) => constant = constant.wrapping_add(steps.wrapping_mul(size)),
+                None => terms.push((index, size)),
+            }
+        }
+        Some((constant, terms))
     }
 
     /// The block that holds an instruction.

@@ -56,7 +56,7 @@ impl FromInput for Vec<Signature> {
     }
 
     #[cfg(feature = "llvm")]
-    fn ir(bytes: &[u8]) -> Result<Self> {
+    fn ir(bytes: &[u8], _: &Options) -> Result<Self> {
         Signature::from_ir(bytes)
     }
 
@@ -74,6 +74,6 @@ impl FromInput for Vec<Signature> {
                 .clang_arguments
                 .extend(["-g", "-fno-discard-value-names"].map(String::from));
         }
-        Self::ir(&clang::compile(source, language, &options)?)
+        Signature::from_ir(&clang::compile(source, language, &options)?)
     }
 }

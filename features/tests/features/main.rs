@@ -16,6 +16,8 @@ mod ptx;
 mod resources;
 #[cfg(feature = "llvm")]
 mod signatures;
+#[cfg(feature = "llvm")]
+mod strides;
 
 use vcl_features::Counts;
 

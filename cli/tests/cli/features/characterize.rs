@@ -47,7 +47,7 @@ fn the_report_follows_what_the_kernel_prints_and_dumps() {
         .filter(|line| line.starts_with("  "))
         .map(|line| line.split_whitespace().collect())
         .collect();
-    assert_eq!(rows.len(), 59 + 2);
+    assert_eq!(rows.len(), 74);
     assert!(
         rows.iter().all(|row| row.len() > 2),
         "a metric has no explanation: {report}"

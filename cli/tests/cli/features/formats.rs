@@ -107,8 +107,17 @@ fn the_manual_defines_every_column() {
             };
             let is_shape =
                 column.starts_with('f') && column.contains('x') && in_family("TYPExWIDTH");
+            let is_pattern = match column.split('_').collect::<Vec<_>>()[..] {
+                ["global" | "local", "item" | "trip", pattern] => {
+                    manual.contains(&format!("| `{pattern}` |"))
+                }
+                _ => false,
+            };
             assert!(
-                manual.contains(&format!("`{column}`")) || in_family("SPACE") || is_shape,
+                manual.contains(&format!("`{column}`"))
+                    || is_pattern
+                    || in_family("SPACE")
+                    || is_shape,
                 "{column}"
             );
         }

@@ -2,6 +2,7 @@
 
 mod bad_input;
 mod characterize;
+mod cuda_files;
 mod dialects;
 mod formats;
 mod templates;
