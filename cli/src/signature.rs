@@ -58,6 +58,7 @@ pub fn run(Args { sweep }: Args) -> Result<ExitCode> {
         Ok(Rows {
             lines: kernels.iter().map(write).collect(),
             kernels: Some(kernels.into_iter().map(|kernel| kernel.name).collect()),
+            warnings: Vec::new(),
         })
     })
 }

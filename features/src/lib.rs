@@ -46,6 +46,8 @@ mod kernel;
 mod loops;
 mod mangling;
 mod module;
+#[cfg(feature = "llvm")]
+mod nvcc;
 mod nvrtc;
 mod occupancy;
 mod options;

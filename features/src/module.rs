@@ -6,9 +6,9 @@ use std::path::Path;
 use inkwell::context::Context;
 
 use crate::input::FromInput;
-use crate::{Kernel, Options, Result, Totals, ptx};
 #[cfg(feature = "llvm")]
-use crate::{Language, census, clang, ir};
+use crate::{Error, Language, census, clang, ir, nvcc};
+use crate::{Kernel, Options, Result, Totals, ptx};
 
 /// The static features of everything that is compiled together.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -18,6 +18,9 @@ pub struct Module {
     pub totals: Totals,
     /// Each kernel, in the order of the compiled code.
     pub kernels: Vec<Kernel>,
+    /// clang's messages, if it refused a CUDA file that an installed nvcc then compiled. The counts
+    /// are then those of nvcc's PTX.
+    pub refused_by_clang: Option<String>,
 }
 
 impl Module {
@@ -32,7 +35,11 @@ impl Module {
     /// Reads PTX, such as [`Compiled::ptx`](crate::Compiled::ptx). Its loops have no trip counts.
     pub fn from_ptx(text: &str) -> Result<Self> {
         let (totals, kernels) = ptx::count(text)?;
-        Ok(Self { totals, kernels })
+        Ok(Self {
+            totals,
+            kernels,
+            refused_by_clang: None,
+        })
     }
 }
 
@@ -75,13 +82,27 @@ impl FromInput for Module {
         Ok(Self {
             totals: census::totals(&module),
             kernels: kernels(&module, options)?,
+            refused_by_clang: None,
         })
     }
 
     #[cfg(feature = "llvm")]
     fn source(source: clang::Source, language: Language, options: &Options) -> Result<Self> {
         let context = Context::create();
-        let module = build(&context, source, language, options)?;
+        let module = match (build(&context, source, language, options), source) {
+            (Err(Error::Compile { log }), clang::Source::File(path))
+                if language == Language::Cuda =>
+            {
+                let Some(ptx) = nvcc::ptx(path, options) else {
+                    return Err(Error::Compile { log });
+                };
+                return Ok(Self {
+                    refused_by_clang: Some(log),
+                    ..Self::from_ptx(&ptx)?
+                });
+            }
+            (built, _) => built?,
+        };
         let totals = census::totals(&module);
         if language == Language::Cuda {
             // clang splits an access to a `float4` into four, and leaves the back end to join them.
@@ -90,6 +111,7 @@ impl FromInput for Module {
         Ok(Self {
             totals,
             kernels: kernels(&module, options)?,
+            refused_by_clang: None,
         })
     }
 }

@@ -141,12 +141,8 @@ impl Nvrtc {
             return Err(Error::Invalid("NVRTC compiles only .cu files".to_owned()));
         }
         let source = read_file(path)?;
-        let mut source = String::from_utf8_lossy(&source).into_owned();
-        for (index, instance) in options.instantiations.iter().enumerate() {
-            source += &format!(
-                "\n__device__ void* __vcl_instance_{index}() {{ return (void*)&{instance}; }}\n"
-            );
-        }
+        let source = String::from_utf8_lossy(&source).into_owned()
+            + &options.instantiating_code("__device__");
         let toolkit = vcl_toolchain::cuda_headers().unwrap_or_default();
         let beside = Path::new(".").join(path).with_file_name("");
         let folders = std::iter::once(&beside)

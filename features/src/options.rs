@@ -122,6 +122,21 @@ impl Options {
         options
     }
 
+    /// Functions that instantiate the kernel templates by taking their addresses. Each starts with
+    /// `qualifier`, since NVRTC takes only device code.
+    pub(crate) fn instantiating_code(&self, qualifier: &str) -> String {
+        let function = |(index, instance)| {
+            format!(
+                "\n#line 1 \"instantiation\"\n{qualifier} void* __vcl_instance_{index}() {{ return (void*)&{instance}; }}\n"
+            )
+        };
+        self.instantiations
+            .iter()
+            .enumerate()
+            .map(function)
+            .collect()
+    }
+
     /// The standard that was asked for, if it is one of `language`.
     pub(crate) fn standard_of(&self, language: Language) -> Option<String> {
         let standard = self.standard.as_deref()?;

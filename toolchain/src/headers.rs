@@ -1,4 +1,4 @@
-//! Finds NVIDIA's CUDA headers.
+//! Finds NVIDIA's CUDA headers, and the nvcc that goes with them.
 
 use std::path::{Path, PathBuf};
 
@@ -32,6 +32,22 @@ pub fn cuda_headers() -> Option<Vec<PathBuf>> {
         .map(Path::to_owned)
         .chain(folders::nvidia_roots());
     roots.chain(["/usr".into()]).find_map(|root| below(&root))
+}
+
+/// The nvcc of the installation that has [`cuda_headers`], if it has one.
+pub(crate) fn nvcc() -> Option<PathBuf> {
+    let name = format!("nvcc{}", std::env::consts::EXE_SUFFIX);
+    let headers = cuda_headers()?;
+    let include = headers
+        .first()
+        .map_or(Path::new("/usr/include"), PathBuf::as_path);
+    // The headers are in `include`, or in `targets/PLATFORM/include`.
+    let depth = if include.ancestors().nth(2)?.ends_with("targets") {
+        3
+    } else {
+        1
+    };
+    Some(include.ancestors().nth(depth)?.join("bin").join(name)).filter(|nvcc| nvcc.is_file())
 }
 
 fn below(root: &Path) -> Option<Vec<PathBuf>> {

@@ -1,5 +1,7 @@
 //! `vcl characterize`: runs kernels on the host, and reports what they do.
 
+#[cfg(unix)]
+mod application;
 mod generated;
 mod plot;
 mod progress;
@@ -7,12 +9,13 @@ mod readable;
 mod report;
 mod writer;
 
+use std::ffi::OsString;
 use std::io::{self, Write};
 use std::num::{NonZeroU64, NonZeroUsize};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use vcl_features::dynamic::{Launch, Program, Run, Settings, Simulation};
 use vcl_features::{Error, Format, Optimization, Options};
 
@@ -54,6 +57,32 @@ pub struct Args {
     output: OutputArgs,
     #[command(flatten)]
     compile: CompileArgs,
+    #[command(flatten)]
+    application: ApplicationArgs,
+}
+
+/// An OpenCL application, and which of its launches to take.
+#[derive(clap::Args)]
+#[command(next_help_heading = "Applications")]
+struct ApplicationArgs {
+    /// An OpenCL application to run, and its arguments
+    #[arg(last = true, value_name = "PROGRAM")]
+    command: Vec<OsString>,
+    /// Take only the kernels of this name; may be repeated
+    #[arg(short, long = "kernel", value_name = "NAME", requires = "command")]
+    kernels: Vec<String>,
+    /// Take at most this many launches of each kernel
+    #[arg(long, value_name = "N", requires = "command")]
+    launches: Option<NonZeroU64>,
+    /// Pass over this many launches of each kernel first
+    #[arg(long, value_name = "N", default_value_t = 0, requires = "command")]
+    skip: u64,
+    /// Save each launch that is taken in this folder, as KERNEL_LAUNCH.sim and its program
+    #[arg(long, value_name = "DIR", requires = "command")]
+    save_sim: Option<PathBuf>,
+    /// The most work-items in a group whose size the application leaves to the driver. AIWC uses 1
+    #[arg(long, value_name = "N", default_value_t = 256, requires = "command", value_parser = clap::value_parser!(u64).range(1..=4096))]
+    default_group_size: u64,
 }
 
 fn instructions(text: &str) -> Result<u64, &'static str> {
@@ -78,9 +107,27 @@ fn affordable_sample(error: &Error) -> Option<NonZeroU64> {
     NonZeroU64::new((sample as u64).max(1))
 }
 
+/// Adds the flags that get past a budget to the error of a launch that ran into one.
+fn with_advice(error: Error) -> anyhow::Error {
+    match affordable_sample(&error) {
+        Some(sample) => {
+            anyhow!("{error}. Run some of them, as with --sample {sample}, or raise --total-budget")
+        }
+        None if matches!(error, Error::Fault { .. })
+            && error.to_string().contains("the budget of") =>
+        {
+            anyhow!("{error}. If the loop does end, raise --budget")
+        }
+        None => error.into(),
+    }
+}
+
 fn admit_files(argument: clap::Arg) -> clap::Arg {
     match argument.get_id().as_str() {
         "statements" => argument
+            .required(false)
+            .default_value("")
+            .hide_default_value(true)
             .value_name("FILE.sim|STATEMENTS")
             .help("A launch in Oclgrind's .sim format, or what to compute, such as 'y = A * x'"),
         _ => argument,
@@ -110,7 +157,22 @@ pub fn is_simulation(path: &Path) -> bool {
         .is_some_and(|extension| extension.eq_ignore_ascii_case("sim"))
 }
 
-pub fn run(args: Args) -> Result<ExitCode> {
+pub fn run(mut args: Args) -> Result<ExitCode> {
+    args.reclaim_statements()?;
+    if !args.application.command.is_empty() {
+        ensure!(
+            args.dialect.is_none() && args.device.is_none() && args.profile.forced.is_empty(),
+            "--dialect, --device and --profile go with statements, not with an application"
+        );
+        #[cfg(unix)]
+        return application::run(&args);
+        #[cfg(not(unix))]
+        anyhow::bail!("applications can be characterized only on Linux and other Unix systems");
+    }
+    ensure!(
+        !args.statements.statements.is_empty(),
+        "name a .sim file, statements, or an application after `--`"
+    );
     worker::supervise(|| {
         let mut writer = Writer::new(&args.output)?;
         let reports = match args.simulation_file()? {
@@ -126,6 +188,32 @@ pub fn run(args: Args) -> Result<ExitCode> {
 }
 
 impl Args {
+    /// `--` may also come before statements or a file whose name starts with a dash. Such words are
+    /// no application.
+    fn reclaim_statements(&mut self) -> Result<()> {
+        let Some(first) = self.application.command.first().map(Path::new) else {
+            return Ok(());
+        };
+        let is_statement = first.to_string_lossy().contains('=') && !first.exists();
+        if self.statements.statements.is_empty() && !is_statement && !is_simulation(first) {
+            return Ok(());
+        }
+        for word in std::mem::take(&mut self.application.command) {
+            let word = word.to_string_lossy();
+            if self.statements.statements.is_empty() {
+                self.statements.statements = word.into_owned();
+                continue;
+            }
+            let (name, value) = word.split_once('=').with_context(|| {
+                format!("`{word}` is no NAME=VALUE, and an application goes with neither a file nor statements")
+            })?;
+            self.statements
+                .operands
+                .push((name.trim().into(), value.trim().into()));
+        }
+        Ok(())
+    }
+
     /// The first argument, if it names a file and not statements.
     fn simulation_file(&self) -> Result<Option<&Path>> {
         let path = Path::new(&self.statements.statements);
@@ -169,18 +257,7 @@ impl Args {
         if let Ok(Run { printed, .. }) | Err(Error::Fault { printed, .. }) = &outcome {
             self.show(|out| out.write_all(printed))?;
         }
-        match outcome {
-            Err(error @ Error::Fault { .. }) if error.to_string().contains("the budget of") => {
-                bail!("{error}. If the loop does end, raise --budget")
-            }
-            Err(error) => match affordable_sample(&error) {
-                Some(sample) => bail!(
-                    "{error}. Run some of them, as with --sample {sample}, or raise --total-budget"
-                ),
-                None => Err(error.into()),
-            },
-            Ok(run) => Ok(run),
-        }
+        outcome.map_err(with_advice)
     }
 
     fn launch(&self, program: &Program, launch: &Launch, buffers: &mut [Vec<u8>]) -> Result<Run> {

@@ -52,7 +52,7 @@ pub struct Plot(BTreeMap<String, Kernel>);
 
 impl Plot {
     pub fn add(&mut self, row: &Row) {
-        if row.error.is_some() {
+        if row.metrics.is_empty() {
             return;
         }
         let kernel = self.0.entry(row.kernel.clone()).or_default();

@@ -15,21 +15,23 @@ pub fn write(out: &mut dyn Write, row: &Row) -> io::Result<()> {
     if let Some(launch) = row.launch {
         write!(out, ", launch {launch}")?;
     }
-    match &row.error {
-        Some(error) => {
-            let lines: Vec<_> = error.lines().map(printable).collect();
-            writeln!(out, ": not characterized: {}", lines.join("\n"))?;
-        }
-        None if groups_run < groups => writeln!(
-            out,
-            ": ran {groups_run} of {groups} work-groups, as a sample"
-        )?,
-        None => writeln!(out, ": ran {groups_run} of {groups} work-groups")?,
+    if row.metrics.is_empty() {
+        writeln!(out, ": not characterized")?;
+    } else {
+        let mark = if groups_run < groups {
+            ", as a sample"
+        } else {
+            ""
+        };
+        writeln!(out, ": ran {groups_run} of {groups} work-groups{mark}")?;
+    }
+    for line in row.error.iter().flat_map(|error| error.lines()) {
+        writeln!(out, "  {}", printable(line))?;
     }
     for line in &row.heading {
         writeln!(out, "  {}", printable(line))?;
     }
-    for category in CATEGORIES.iter().filter(|_| row.error.is_none()) {
+    for category in CATEGORIES.iter().filter(|_| !row.metrics.is_empty()) {
         writeln!(out, "\n{category}")?;
         for Measurement { name, text, .. } in row
             .metrics

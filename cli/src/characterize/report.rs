@@ -23,7 +23,7 @@ pub struct Row {
     pub groups: u64,
     pub groups_run: u64,
     pub metrics: Vec<Measurement>,
-    /// Why it has no metrics.
+    /// Why it has no metrics, or could not be saved.
     pub error: Option<String>,
     pub host_to_device: u64,
     pub device_to_host: u64,

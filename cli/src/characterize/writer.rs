@@ -172,6 +172,16 @@ impl<'a> Writer<'a> {
         Ok(())
     }
 
+    /// Ends a run that failed before any launch. Earlier files stay as they were, and a program that
+    /// reads standard output still gets a whole document.
+    #[cfg(unix)]
+    pub fn abandon(self) -> Result<()> {
+        match self.args.form() {
+            Form::Json if self.file.is_none() => output::text("[]\n"),
+            _ => Ok(()),
+        }
+    }
+
     /// With `--save`, writes `aiwc_NAME_N.csv` with the first free `N`.
     fn save(
         &mut self,
@@ -222,9 +232,8 @@ fn copy(out: &mut dyn Write, transfers: &mut SpooledTempFile) -> io::Result<()> 
 
 fn aiwc_table(out: &mut dyn Write, row: &Row) -> io::Result<()> {
     writeln!(out, "metric,category,count")?;
-    if let Some(error) = &row.error {
+    if row.metrics.is_empty() {
         writeln!(out, "{}", csv_row(["kernel_name", "Meta", &row.kernel]))?;
-        writeln!(out, "{}", csv_row(["error", "Meta", error]))?;
     }
     for metric in &row.metrics {
         writeln!(
@@ -233,7 +242,8 @@ fn aiwc_table(out: &mut dyn Write, row: &Row) -> io::Result<()> {
             csv_row([&metric.name, &metric.category, &metric.text])
         )?;
     }
-    Ok(())
+    let error = |error: &String| writeln!(out, "{}", csv_row(["error", "Meta", error]));
+    row.error.as_ref().map_or(Ok(()), error)
 }
 
 fn table_header(out: &mut dyn Write) -> io::Result<()> {

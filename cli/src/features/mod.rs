@@ -96,24 +96,13 @@ pub fn run(mut args: Args) -> Result<ExitCode> {
     args.sweep.run(report.header(), |path, options| {
         let options = adjusted(options);
         // A CUDA file's kernels are read too, to tell which of its templates have no instance.
-        let (totals, kernels) = if Format::of(path) == Some(Format::Source(Language::Cuda)) {
+        if Format::of(path) == Some(Format::Source(Language::Cuda)) {
             let module = Module::from_file(path, &options)?;
-            (
-                module.totals,
-                Some(
-                    module
-                        .kernels
-                        .into_iter()
-                        .map(|kernel| kernel.name)
-                        .collect(),
-                ),
-            )
-        } else {
-            (Totals::from_file(path, &options)?, None)
-        };
+            return Ok(Rows::about(&module, vec![report.row(path, &module.totals)]));
+        }
         Ok(Rows {
-            lines: vec![report.row(path, &totals)],
-            kernels,
+            lines: vec![report.row(path, &Totals::from_file(path, &options)?)],
+            ..Rows::default()
         })
     })
 }

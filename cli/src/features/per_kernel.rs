@@ -131,7 +131,8 @@ impl PerKernel {
     }
 
     pub fn rows(&self, path: &Path, options: &Options) -> Result<Rows> {
-        let kernels = Module::from_file(path, options)?.kernels;
+        let module = Module::from_file(path, options)?;
+        let kernels = &module.kernels;
         let is_cuda = Format::of(path) == Some(Format::Source(Language::Cuda));
         let launch = self
             .launch
@@ -164,10 +165,7 @@ impl PerKernel {
                 Style::Json => to_json(&row),
             }
         };
-        Ok(Rows {
-            lines: kernels.iter().map(write).collect(),
-            kernels: Some(kernels.iter().map(|kernel| kernel.name.clone()).collect()),
-        })
+        Ok(Rows::about(&module, kernels.iter().map(write).collect()))
     }
 
     fn csv(&self, row: &Row, path: &Path) -> String {

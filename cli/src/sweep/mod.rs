@@ -19,9 +19,11 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 use indicatif::{ProgressBar, ProgressStyle};
 use serde::{Deserialize, Serialize};
-use vcl_features::{Error, Format, Language, Options};
+use vcl_features::{Error, Format, Language, Module, Options};
 
 use self::commands::Databases;
+#[cfg(all(unix, feature = "llvm"))]
+pub use self::commands::read_flags;
 use self::output::Output;
 pub use self::output::{Style, csv_path, csv_row, printable, to_json};
 use crate::worker::{self, Worker};
@@ -140,11 +142,36 @@ impl From<Error> for Failure {
 }
 
 /// What a command makes of one file.
-#[derive(Serialize, Deserialize)]
+#[derive(Default)]
 pub struct Rows {
     pub lines: Vec<String>,
     /// The names of the kernels, if the lines are about kernels.
     pub kernels: Option<Vec<String>>,
+    pub warnings: Vec<String>,
+}
+
+impl Rows {
+    /// Lines that were made from `module`.
+    pub fn about(module: &Module, lines: Vec<String>) -> Self {
+        let warn = |log: &String| {
+            let first = log
+                .lines()
+                .find(|line| line.contains("error: "))
+                .unwrap_or(log);
+            format!("these are the counts of nvcc's PTX, since clang says: {first}")
+        };
+        Self {
+            lines,
+            kernels: Some(
+                module
+                    .kernels
+                    .iter()
+                    .map(|kernel| kernel.name.clone())
+                    .collect(),
+            ),
+            warnings: module.refused_by_clang.iter().map(warn).collect(),
+        }
+    }
 }
 
 /// A file's lines, and the warnings about it.
@@ -192,7 +219,11 @@ impl Sweep {
                 .instantiations
                 .retain(|instance| templates.iter().any(|name| name == bare_name(instance)));
         }
-        let Rows { lines, kernels } = read(path, options)?;
+        let Rows {
+            lines,
+            kernels,
+            mut warnings,
+        } = read(path, options)?;
         templates.retain(|name| {
             kernels
                 .as_ref()
@@ -203,7 +234,8 @@ impl Sweep {
                 "nothing instantiates the kernel template `{name}`: name an instance with --instantiate '{name}<ARGUMENTS>'"
             )
         };
-        Ok((lines, templates.iter().map(warn).collect()))
+        warnings.extend(templates.iter().map(warn));
+        Ok((lines, warnings))
     }
 
     pub fn style(&self) -> Style {

@@ -86,6 +86,8 @@ fn documented_commands_run() {
         ("reduce.cu", REDUCE_CU),
         ("reduce.sim", REDUCE_SIM),
     ]);
+    #[cfg(unix)]
+    crate::features::applications::build(&folder, "my-app");
     let samples = samples();
     assert!(samples.iter().any(|sample| sample.output.is_some()));
     for Sample { command, output } in samples {

@@ -47,6 +47,9 @@ const INSTALL: &str = "note: NVIDIA's CUDA headers were not found, so only plain
     host calls are known. Install the CUDA toolkit or run `pip install nvidia-cuda-runtime \
     nvidia-cuda-crt nvidia-cuda-cccl`, or set VCL_CUDA_HEADERS to their folder";
 
+const NO_NVCC: &str = "note: if nvcc accepts this file, `vcl features` can count nvcc's code for it. nvcc \
+    comes with the CUDA toolkit, or with `pip install nvidia-cuda-nvcc`";
+
 /// How the names of NVIDIA's libraries' headers start, and the Python packages that have them.
 const LIBRARIES: [(&str, &str); 14] = [
     ("cublas", "nvidia-cublas"),
@@ -77,7 +80,7 @@ pub fn compile(source: Source, options: &Options) -> Result<Vec<u8>> {
         return stand_in().map_err(|error| noted(error, |_| Some(INSTALL.to_owned())));
     };
     match attempt(source, options, BESIDE_TOOLKIT, &folders, &LENIENCE) {
-        Err(error @ Error::Compile { .. }) => stand_in().map_err(|_| noted(error, missing_library)),
+        Err(error @ Error::Compile { .. }) => stand_in().map_err(|_| noted(error, advice)),
         outcome => outcome,
     }
 }
@@ -120,14 +123,10 @@ fn attempt(
         command.arg("-isystem").arg(include);
     }
     command.args(["-include", headers[0].0]);
-    // Taking a kernel's address in host code instantiates it.
-    let instances = options.instantiations.iter().enumerate().map(|(index, instance)| {
-        format!("\n#line 1 \"instantiation\"\nvoid* __vcl_instance_{index}() {{ return (void*)&{instance}; }}\n")
-    });
     run(
         &mut command,
         source,
-        &instances.collect::<String>(),
+        &options.instantiating_code(""),
         options,
     )
 }
@@ -151,8 +150,13 @@ fn noted(error: Error, note: impl Fn(&str) -> Option<String>) -> Error {
     }
 }
 
-fn missing_library(log: &str) -> Option<String> {
-    let (_, header) = log.split_once("' file not found")?.0.rsplit_once('\'')?;
+fn advice(log: &str) -> Option<String> {
+    let Some((before, _)) = log.split_once("' file not found") else {
+        return vcl_toolchain::Nvcc::find()
+            .is_none()
+            .then(|| NO_NVCC.to_owned());
+    };
+    let (_, header) = before.rsplit_once('\'')?;
     let (_, package) = LIBRARIES
         .iter()
         .find(|(start, _)| header.starts_with(start))?;

@@ -111,3 +111,24 @@ VCL_INLINE int __nv_byte_perm(int x, int y, int s) { return __nvvm_prmt(x, y, s 
 #define __CUDACC_VER_BUILD__ 0
 // Without a toolkit's version, clang turns a launch from host code into a call of this.
 extern "C" int cudaConfigureCall(dim3, dim3, size_t = 0, cudaStream_t = 0);
+
+// Host code is never compiled, so the host's `min` and `max` need no bodies.
+#define VCL_HOST_MIN_MAX(R, A, B) __host__ R min(A, B); __host__ R max(A, B);
+#define VCL_HOST_INTEGER(T)                                                                  \
+  VCL_HOST_MIN_MAX(T, T, T) VCL_HOST_MIN_MAX(unsigned T, unsigned T, unsigned T)             \
+  VCL_HOST_MIN_MAX(unsigned T, unsigned T, T) VCL_HOST_MIN_MAX(unsigned T, T, unsigned T)
+VCL_HOST_INTEGER(int) VCL_HOST_INTEGER(long) VCL_HOST_INTEGER(long long)
+VCL_HOST_MIN_MAX(float, float, float) VCL_HOST_MIN_MAX(double, double, double)
+VCL_HOST_MIN_MAX(double, float, double) VCL_HOST_MIN_MAX(double, double, float)
+
+// clang 19 knows textures but not surfaces. Their accesses become calls that count as an image's.
+// NVIDIA's header names the operation in a string, which ends in "_v2" for a write.
+template <class T, class... Place> __device__ T read_image_surface(Place...);
+template <class T, class... Place> __device__ void write_image_surface(T, Place...);
+#pragma push_macro("__nv_tex_surf_handler")
+#undef __nv_tex_surf_handler
+#define __nv_tex_surf_handler(NAME, value, ...)                                  \
+  if (NAME[sizeof(NAME) - 2] == '2') write_image_surface(*(value), __VA_ARGS__); \
+  else *(value) = read_image_surface<T>(__VA_ARGS__)
+#include <surface_indirect_functions.h>
+#pragma pop_macro("__nv_tex_surf_handler")

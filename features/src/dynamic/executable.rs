@@ -61,6 +61,11 @@ impl Executable {
         matches!(kind, Some(bind::Kind::Buffer(_)))
     }
 
+    /// Whether the kernel calls `get_work_dim`, and so depends on [`Launch::dimensions`].
+    pub fn asks_for_dimensions(&self) -> bool {
+        self.instrumented.asks_for_dimensions
+    }
+
     /// Runs the kernel as [`Program::run`](super::Program::run) does, whatever kernel `launch` names.
     /// Meanwhile `observe` is called on this thread, about ten times a second.
     pub fn run(

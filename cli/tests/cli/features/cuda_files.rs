@@ -21,7 +21,7 @@ fn column(rows: &Value, pointer: &str) -> Value {
 fn host_code_and_nvidias_headers_are_accepted() {
     let host = format!(
         "#include <string.h>\n#include <iostream>\n#include <vector>\n{TWICE}
-        int main() {{ cudaDeviceProp p; cudaGetDeviceProperties(&p, 0); std::cout << p.name; twice<<<1, 32>>>(0); }}"
+        int main() {{ cudaDeviceProp p; cudaGetDeviceProperties(&p, 0); std::cout << p.name << max(1, 2); twice<<<1, 32>>>(0); }}"
     );
     let folder = Folder::with(&[
         ("a.cu", &host),
@@ -64,6 +64,48 @@ fn operations_count_alike_with_either_set_of_headers() {
         rows[row]["features"].take()
     });
     assert_eq!(a, b);
+}
+
+#[test]
+fn textures_and_surfaces_count_as_images() {
+    let source = "__global__ void k(cudaTextureObject_t t, cudaSurfaceObject_t s) {
+        surf2Dwrite(tex2D<float>(t, 1, 2) + surf1Dread<float>(s, 0), s, 0, 0);
+    }";
+    let features =
+        &Folder::with(&[("k.cu", source)]).json("features --per-kernel --json k.cu")[0]["features"];
+    assert_eq!(
+        [&features["image_reads"], &features["image_writes"]],
+        [2, 1]
+    );
+}
+
+#[test]
+fn what_only_nvcc_compiles_is_counted_from_its_ptx() {
+    let source =
+        "#include <child.h>\n__global__ void parent(float* x) { twice<<<1, THREADS>>>(x); }";
+    let folder = Folder::with(&[("a $b.cu", source), ("c $d/child.h", TWICE)]);
+    let run = folder.run_with(
+        &[],
+        &[
+            "features",
+            "--per-kernel",
+            "a $b.cu",
+            "-I",
+            "c $d",
+            "-D",
+            "THREADS=(2 * 16)",
+        ],
+    );
+    assert!(
+        run.code == 0 && run.err.contains("nvcc's PTX"),
+        "{}",
+        run.err
+    );
+    assert!(
+        run.out.contains(" parent (") && run.out.contains(" twice ("),
+        "{}",
+        run.out
+    );
 }
 
 #[test]

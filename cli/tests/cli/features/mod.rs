@@ -1,5 +1,7 @@
 //! `vcl features` and `vcl signature`.
 
+#[cfg(unix)]
+pub mod applications;
 mod bad_input;
 mod characterize;
 mod cuda_files;

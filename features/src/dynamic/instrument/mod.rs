@@ -39,10 +39,13 @@ pub(super) struct Instrumented {
     /// The regions that have no memory yet, each with the symbol of its initial bytes.
     pub variables: Vec<(usize, String)>,
     pub locals: Vec<Local>,
+    pub asks_for_dimensions: bool,
 }
 
 pub(super) fn instrument<'m>(module: &'m Module, kernel: Value<'m>) -> Result<Instrumented> {
     lower::isolate(module, kernel)?;
+    let asks_for_dimensions =
+        ir::functions(module).any(|each| Symbol::parse(&each.name()).name == "get_work_dim");
     let counters = count::mark(module);
     let item = Item::new(module, kernel)?;
     let mut frame = Frame::default();
@@ -83,6 +86,7 @@ pub(super) fn instrument<'m>(module: &'m Module, kernel: Value<'m>) -> Result<In
         regions,
         variables,
         locals: lowered.locals,
+        asks_for_dimensions,
     })
 }
 
