@@ -13,4 +13,6 @@ pub use self::library::install;
 pub use self::model::{Model, Node, Stage};
 pub use self::ranker::Ranker;
 pub use self::tiers::Tiers;
-pub(crate) use self::view::{CandidateView, roofline};
+#[cfg(feature = "train")]
+pub(crate) use self::view::CandidateView;
+pub(crate) use self::view::roofline;

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::builder::Builder;
 use super::code::{Asm, Effect, Expr, Id, Stmt, Ty, Unroll, Variable};
-use super::val::{Operand, Val};
+use super::val::{IntoVal, Val};
 use crate::Elem;
 
 impl Builder {
@@ -33,7 +33,7 @@ impl Builder {
         &'k self,
         name: &'static str,
         range: Range<Val<'k>>,
-        step: impl Operand<'k>,
+        step: impl IntoVal<'k>,
         body: impl FnOnce(Val<'k>),
     ) {
         self.for_unrolled(name, range, step, Unroll::Auto, body);
@@ -44,7 +44,7 @@ impl Builder {
         &'k self,
         name: &'static str,
         range: Range<Val<'k>>,
-        step: impl Operand<'k>,
+        step: impl IntoVal<'k>,
         unroll: Unroll,
         body: impl FnOnce(Val<'k>),
     ) {

@@ -2,7 +2,7 @@
 
 use super::builder::Builder;
 use super::code::{Access, Allocation, Expr, Space, Stmt, Ty};
-use super::val::{Operand, Val};
+use super::val::{IntoVal, Val};
 use crate::Elem;
 use crate::kernel::signature::Arg;
 use crate::kernel::size::Size;
@@ -86,7 +86,7 @@ impl<'k> Ptr<'k> {
     }
 
     /// The place `distance` elements further on.
-    pub fn at(self, distance: impl Operand<'k>) -> Self {
+    pub fn at(self, distance: impl IntoVal<'k>) -> Self {
         Self {
             index: self.index + distance,
             ..self

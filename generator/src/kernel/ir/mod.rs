@@ -19,4 +19,4 @@ pub(crate) use code::{Access, Asm, Code, Expr, Id, Infix, Space, Stmt, Value};
 pub use code::{Effect, INDEX, Kernel, Ty, Unroll};
 pub use control::Var;
 pub use memory::Ptr;
-pub use val::{Operand, Val};
+pub use val::{IntoVal, Val};

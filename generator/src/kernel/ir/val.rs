@@ -100,18 +100,18 @@ impl Builder {
 }
 
 /// A [`Val`], or a Rust number that can become one.
-pub trait Operand<'k> {
-    /// The operand as a value; a number takes the element type of `other`.
+pub trait IntoVal<'k> {
+    /// It as a value; a number takes the element type of `other`.
     fn like(self, other: Val<'k>) -> Val<'k>;
 }
 
-impl<'k> Operand<'k> for Val<'k> {
+impl<'k> IntoVal<'k> for Val<'k> {
     fn like(self, _: Val<'k>) -> Val<'k> {
         self
     }
 }
 
-impl<'k> Operand<'k> for usize {
+impl<'k> IntoVal<'k> for usize {
     fn like(self, other: Val<'k>) -> Val<'k> {
         other
             .k
@@ -119,7 +119,7 @@ impl<'k> Operand<'k> for usize {
     }
 }
 
-impl<'k> Operand<'k> for f64 {
+impl<'k> IntoVal<'k> for f64 {
     fn like(self, other: Val<'k>) -> Val<'k> {
         other.k.constant(other.ty().elem, self)
     }
@@ -127,7 +127,7 @@ impl<'k> Operand<'k> for f64 {
 
 macro_rules! operators {
     ($($trait:ident $method:ident $infix:ident,)*) => {$(
-        impl<'k, B: Operand<'k>> std::ops::$trait<B> for Val<'k> {
+        impl<'k, B: IntoVal<'k>> std::ops::$trait<B> for Val<'k> {
             type Output = Self;
 
             fn $method(self, other: B) -> Self {
@@ -146,7 +146,7 @@ macro_rules! comparisons {
     ($($method:ident $infix:ident $symbol:literal,)*) => {
         impl<'k> Val<'k> {$(
             #[doc = concat!("The mask `self ", $symbol, " other`.")]
-            pub fn $method(self, other: impl Operand<'k>) -> Self {
+            pub fn $method(self, other: impl IntoVal<'k>) -> Self {
                 self.infix(Infix::$infix, other)
             }
         )*}
@@ -282,7 +282,7 @@ impl<'k> Val<'k> {
     }
 
     /// The two values in one element type.
-    pub(super) fn unify(self, other: impl Operand<'k>) -> (Self, Self) {
+    pub(super) fn unify(self, other: impl IntoVal<'k>) -> (Self, Self) {
         let other = other.like(self);
         match (self.ty().elem, other.ty().elem) {
             (Elem::I32, Elem::I64) => (self.convert(Elem::I64), other),
@@ -294,7 +294,7 @@ impl<'k> Val<'k> {
         }
     }
 
-    pub(in crate::kernel) fn infix(self, op: Infix, other: impl Operand<'k>) -> Self {
+    pub(in crate::kernel) fn infix(self, op: Infix, other: impl IntoVal<'k>) -> Self {
         let (a, b) = self.unify(other);
         let elem = if op.compares() {
             Elem::Bool
@@ -331,7 +331,7 @@ impl<'k> Val<'k> {
     }
 
     /// `then` where this mask holds, else `otherwise`. Both are evaluated.
-    pub fn select(self, then: Self, otherwise: impl Operand<'k>) -> Self {
+    pub fn select(self, then: Self, otherwise: impl IntoVal<'k>) -> Self {
         assert_eq!(self.ty().elem, Elem::Bool);
         let (then, otherwise) = then.unify(otherwise);
         let width = self
@@ -347,7 +347,7 @@ impl<'k> Val<'k> {
     }
 
     /// The lesser of two integers.
-    pub fn at_most(self, other: impl Operand<'k>) -> Self {
+    pub fn at_most(self, other: impl IntoVal<'k>) -> Self {
         let other = other.like(self);
         self.lt(other).select(self, other)
     }

@@ -1,7 +1,7 @@
 //! Transcendental functions: our own on a CPU, where they vectorise, and else the library's.
 
 use super::library;
-use crate::kernel::ir::{Operand, Unroll, Val};
+use crate::kernel::ir::{IntoVal, Unroll, Val};
 use crate::kernel::maths::{self, Float};
 use crate::{Binary, Elem, Number, Unary};
 

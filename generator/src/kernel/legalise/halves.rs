@@ -4,7 +4,7 @@
 //! arithmetic, or one instruction where there is inline PTX.
 
 use crate::Elem;
-use crate::kernel::ir::{Effect, Operand, Val};
+use crate::kernel::ir::{Effect, IntoVal, Val};
 
 /// The difference between the exponent biases of `f32` and `f16`, in place in an `f32`.
 const REBIAS: usize = (127 - 15) << 23;

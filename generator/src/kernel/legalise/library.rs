@@ -1,6 +1,6 @@
 //! Calls to a dialect's maths library, mended where it may not give the language's values.
 
-use crate::kernel::ir::{Expr, Operand, Val};
+use crate::kernel::ir::{Expr, IntoVal, Val};
 use crate::{Binary, Elem, Unary};
 
 /// A transcendental function of one float.

@@ -1,7 +1,7 @@
 //! The language's element-wise operations, spelt out in C's. Operands have one width.
 
 use super::{functions, halves};
-use crate::kernel::ir::{Operand, Val};
+use crate::kernel::ir::{IntoVal, Val};
 use crate::{Binary, Elem, Number, Unary};
 
 /// The language's function of one element.
