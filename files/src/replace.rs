@@ -3,8 +3,7 @@
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
-
-use tempfile::TempPath;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 /// Paths below these name a descriptor that is already open, even if a regular file is behind it.
 const DESCRIPTORS: [&str; 4] = ["/dev/stdout", "/dev/stderr", "/dev/fd", "/proc"];
@@ -28,7 +27,7 @@ pub fn replace(path: &Path, contents: impl AsRef<[u8]>) -> io::Result<()> {
 pub struct Replacement {
     file: BufWriter<File>,
     /// Where the file is being written, and its destination. A pipe or a device has neither.
-    rename: Option<(TempPath, PathBuf)>,
+    rename: Option<(Draft, PathBuf)>,
 }
 
 impl Replacement {
@@ -53,13 +52,7 @@ impl Replacement {
             File::options().write(true).open(path)?;
         }
         let destination = follow_links(path)?;
-        let folder = destination.parent().unwrap_or(&destination);
-        let draft = tempfile::Builder::new()
-            .prefix(".vcl-")
-            .suffix(".part")
-            // Unlike a temporary file, this has the permissions of any new file.
-            .make_in(folder, |path| File::create_new(path))?;
-        let (file, draft) = draft.into_parts();
+        let (file, draft) = Draft::beside(&destination)?;
         if let Some(old) = old {
             // Some file systems have no permissions to set.
             let _ = file.set_permissions(old.permissions());
@@ -84,7 +77,7 @@ impl Replacement {
     pub fn commit_unsynced(self) -> io::Result<()> {
         drop(self.file.into_inner()?);
         match self.rename {
-            Some((draft, destination)) => Ok(draft.persist(destination)?),
+            Some((draft, destination)) => draft.rename(&destination),
             None => Ok(()),
         }
     }
@@ -97,6 +90,40 @@ impl Write for Replacement {
 
     fn flush(&mut self) -> io::Result<()> {
         self.file.flush()
+    }
+}
+
+/// The path of a file that is deleted when this is dropped, unless it was renamed. The crate
+/// `tempfile` has one too, but would add 3% to every clean build of the library.
+#[derive(Debug)]
+struct Draft(Option<PathBuf>);
+
+impl Draft {
+    fn beside(destination: &Path) -> io::Result<(File, Self)> {
+        static COUNT: AtomicU64 = AtomicU64::new(0);
+        loop {
+            let (process, count) = (std::process::id(), COUNT.fetch_add(1, Ordering::Relaxed));
+            let path = destination.with_file_name(format!(".vcl-{process}-{count}.part"));
+            match File::create_new(&path) {
+                // A killed process, or one in another container, had the same number.
+                Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {}
+                created => return Ok((created?, Self(Some(path)))),
+            }
+        }
+    }
+
+    fn rename(mut self, destination: &Path) -> io::Result<()> {
+        (self.0.iter()).try_for_each(|path| fs::rename(path, destination))?;
+        self.0 = None;
+        Ok(())
+    }
+}
+
+impl Drop for Draft {
+    fn drop(&mut self) {
+        if let Some(path) = &self.0 {
+            let _ = fs::remove_file(path);
+        }
     }
 }
 

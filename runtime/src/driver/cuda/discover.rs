@@ -20,19 +20,17 @@ const PER_THREAD_STREAM: Handle = 2;
 /// Every device, each to be opened on its primary context with a stream of its own. A driver that
 /// does not work is listed in their place.
 pub(crate) fn list() -> Result<Vec<Listed>> {
+    let broken = |error| Ok(vec![unidentified(Backend::Cuda.to_string(), error)]);
     let api = match Api::get() {
         Ok(api) => api,
         Err(StartError::NoGpu(reason)) => return Err(Error::NoDevice(reason)),
-        Err(StartError::Broken(reason)) => {
-            return Ok(vec![unidentified(
-                Backend::Cuda.to_string(),
-                Error::NoDevice(reason),
-            )]);
-        }
+        Err(StartError::Broken(reason)) => return broken(Error::NoDevice(reason)),
     };
     let mut count = 0;
     // SAFETY: the pointer is to a local.
-    unsafe { call!(api, cuDeviceGetCount(&mut count))? };
+    if let Err(error) = unsafe { call!(api, cuDeviceGetCount(&mut count)) } {
+        return broken(error);
+    }
     if count <= 0 {
         return Err(Error::NoDevice("the driver lists no device".into()));
     }
