@@ -1,5 +1,5 @@
-//! Statements that BLAS cannot fuse, beside PyTorch on CUDA and NumPy on CPUs: the suite
-//! `fused`, and on CUDA `fused-odd` and `fused-f64`.
+//! Statements that BLAS cannot fuse, beside PyTorch on CUDA and NumPy on CPUs: the suites
+//! `fused` and `crossing`, and on CUDA `fused-odd` and `fused-f64`.
 
 use std::io::Write;
 use std::process::{Command, Stdio};
@@ -40,6 +40,16 @@ const ON_MATRICES: [Statement; 6] = [
     ("bicg", "q = A * p; s = A.t() * r", "q:m s:n A:A p:n r:m"),
     ("atax", "y = A.t() * (A * x)", "y:n A:A x:n"),
 ];
+/// Reductions over matrices that run in different directions, each with the side of its square
+/// matrices on a GPU.
+const CROSSING: [(Statement, usize); 3] = [
+    (("product-diagonal", "y = diag(A * B)", "y:m A:A B:T"), 4000),
+    (
+        ("crossing-rows", "y = row_sum(A .* B.t())", "y:m A:A B:T"),
+        4000,
+    ),
+    (("crossing-sum", "s = sum(A .* B.t())", "s:s A:A B:T"), 6000),
+];
 const LOGISTIC: Statement = (
     "logistic-gradient",
     "g = X.t() * (sigmoid(X * w) - t)",
@@ -57,13 +67,10 @@ pub fn run(harness: &mut Harness, device: &Device) -> Result {
             .chain(matrices)
             .chain([(LOGISTIC, [cells / 256, 256])])
     };
-    let measured = suite(harness, device, "fused", Elem::F32, even())?;
-    match device.backend() {
-        _ if measured.is_empty() => {}
-        Backend::Cuda => time_python(harness, device, "fused", "torch", &measured)?,
-        _ if !is_gpu(device) => time_python(harness, device, "fused", "numpy", &measured)?,
-        _ => {}
-    }
+    beside_python(harness, device, "fused", even())?;
+    let shrink = if is_gpu(device) { 1 } else { 2 };
+    let crossing = CROSSING.map(|(statement, side)| (statement, [side / shrink; 2]));
+    beside_python(harness, device, "crossing", crossing.into_iter())?;
     if device.backend() == Backend::Cuda {
         let odd = ON_MATRICES
             .into_iter()
@@ -73,6 +80,22 @@ pub fn run(harness: &mut Harness, device: &Device) -> Result {
         suite(harness, device, "fused-f64", Elem::F64, even())?;
     }
     Ok(())
+}
+
+/// Times some statements in `f32`, and then their peer on this device, if it has one.
+fn beside_python(
+    harness: &mut Harness,
+    device: &Device,
+    name: &'static str,
+    statements: impl Iterator<Item = (Statement, [usize; 2])>,
+) -> Result {
+    let measured = suite(harness, device, name, Elem::F32, statements)?;
+    match device.backend() {
+        _ if measured.is_empty() => Ok(()),
+        Backend::Cuda => time_python(harness, device, name, "torch", &measured),
+        _ if !is_gpu(device) => time_python(harness, device, name, "numpy", &measured),
+        _ => Ok(()),
+    }
 }
 
 /// Times some statements, and gives the script's input for those that the filter let run.

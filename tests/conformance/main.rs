@@ -10,6 +10,7 @@
 //! | `VCL_TEST_SHARD` | `K/N`: of those programs, run every `N`th from the `K`th, counting from 0 |
 
 mod case;
+mod crossing;
 mod devices;
 mod faults;
 mod functions;

@@ -31,6 +31,8 @@ pub enum Pick {
     /// From the whole space, with each template as likely as any other.
     Drawn(Rng),
     Forced(String),
+    /// These settings for each nest that they fit, and generic profiles for the rest.
+    Preferred(&'static str),
 }
 
 /// A way to run cases.
@@ -200,6 +202,8 @@ impl Pick {
         Ok(match self {
             Self::Generic => templates::generic(nest, target)?,
             Self::Forced(settings) => templates::resolve(&settings.parse()?, nest, target)?,
+            Self::Preferred(settings) => templates::resolve(&settings.parse()?, nest, target)
+                .or_else(|_| templates::generic(nest, target))?,
             Self::Drawn(rng) => {
                 // A nest that has no generic profile is a failure in itself.
                 templates::generic(nest, target)?;

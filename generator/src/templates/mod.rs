@@ -131,6 +131,7 @@ impl Entry {
 static TEMPLATES: &[Entry] = &[
     Entry::of::<sweep::Scalar>(),
     Entry::of::<sweep::Transpose>(),
+    Entry::of::<sweep::Crossing>(),
     Entry::of::<sweep::Resident>(),
     Entry::of::<sweep::Stream>(),
     Entry::of::<product::Wgmma>(),

@@ -210,7 +210,7 @@ impl<'k> Values<'k> {
     }
 
     /// Writes a store's value here. Whatever reads the same array must be computed first.
-    fn write(&mut self, store: Store) {
+    pub fn write(&mut self, store: Store) {
         let value = self.get(store.value);
         let ArrayType { level, unit, .. } = self.operands.nest.body.arrays[store.array];
         let place = self.operands.element(store.array, self.row, self.col);

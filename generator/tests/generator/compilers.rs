@@ -3,10 +3,10 @@
 use vcl_features::{Language, Module, Options};
 use vcl_generator::{Dialect, Nest, Profile, Settings, Target, print, templates};
 
-use crate::support::{nest, nvrtc};
+use crate::support::{first_nest, nvrtc};
 
 /// Between them, these reach every template, type, reduction and kind of lowering.
-const PROGRAMS: [(&str, &str); 12] = [
+const PROGRAMS: [(&str, &str); 13] = [
     ("s = select(a < b, a, pow(b, a)) / b", "a=i32 b=i32"),
     (
         "y = (exp(x) + z as f32) as bf16; m = is_nan(x) | (n as f32 > x)",
@@ -40,6 +40,10 @@ const PROGRAMS: [(&str, &str); 12] = [
     ),
     ("C = A + B.t()", "A=f16:1024x2048 B=f16:2048x1024"),
     (
+        "col_argmax(A .* B.t() + C)",
+        "A=bf16:1000x2000 B=bf16:2000x1000 C=bf16:1000x2000",
+    ),
+    (
         "kernel[..;2, 1..] = outer(half, float4)",
         "kernel=f32:64x65 half=f32:32 float4=f32:64",
     ),
@@ -56,7 +60,7 @@ fn sample(nest: &Nest, target: &Target) -> Profile {
 
 fn for_sources(target: &Target, compile: impl Fn(&str) -> Result<(), vcl_features::Error>) {
     for (text, operands) in PROGRAMS {
-        let nest = nest(text, operands);
+        let nest = first_nest(text, operands);
         let source = print(
             &templates::build(&sample(&nest, target), &nest, target).unwrap(),
             target,
@@ -94,7 +98,7 @@ fn a_cpu_needs_no_dialect_with_vectors() {
 }
 
 fn generic_source(text: &str, operands: &str, target: &Target) -> String {
-    let nest = nest(text, operands);
+    let nest = first_nest(text, operands);
     let profile = templates::generic(&nest, target).unwrap();
     print(&templates::build(&profile, &nest, target).unwrap(), target)
 }
@@ -140,7 +144,7 @@ fn every_profile_of_a_space_fits_a_small_device_and_builds() {
         ..Target::opencl_gpu()
     };
     for (text, operands) in PROGRAMS {
-        let nest = nest(text, operands);
+        let nest = first_nest(text, operands);
         for profile in templates::space(&nest, &small).iter().step_by(5) {
             let routine = templates::build(profile, &nest, &small).unwrap();
             assert!(
@@ -154,7 +158,7 @@ fn every_profile_of_a_space_fits_a_small_device_and_builds() {
 #[test]
 fn a_gpu_with_any_group_size_has_a_generic_profile() {
     for (text, operands) in PROGRAMS {
-        let nest = nest(text, operands);
+        let nest = first_nest(text, operands);
         for max_group_size in [1, 16, 24, 192] {
             let target = Target {
                 max_group_size,
@@ -172,7 +176,7 @@ fn a_gpu_with_any_group_size_has_a_generic_profile() {
 fn every_profile_of_a_space_reads_back_from_its_text() {
     let long = ("y = 2 * x", "x=f32:1000000000");
     for (text, operands) in PROGRAMS.into_iter().chain([long]) {
-        let nest = nest(text, operands);
+        let nest = first_nest(text, operands);
         for target in [Target::cuda(90), Target::opencl_cpu(2)] {
             for profile in templates::space(&nest, &target) {
                 let settings: Settings = profile.to_string().parse().unwrap();

@@ -2,10 +2,10 @@
 
 use vcl_generator::{Target, print, templates};
 
-use crate::support::nest;
+use crate::support::first_nest;
 
 fn source(text: &str, operands: &str, settings: &str, target: &Target) -> String {
-    let nest = nest(text, operands);
+    let nest = first_nest(text, operands);
     let profile = templates::resolve(&settings.parse().unwrap(), &nest, target).unwrap();
     print(&templates::build(&profile, &nest, target).unwrap(), target)
 }
@@ -42,6 +42,20 @@ fn resident_rows() {
         "atax_opencl",
         source(text, operands, profile, &Target::opencl_gpu())
     );
+}
+
+#[test]
+fn crossing_rows() {
+    let (text, operands) = ("row_sum(A .* B.t())", "A=f32:4096x4096 B=f32:4096x4096");
+    let gpu = "template=crossing,width=2,lanes=8,row_lanes=8,rows=2,split=4,groups=16";
+    let cpu = "template=crossing,width=2,lanes=1,row_lanes=1,rows=2,split=0,groups=4";
+    for (name, profile, target) in [
+        ("crossing_cuda", gpu, Target::cuda(90)),
+        ("crossing_opencl", gpu, Target::opencl_gpu()),
+        ("crossing_cpu", cpu, Target::opencl_cpu(8)),
+    ] {
+        insta::assert_snapshot!(name, source(text, operands, profile, &target));
+    }
 }
 
 #[test]

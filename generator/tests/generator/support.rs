@@ -72,6 +72,11 @@ pub fn nest(text: &str, operands: &str) -> Nest {
     plan.steps.remove(0).nest
 }
 
+/// The nest that a program starts with.
+pub fn first_nest(text: &str, operands: &str) -> Nest {
+    plan(text, operands).steps.remove(0).nest
+}
+
 /// NVRTC, or `None` with a notice if it is missing and `VCL_NVRTC` does not promise it.
 pub fn nvrtc() -> Option<Nvrtc> {
     match Nvrtc::load() {

@@ -4,11 +4,13 @@
 //! Every access is checked against its buffer's exact size and for the alignment that a GPU needs.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use rayon::prelude::*;
 use vcl_features::dynamic::{Program, Settings};
 use vcl_generator::bind::{self, Described, Operand};
 use vcl_generator::plan::Fusion;
+use vcl_generator::plan::nest::Axis;
 use vcl_generator::{Elem, Nest, Number, Profile, Shape, Storage, Target, View, templates};
 use vcl_syntax::Origin;
 use vcl_tuner::dynamic::{HostBuffers, add_tier, compile};
@@ -18,8 +20,9 @@ use vcl_tuner::{Candidate, Compiled, Tier};
 const BLANK: u8 = 0xff;
 
 /// Statements that make one group, with the sizes `m`, `n` and `k` of the operands
-/// `a`, `x: n`, `v: m`, `A: m x n`, `T: n x m` and `B: n x k`.
-const CASES: [(&str, Elem, [usize; 3]); 14] = [
+/// `a`, `x: n`, `v: m`, `A: m x n`, `T: n x m` and `B: n x k`. `K` is planned as `A` is, and
+/// then read as column-major, so that it crosses the other matrices of its nest.
+const CASES: [(&str, Elem, [usize; 3]); 16] = [
     ("s = a * a - 1", Elem::F64, [1, 1, 1]),
     ("y = a * x + max(x, 1)", Elem::F32, [1, 1003, 1]),
     ("y = x * a; z = (x / 3) as f32", Elem::I32, [1, 520, 1]),
@@ -30,6 +33,12 @@ const CASES: [(&str, Elem, [usize; 3]); 14] = [
     ("y = A.t() * v", Elem::F32, [130, 67, 1]),
     ("y = A * x; z = A.t() * v", Elem::F64, [41, 96, 1]),
     ("C = A + T.t()", Elem::F32, [45, 68, 1]),
+    ("y = row_sum(A .* K); s = sum(K)", Elem::F16, [72, 136, 1]),
+    (
+        "K += A + as_rows(x); i = col_argmax(K)",
+        Elem::F32,
+        [70, 45, 1],
+    ),
     ("C = A - as_cols(row_max(A))", Elem::F32, [11, 300, 1]),
     ("C = A - as_cols(row_sum(A))", Elem::Bf16, [7, 64, 1]),
     ("C = a * (A * B)", Elem::F32, [36, 24, 44]),
@@ -51,6 +60,7 @@ impl Call {
             ("x", Shape::Vector(n)),
             ("v", Shape::Vector(m)),
             ("A", Shape::Matrix(m, n)),
+            ("K", Shape::Matrix(m, n)),
             ("T", Shape::Matrix(n, m)),
             ("B", Shape::Matrix(n, k)),
         ]);
@@ -92,7 +102,12 @@ impl Call {
     fn nest(&self, target: &Target) -> Nest {
         let mut steps = vcl_generator::plan(&self.program, target, Fusion::Resident).steps;
         assert_eq!(steps.len(), 1);
-        steps.remove(0).nest
+        let mut nest = steps.remove(0).nest;
+        if let Some(array) = nest.arrays.iter().position(|it| &*it.name == "K") {
+            nest.arrays[array].strides = [1, nest.rows];
+            Arc::make_mut(&mut nest.body).arrays[array].unit = Some(Axis::Row);
+        }
+        nest
     }
 
     /// Every operand's bytes afterwards.
@@ -152,7 +167,14 @@ fn compare(count: usize) {
             .collect();
         assert!(failures.is_empty(), "{text} in {elem}: {failures:#?}");
     }
-    let portable = ["resident", "scalar", "simt", "stream", "transpose"];
+    let portable = [
+        "crossing",
+        "resident",
+        "scalar",
+        "simt",
+        "stream",
+        "transpose",
+    ];
     assert!(
         portable.iter().all(|template| seen.contains(template)),
         "{seen:?}"

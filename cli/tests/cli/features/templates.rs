@@ -98,6 +98,7 @@ fn portable_templates_count_alike_in_opencl_and_cuda() {
         "y = A * x",
         "y = A.t() * x",
         "C = A + B.t()",
+        "y = row_sum(A .* B.t())",
         "C = A ./ as_cols(row_sum(A))",
         "C = A * B",
     ] {
@@ -114,7 +115,14 @@ fn portable_templates_count_alike_in_opencl_and_cuda() {
     }
     assert_eq!(
         Vec::from_iter(seen),
-        ["resident", "scalar", "simt", "stream", "transpose"]
+        [
+            "crossing",
+            "resident",
+            "scalar",
+            "simt",
+            "stream",
+            "transpose"
+        ]
     );
 }
 

@@ -1,6 +1,7 @@
-//! The part of a main kernel that `stream` and `resident` share: the loop over blocks of
-//! rows, and all that happens once for each row.
+//! The part of a main kernel that `stream`, `resident` and `crossing` share: the loop over blocks
+//! of rows, and all that happens once for each row.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 
 use super::accumulate::{Accumulator, BlockedLoop, Reducer};
@@ -9,7 +10,7 @@ use super::finish::{Spill, Stages, write_results};
 use super::tiling::{Grid, Tiling};
 use crate::kernel::ir::{Builder, Unroll, Val};
 use crate::kernel::routine::Size;
-use crate::plan::nest::{Axis, Body, Level, ValueId};
+use crate::plan::nest::{Axis, Body, Level, Op, ValueId};
 use crate::templates::Job;
 use crate::templates::values::{Operands, Values};
 
@@ -46,16 +47,36 @@ impl Pass {
         };
         (0..count).map(pass).collect()
     }
+
+    /// Its roots and all that they are computed from, short of the reductions of earlier passes.
+    pub fn needs(&self, body: &Body) -> BTreeSet<ValueId> {
+        let (mut needed, mut pending) = (BTreeSet::new(), self.roots.clone());
+        while let Some(id) = pending.pop() {
+            if !matches!(body[id].op, Op::Reduce { .. }) && needed.insert(id) {
+                pending.extend(body[id].op.operands());
+            }
+        }
+        needed
+    }
 }
 
 /// One of the rows that a lane is working on.
 pub(super) struct Line<'k> {
     /// Past the last row, those of the last row.
     pub values: Values<'k>,
-    /// Whether the row exists.
+    /// Whether the row exists, and is this lane's to work on.
     pub live: Val<'k>,
     /// This group's part of the row's reductions.
     shares: Vec<Share<'k>>,
+}
+
+/// What becomes of a tile that would reach past the last row or column.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Edge {
+    /// Its places outside the domain read others that are inside, and are left out.
+    Clamped,
+    /// It moves back until it fits, and the places that it shares with its neighbour are left out.
+    Overlapped,
 }
 
 /// A main kernel's place in the grid.
@@ -79,6 +100,17 @@ pub(super) struct Frame<'k> {
 
 impl<'k> Frame<'k> {
     pub fn new(k: &'k Builder, job: Job<'k>, tiling: Tiling, stages: &Stages<'_>) -> Self {
+        Self::ordered(k, job, tiling, stages, Axis::Col)
+    }
+
+    /// A frame in which consecutive groups take consecutive parts of the axis `fastest`.
+    pub fn ordered(
+        k: &'k Builder,
+        job: Job<'k>,
+        tiling: Tiling,
+        stages: &Stages<'_>,
+        fastest: Axis,
+    ) -> Self {
         k.overlap_launches();
         let (body, grid) = (&job.nest.body, tiling.grid(job));
         let operands = Operands { k, nest: job.nest };
@@ -91,6 +123,10 @@ impl<'k> Frame<'k> {
         let (row_part, col_part) = match (&grid.row_parts, &grid.col_parts) {
             (Size::Fixed(1), Size::Fixed(1)) => (k.int(0), k.int(0)),
             (Size::Fixed(1), _) => (k.int(0), k.group_id()),
+            (row_parts, _) if fastest == Axis::Row => {
+                let row_parts = k.size("row_parts", row_parts).convert(crate::Elem::I32);
+                (k.group_id() % row_parts, k.group_id() / row_parts)
+            }
             (_, col_parts) => {
                 let col_parts = k.size("col_parts", col_parts).convert(crate::Elem::I32);
                 (k.group_id() / col_parts, k.group_id() % col_parts)
@@ -153,6 +189,14 @@ impl<'k> Frame<'k> {
         first..(first + part_rows).at_most(rows).named("end_row")
     }
 
+    fn line(&self, row: Val<'k>, live: Val<'k>) -> Line<'k> {
+        Line {
+            values: self.uniform.in_row(row),
+            live,
+            shares: Vec::new(),
+        }
+    }
+
     /// Runs `visit` on each block of this group's rows, and then writes the rows' results.
     /// Whole blocks come first, with no test of bounds; the rest go one row to a lane.
     /// `visit` adds `terms` terms for each row to `accumulators`, or settles them itself.
@@ -164,11 +208,7 @@ impl<'k> Frame<'k> {
     ) {
         let (k, tiling) = (self.operands.k, self.tiling);
         let block = |rows: Vec<(Val<'k>, Val<'k>)>| {
-            let line = |(row, live)| Line {
-                values: self.uniform.in_row(row),
-                live,
-                shares: Vec::new(),
-            };
+            let line = |(row, live)| self.line(row, live);
             let mut lines: Vec<_> = rows.into_iter().map(line).collect();
             visit(&mut lines);
             self.write_rows(lines);
@@ -204,6 +244,45 @@ impl<'k> Frame<'k> {
                 block(vec![(live.select(row, end - 1).named("row"), live)]);
             });
         }
+    }
+
+    /// [`Frame::for_blocks`] for a group that works on whole tiles: every block has all its lines,
+    /// though some may not be live. `visit` also gets the block's first row, and adds `terms`
+    /// terms in all.
+    pub fn for_ragged_blocks(
+        &self,
+        edge: Edge,
+        accumulators: &[Accumulator<'k>],
+        terms: usize,
+        visit: impl Fn(Val<'k>, &mut [Line<'k>]),
+    ) {
+        let (tiling, rows) = (self.tiling, self.rows());
+        let blocks = BlockedLoop {
+            accumulators: &[accumulators, &self.row_totals].concat(),
+            terms,
+        };
+        blocks.run("top", rows.clone(), tiling.block(), |top| {
+            let height = (rows.end - top).at_most(tiling.block());
+            let height = height.convert(crate::Elem::I32);
+            let missing = self.operands.k.int(tiling.block()) - height;
+            let top = match edge {
+                Edge::Clamped => top,
+                Edge::Overlapped => top - missing,
+            };
+            let line = |n: usize| {
+                let i = self.row_lane + n * tiling.row_lanes;
+                let (i, live) = match edge {
+                    Edge::Clamped => (i.lt(height).select(i, height - 1), i.lt(height)),
+                    Edge::Overlapped => (i, missing.lt(i + 1)),
+                };
+                self.line((top + i).named("row"), live.named("live"))
+            };
+            let mut lines: Vec<_> = (0..tiling.rows).map(line).collect();
+            visit(top, &mut lines);
+            for line in lines {
+                self.write_rows(vec![line]);
+            }
+        });
     }
 
     /// Completes a pass's reductions from this lane's `shares` of them, given line by line.

@@ -1,7 +1,7 @@
 //! The generic profiles of the sweeps.
 
 use super::outline::{IN_FLIGHT, Outline, UNBOUNDED};
-use super::profiles::{Resident, Stream, Transpose};
+use super::profiles::{Crossing, Resident, Stream, Transpose};
 use super::tiling::Residence;
 use crate::Family;
 use crate::templates::{Job, floor_power};
@@ -154,4 +154,60 @@ pub(super) fn transpose(job: Job<'_>) -> Vec<Transpose> {
     [(outline.width, 64), (outline.width, 32), (1, 32), (1, 16)]
         .map(profile)
         .to_vec()
+}
+
+/// The rows of a CPU's tile, which make a cache line of `f32` in each column.
+const CPU_ROWS: usize = 16;
+
+pub(super) fn crossing(job: Job<'_>) -> Vec<Crossing> {
+    let outline = Outline::new(job);
+    let widths = outline.crossing_widths();
+    // Smaller tiles are for nests whose many matrices would not fit in shared memory.
+    [1, 4]
+        .into_iter()
+        .flat_map(|shrink| widths.iter().map(move |&width| (width, shrink)))
+        .map(|(width, shrink)| divide_tiles(&outline, crossing_tile(&outline, width, shrink)))
+        .collect()
+}
+
+/// A tile that is about square, unless the matrices are thinner, with no division of the work yet.
+fn crossing_tile(outline: &Outline<'_>, width: usize, shrink: usize) -> Crossing {
+    let size = (outline.group_size / shrink).max(1);
+    let rows = match outline.job.target.is_cpu() {
+        true if outline.rows > CPU_ROWS => CPU_ROWS,
+        true => width,
+        false => outline.accesses(width, 2 * IN_FLIGHT).min(8),
+    };
+    let rows = rows.max(width.div_ceil(size)).min(outline.rows);
+    let cells = size * rows * width;
+    let side = floor_power((2 * cells).isqrt()).max(cells / outline.rows);
+    let lanes = (side.min(outline.cols) / width).clamp(1, size);
+    Crossing {
+        width,
+        lanes,
+        row_lanes: (size / lanes).min(outline.rows / rows),
+        rows,
+        split: 0,
+        groups: 0,
+    }
+}
+
+/// Shares the tiles among enough groups to fill the device several times.
+fn divide_tiles(outline: &Outline<'_>, tile: Crossing) -> Crossing {
+    let (job, tiling) = (outline.job, tile.tiling());
+    let (down, across) = (outline.rows / tiling.block(), outline.cols / tiling.step());
+    let per_unit = if job.target.is_cpu() { 4 } else { 16 };
+    let split = match outline.reduces_cols {
+        true => 1,
+        false => floor_power(down.saturating_mul(across) / (per_unit * job.target.units)).min(4096),
+    };
+    let is_whole = split >= across || job.nest.body.sweeps() > 1;
+    Crossing {
+        split: if is_whole { 0 } else { split },
+        groups: match outline.reduces_cols || job.target.is_cpu() {
+            true => per_unit,
+            false => UNBOUNDED,
+        },
+        ..tile
+    }
 }

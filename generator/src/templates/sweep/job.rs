@@ -2,7 +2,7 @@
 
 use super::accumulate::Reducer;
 use crate::kernel::routine::Size;
-use crate::plan::nest::{Axis, Level, Op, Value, ValueId};
+use crate::plan::nest::{Axis, Body, Level, Op, Value, ValueId};
 use crate::templates::Job;
 use crate::templates::profile::Unfit;
 use crate::templates::values::extent;
@@ -13,6 +13,18 @@ const MAX_UNROLLED: usize = 8192;
 
 /// The most groups in a grid of one dimension.
 const MAX_GROUPS: usize = i32::MAX as usize;
+
+impl Body {
+    /// Whether an array is a matrix that runs down the columns.
+    pub(super) fn crosses(&self, array: usize) -> bool {
+        self.arrays[array].level == Level::Cell && self.arrays[array].unit == Some(Axis::Row)
+    }
+
+    /// Those matrices, whether they are read or written.
+    pub(super) fn crossing_arrays(&self) -> impl Iterator<Item = usize> {
+        (0..self.arrays.len()).filter(|&array| self.crosses(array))
+    }
+}
 
 impl Job<'_> {
     /// A size for the largest call of this class. It may steer speed and rounding, never results.
@@ -61,11 +73,7 @@ impl Job<'_> {
     pub(super) fn crossing_loads(self) -> Vec<(ValueId, usize)> {
         let body = &self.nest.body;
         let crossing = |(index, value): (usize, &Value)| match value.op {
-            Op::Load(array)
-                if value.level == Level::Cell && body.arrays[array].unit == Some(Axis::Row) =>
-            {
-                Some((ValueId(index), array))
-            }
+            Op::Load(array) if body.crosses(array) => Some((ValueId(index), array)),
             _ => None,
         };
         body.values
@@ -78,6 +86,14 @@ impl Job<'_> {
     /// Whether this is element-wise work on matrices that run in both directions.
     pub(super) fn suits_transposing(self) -> bool {
         self.nest.body.family() == Family::Matrix && !self.crossing_loads().is_empty()
+    }
+
+    /// Whether this reduces matrices that run in both directions.
+    pub(super) fn suits_crossing(self) -> bool {
+        let body = &self.nest.body;
+        body.rank == 2
+            && !matches!(body.family(), Family::Matrix | Family::Product)
+            && body.crossing_arrays().next().is_some()
     }
 
     pub(super) fn reducers(self, to: Level) -> Vec<Reducer> {

@@ -4,13 +4,15 @@
 //! |---|---|---|
 //! | `stream` | takes a few rows and runs along them | vectors, long rows, and CPUs |
 //! | `resident` | keeps a few columns in registers and runs down them | short rows, sums down columns, rows used twice |
-//! | `transpose` | turns a tile in shared memory | matrices that run in both directions |
+//! | `transpose` | turns a tile in shared memory | element-wise work on matrices that run in both directions |
+//! | `crossing` | turns one tile after another, and reduces them | reductions over such matrices |
 //! | `scalar` | is one lane | scalars alone |
 //!
 //! A reduction that several groups share leaves partial results in scratch, and a finishing
 //! kernel combines them in a fixed order and applies the epilogue.
 
 mod accumulate;
+mod crossing;
 mod exchange;
 mod finish;
 mod frame;
@@ -22,9 +24,10 @@ mod resident;
 mod scalar;
 mod shared;
 mod spaces;
+mod staging;
 mod stream;
 mod tiling;
 mod transpose;
 
-pub(super) use profiles::{Resident, Stream, Transpose};
+pub(super) use profiles::{Crossing, Resident, Stream, Transpose};
 pub(super) use scalar::Scalar;

@@ -23,6 +23,13 @@ pub(super) const IN_FLIGHT: usize = 64;
 /// The number of partial results that fits in any GPU's cache.
 const FEW_PARTIALS: usize = 1 << 20;
 
+/// With narrower vectors, a CPU does better to gather wide ones in `stream`.
+const CPU_WIDTH: usize = 4;
+
+/// With so few columns, neighbouring lanes take neighbouring rows, and so read a matrix that runs
+/// down the columns well enough without tiles.
+const FEW_COLS: usize = 8;
+
 pub(super) const POWERS: [usize; 11] = [1, 2, 4, 8, 16, 32, 64, 128, 256, 512, 1024];
 
 /// What the choice of a profile depends on.
@@ -75,6 +82,19 @@ impl<'a> Outline<'a> {
             .into_iter()
             .filter(|width| (1..=self.cols.min(16)).contains(width))
             .collect()
+    }
+
+    /// The widths of `crossing` that may fit a call of this class, widest first. There are none
+    /// where tiles do not pay.
+    pub fn crossing_widths(&self) -> Vec<usize> {
+        let least = if self.job.target.is_cpu() {
+            CPU_WIDTH
+        } else {
+            1
+        };
+        let fitting = least..=self.width.min(self.rows);
+        let pays = |width: &usize| fitting.contains(width) && self.cols > FEW_COLS;
+        POWERS.into_iter().rev().filter(pays).collect()
     }
 
     /// The accesses that a lane should make at a time to have `bytes` in flight.

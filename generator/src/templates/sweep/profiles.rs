@@ -112,3 +112,35 @@ parameters! {
         unroll,
     }
 }
+
+parameters! {
+    Crossing {
+        /// Elements in one access, in either direction.
+        width,
+        /// Lanes along a row. A tile has `lanes * width` columns.
+        lanes,
+        /// Lanes down the rows. A group has `lanes * row_lanes`.
+        row_lanes,
+        /// Rows that a lane takes at a time. A tile has `row_lanes * rows`.
+        rows,
+        /// Tiles along a row that one group takes; with 0, rows are not split.
+        split,
+        /// Groups to aim at for each multiprocessor or core; with 0, one takes all the rows.
+        groups,
+    }
+}
+
+impl Crossing {
+    pub(super) fn tiling(&self) -> Tiling {
+        Tiling {
+            width: self.width,
+            lanes: self.lanes,
+            row_lanes: self.row_lanes,
+            rows: self.rows,
+            unroll: 1,
+            part_cols: (self.split > 0).then_some(self.split * self.lanes * self.width),
+            groups: self.groups,
+            most_blocks: None,
+        }
+    }
+}

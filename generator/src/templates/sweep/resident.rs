@@ -92,7 +92,7 @@ impl Template for Resident {
         frame.for_blocks(&accumulators.copied().collect::<Vec<_>>(), terms, |lines| {
             kernel.block(lines)
         });
-        let col_totals = kernel.write_columns(&stages);
+        let col_totals = write_columns(&frame, &kernel.columns, &stages);
         frame.close(&stages, &[col_totals, kernel.totals].concat());
         stages.finish(Some(k.finish(frame.grid.groups())))
     }
@@ -103,12 +103,12 @@ impl Template for Resident {
 }
 
 /// The columns of one of a lane's accesses.
-struct Column<'k> {
+pub(super) struct Column<'k> {
     /// Past the end of a row, those of the tile's first columns.
-    values: Values<'k>,
+    pub values: Values<'k>,
     /// Whether the columns exist.
-    live: Val<'k>,
-    accumulators: Vec<Accumulator<'k>>,
+    pub live: Val<'k>,
+    pub accumulators: Vec<Accumulator<'k>>,
 }
 
 impl Resident {
@@ -213,65 +213,68 @@ impl<'k> Kernel<'_, 'k> {
             }
         }
     }
+}
 
-    /// Combines the columns' reductions across the group. If it took every row it writes the
-    /// columns' targets and gives their totals; otherwise it leaves both to a later kernel.
-    fn write_columns(&self, stages: &Stages<'_>) -> Vec<Accumulator<'k>> {
-        let Frame {
-            operands,
-            tiling,
-            grid,
-            ..
-        } = self.frame;
-        let (k, width, reducers) = (
-            operands.k,
-            tiling.width,
-            Reducer::all(&operands.nest.body, Level::Col),
-        );
-        if reducers.is_empty() {
-            return Vec::new();
-        }
-        let elements = |accumulator: &Accumulator<'k>| {
-            let (reducer, state) = (accumulator.reducer, accumulator.get());
-            (0..width).map(move |element| (reducer, state.map(|part| part.slice(element, 1))))
-        };
-        let shares: Vec<_> = self
-            .columns
-            .iter()
-            .flat_map(|column| &column.accumulators)
-            .flat_map(elements)
-            .collect();
-        let shares: Vec<_> = tiling
-            .col_teams()
-            .combine(k, &shares)
-            .chunks(width)
-            .map(pack)
-            .collect();
-
-        let whole = grid.row_parts == Size::Fixed(1);
-        let spills: Vec<_> = reducers
-            .iter()
-            .filter(|_| !whole)
-            .map(|&reducer| stages.spill(reducer, &grid.row_parts))
-            .collect();
-        let totals = Reducer::totals(&operands.nest.body, Level::Col)
-            .into_iter()
-            .filter(|_| whole);
-        let totals: Vec<_> = totals
-            .map(|reducer| Accumulator::new(k, reducer, width, 1))
-            .collect();
-        for (column, shares) in self.columns.iter().zip(shares.chunks(reducers.len())) {
-            k.when(self.frame.row_lane.eq(0) & column.live, || {
-                if whole {
-                    write_results(column.values.clone(), Level::Col, shares, &totals);
-                }
-                for (spill, &(_, partial)) in spills.iter().zip(shares) {
-                    spill.store(self.frame.row_part, column.values.col, partial);
-                }
-            });
-        }
-        totals
+/// Combines the columns' reductions across the group. If it took every row it writes the
+/// columns' targets and gives their totals; otherwise it leaves both to a later kernel.
+pub(super) fn write_columns<'k>(
+    frame: &Frame<'k>,
+    columns: &[Column<'k>],
+    stages: &Stages<'_>,
+) -> Vec<Accumulator<'k>> {
+    let Frame {
+        operands,
+        tiling,
+        grid,
+        ..
+    } = frame;
+    let (k, width, reducers) = (
+        operands.k,
+        tiling.width,
+        Reducer::all(&operands.nest.body, Level::Col),
+    );
+    if reducers.is_empty() {
+        return Vec::new();
     }
+    let elements = |accumulator: &Accumulator<'k>| {
+        let (reducer, state) = (accumulator.reducer, accumulator.get());
+        (0..width).map(move |element| (reducer, state.map(|part| part.slice(element, 1))))
+    };
+    let shares: Vec<_> = columns
+        .iter()
+        .flat_map(|column| &column.accumulators)
+        .flat_map(elements)
+        .collect();
+    let shares: Vec<_> = tiling
+        .col_teams()
+        .combine(k, &shares)
+        .chunks(width)
+        .map(pack)
+        .collect();
+
+    let whole = grid.row_parts == Size::Fixed(1);
+    let spills: Vec<_> = reducers
+        .iter()
+        .filter(|_| !whole)
+        .map(|&reducer| stages.spill(reducer, &grid.row_parts))
+        .collect();
+    let totals = Reducer::totals(&operands.nest.body, Level::Col)
+        .into_iter()
+        .filter(|_| whole);
+    let totals: Vec<_> = totals
+        .map(|reducer| Accumulator::new(k, reducer, width, 1))
+        .collect();
+    for (column, shares) in columns.iter().zip(shares.chunks(reducers.len())) {
+        k.when(frame.row_lane.eq(0) & column.live, || {
+            if whole {
+                write_results(column.values.clone(), Level::Col, shares, &totals);
+            }
+            for (spill, &(_, partial)) in spills.iter().zip(shares) {
+                spill.store(frame.row_part, column.values.col, partial);
+            }
+        });
+    }
+    totals
 }
 
 /// One reduction's scalar states as a vector state.

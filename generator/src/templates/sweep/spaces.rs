@@ -1,14 +1,14 @@
 //! The profiles of the sweeps that are worth trying.
 
 use super::outline::{IN_FLIGHT, Outline, POWERS, UNBOUNDED, UNROLLED};
-use super::profiles::{Resident, Stream, Transpose};
+use super::profiles::{Crossing, Resident, Stream, Transpose};
 use super::tiling::{Residence, Tiling};
 use crate::Family;
 use crate::templates::Job;
 use crate::templates::profile::Parameters;
 
 pub(super) fn stream(job: Job<'_>) -> Vec<Stream> {
-    if job.suits_transposing() {
+    if job.suits_transposing() || needs_tiles(job) {
         return Vec::new();
     }
     let outline = Outline::new(job);
@@ -91,7 +91,7 @@ fn streams_on_gpu(outline: &Outline<'_>, tiling: Tiling) -> bool {
 }
 
 pub(super) fn resident(job: Job<'_>) -> Vec<Resident> {
-    if job.suits_transposing() {
+    if job.suits_transposing() || needs_tiles(job) {
         return Vec::new();
     }
     let (outline, cols) = (Outline::new(job), job.nest.cols);
@@ -168,6 +168,66 @@ pub(super) fn transpose(job: Job<'_>) -> Vec<Transpose> {
             profile.unroll == each
         };
         batched && profile.unroll * profile.width * outline.operations <= UNROLLED
+    });
+    space
+}
+
+/// A side of a tile keeps a GPU's memory busy if it has this many bytes, or this many accesses.
+const SIDE_BYTES: usize = 128;
+const SIDE_ACCESSES: usize = 32;
+
+/// A matrix with a shorter side, or with fewer cells, may be as fast to read with a stride.
+const THIN_SIDE: usize = 32;
+const FEW_CELLS: usize = 1 << 18;
+
+/// Whether `crossing` serves a nest so much better than the other templates that their spaces are
+/// not worth ranking.
+fn needs_tiles(job: Job<'_>) -> bool {
+    job.suits_crossing() && !job.target.is_cpu() && {
+        let Outline { rows, cols, .. } = Outline::new(job);
+        rows.min(cols) > THIN_SIDE
+            && rows.saturating_mul(cols) > FEW_CELLS
+            && job.nest.body.sweeps() == 1
+    }
+}
+
+pub(super) fn crossing(job: Job<'_>) -> Vec<Crossing> {
+    let outline = Outline::new(job);
+    let Outline { rows, cols, .. } = outline;
+    let widths = outline.crossing_widths();
+    let splits: &[_] = match (outline.reduces_cols, job.target.is_cpu()) {
+        (true, _) => &[0, 1],
+        (false, true) => &[0, 128, 1024],
+        (false, false) => &[0, 1, 2, 4, 8, 16, 64],
+    };
+    let mut space = if job.target.is_cpu() {
+        Crossing::grid(&[&widths, &[1], &[1], &[4, 8, 16], splits, &[4, 16]])
+    } else {
+        let groups: &[_] = match outline.reduces_cols {
+            true => &[0, 4, 8, 16, 32],
+            false => &[UNBOUNDED],
+        };
+        let divides = |width: &usize| (job.nest.rows | job.nest.cols).is_multiple_of(*width);
+        let widest = Vec::from_iter(widths.into_iter().find(divides));
+        let rows = [1, 2, 4, 8];
+        Crossing::grid(&[&widest, &POWERS, &POWERS, &rows, splits, groups])
+    };
+    space.retain(|profile| {
+        let tiling = profile.tiling();
+        let fills = tiling.block() <= rows
+            && tiling.step() <= cols
+            && tiling.part_cols.is_none_or(|part| part < cols);
+        if job.target.is_cpu() {
+            return fills && profile.rows * outline.operations <= UNROLLED;
+        }
+        let least_side = (SIDE_BYTES / outline.bytes).min(SIDE_ACCESSES * profile.width);
+        let is_long = |side: usize, extent: usize| side >= least_side.min(extent);
+        let sizes = outline.group_size / 2..=outline.group_size;
+        fills
+            && is_long(tiling.block(), rows)
+            && is_long(tiling.step(), cols)
+            && sizes.contains(&tiling.group_size())
+            && outline.suits_gpu(tiling, Residence::Registers)
     });
     space
 }

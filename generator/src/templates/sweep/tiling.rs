@@ -1,4 +1,4 @@
-//! How `stream` and `resident` divide cells among groups and lanes, and what that costs.
+//! How `stream`, `resident` and `crossing` divide cells among groups and lanes, and what that costs.
 
 use super::exchange::Teams;
 use crate::Workload;
@@ -114,7 +114,7 @@ impl Tiling {
         }
     }
 
-    /// The rules that both templates share.
+    /// The rules that these templates share.
     pub fn check(self, job: Job<'_>) -> Result<(), Unfit> {
         job.check_unrolling(self.rows * self.unroll, self.width)?;
         job.check_launch(
@@ -136,7 +136,8 @@ impl Tiling {
         )
     }
 
-    fn shared_bytes(self, job: Job<'_>) -> usize {
+    /// The shared memory in which lanes combine their reductions.
+    pub fn shared_bytes(self, job: Job<'_>) -> usize {
         let bytes = |teams: Teams, to: Level| -> usize {
             job.reducers(to)
                 .into_iter()
