@@ -22,6 +22,11 @@ test-intel-opencl:
 test-windows:
 	scripts/windows
 
+# Checks every element function at millions of arguments, on every device.
+accuracy:
+	@scripts/install demo
+	cargo test --release --test conformance -- --ignored over_millions_of_arguments
+
 lint:
 	@scripts/install lint
 	cargo fmt --all --check
@@ -29,6 +34,6 @@ lint:
 	cargo clippy --workspace --no-default-features -- -D warnings
 	scripts/packages contents
 	RUSTDOCFLAGS="-D warnings" cargo doc --workspace --no-deps
-	$(PYTHON_TOOLS)/bin/ruff check benches
-	$(PYTHON_TOOLS)/bin/ruff format --check benches
-	$(PYTHON_TOOLS)/bin/mypy --strict --ignore-missing-imports --cache-dir target/mypy benches
+	$(PYTHON_TOOLS)/bin/ruff check --config benches/ruff.toml benches scripts/*.py
+	$(PYTHON_TOOLS)/bin/ruff format --check --config benches/ruff.toml benches scripts/*.py
+	$(PYTHON_TOOLS)/bin/mypy --strict --ignore-missing-imports --cache-dir target/mypy benches scripts/*.py

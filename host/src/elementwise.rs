@@ -208,7 +208,7 @@ impl Loops {
             Unary::Rsqrt => self.map(|a: T| T::ONE / a.root()),
             Unary::Floor => self.map(|a: T| a.floor()),
             Unary::Ceil => self.map(|a: T| a.ceil()),
-            Unary::Round => self.map(|a: T| a.nearest_integer()),
+            Unary::Round => self.map(|a: T| a.round_ties_even()),
             Unary::Trunc => self.map(|a: T| a.trunc()),
             _ => self.function::<T>(Function::Unary(op), 1),
         }

@@ -6,6 +6,8 @@
 //! pairwise and the bits do not depend on the number of threads.
 
 mod elementwise;
+#[cfg(target_arch = "x86_64")]
+mod gemm;
 mod lane;
 mod math;
 mod memory;
@@ -16,16 +18,18 @@ mod schedule;
 mod simd;
 #[cfg(test)]
 mod tests;
+mod threads;
 mod tile;
 
 use std::ops::Range;
 
-use vcl_generator::plan::nest::{Axis, Level, ValueId};
+use vcl_generator::plan::nest::{ArrayType, Axis, Body, Level, Op, ValueId};
 use vcl_generator::{Nest, Number};
 
-use memory::Memory;
+use memory::{Memory, Slot};
 use pass::Pass;
 use schedule::Schedule;
+use threads::Threads;
 use tile::Extent;
 
 /// Cells in a tile: enough to repay interpreting it, and few enough to stay near the core.
@@ -38,6 +42,8 @@ const CROSSWISE: Extent = Extent {
 };
 /// Cells that repay the cost of a task.
 const TASK: usize = 1 << 16;
+/// The most cells of a brief nest.
+const BRIEF: usize = 1 << 20;
 /// Cells of a block of rows that stays in the second-level cache between sweeps.
 const RESIDENT: usize = 1 << 14;
 
@@ -50,11 +56,38 @@ const RESIDENT: usize = 1 << 14;
 /// initialised if it is read. Until this returns, nothing else may write those elements, nor
 /// read those that the nest stores. The body must keep the planner's guarantees.
 pub unsafe fn run(nest: &Nest, arrays: &[*mut u8], inputs: &[Number]) {
+    // SAFETY: passed on from the caller.
+    unsafe { run_on(Threads::Pool, nest, arrays, inputs) }
+}
+
+/// [`run`] for a nest that [`is_brief`], on the calling thread with help from a pool.
+///
+/// # Safety
+///
+/// As for [`run`].
+pub unsafe fn run_brief(
+    pool: &rayon::ThreadPool,
+    nest: &Nest,
+    arrays: &[*mut u8],
+    inputs: &[Number],
+) {
+    let threads = Threads::Shares(pool.current_num_threads(), pool);
+    // SAFETY: passed on from the caller.
+    unsafe { run_on(threads, nest, arrays, inputs) }
+}
+
+/// Whether handing this nest to a pool, and sleeping until it is done, would be much of its cost.
+pub fn is_brief(nest: &Nest) -> bool {
+    nest.body.factors().is_none() && nest.rows.saturating_mul(nest.cols) <= BRIEF
+}
+
+unsafe fn run_on(threads: Threads<'_>, nest: &Nest, arrays: &[*mut u8], inputs: &[Number]) {
     let schedule = Schedule::of(&nest.body);
     let work = Work {
         nest,
         schedule: &schedule,
-        blocking: Blocking::of(nest),
+        blocking: &Blocking::of(nest),
+        threads,
     };
     let whole = Region {
         rows: 0..nest.rows,
@@ -141,14 +174,15 @@ struct Blocking {
     task: Extent,
     /// The cells that an operation takes at once.
     tile: Extent,
+    /// Rows are halved at multiples of this many.
+    cut: usize,
 }
 
 impl Blocking {
     fn of(nest: &Nest) -> Self {
         let cols = nest.cols.max(1);
-        let crosswise = |array: &vcl_generator::plan::nest::ArrayType| {
-            array.level == Level::Cell && array.unit == Some(Axis::Row)
-        };
+        let crosswise =
+            |array: &ArrayType| array.level == Level::Cell && array.unit == Some(Axis::Row);
         let is_product = nest.body.factors().is_some();
         let (cells, widest) = if !is_product && nest.body.arrays.iter().any(crosswise) {
             (CROSSWISE.area(), CROSSWISE.width)
@@ -156,29 +190,68 @@ impl Blocking {
             (TILE, TILE / nest.rows.clamp(1, 4) / 32 * 32)
         };
         let width = cols.min(widest);
+        // A pass that fills no registers needs no small tiles to stay in cache.
+        let cells = if width == cols && only_reduces_rows(&nest.body) {
+            4 * cells
+        } else {
+            cells
+        };
+        let height = (cells / width).min(256);
         let tile = Extent {
-            height: (cells / width).min(256),
+            height: (height - height % reduce::BAND).max(height % reduce::BAND),
             width,
         };
+        let reduces_columns = nest.body.reductions(Level::Col).next().is_some();
         let task = if is_product {
             product::task(nest)
         } else {
             // A task pays for its own partial columns, so it needs enough rows to repay them.
-            let reduces_columns = nest.body.reductions(Level::Col).next().is_some();
             let least = if reduces_columns { 64 } else { 1 };
             let height = (TASK / cols).max(least).next_multiple_of(tile.height);
             let width = (TASK / height.min(nest.rows).max(1)).max(2 * TILE);
             Extent { height, width }
         };
-        Self { task, tile }
+        let cut = if is_product || reduces_columns {
+            task.height
+        } else {
+            tile.height
+        };
+        Self { task, tile, cut }
     }
 }
 
-/// One call.
+/// Whether all that a body does with cells is to reduce rows of them, or of their products, as
+/// they lie in memory.
+fn only_reduces_rows(body: &Body) -> bool {
+    let is_borrowed = |id: ValueId| match body[id].op {
+        Op::Load(array) => {
+            let ArrayType { elem, unit, .. } = body.arrays[array];
+            !elem.is_half() && unit == Some(Axis::Col)
+        }
+        _ => false,
+    };
+    let needs_no_register = |id: ValueId| match (body[id].op, body.summed_factors(id)) {
+        (
+            Op::Reduce {
+                over: Level::Cell, ..
+            },
+            _,
+        ) if body[id].level != Level::Row => false,
+        (_, Some(factors)) => factors.into_iter().all(is_borrowed),
+        (Op::Reduce { value, .. }, _) => is_borrowed(value),
+        _ => true,
+    };
+    let mut ids = (0..body.values.len()).map(ValueId);
+    body.stores_at(Level::Cell).next().is_none() && ids.all(needs_no_register)
+}
+
+/// One call, as one of its threads sees it.
+#[derive(Clone, Copy)]
 struct Work<'a> {
     nest: &'a Nest,
     schedule: &'a Schedule,
-    blocking: Blocking,
+    blocking: &'a Blocking,
+    threads: Threads<'a>,
 }
 
 impl Work<'_> {
@@ -191,10 +264,15 @@ impl Work<'_> {
             return;
         }
         if region.rows.len() > self.blocking.task.height {
-            let halves = region.halves(Axis::Row, self.blocking.task.height);
-            return in_parallel(memory, halves, &schedule.across_rows, |memory, half| {
-                self.rows(memory, half);
-            });
+            let halves = region.halves(Axis::Row, self.blocking.cut);
+            return self.in_parallel(
+                memory,
+                halves,
+                &schedule.across_rows,
+                |work, memory, half| {
+                    work.rows(memory, half);
+                },
+            );
         }
         // A block of rows goes through all its sweeps together.
         let block_rows = match schedule.sweeps() {
@@ -225,36 +303,45 @@ impl Work<'_> {
         };
         if region.cols.len() > task_width {
             let halves = region.halves(Axis::Col, task_width);
-            return in_parallel(memory, halves, &pass.across_columns, |memory, half| {
-                self.sweep(pass, memory, half);
-            });
+            return self.in_parallel(
+                memory,
+                halves,
+                &pass.across_columns,
+                |work, memory, half| {
+                    work.sweep(pass, memory, half);
+                },
+            );
         }
-        match pass.product {
-            Some(value) => {
-                let own = memory.with_fresh(&[value], &region);
-                product::multiply(self.nest, &own, value, &region);
-                pass.run(&own, &region, tile);
-            }
-            None => pass.run(memory, &region, tile),
+        let Some(value) = pass.product else {
+            return pass.run(memory, &region, tile);
+        };
+        if let Some(array) = product::destination(self.nest) {
+            let out = memory.place(Slot::Array(array));
+            return product::multiply(self.nest, memory, value, out, &region);
         }
+        let own = memory.with_fresh(&[value], &region);
+        let out = own.place(Slot::Value(value));
+        product::multiply(self.nest, &own, value, out, &region);
+        pass.run(&own, &region, tile);
     }
-}
 
-/// Works on two halves of a region at once. The second gets its own partial results for the
-/// reductions that span both.
-fn in_parallel(
-    memory: &Memory<'_>,
-    [first, second]: [Region; 2],
-    reductions: &[ValueId],
-    work: impl Fn(&Memory<'_>, Region) + Sync,
-) {
-    let ((), partial) = rayon::join(
-        || work(memory, first),
-        || {
-            let own = memory.with_fresh(reductions, &second);
-            work(&own, second.clone());
-            own
-        },
-    );
-    memory.merge(&partial, reductions, &second);
+    /// Works on two halves of a region at once. The second gets its own partial results for the
+    /// reductions that span both.
+    fn in_parallel(
+        &self,
+        memory: &Memory<'_>,
+        [first, second]: [Region; 2],
+        reductions: &[ValueId],
+        work: impl Fn(Self, &Memory<'_>, Region) + Sync,
+    ) {
+        let partial = self.threads.join(
+            |threads| work(Self { threads, ..*self }, memory, first),
+            |threads| {
+                let own = memory.with_fresh(reductions, &second);
+                work(Self { threads, ..*self }, &own, second.clone());
+                own
+            },
+        );
+        memory.merge(&partial, reductions, &second);
+    }
 }

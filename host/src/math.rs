@@ -16,6 +16,7 @@ pub(crate) trait Real: Lane + Float<Mask = bool> + Into<f64> {
     fn rounded(value: f64) -> Self;
     fn floor(self) -> Self;
     fn ceil(self) -> Self;
+    fn round_ties_even(self) -> Self;
     fn trunc(self) -> Self;
 }
 
@@ -34,8 +35,8 @@ macro_rules! real {
     };
 }
 
-real!(f32: floor ceil trunc);
-real!(f64: floor ceil trunc);
+real!(f32: floor ceil round_ties_even trunc);
+real!(f64: floor ceil round_ties_even trunc);
 
 /// A transcendental function.
 #[derive(Clone, Copy)]

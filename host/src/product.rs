@@ -1,19 +1,26 @@
 //! Matrix products, a block of the result at a time.
 
+use std::cell::RefCell;
 use std::ops::Range;
 
 use vcl_generator::plan::nest::{Op, ValueId};
 use vcl_generator::{Elem, Nest};
 
 use crate::Region;
+#[cfg(target_arch = "x86_64")]
+use crate::gemm;
 use crate::lane::{Lane, with_number, with_types};
 use crate::memory::{Line, Memory, Place, Slot};
 use crate::tile::{self, Extent};
 
 /// The most of the inner dimension that is summed in one task.
 pub(crate) const TASK_DEPTH: usize = 4096;
-/// How much of it is copied at once, for types that cannot be multiplied where they lie.
-const PANEL_DEPTH: usize = 256;
+/// The most of it that one step takes, in bytes. A task's part of the right factor then stays in the
+/// second-level cache.
+const STEP_BYTES: usize = 1024;
+
+/// The most rows of the result in one task.
+const TALLEST: usize = 4096;
 
 /// The block of the result that one task takes. Large ones repay packing their factors.
 pub(crate) fn task(nest: &Nest) -> Extent {
@@ -22,36 +29,47 @@ pub(crate) fn task(nest: &Nest) -> Extent {
         0x4_0001..=0x40_0000 => 256,
         _ => 512,
     };
+    // A narrow block is taller, so that it still repays the cost of a task.
+    let tall = (side * side / nest.cols.clamp(1, side)).min(nest.rows / 16);
     Extent {
-        height: side,
+        height: tall.clamp(side, TALLEST),
         width: side,
     }
 }
 
-/// Puts a region of a product in its place, which is row-major room for just that region.
-pub(crate) fn multiply(nest: &Nest, memory: &Memory<'_>, value: ValueId, region: &Region) {
+/// The array that a nest stores its product in, if it does nothing else and [`multiply`] can
+/// write there.
+pub(crate) fn destination(nest: &Nest) -> Option<usize> {
+    let (body, [store]) = (&nest.body, &nest.body.stores[..]) else {
+        return None;
+    };
+    let (value, array) = (body[store.value], body.arrays[store.array]);
+    let is_plain = matches!(value.op, Op::Product { .. }) && value.elem == array.elem;
+    (is_plain && nest.arrays[store.array].strides[1] == 1).then_some(store.array)
+}
+
+/// Puts a region of a product in a place, whose rows are contiguous.
+pub(crate) fn multiply(
+    nest: &Nest,
+    memory: &Memory<'_>,
+    value: ValueId,
+    out: Place,
+    region: &Region,
+) {
     let Op::Product { a, b } = nest.body[value].op else {
         unreachable!("a pass's product is one");
     };
     let factors = [a, b].map(|array| memory.place(Slot::Array(array)));
-    let out = memory.place(Slot::Value(value));
     // SAFETY: the memory covers the nest's domain, and this task owns `out`.
     unsafe { over_depth(factors, out, region, 0..nest.depth) };
 }
 
 /// Sets `out` to the sum over part of the inner dimension, halving long parts.
 unsafe fn over_depth(factors: [Place; 2], out: Place, region: &Region, depth: Range<usize>) {
-    let count = region.extent().area();
     // SAFETY: every part lies within the caller's, and the second half has room of its own.
     unsafe {
         if depth.len() <= TASK_DEPTH {
-            out.start(region).write_bytes(0, count * out.elem.bytes());
-            let in_place = factors.iter().all(|factor| factor.elem == out.elem);
-            return if in_place && out.elem.is_float() {
-                add_product(factors, out, region, depth);
-            } else {
-                add_panels(factors, out, region, depth);
-            };
+            return in_steps(factors, out, region, depth);
         }
         let (mut lines, middle) = (Vec::new(), depth.start + depth.len() / 2);
         let later = Place::allocate(out.elem, region, &mut lines);
@@ -59,11 +77,31 @@ unsafe fn over_depth(factors: [Place; 2], out: Place, region: &Region, depth: Ra
             || over_depth(factors, out, region, depth.start..middle),
             || over_depth(factors, later, region, middle..depth.end),
         );
-        with_number!(out.elem, T => {
-            let sums = std::slice::from_raw_parts_mut(out.start(region).cast::<T>(), count);
-            let terms = std::slice::from_raw_parts(later.start(region).cast::<T>(), count);
-            sums.iter_mut().zip(terms).for_each(|(sum, &term)| *sum = Lane::add(*sum, term));
+        with_number!(out.elem, T => for (sums, terms) in rows::<T>(out, region).zip(rows::<T>(later, region)) {
+            sums.iter_mut().zip(terms).for_each(|(sum, term)| *sum = Lane::add(*sum, *term));
         });
+    }
+}
+
+/// The rows of a region of a place, which are contiguous and which nothing else refers to.
+unsafe fn rows<'a, T: 'a>(place: Place, region: &Region) -> impl Iterator<Item = &'a mut [T]> {
+    let (start, Extent { height, width }) = (place.start(region).cast::<T>(), region.extent());
+    // SAFETY: the place covers the region.
+    let row =
+        move |i| unsafe { std::slice::from_raw_parts_mut(start.add(i * place.strides[0]), width) };
+    (0..height).map(row)
+}
+
+/// Sets a region of a place, whose rows are contiguous, to zero.
+unsafe fn clear(place: Place, region: &Region) {
+    let (start, extent, bytes) = (place.start(region), region.extent(), place.elem.bytes());
+    for i in 0..extent.height {
+        // SAFETY: the place covers the region.
+        unsafe {
+            start
+                .add(i * place.strides[0] * bytes)
+                .write_bytes(0, extent.width * bytes)
+        };
     }
 }
 
@@ -75,20 +113,53 @@ fn blocks(region: &Region, depth: &Range<usize>) -> [Region; 2] {
     })
 }
 
-/// Adds the product through row-major copies of the factors, in their compute type.
-unsafe fn add_panels(factors: [Place; 2], out: Place, region: &Region, depth: Range<usize>) {
-    let mut room: [Vec<Line>; 2] = Default::default();
-    for depth in super::pieces(depth, PANEL_DEPTH) {
-        let blocks = blocks(region, &depth);
-        let panels = [0, 1].map(|k| {
-            let panel = Place::allocate(out.elem, &blocks[k], &mut room[k]);
-            // SAFETY: the factor covers its block, for which the panel is room.
-            unsafe { tile::gather(factors[k], &blocks[k], panel.start(&blocks[k])) };
-            panel
-        });
-        // SAFETY: the panels cover the blocks.
-        unsafe { add_product(panels, out, region, depth) };
+thread_local! {
+    /// Room for a copy of each factor's block, and for packed panels.
+    static ROOM: RefCell<[Vec<Line>; 3]> = const { RefCell::new([const { Vec::new() }; 3]) };
+}
+
+/// Sets `out` to the sum over part of the inner dimension, a step at a time. A factor goes through
+/// a row-major copy in its compute type, unless it can be multiplied where it lies.
+unsafe fn in_steps(factors: [Place; 2], out: Place, region: &Region, depth: Range<usize>) {
+    if depth.is_empty() {
+        // SAFETY: passed on from the caller.
+        return unsafe { clear(out, region) };
     }
+    let mut room = ROOM.try_with(RefCell::take).unwrap_or_default();
+    let most = STEP_BYTES / out.elem.bytes();
+    let step = depth.len().div_ceil(depth.len().div_ceil(most));
+    for part in super::pieces(depth.clone(), step) {
+        let blocks = blocks(region, &part);
+        let ready = [0, 1].map(|k| {
+            let factor = factors[k];
+            if factor.elem == out.elem && out.elem.is_float() && factor.strides[1] == 1 {
+                return factor;
+            }
+            let copy = Place::allocate(out.elem, &blocks[k], &mut room[k]);
+            // SAFETY: the factor covers its block, for which the copy is room.
+            unsafe { tile::gather(factor, &blocks[k], copy.start(&blocks[k])) };
+            copy
+        });
+        let adds = part.start > depth.start;
+        // SAFETY: the factors cover their blocks, and the rest is passed on from the caller.
+        unsafe {
+            #[cfg(target_arch = "x86_64")]
+            if out.elem.is_float() && crate::simd::has_fma() {
+                let wide = crate::simd::has_avx512();
+                with_types!(out.elem, T => {
+                    let step = gemm::Step::<T>::new(ready, &blocks, out, region, adds);
+                    gemm::Multiplied::multiply(step, wide, &mut room[2]);
+                }; F32 = f32, F64 = f64);
+                continue;
+            }
+            if !adds {
+                clear(out, region);
+            }
+            add_product(ready, out, region, part);
+        }
+    }
+    // A thread that is exiting has no use for it.
+    let _ = ROOM.try_with(|kept| kept.replace(room));
 }
 
 /// Adds the product of factors that have the result's type. Integer ones are row-major.
@@ -111,7 +182,7 @@ unsafe fn add_product([a, b]: [Place; 2], out: Place, region: &Region, depth: Ra
                 b_col,
                 1.0,
                 sums.cast(),
-                width as isize,
+                out.strides[0] as isize,
                 1,
             )
         };
@@ -125,15 +196,20 @@ unsafe fn add_product([a, b]: [Place; 2], out: Place, region: &Region, depth: Ra
             elem => with_types!(elem, T => add_integer_product::<T>(
                 std::slice::from_raw_parts(a_start.cast(), left.extent().area()),
                 std::slice::from_raw_parts(b_start.cast(), right.extent().area()),
-                std::slice::from_raw_parts_mut(sums.cast(), height * width),
+                rows(out, region),
                 width,
             ); I32 | U32 = u32, I64 | U64 = u64),
         }
     }
 }
 
-fn add_integer_product<T: Lane>(a: &[T], b: &[T], sums: &mut [T], width: usize) {
-    for (a_row, sums) in a.chunks(b.len() / width).zip(sums.chunks_mut(width)) {
+fn add_integer_product<'a, T: Lane + 'a>(
+    a: &[T],
+    b: &[T],
+    sums: impl Iterator<Item = &'a mut [T]>,
+    width: usize,
+) {
+    for (a_row, sums) in a.chunks(b.len() / width).zip(sums) {
         for (&factor, b_row) in a_row.iter().zip(b.chunks(width)) {
             for (sum, &element) in sums.iter_mut().zip(b_row) {
                 *sum = factor.mul_add(element, *sum, false);

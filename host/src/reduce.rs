@@ -53,6 +53,16 @@ impl Partials {
         }
     }
 
+    /// Whether an `argmin` or `argmax` prefers a value to the best of those before it.
+    #[inline(always)]
+    fn prefers<T: Lane>(self, value: T, best: T) -> bool {
+        let beats = match self.op {
+            Reduction::ArgMin => value < best,
+            _ => value > best,
+        };
+        beats || value.is_nan() && !best.is_nan()
+    }
+
     /// Offers result `k` of an `argmin` or `argmax` a value that follows all it has seen.
     /// If none beats the identity, then all equal it, and the initial index 0 is right.
     #[inline(always)]
@@ -60,11 +70,7 @@ impl Partials {
         // SAFETY: the caller keeps `k` within the region.
         unsafe {
             let best = self.values.cast::<T>().add(k);
-            let beats = match self.op {
-                Reduction::ArgMin => value < *best,
-                _ => value > *best,
-            };
-            if beats || value.is_nan() && !(*best).is_nan() {
+            if self.prefers(value, *best) {
                 *best = value;
                 *self.indices.add(k) = index;
             }
@@ -73,6 +79,10 @@ impl Partials {
 
     /// Offers each element of a tile, which has this type and contiguous rows over the region.
     unsafe fn locate<T: Lane>(self, tile: Tile, at: &Region) {
+        if self.level != Level::Col && at.cols.len() >= WIDE {
+            // SAFETY: passed on from the caller.
+            return unsafe { self.locate_by_rows::<T>(tile, at) };
+        }
         for (i, row) in at.rows.clone().enumerate() {
             for (j, col) in at.cols.clone().enumerate() {
                 let (k, index) = match self.level {
@@ -82,6 +92,39 @@ impl Partials {
                 };
                 // SAFETY: the position lies within the region.
                 unsafe { self.offer(k, *tile.row::<T>(i).add(j), index as u64) };
+            }
+        }
+    }
+
+    /// [`Partials::locate`] for long rows. It finds each row's extreme with vectors, and only
+    /// then where that first occurs.
+    unsafe fn locate_by_rows<T: Lane>(self, tile: Tile, at: &Region) {
+        let width = at.cols.len();
+        for band in super::pieces(0..at.rows.len(), BAND) {
+            let mut extremes = [self.identity::<T>(); BAND];
+            let reducer = Self {
+                op: match self.op {
+                    Reduction::ArgMin => Reduction::Min,
+                    _ => Reduction::Max,
+                },
+                level: Level::Row,
+                values: extremes.as_mut_ptr().cast(),
+                ..self
+            };
+            let height = band.len();
+            // SAFETY: the band lies within the region, and there is an extreme for each of its rows.
+            unsafe {
+                reducer.combine::<T>(tile.below::<T>(band.start), Extent { height, width });
+                for (i, extreme) in band.zip(extremes) {
+                    let (k, first) = match self.level {
+                        Level::Row => (i, at.cols.start),
+                        _ => (0, at.rows.start + i + at.cols.start),
+                    };
+                    if self.prefers(extreme, *self.values.cast::<T>().add(k)) {
+                        let j = position(std::slice::from_raw_parts(tile.row(i), width), extreme);
+                        self.offer(k, extreme, (first + j) as u64);
+                    }
+                }
             }
         }
     }
@@ -150,11 +193,25 @@ impl Partials {
     }
 }
 
+/// Where a row first has a value that it is known to hold. Any NaN counts as that NaN.
+fn position<T: Lane>(row: &[T], value: T) -> usize {
+    let matches = move |x: T| (x == value) | x.is_nan();
+    let mut start = 0;
+    vectorized::<T>(
+        #[inline(always)]
+        |_| {
+            let lacks = |chunk: &&[T; WIDE]| !chunk.iter().fold(false, |any, &x| any | matches(x));
+            start = WIDE * row.as_chunks::<WIDE>().0.iter().take_while(lacks).count();
+        },
+    );
+    start + row[start..].iter().take_while(|&&x| !matches(x)).count()
+}
+
 /// Elements in a vector register, and in as many as hide the latency of adding.
 const NARROW: usize = 8;
 const WIDE: usize = 32;
 /// Rows that are reduced together.
-const BAND: usize = 4;
+pub(crate) const BAND: usize = 4;
 
 /// A reduction's loops, over lanes that the compiler keeps in vector registers.
 struct Fold<T, J, S> {
@@ -187,14 +244,19 @@ impl<T: Lane, J: Fn(T, T) -> T, S: Fn(T, usize, usize) -> T> Fold<T, J, S> {
             }
             // Hidden from the optimiser, which would else shuffle lanes inside the loop to
             // suit the joins that follow it.
-            for (result, lanes) in results.iter_mut().zip(&std::hint::black_box(lanes)) {
+            let quads_end = j + (width - j) / 4 * 4;
+            for (r, lanes) in std::hint::black_box(lanes).iter().enumerate() {
                 let mut quad = [lanes[0], lanes[1], lanes[2], lanes[3]];
                 for k in 4..N {
                     quad[k % 4] = (self.join)(quad[k % 4], lanes[k]);
                 }
+                for j in (j..quads_end).step_by(4) {
+                    self.advance(&mut quad, i + r, j);
+                }
                 let ([a, b, c, d], join) = (quad, &self.join);
-                *result = join(join(a, c), join(b, d));
+                results[r] = join(join(a, c), join(b, d));
             }
+            j = quads_end;
         }
         for j in j..width {
             for (r, result) in results.iter_mut().enumerate() {

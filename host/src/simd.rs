@@ -22,13 +22,13 @@ pub(crate) fn has_avx512() -> bool {
 
 #[cfg(target_arch = "x86_64")]
 #[target_feature(enable = "avx2,fma")]
-fn with_avx2(work: impl FnOnce()) {
+pub(crate) fn with_avx2(work: impl FnOnce()) {
     work();
 }
 
 #[cfg(target_arch = "x86_64")]
 #[target_feature(enable = "avx512dq,avx512vl")]
-fn with_avx512(work: impl FnOnce()) {
+pub(crate) fn with_avx512(work: impl FnOnce()) {
     work();
 }
 

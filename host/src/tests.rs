@@ -77,11 +77,21 @@ fn run_atax(rows: usize, cols: usize, threads: usize) -> [Vec<f32>; 4] {
     data
 }
 
+fn run_atax_briefly(rows: usize, cols: usize, threads: usize) -> [Vec<f32>; 4] {
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(threads);
+    let mut data = [rows * cols, cols, cols, 1].map(wave);
+    let starts = data.each_mut().map(|array| array.as_mut_ptr().cast());
+    // SAFETY: each vector has its array's type and size.
+    unsafe { super::run_brief(&pool.build().unwrap(), &atax(rows, cols), &starts, &[]) };
+    data
+}
+
 #[test]
 fn bits_do_not_depend_on_threads() {
     for (rows, cols) in [(301, 1031), (3, 70_001), (40_000, 7), (0, 5), (5, 0)] {
         let alone = run_atax(rows, cols, 1);
         assert_eq!(alone, run_atax(rows, cols, 5), "{rows}x{cols}");
+        assert_eq!(alone, run_atax_briefly(rows, cols, 3), "{rows}x{cols}");
 
         let [a, x, y, total] = alone.map(|data| Vec::from_iter(data.into_iter().map(f64::from)));
         let mut expected = vec![0.0; cols];

@@ -78,6 +78,12 @@ impl Tile {
         self.start.cast::<T>().wrapping_add(i * self.pitch)
     }
 
+    /// The tile that starts at a later row.
+    pub fn below<T>(self, i: usize) -> Self {
+        let start = self.row::<T>(i).cast();
+        Self { start, ..self }
+    }
+
     /// Copies the elements to `out`, in row-major order.
     ///
     /// # Safety

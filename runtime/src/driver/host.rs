@@ -81,18 +81,21 @@ fn no_thread(error: impl std::fmt::Display) -> Error {
 /// # Safety
 /// As for [`vcl_host::run`].
 pub(crate) unsafe fn run(nest: &Nest, arrays: &[Handle], inputs: &[Number]) -> Result<()> {
-    let work = || {
-        let arrays: SmallVec<[_; 16]> = arrays.iter().map(|&at| at as *mut u8).collect();
-        // SAFETY: the caller's promise.
-        unsafe { vcl_host::run(nest, &arrays, inputs) }
-    };
+    let starts = || -> SmallVec<[_; 16]> { arrays.iter().map(|&at| at as *mut u8).collect() };
+    // SAFETY: the caller's promise.
+    let work = || unsafe { vcl_host::run(nest, &starts(), inputs) };
     if !vcl_host::is_parallel(nest) {
         work();
         return Ok(());
     }
     let workers = workers()?;
     if rayon::current_thread_index().is_none() {
-        workers.install(work);
+        if vcl_host::is_brief(nest) {
+            // SAFETY: the caller's promise.
+            unsafe { vcl_host::run_brief(workers, nest, &starts(), inputs) };
+        } else {
+            workers.install(work);
+        }
         return Ok(());
     }
     // A rayon thread that waits for another pool takes up its own pool's jobs meanwhile, and

@@ -1,4 +1,4 @@
-//! Transcendental functions: our own on a CPU, where they vectorise, and else the library's.
+//! The functions that are more than an instruction: our own on a CPU, where they vectorise, and else the library's.
 
 use super::library;
 use crate::kernel::ir::{IntoVal, Unroll, Val};
@@ -38,6 +38,7 @@ pub(super) fn unary(op: Unary, x: Val<'_>) -> Val<'_> {
         Unary::Atanh => maths::atanh(x),
         Unary::Erf => maths::erf(x),
         Unary::Erfc => maths::erfc(x),
+        Unary::Round => maths::round(x),
         Unary::Rsqrt => x.lit(1.0) / x.root(),
         _ => library::unary(op, x),
     }
@@ -113,10 +114,6 @@ impl Float for Val<'_> {
 
     fn root(self) -> Self {
         Self::call("sqrt", [self])
-    }
-
-    fn nearest_integer(self) -> Self {
-        Self::call("rint", [self])
     }
 
     fn below(self, other: Self) -> Self {

@@ -3,8 +3,11 @@
 use crate::kernel::ir::{Expr, IntoVal, Val};
 use crate::{Binary, Elem, Unary};
 
-/// A transcendental function of one float.
+/// A function of one float.
 pub(super) fn unary(op: Unary, x: Val<'_>) -> Val<'_> {
+    if op == Unary::Round {
+        return Val::call("rint", [x]);
+    }
     if op == Unary::Sigmoid {
         // The exponential of the magnitude would overflow before the result underflows.
         let small = call("exp", [-Val::call("fabs", [x])]);

@@ -21,7 +21,6 @@ pub(super) fn unary(op: Unary, x: Val<'_>) -> Val<'_> {
         }
         Unary::Relu => x.lt(zero).select(zero, x),
         Unary::Floor | Unary::Ceil | Unary::Round | Unary::Trunc if !float => x,
-        Unary::Round => Val::call("rint", [x]),
         Unary::Floor | Unary::Ceil | Unary::Trunc | Unary::Sqrt => Val::call(op.name(), [x]),
         _ => functions::unary(op, x),
     }

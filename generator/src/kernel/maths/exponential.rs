@@ -97,16 +97,10 @@ pub(super) fn exp_of_sum<T: Float>(x: T, correction: T) -> (Exponent<T>, T) {
     (n, head + rest)
 }
 
-/// Past these arguments, `e^x` is infinity or zero.
-#[inline(always)]
-pub(super) fn bounded<T: Float>(x: T) -> T {
-    x.within(105.0, 750.0)
-}
-
 /// `e^x`.
 #[inline(always)]
 pub fn exp<T: Float>(x: T) -> T {
-    let (n, r) = reduce(bounded(x));
+    let (n, r) = reduce(x.within(105.0, 750.0));
     n.scale(significand(r))
 }
 

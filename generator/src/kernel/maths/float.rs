@@ -43,8 +43,6 @@ pub trait Float:
     fn magnitude(self) -> Self;
     /// Its square root.
     fn root(self) -> Self;
-    /// The nearest integer.
-    fn nearest_integer(self) -> Self;
     /// `self < other`.
     fn below(self, other: Self) -> Self::Mask;
     /// `self == other`.
@@ -98,11 +96,6 @@ macro_rules! floats {
             #[inline(always)]
             fn root(self) -> Self {
                 self.sqrt()
-            }
-
-            #[inline(always)]
-            fn nearest_integer(self) -> Self {
-                self.round_ties_even()
             }
 
             #[inline(always)]

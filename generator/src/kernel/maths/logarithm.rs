@@ -57,7 +57,7 @@ fn shortfall<T: Float>(f: T) -> T {
 
 /// A logarithm of `x`, mended where `x` is not positive and finite.
 #[inline(always)]
-pub(super) fn with_limits<T: Float>(x: T, value: T) -> T {
+fn with_limits<T: Float>(x: T, value: T) -> T {
     let (zero, infinity) = (x.lit(0.0), x.lit(f64::INFINITY));
     let not_positive = x
         .lit(f64::NAN)
@@ -159,21 +159,30 @@ pub(super) fn precise_log<T: Float>(x: T) -> (T, T) {
     let s = f * reciprocal;
     let s_low = (-s).fma(divisor_low, (-s).fma(divisor, f)) * reciprocal;
 
-    let (square, square_low) = s.exact_product(s);
-    let (cube, cube_low) = square.exact_product(s);
-    let cube_low = (square * x.lit(3.0)).fma(s_low, square_low.fma(s, cube_low));
-
-    // The series after its first term is `s^3` times this factor.
-    let (series, (lead, lead_low)) = (square.polynomial(&PRECISE_LOG), x.split(TWO_THIRDS));
-    let factor = square.fma(series, lead);
-    let square_low = (s + s).fma(s_low, square_low);
-    let factor_low = square.fma(series, lead - factor) + square_low.fma(series, lead_low);
-    let (term, term_low) = cube.exact_product(factor);
-    let term_low = cube.fma(factor_low, cube_low.fma(factor, term_low));
+    let (term, term_low) = higher_terms(s, s_low);
 
     let (high, low) = x.split(LN_2);
     let (sum, first_loss) = (e * high).exact_sum(s + s);
     let (sum, second_loss) = sum.exact_sum(term);
     let rest = e.fma(low, s_low.fma(x.lit(2.0), term_low));
     (sum, rest + (first_loss + second_loss))
+}
+
+/// `2 atanh(s) - 2 s` for the sum of `s` and a correction, likewise in two parts. It is under a
+/// hundredth of the logarithm, so the powers that an `f32` can hold do not magnify its rounding much.
+#[inline(always)]
+fn higher_terms<T: Float>(s: T, s_low: T) -> (T, T) {
+    let (square, square_low) = s.exact_product(s);
+    let (cube, cube_low) = square.exact_product(s);
+    let (series, (lead, lead_low)) = (square.polynomial(&PRECISE_LOG), s.split(TWO_THIRDS));
+    let factor = square.fma(series, lead);
+    let (term, term_low) = cube.exact_product(factor);
+    let slope = square + square;
+    if !s.is_double() {
+        return (term, slope * s_low);
+    }
+    let factor_low = square.fma(series, lead - factor) + square_low.fma(series, lead_low);
+    let cube_low = square_low.fma(s, cube_low);
+    let rounding = cube.fma(factor_low, cube_low.fma(factor, term_low));
+    (term, slope.fma(square, slope).fma(s_low, rounding))
 }

@@ -16,5 +16,5 @@ pub use erf::{erf, erfc};
 pub use exponential::{cosh, exp, exp2, exp10, expm1, sigmoid, sinh, tanh};
 pub use float::Float;
 pub use logarithm::{acosh, asinh, atanh, log, log1p, log2, log10};
-pub use power::{hypot, pow};
+pub use power::{hypot, pow, round};
 pub use trigonometric::{acos, asin, atan, atan2, cos, is_huge_angle, sin, tan};

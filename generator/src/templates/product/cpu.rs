@@ -269,19 +269,21 @@ impl<'k> Block<'k> {
 
     fn sum(&self, piece: &Piece<'k>) {
         let (k, profile) = (self.k, self.profile);
-        let rows = (self.live[0] + (profile.panel_rows - 1)) / profile.panel_rows;
-        let len = rows * (profile.panel_rows * profile.tile_cols);
-        k.for_step("cell", k.index(0)..len, profile.width, |cell| {
-            self.sums.at(cell).store(k.constant(self.vector(), 0.0));
+        // The first step stores its sums, so they need clearing only if there is none.
+        k.when(piece.depth.start.ge(piece.depth.end), || {
+            let len = self.live[0] * profile.tile_cols;
+            k.for_step("cell", k.index(0)..len, profile.width, |cell| {
+                self.sums.at(cell).store(k.constant(self.vector(), 0.0));
+            });
         });
         k.for_step("at", piece.depth.clone(), profile.tile_depth, |at| {
             let len = (piece.depth.end - at).at_most(profile.tile_depth);
             self.pack_right(at, len.named("len"));
             k.for_step("row", k.index(0)..self.live[0], profile.panel_rows, |row| {
-                self.pack_left(row, at, len);
+                let left = self.left_panel(row, at, len);
                 let cols = k.index(0)..self.live[1];
                 k.for_step("col", cols, profile.panel_cols(), |col| {
-                    self.multiply(row, col, len);
+                    self.multiply(&left, [row, col], len, at.gt(piece.depth.start));
                 });
             });
         });
@@ -333,11 +335,30 @@ impl<'k> Block<'k> {
         }
     }
 
-    fn pack_left(&self, row: Val<'k>, at: Val<'k>, len: Val<'k>) {
-        let (k, source) = (self.k, self.sources[0]);
+    /// Where each of a few rows of the left factor has its element at a depth within the step. They
+    /// are packed first, unless only one right panel will meet them.
+    fn left_panel(
+        &self,
+        row: Val<'k>,
+        at: Val<'k>,
+        len: Val<'k>,
+    ) -> impl Fn(usize, Val<'k>) -> Ptr<'k> {
+        let (zero, source) = (self.k.index(0), self.sources[0]);
         let lines: Vec<_> = (0..self.profile.panel_rows)
             .map(|n| source.at(self.clamped(0, row + n), at))
             .collect();
+        let packs = self.profile.tile_cols > self.profile.panel_cols() || lines[0].elem().is_half();
+        if packs {
+            self.pack_left(&lines, len);
+        }
+        move |n, depth| match packs {
+            true => self.left_at(n, depth),
+            false => lines[n].at(source.distance(zero, depth)),
+        }
+    }
+
+    fn pack_left(&self, lines: &[Ptr<'k>], len: Val<'k>) {
+        let (k, source) = (self.k, self.sources[0]);
         let copy = |depth: Val<'k>, width| {
             for (n, line) in lines.iter().enumerate() {
                 let from = line.at(source.distance(k.index(0), depth));
@@ -350,8 +371,15 @@ impl<'k> Block<'k> {
         }
     }
 
-    /// Adds the product of the left panel and one right panel to their sums.
-    fn multiply(&self, row: Val<'k>, col: Val<'k>, len: Val<'k>) {
+    /// Multiplies the left panel by one right panel. That is added to their sums where `adds`
+    /// holds, and else starts them.
+    fn multiply(
+        &self,
+        left: impl Fn(usize, Val<'k>) -> Ptr<'k>,
+        [row, col]: [Val<'k>; 2],
+        len: Val<'k>,
+        adds: Val<'k>,
+    ) {
         let (k, profile) = (self.k, self.profile);
         let (vectors, width) = (profile.panel_vectors, profile.width);
         let zero = k.constant(self.vector(), 0.0);
@@ -365,26 +393,44 @@ impl<'k> Block<'k> {
                 .map(|n| line.at(n * width).load(width))
                 .collect();
             for (n, sums) in sums.chunks(vectors).enumerate() {
-                let left = self.left_at(n, depth).load(1).splat(width);
+                let left = left(n, depth).load(1).splat(width);
                 for (sum, &right) in sums.iter().zip(&right) {
                     sum.set(left.mul_add(right, sum.get()));
                 }
             }
         });
         let corner = self.sums.at(row * profile.tile_cols + col);
-        for (n, sum) in sums.iter().enumerate() {
-            let place = corner.at(n / vectors * profile.tile_cols + n % vectors * width);
-            place.store(place.load(width).binary(crate::Binary::Add, sum.get()));
-        }
+        let store = |total: fn(Ptr<'k>, Val<'k>) -> Val<'k>| {
+            for (n, sum) in sums.iter().enumerate() {
+                let place = corner.at(n / vectors * profile.tile_cols + n % vectors * width);
+                place.store(total(place, sum.get()));
+            }
+        };
+        k.branch(
+            adds,
+            || store(|place, sum| place.load(sum.ty().width).binary(crate::Binary::Add, sum)),
+            || store(|_, sum| sum),
+        );
     }
 
     fn write(&self, epilogue: &Epilogue<'k>) {
         let k = self.k;
-        k.for_step("row", k.index(0)..self.live[0], 1, |row| {
-            self.along("col", self.live[1], |col, width| {
-                let sums = self.sums.at(row * self.profile.tile_cols + col);
-                epilogue.write_run(self.origin[0] + row, self.origin[1] + col, sums.load(width));
+        let write = |row: Val<'k>, col: Val<'k>, width| {
+            let sums = self.sums.at(row * self.profile.tile_cols + col);
+            epilogue.write_run(self.origin[0] + row, self.origin[1] + col, sums.load(width));
+        };
+        let (width, rows) = (self.profile.width, k.index(0)..self.live[0]);
+        let whole = self.live[1] / width * width;
+        k.when(whole.gt(0), || {
+            k.for_step("row", rows.clone(), 1, |row| {
+                k.for_step("col", k.index(0)..whole, width, |col| {
+                    write(row, col, width)
+                });
             });
+        });
+        // The columns that remain are few, so the inner loop runs down them.
+        k.for_unrolled("col", whole..self.live[1], 1, Unroll::By(1), |col| {
+            k.for_unrolled("row", rows, 1, Unroll::By(1), |row| write(row, col, 1));
         });
     }
 }
