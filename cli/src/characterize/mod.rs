@@ -2,6 +2,7 @@
 
 #[cfg(unix)]
 mod application;
+mod args;
 mod generated;
 mod plot;
 mod progress;
@@ -9,148 +10,20 @@ mod readable;
 mod report;
 mod writer;
 
-use std::ffi::OsString;
 use std::io::{self, Write};
-use std::num::{NonZeroU64, NonZeroUsize};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::ExitCode;
 
-use anyhow::{Context, Result, anyhow, ensure};
-use vcl_features::dynamic::{Launch, Program, Run, Settings, Simulation};
-use vcl_features::{Error, Format, Optimization, Options};
+use anyhow::{Context, Result, ensure};
+use vcl_features::dynamic::{Launch, Program, Run, Simulation};
+use vcl_features::{Error, Format};
 
+use self::args::with_advice;
+pub use self::args::{Args, CompileArgs};
 use self::progress::Meter;
 use self::report::Report;
-use self::writer::{OutputArgs, Writer};
-use crate::flags::{Language, ProfileArgs};
-use crate::statements::StatementArgs;
-use crate::sweep::SourceArgs;
+use self::writer::Writer;
 use crate::{output, worker};
-
-#[derive(clap::Args)]
-#[command(mut_args(admit_files))]
-pub struct Args {
-    #[command(flatten)]
-    statements: StatementArgs,
-    /// The language to generate the statements in [default: opencl]
-    #[arg(long)]
-    dialect: Option<Language>,
-    /// Generate for this device, and not for any GPU: cuda[:N] or opencl[:N]
-    #[arg(long)]
-    device: Option<String>,
-    #[command(flatten)]
-    profile: ProfileArgs,
-    /// Run only this many work-groups of each kernel, spread over its grid
-    #[arg(long, value_name = "N")]
-    sample: Option<NonZeroU64>,
-    /// Share the work-groups among this many threads [default: one per core]
-    #[arg(short = 'j', long, visible_alias = "jobs", value_name = "N")]
-    threads: Option<NonZeroUsize>,
-    /// Stop a work-group that is still looping after this many instructions
-    #[arg(long, value_name = "INSTRUCTIONS", default_value_t = Settings::default().budget)]
-    budget: u64,
-    /// Refuse a launch whose work-groups would execute more instructions than this in all. An
-    /// application's launch is sampled instead
-    #[arg(long, value_name = "INSTRUCTIONS", default_value = "1e11", value_parser = instructions)]
-    total_budget: u64,
-    #[command(flatten)]
-    output: OutputArgs,
-    #[command(flatten)]
-    compile: CompileArgs,
-    #[command(flatten)]
-    application: ApplicationArgs,
-}
-
-/// An OpenCL application, and which of its launches to take.
-#[derive(clap::Args)]
-#[command(next_help_heading = "Applications")]
-struct ApplicationArgs {
-    /// An OpenCL application to run, and its arguments
-    #[arg(last = true, value_name = "PROGRAM")]
-    command: Vec<OsString>,
-    /// Take only the kernels of this name; may be repeated
-    #[arg(short, long = "kernel", value_name = "NAME", requires = "command")]
-    kernels: Vec<String>,
-    /// Take at most this many launches of each kernel
-    #[arg(long, value_name = "N", requires = "command")]
-    launches: Option<NonZeroU64>,
-    /// Pass over this many launches of each kernel first
-    #[arg(long, value_name = "N", default_value_t = 0, requires = "command")]
-    skip: u64,
-    /// Save each launch that is taken in this folder, as KERNEL_LAUNCH.sim and its program
-    #[arg(long, value_name = "DIR", requires = "command")]
-    save_sim: Option<PathBuf>,
-    /// The most work-items in a group whose size the application leaves to the driver. AIWC uses 1
-    #[arg(long, value_name = "N", default_value_t = 256, requires = "command", value_parser = clap::value_parser!(u64).range(1..=4096))]
-    default_group_size: u64,
-}
-
-fn instructions(text: &str) -> Result<u64, &'static str> {
-    let count = text.parse().ok().filter(|count: &f64| *count >= 1.0);
-    count
-        .map(|count| count as u64)
-        .ok_or("expected a count such as 5000000 or 1e12, or inf")
-}
-
-/// How many groups of a launch that is too long take a hundredth of the budget.
-fn affordable_sample(error: &Error) -> Option<NonZeroU64> {
-    let Error::TooLong {
-        groups,
-        instructions,
-        budget,
-        ..
-    } = *error
-    else {
-        return None;
-    };
-    let sample = groups as f64 * (budget as f64 / 100.0) / instructions as f64;
-    NonZeroU64::new((sample as u64).max(1))
-}
-
-/// Adds the flags that get past a budget to the error of a launch that ran into one.
-fn with_advice(error: Error) -> anyhow::Error {
-    match affordable_sample(&error) {
-        Some(sample) => {
-            anyhow!("{error}. Run some of them, as with --sample {sample}, or raise --total-budget")
-        }
-        None if matches!(error, Error::Fault { .. })
-            && error.to_string().contains("the budget of") =>
-        {
-            anyhow!("{error}. If the loop does end, raise --budget")
-        }
-        None => error.into(),
-    }
-}
-
-fn admit_files(argument: clap::Arg) -> clap::Arg {
-    match argument.get_id().as_str() {
-        "statements" => argument
-            .required(false)
-            .default_value("")
-            .hide_default_value(true)
-            .value_name("FILE.sim|STATEMENTS")
-            .help("A launch in Oclgrind's .sim format, or what to compute, such as 'y = A * x'"),
-        _ => argument,
-    }
-}
-
-/// How `characterize` and `lower` compile source.
-#[derive(clap::Args)]
-pub struct CompileArgs {
-    #[command(flatten)]
-    source: SourceArgs,
-    /// How hard clang optimises: 0, 1, 2, 3, s or z. AIWC uses z
-    #[arg(short = 'O', value_name = "LEVEL", default_value = "z")]
-    optimization: Optimization,
-}
-
-impl CompileArgs {
-    pub fn options(&self) -> Options {
-        let mut options = self.source.over(Options::default());
-        options.optimization = self.optimization;
-        options
-    }
-}
 
 pub fn is_simulation(path: &Path) -> bool {
     path.extension()
@@ -233,14 +106,6 @@ impl Args {
             "operands, --dialect, --device and --profile go with statements, not with a .sim file"
         );
         Ok(Some(path))
-    }
-
-    fn settings(&self) -> Settings {
-        let mut settings = Settings::default();
-        (settings.sample, settings.threads, settings.budget) =
-            (self.sample, self.threads, self.budget);
-        settings.total_budget = Some(self.total_budget);
-        settings
     }
 
     /// Shows what a kernel prints or dumps, apart from metrics that a program is to read.

@@ -1,6 +1,7 @@
 //! `vcl features`: static features of anyone's kernels.
 
 mod accesses;
+mod cells;
 mod per_file;
 mod per_kernel;
 
@@ -8,7 +9,6 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use serde::{Serialize, Serializer};
 use vcl_features::{Format, Language, Module, Optimization, Options, Totals};
 
 use self::per_file::PerFile;
@@ -105,21 +105,4 @@ pub fn run(mut args: Args) -> Result<ExitCode> {
             ..Rows::default()
         })
     })
-}
-
-/// Named values that serialise as an object, in their order.
-struct Object<T, N = &'static str>(Vec<(N, T)>);
-
-impl<T: Serialize, N: Serialize> Serialize for Object<T, N> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_map(self.0.iter().map(|(name, value)| (name, value)))
-    }
-}
-
-/// A line of a table: cells set right under their headings, then a label of any length.
-fn table_line(cells: impl IntoIterator<Item = (&'static str, String)>, label: &str) -> String {
-    let cells = cells
-        .into_iter()
-        .map(|(heading, cell)| format!("{cell:>0$} ", heading.len().max(5)));
-    format!("{} {label}", cells.collect::<String>())
 }

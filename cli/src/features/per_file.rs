@@ -5,7 +5,7 @@ use std::path::Path;
 use serde_json::Value;
 use vcl_features::{SCHEMA_VERSION, Totals};
 
-use super::{Object, table_line};
+use super::cells::{Object, table_line};
 use crate::sweep::{Style, csv_path, csv_row, printable, to_json};
 
 /// How the rows are written.

@@ -10,7 +10,8 @@ use vcl_features::{
     SCHEMA_VERSION, Signature,
 };
 
-use super::{Object, accesses, table_line};
+use super::accesses;
+use super::cells::{Object, table_line};
 use crate::sweep::{Rows, Style, csv_path, csv_row, printable, to_json};
 
 /// The block size that occupancy is worked out for, if nothing else names one.

@@ -22,7 +22,7 @@ use std::{env, fs, io, thread};
 use anyhow::{Context, Result, bail};
 
 use self::server::{Server, Summary};
-use super::Args;
+use super::args::Args;
 use super::writer::Writer;
 use crate::sweep::printable;
 

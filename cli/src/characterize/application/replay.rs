@@ -12,9 +12,9 @@ use vcl_files::Replacement;
 
 use super::compile::{Cache, Compiled};
 use super::wire::{self, Capture, Wire};
+use crate::characterize::args::{Args, affordable_sample, with_advice};
 use crate::characterize::report::Row;
 use crate::characterize::writer::file_stem;
-use crate::characterize::{Args, affordable_sample, with_advice};
 use crate::sweep::printable;
 
 /// The metrics of a launch, or why it has none.

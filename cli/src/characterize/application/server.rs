@@ -10,7 +10,7 @@ use anyhow::Result;
 
 use super::wire::{self, Message, Wire};
 use super::worker::{self, Job};
-use crate::characterize::ApplicationArgs;
+use crate::characterize::args::ApplicationArgs;
 use crate::characterize::report::Row;
 use crate::characterize::writer::Writer;
 use crate::sweep::printable;

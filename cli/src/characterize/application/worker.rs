@@ -11,7 +11,7 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::replay::{Outcome, Replayer};
-use crate::characterize::Args;
+use crate::characterize::args::Args;
 use crate::characterize::progress::Meter;
 use crate::worker::{self, Worker};
 
