@@ -69,7 +69,7 @@ fn a_run_of_small_sizes_needs_at_most_six_binaries() {
     let edges = [31, 48, 64, 96, 100, 128, 129, 256, 257, 511];
     for (target, (text, operands)) in targets().iter().flat_map(|it| RUNS.map(|run| (it, run))) {
         let mut sources = HashSet::new();
-        for size in (1..=5).chain([8, 16]).chain(edges) {
+        for size in (1..=6).chain([8, 16]).chain(edges) {
             let [text, operands] = [text, operands].map(|it| it.replace('#', &size.to_string()));
             for step in plan(&program(&text, &operands), target, Fusion::Resident).steps {
                 let profile = templates::generic(&step.nest, target).unwrap();

@@ -11,8 +11,8 @@ use super::tiers::Tiers;
 use super::view::CandidateView;
 use crate::{Candidate, Machine, Space};
 
-/// The lowest of many noisy predictions is usually too low. A product's generic profile is not
-/// picked that way, so its prediction is multiplied by this factor to compete fairly.
+/// The lowest of many noisy predictions is usually too low. A product's generic profile comes from
+/// a short list of sound ones, so its prediction is multiplied by this factor to compete fairly.
 const GENERIC_PRODUCT: f64 = 0.95;
 
 /// Predicts times from features.

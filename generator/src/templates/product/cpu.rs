@@ -6,9 +6,11 @@
 
 use super::epilogue::{self, Epilogue};
 use super::factor::{Along, Factor, Source};
-use super::tiling::{Piece, Rates, Tiling};
-use super::{GENERIC_PROFILES, Job, Template, cheapest, fits_device, sum_type};
+use super::select::{GENERIC_PROFILES, fastest};
+use super::tiling::{Piece, Tiling};
+use super::{Job, fits_device, sum_type};
 use crate::kernel::ir::{Builder, Ptr, Ty, Unroll, Val};
+use crate::templates::Template;
 use crate::templates::floor_power;
 use crate::templates::profile::{Parameters, Unfit, parameters};
 use crate::{Routine, Workload};
@@ -105,23 +107,6 @@ impl Cpu {
         });
         candidates
     }
-
-    fn cost(&self, job: Job<'_>) -> f64 {
-        let rates = Rates {
-            load: 8.0,
-            store: 16.0,
-            launch: 5e5,
-            pieces_to_fill: 1.0,
-        };
-        // Loops stop at the edges, so the part of a tile that lies outside costs nothing.
-        let cols = job.nest.cols.max(1).next_multiple_of(self.panel_cols());
-        let tiling = Tiling {
-            cols: cols.div_ceil(cols.div_ceil(self.tile_cols)),
-            step: 1,
-            ..self.tiling()
-        };
-        tiling.cost(job, rates) * (1.0 + 8.0 / self.tile_depth as f64)
-    }
 }
 
 impl Template for Cpu {
@@ -132,17 +117,12 @@ impl Template for Cpu {
     }
 
     fn space(job: Job<'_>) -> Vec<Self> {
-        cheapest(
-            job,
-            Self::candidates(job, &[64, 128, 256, 512]),
-            72,
-            Self::cost,
-        )
+        fastest(job, Self::candidates(job, &[64, 128, 256, 512]), 72)
     }
 
     fn generic(job: Job<'_>) -> Vec<Self> {
         let candidates = Self::candidates(job, &[16, 64, 128, 256]);
-        cheapest(job, candidates, GENERIC_PROFILES, Self::cost)
+        fastest(job, candidates, GENERIC_PROFILES)
     }
 
     fn shared(job: Job<'_>) -> Vec<Self> {

@@ -8,12 +8,14 @@ use super::factor::{Along, Factor};
 use super::fragments::{BLOCK, Fragments, WARP};
 use super::pipeline::{Arithmetic, Feed, Ring, Tile};
 use super::repack::{self, Supply};
-use super::tiling::{Rates, Tiling};
+use super::select::{GENERIC_PROFILES, fastest, is_wide, prefer};
+use super::tiling::Tiling;
 use super::{
-    ACCESS_BYTES, GENERIC_PROFILES, Job, Template, Wgmma, cheapest, fits_device, fits_lane,
-    powers_of_two, ptx, suits_tensor_cores,
+    ACCESS_BYTES, Job, MAX_SUM_REGISTERS, Wgmma, fits_device, fits_lane, powers_of_two, ptx,
+    suits_tensor_cores,
 };
 use crate::kernel::ir::{Builder, Ptr, Val};
+use crate::templates::Template;
 use crate::templates::profile::{Unfit, parameters};
 use crate::templates::workload::{Engine, Pipeline, Transfer};
 use crate::{Elem, Routine, Workload};
@@ -124,7 +126,7 @@ impl Mma {
     }
 
     /// Every snug shape with each of these steps, in bytes, and stages.
-    fn candidates(job: Job<'_>, rings: &[[usize; 2]]) -> Vec<Self> {
+    fn candidates(job: Job<'_>, rings: &[[usize; 2]], pieces_per_unit: &[usize]) -> Vec<Self> {
         let bytes = job.nest.body.elem().bytes();
         let unaligned = |factor: Factor| factor.widest(job.nest) * bytes < ACCESS_BYTES;
         let mut repacks = vec![
@@ -150,33 +152,13 @@ impl Mma {
                         repack_right,
                     };
                     whole.width = whole.widest_load(job);
-                    let splits = whole.tiling().useful_splits(job, &[1, 2, 4]);
+                    let splits = whole.tiling().useful_splits(job, pieces_per_unit);
                     candidates.extend(splits.into_iter().map(|splits| Self { splits, ..whole }));
                 }
             }
         }
         candidates.retain(|candidate| candidate.tiling().is_snug(job.nest, [16, 16]));
         candidates
-    }
-
-    fn cost(&self, job: Job<'_>) -> f64 {
-        let elem = job.nest.body.elem();
-        // How much faster the tensor cores are on this type than ordinary lanes on `f32`.
-        let speed = [16.0, 8.0, 1.0][elem.bytes().ilog2() as usize - 1];
-        let narrow = (ACCESS_BYTES / (self.width * elem.bytes())) as f64;
-        // A group that fills the register file has no neighbour to work while it stores.
-        let alone = self.sum_registers(job) * self.lanes() >= 32 * 1024;
-        let exposed = if alone { 1.0 } else { 0.5 };
-        let rates = Rates {
-            load: speed * elem.bytes() as f64 * (1.0 + 0.5 * narrow),
-            store: 6.0 * elem.compute().bytes() as f64 * speed * exposed,
-            launch: 4e5 * speed,
-            pieces_to_fill: 192.0 / self.lanes() as f64,
-        };
-        let repacking = repack::cost(job, self.supplies(job), 16.0 * speed, rates.launch);
-        let reads = 16.0 / self.warp_rows as f64 + 16.0 / self.warp_cols as f64;
-        let barriers = PART_BYTES as f64 / (self.tile_depth * elem.bytes()) as f64;
-        self.tiling().cost(job, rates) * (1.0 + 0.1 * reads + 0.3 * barriers) + repacking
     }
 }
 
@@ -191,35 +173,47 @@ impl Template for Mma {
         let rings =
             [64, 128, 256].map(|step_bytes| [2, 3, 4, 6].map(|stages| [step_bytes, stages]));
         let count = if Wgmma::serves(job) { 144 } else { 192 };
-        cheapest(
+        fastest(
             job,
-            Self::candidates(job, rings.as_flattened()),
+            Self::candidates(job, rings.as_flattened(), &[1, 2, 4]),
             count,
-            Self::cost,
         )
     }
 
     fn generic(job: Job<'_>) -> Vec<Self> {
-        let candidates = Self::candidates(job, &[[128, 3], [64, 3]]);
-        cheapest(job, candidates, GENERIC_PROFILES, Self::cost)
+        let mut candidates = Self::candidates(job, &[[128, 3], [64, 3]], &[1, 2]);
+        prefer(job, &mut candidates, |profile| {
+            is_wide(job, profile.tiling())
+        });
+        // A warp whose sums fill its registers cannot load far ahead, so a unit needs eight such.
+        prefer(job, &mut candidates, |profile| {
+            let lanes = profile
+                .tiling()
+                .pieces()
+                .div_ceil(job.target.units)
+                .times(profile.lanes());
+            profile.sum_registers(job) < MAX_SUM_REGISTERS || lanes.eval(job.nest) >= 8 * WARP
+        });
+        fastest(job, candidates, GENERIC_PROFILES)
     }
 
-    /// This fits only aligned factors, and `simt` takes the others.
+    /// The first fits aligned factors, and the second all but 16-bit ones with odd lines.
     fn shared(job: Job<'_>) -> Vec<Self> {
         let bytes = job.nest.body.elem().bytes();
-        vec![Self {
+        let loading = |load_bytes: usize| Self {
             tile_rows: 32,
             tile_cols: 32,
             tile_depth: 128 / bytes,
             warp_rows: 16,
             warp_cols: 16,
             stages: 4,
-            width: ACCESS_BYTES / bytes,
+            width: load_bytes.div_ceil(bytes),
             store_width: 1,
             splits: 1,
             repack_left: 0,
             repack_right: 0,
-        }]
+        };
+        vec![loading(ACCESS_BYTES), loading(4)]
     }
 
     fn check(&self, job: Job<'_>) -> Result<(), Unfit> {

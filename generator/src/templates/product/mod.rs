@@ -9,6 +9,7 @@ mod mma;
 mod pipeline;
 mod ptx;
 mod repack;
+mod select;
 mod simt;
 mod tiling;
 mod wgmma;
@@ -18,16 +19,13 @@ pub(super) use mma::Mma;
 pub(super) use simt::Simt;
 pub(super) use wgmma::Wgmma;
 
-use super::{Job, Template};
+use super::Job;
 use crate::Elem;
 use crate::target::{ACCESS_BYTES, MatrixUnits};
 use crate::templates::profile::Unfit;
 
 /// The most 4-byte registers that a GPU lane's sums may take.
 const MAX_SUM_REGISTERS: usize = 128;
-
-/// How many profiles a template offers as generic.
-const GENERIC_PROFILES: usize = 3;
 
 /// Refuses unless every one of `values` is a power of two.
 fn powers_of_two(values: &[usize], reason: &'static str) -> Result<(), Unfit> {
@@ -57,23 +55,6 @@ fn fits_device(job: Job<'_>, lanes: usize, shared_bytes: usize) -> Result<(), Un
         shared_bytes <= job.target.shared_bytes,
         "the tiles outgrow the device's shared memory",
     )
-}
-
-/// The `count` candidates that fit and cost least, cheapest first.
-fn cheapest<T: Template>(
-    job: Job<'_>,
-    candidates: impl IntoIterator<Item = T>,
-    count: usize,
-    cost: fn(&T, Job<'_>) -> f64,
-) -> Vec<T> {
-    let mut fitting: Vec<_> = candidates
-        .into_iter()
-        .filter(|candidate| candidate.check(job).is_ok())
-        .map(|candidate| (cost(&candidate, job), candidate))
-        .collect();
-    fitting.sort_by(|a, b| a.0.total_cmp(&b.0));
-    fitting.truncate(count);
-    fitting.into_iter().map(|(_, profile)| profile).collect()
 }
 
 /// Whether this is a product whose factors the device's tensor cores take.

@@ -174,12 +174,6 @@ fn copied_bytes(supplies: [Supply; 2], nest: &Nest) -> f64 {
     supplies.into_iter().map(bytes).sum()
 }
 
-/// The time that the copies take, in the units of [`super::tiling::Tiling::cost`].
-pub(super) fn cost(job: Job<'_>, supplies: [Supply; 2], per_byte: f64, launch: f64) -> f64 {
-    let bytes = copied_bytes(supplies, job.nest) / job.target.units.max(1) as f64;
-    bytes * per_byte + copies(supplies) as f64 * launch
-}
-
 fn copies(supplies: [Supply; 2]) -> usize {
     supplies.iter().filter_map(|supply| supply.copy).count()
 }

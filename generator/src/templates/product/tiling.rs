@@ -141,27 +141,6 @@ impl Tiling {
         self.rows / 2 < nest.rows.max(least_rows) && self.cols / 2 < nest.cols.max(least_cols)
     }
 
-    /// A rough time for choosing generic profiles, counted in one unit's multiply-adds.
-    pub fn cost(self, job: Job<'_>, rates: Rates) -> f64 {
-        let nest = job.nest;
-        let rounds = self.pieces().eval(nest).div_ceil(job.target.units.max(1)) as f64;
-        let (area, edge) = (
-            (self.rows * self.cols) as f64,
-            (self.rows + self.cols) as f64,
-        );
-        let depth = self.slice_depth().eval(nest) as f64;
-        let piece = depth * (area + rates.load * edge) + area * rates.store;
-        let hidden = (rounds / rates.pieces_to_fill).min(1.0).sqrt();
-        let finish = match self.splits {
-            1 => 0.0,
-            _ => {
-                let each = self.partials().eval(nest) / job.target.units.max(1);
-                rates.launch + each as f64 * rates.store
-            }
-        };
-        rounds * piece / hidden.max(f64::MIN_POSITIVE) + finish
-    }
-
     /// The tile of a group that works alone and reads the factors in their own layout.
     pub fn tile(self, store_width: usize) -> Tile {
         Tile {
@@ -202,17 +181,4 @@ impl Tiling {
             ..Workload::default()
         }
     }
-}
-
-/// What other work costs on one unit, in the time of its multiply-adds.
-#[derive(Clone, Copy)]
-pub(super) struct Rates {
-    /// Bringing in one element of a factor.
-    pub load: f64,
-    /// Writing one sum.
-    pub store: f64,
-    /// A second launch.
-    pub launch: f64,
-    /// How many pieces a unit must hold to hide its latencies.
-    pub pieces_to_fill: f64,
 }

@@ -38,7 +38,7 @@ pub(super) fn stream(job: Job<'_>) -> Vec<Stream> {
         let unroll = outline.accesses(best.width, 16).min(4);
         (outline.group_size, unroll, 1 + usize::from(reduces))
     } else if reduces {
-        (large_group(job), best.unroll.min(2), 0)
+        (large_group(job), best.unroll.min(4), 0)
     } else {
         (outline.group_size, 1, 1)
     };

@@ -7,13 +7,15 @@ use super::epilogue::{self, Epilogue};
 use super::factor::{Along, Factor};
 use super::pipeline::{Feed, Ring, Tile};
 use super::repack::{self, Supply};
-use super::tiling::{Rates, Tiling};
+use super::select::{GENERIC_PROFILES, fastest, is_deep, is_wide, prefer};
+use super::tiling::Tiling;
 use super::{
-    ACCESS_BYTES, GENERIC_PROFILES, Job, Template, cheapest, fits_device, fits_lane, powers_of_two,
-    suits_tensor_cores, sum_type,
+    ACCESS_BYTES, Job, fits_device, fits_lane, powers_of_two, suits_tensor_cores, sum_type,
 };
 use crate::kernel::ir::Builder;
+use crate::templates::Template;
 use crate::templates::profile::{Unfit, parameters};
+use crate::templates::small::LOG2_SHORT;
 use crate::templates::workload::{self, Pipeline, Transfer};
 use crate::{Routine, Workload};
 
@@ -229,50 +231,6 @@ impl Simt {
         }
         candidates
     }
-
-    /// A lane's loads of the factors in one step.
-    fn loads(&self, job: Job<'_>) -> f64 {
-        let loads = |(supply, tile): (Supply, Tile)| {
-            let scalar = self.asynchronous == 1 && supply.contiguous() == Along::Depth;
-            let width = if scalar { 1 } else { self.width };
-            (tile.outer * tile.depth) as f64 / (width * self.lanes()) as f64
-        };
-        self.supplies(job)
-            .into_iter()
-            .zip(self.tiles(job))
-            .map(loads)
-            .sum()
-    }
-
-    /// Its weights follow timings on an H100.
-    fn cost(&self, job: Job<'_>) -> f64 {
-        let sums = self.sum_registers(job) as f64 / 64.0;
-        let lanes_to_fill = RESIDENT_LANES / if sums < 1.0 { 1 } else { 2 };
-        let rates = Rates {
-            load: 4.0,
-            store: 16.0 * sums.max(1.0),
-            launch: 3e5,
-            pieces_to_fill: lanes_to_fill as f64 / self.lanes() as f64,
-        };
-        let reads = 1.0 / self.lane_rows as f64 + 1.0 / self.lane_cols as f64;
-        let side = self.tile_rows.min(self.tile_cols).max(16);
-        let barriers = 50.0 / (side * self.tile_depth) as f64;
-        let copies = match self.asynchronous {
-            0 => 0.08 + 0.006 * sums * self.copied() as f64,
-            _ if self.width == 1 => 0.4,
-            _ => 0.0,
-        };
-        // A group that fills the register file has no neighbour to work while it waits.
-        let alone = if sums * self.lanes() as f64 > 256.0 {
-            0.04
-        } else {
-            0.0
-        };
-        let loads = 1.5 * self.loads(job) / self.unrolled() as f64;
-        self.tiling().cost(job, rates)
-            * (1.0 + 1.5 * reads * reads + barriers + copies + loads + alone)
-            + repack::cost(job, self.supplies(job), 24.0, rates.launch)
-    }
 }
 
 impl Template for Simt {
@@ -301,12 +259,15 @@ impl Template for Simt {
         }
         // Beside tensor cores, ordinary lanes win only the smallest and thinnest products.
         let count = if suits_tensor_cores(job) { 24 } else { 224 };
-        cheapest(job, Self::candidates(job, &rings), count, Self::cost)
+        fastest(job, Self::candidates(job, &rings), count)
     }
 
     fn generic(job: Job<'_>) -> Vec<Self> {
-        let rings = [[32, 3, 1], [16, 3, 1], [8, 3, 1], [16, 2, 0], [8, 2, 0]];
-        let mut candidates = Self::candidates(job, &rings);
+        let rings: &[_] = match copies_asynchronously(job) {
+            true => &[[32, 3, 1], [16, 3, 1], [8, 3, 1]],
+            false => &[[16, 2, 0], [8, 2, 0]],
+        };
+        let mut candidates = Self::candidates(job, rings);
         // Some registers are left for addresses. An unknown GPU may have far fewer than CUDA's.
         let registers = job
             .target
@@ -315,24 +276,39 @@ impl Template for Simt {
             .map_or(144, |most| most - 31);
         candidates.retain(|profile| profile.registers(job) <= registers);
         candidates.retain(|profile| profile.tile_depth <= 16 || profile.unrolled() <= 1024);
-        let mut best = cheapest(job, candidates, GENERIC_PROFILES, Self::cost);
+        prefer(job, &mut candidates, |profile| {
+            (profile.repack_left + profile.repack_right > 0) == is_deep(job)
+        });
+        prefer(job, &mut candidates, |profile| {
+            is_wide(job, profile.tiling())
+        });
+        let mut best = fastest(job, candidates, GENERIC_PROFILES);
         best.extend(best.is_empty().then_some(ONE_LANE));
         best
     }
 
     fn shared(job: Job<'_>) -> Vec<Self> {
-        let asynchronous = usize::from(copies_asynchronously(job));
-        let square = |[side, lane_rows, lane_cols]: [usize; 3]| Self {
-            tile_rows: side,
+        // Single elements come faster through registers than by asynchronous copies.
+        let tile = |side: usize| Self {
+            tile_rows: 16,
             tile_cols: side,
             tile_depth: side,
-            lane_rows,
-            lane_cols,
-            stages: 2 + asynchronous,
-            asynchronous,
+            lane_rows: 2,
+            lane_cols: 2,
             ..ONE_LANE
         };
-        vec![square([32, 2, 4]), square([16, 2, 2]), ONE_LANE]
+        let mut profiles = vec![tile(32), tile(16), ONE_LANE];
+        // Slices fit only a result that is small beside the factors, which is when they pay.
+        if job.nest.depth >= 1 << LOG2_SHORT {
+            profiles.insert(
+                0,
+                Self {
+                    splits: 6,
+                    ..profiles[0]
+                },
+            );
+        }
+        profiles
     }
 
     fn check(&self, job: Job<'_>) -> Result<(), Unfit> {

@@ -13,14 +13,15 @@ use self::ring::Ring;
 use super::epilogue;
 use super::factor::{Along, Factor};
 use super::repack::{self, Supply};
-use super::tiling::{Rates, Tiling};
+use super::select::{GENERIC_PROFILES, fastest, is_deep, prefer};
+use super::tiling::Tiling;
 use super::{
-    ACCESS_BYTES, GENERIC_PROFILES, Job, MAX_SUM_REGISTERS, Template, cheapest, fits_device,
-    fits_lane, powers_of_two, suits_tensor_cores,
+    ACCESS_BYTES, Job, MAX_SUM_REGISTERS, fits_device, fits_lane, powers_of_two, suits_tensor_cores,
 };
 use crate::kernel::ir::Builder;
 use crate::kernel::routine::Size;
 use crate::target::MatrixUnits;
+use crate::templates::Template;
 use crate::templates::profile::{Unfit, parameters};
 use crate::templates::workload::{Engine, Pipeline, Tile, Transfer};
 use crate::{Elem, Nest, Routine, Workload};
@@ -147,23 +148,6 @@ impl Wgmma {
         candidates.retain(|profile| profile.tiling(job).is_snug(job.nest, [BOX_LINES; 2]));
         candidates
     }
-
-    fn cost(&self, job: Job<'_>) -> f64 {
-        let bytes = job.nest.body.elem().bytes() as f64;
-        let fetched = self.tile_rows + self.tile_cols / self.cluster;
-        let rates = Rates {
-            load: 48.0 * fetched as f64 / (self.tile_rows + self.tile_cols) as f64,
-            store: 800.0 / bytes,
-            launch: 3e7 / bytes,
-            pieces_to_fill: 1.0,
-        };
-        let tiling = Tiling {
-            rows: self.tile_rows,
-            ..self.tiling(job)
-        };
-        let meeting = (self.cluster - 1) as f64 * rates.launch / 2.0;
-        tiling.cost(job, rates) + meeting
-    }
 }
 
 impl Template for Wgmma {
@@ -179,12 +163,7 @@ impl Template for Wgmma {
     }
 
     fn space(job: Job<'_>) -> Vec<Self> {
-        cheapest(
-            job,
-            Self::candidates(job, &[3, 4, MAX_STAGES]),
-            64,
-            Self::cost,
-        )
+        fastest(job, Self::candidates(job, &[3, 4, MAX_STAGES]), 64)
     }
 
     fn generic(job: Job<'_>) -> Vec<Self> {
@@ -198,7 +177,10 @@ impl Template for Wgmma {
         let copies = large || Factor::both(job.nest).iter().any(unaligned);
         let direct = |profile: &Self| profile.repack_left + profile.repack_right == 0;
         candidates.retain(|profile| copies || direct(profile));
-        cheapest(job, candidates, GENERIC_PROFILES, Self::cost)
+        prefer(job, &mut candidates, |profile| {
+            profile.cluster == 1 || is_deep(job)
+        });
+        fastest(job, candidates, GENERIC_PROFILES)
     }
 
     fn check(&self, job: Job<'_>) -> Result<(), Unfit> {
