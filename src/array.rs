@@ -4,7 +4,8 @@ use std::fmt;
 use std::ops::{Bound, RangeBounds};
 
 use vcl_generator::bind::MAX_ELEMENTS;
-use vcl_generator::program::view::Window;
+use vcl_generator::program::view::strides;
+use vcl_generator::program::window::Window;
 use vcl_generator::{Shape, Storage, View};
 use vcl_runtime::Buffer;
 
@@ -27,7 +28,7 @@ pub(crate) fn whole<T: Stored>(shape: Shape, layout: Layout) -> View {
     let dense = View::dense(Storage::Operand(0), T::ELEM, shape);
     match (shape, layout) {
         (Shape::Matrix(rows, _), Layout::ColMajor) => View {
-            strides: [1, rows],
+            strides: strides([1, rows]),
             ..dense
         },
         _ => dense,
@@ -36,10 +37,14 @@ pub(crate) fn whole<T: Stored>(shape: Shape, layout: Layout) -> View {
 
 /// The size of the buffer of a view that has no gaps.
 pub(crate) fn dense_bytes(view: &View) -> Result<usize> {
-    let (shape, [rows, cols]) = (view.shape, view.shape.extents());
+    let shape = view.shape;
+    let longest = match shape {
+        Shape::Tensor(extents) => extents.into_iter().fold(0, usize::max),
+        _ => shape.as_matrix().into_iter().fold(0, usize::max),
+    };
     let bytes = shape.count().checked_mul(view.elem.bytes());
     bytes
-        .filter(|_| shape.count().max(rows).max(cols) as u64 <= MAX_ELEMENTS)
+        .filter(|_| shape.count().max(longest) as u64 <= MAX_ELEMENTS)
         .ok_or_else(|| {
             let elem = view.elem;
             Error::OutOfMemory(format!(
@@ -54,6 +59,7 @@ pub(crate) fn check_len(shape: Shape, len: usize) -> Result<()> {
     }
     Err(Error::Shape(match shape {
         Shape::Matrix(..) => format!("{len} elements are given for a {shape} matrix"),
+        Shape::Tensor(_) => format!("{len} elements are given for a {shape} tensor"),
         _ => format!("{len} elements are given for a vector of {shape}"),
     }))
 }
@@ -166,20 +172,15 @@ impl Part<'_> {
         }
     }
 
-    fn window(mut self, shape: Shape, origin: [usize; 2], steps: [[usize; 2]; 2]) -> Self {
-        let origin = if shape.count() == 0 { [0, 0] } else { origin };
-        self.view = self.view.window(&Window {
-            shape,
-            origin,
-            steps,
-        });
+    fn window(mut self, window: Window, origin: &[usize]) -> Self {
+        self.view = self.view.window(&window.starting_at(origin));
         self
     }
 
     /// Part of a vector.
     pub fn slice(self, range: impl RangeBounds<usize>) -> Result<Self> {
         let (start, len) = self.span(0, &range)?;
-        Ok(self.window(Shape::Vector(len), [start, 0], [[1, 0], [0, 0]]))
+        Ok(self.window(Window::corner(1).along(0, len, 1), &[start]))
     }
 
     /// Part of a matrix.
@@ -189,23 +190,25 @@ impl Part<'_> {
         cols: impl RangeBounds<usize>,
     ) -> Result<Self> {
         let ((top, rows), (left, cols)) = (self.span(0, &rows)?, self.span(1, &cols)?);
-        Ok(self.window(Shape::Matrix(rows, cols), [top, left], [[1, 0], [0, 1]]))
+        let block = Window::corner(2).along(0, rows, 1).along(1, cols, 1);
+        Ok(self.window(block, &[top, left]))
     }
 
     pub fn row(self, row: usize) -> Result<Self> {
-        let ((row, _), [_, cols]) = (self.span(0, &(row..=row))?, self.view.shape.extents());
-        Ok(self.window(Shape::Vector(cols), [row, 0], [[0, 1], [0, 0]]))
+        let ((row, _), [_, cols]) = (self.span(0, &(row..=row))?, self.view.shape.as_matrix());
+        Ok(self.window(Window::corner(2).along(1, cols, 1), &[row, 0]))
     }
 
     pub fn col(self, col: usize) -> Result<Self> {
-        let ((col, _), [rows, _]) = (self.span(1, &(col..=col))?, self.view.shape.extents());
-        Ok(self.window(Shape::Vector(rows), [0, col], [[1, 0], [0, 0]]))
+        let ((col, _), [rows, _]) = (self.span(1, &(col..=col))?, self.view.shape.as_matrix());
+        Ok(self.window(Window::corner(2).along(0, rows, 1), &[0, col]))
     }
 
     /// Whether its elements follow one another in row-major order.
     pub fn is_dense(self) -> bool {
-        let ([rows, cols], [down, across]) = (self.view.shape.extents(), self.view.strides);
-        rows == 0 || cols == 0 || ((rows == 1 || down == cols) && (cols == 1 || across == 1))
+        let dense = View::dense(self.view.storage, self.view.elem, self.view.shape);
+        let agrees = |((extent, stride), wanted)| extent == 1 || stride == wanted;
+        self.view.shape.count() == 0 || self.view.axes().zip(dense.strides).all(agrees)
     }
 
     /// Describes it without reading it.

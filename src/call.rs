@@ -41,7 +41,11 @@ pub(crate) fn device_of(tree: &Tree, handles: &[Handle]) -> Result<Device> {
         return Ok(first.1.device.clone());
     };
     let [first, stray] = [first, stray].map(|(at, array): (usize, &Array)| {
-        let name = abbreviate(&tree.operands[at].name, 60);
+        let name = tree
+            .operands
+            .get(at)
+            .map_or("a subscript", |used| &used.name);
+        let name = abbreviate(name, 60);
         format!("{name} is {} on {}", array.describe(), array.device.id())
     });
     let statements = abbreviate(&tree.text, 200);

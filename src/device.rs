@@ -100,7 +100,18 @@ impl Device {
 
     /// Waits for all that has been enqueued, and reports any fault in it.
     pub fn sync(&self) -> Result<()> {
-        Ok(self.runtime().sync()?)
+        self.runtime().sync()?;
+        self.report_fault()
+    }
+
+    /// Fails, once, if a statement has met an index out of range.
+    pub(crate) fn report_fault(&self) -> Result<()> {
+        self.runtime().take_fault()?.map_or(Ok(()), |statement| {
+            Err(Error::Range(format!(
+                "an index or a range that comes from data is outside its operand\n  in `{}`",
+                vcl_syntax::abbreviate(&statement, 200)
+            )))
+        })
     }
 
     /// The bytes that vcl holds on the device: operands, and a bounded pool of freed memory.

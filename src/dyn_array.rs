@@ -6,12 +6,11 @@ use vcl_generator::Storage;
 
 use crate::array::Array;
 use crate::handle::Handle;
-use crate::layout::extents;
 use crate::{
-    ArrayType, Device, ElementType, Error, Matrix, RawArray, Result, Scalar, Stored, Vector,
+    ArrayType, Device, ElementType, Error, Matrix, RawArray, Result, Scalar, Stored, Tensor, Vector,
 };
 
-/// A scalar, vector or matrix on a device, whose type and rank are known only at run time.
+/// A scalar, vector, matrix or tensor on a device, whose type and rank are known only at run time.
 ///
 /// Its elements come and go as bytes, in its layout and the machine's byte order.
 ///
@@ -55,9 +54,9 @@ impl DynArray {
         ElementType::of(self.0.view.elem)
     }
 
-    /// No extents for a scalar, the length of a vector, or the rows and columns of a matrix.
+    /// The extent of each axis. A scalar has none.
     pub fn shape(&self) -> Vec<usize> {
-        extents(self.0.view.shape)
+        self.0.view.shape.extents().to_vec()
     }
 
     /// Overwrites all of it, after the work that is enqueued. A mask's bytes must be 0 or 1.
@@ -81,6 +80,7 @@ impl DynArray {
         bytes.try_reserve_exact(len).map_err(no_room)?;
         bytes.resize(len, 0);
         self.0.buffer.read(0, &mut bytes)?;
+        self.0.device.report_fault()?;
         Ok(bytes)
     }
 
@@ -109,9 +109,17 @@ impl DynArray {
         self.expect::<T>(2).map(Matrix::from_handle)
     }
 
+    /// The tensor, if that is what it is, and of this type and rank.
+    pub fn into_tensor<T: Stored, const N: usize>(self) -> Result<Tensor<T, N>> {
+        self.expect::<T>(N).map(Tensor::from_handle)
+    }
+
     fn expect<T: Stored>(self, rank: usize) -> Result<Handle> {
         if (self.0.view.elem, self.0.view.shape.rank()) != (T::ELEM, rank) {
-            let (found, wanted) = (self.0.describe(), ["scalar", "vector", "matrix"][rank]);
+            let (found, wanted) = match ["scalar", "vector", "matrix"].get(rank) {
+                Some(&name) => (self.0.describe(), name.to_owned()),
+                None => (self.0.describe(), format!("rank-{rank} tensor")),
+            };
             let message = format!("the result is {found}, not a {wanted} of {}", T::TYPE);
             return Err(Error::Type(message));
         }

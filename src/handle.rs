@@ -1,5 +1,9 @@
 //! The operands of one call, with their types erased.
 
+use std::borrow::Cow;
+
+use smallvec::SmallVec;
+use vcl_generator::bind::Index;
 use vcl_generator::{Elem, Number};
 
 use crate::array::{Array, Part};
@@ -27,6 +31,33 @@ impl Handle {
             Held::Number(..) => unreachable!("every result is stored"),
         }
     }
+}
+
+/// What a call gives for one of its statements' indices.
+pub enum Subscript {
+    /// An integer or a range.
+    Known(Index),
+    /// Integers on the device.
+    Data(Handle),
+}
+
+/// A call's indices, and its operands with the data among its subscripts after them.
+#[inline]
+pub(crate) fn with_subscripts<'a>(
+    operands: &'a [Handle],
+    subscripts: &[Subscript],
+) -> (Cow<'a, [Handle]>, SmallVec<[Index; 4]>) {
+    let (mut operands, mut indices) = (Cow::Borrowed(operands), SmallVec::new());
+    for subscript in subscripts {
+        indices.push(match subscript {
+            Subscript::Known(index) => *index,
+            Subscript::Data(data) => {
+                operands.to_mut().push(data.clone());
+                Index::Data(operands.len() - 1)
+            }
+        });
+    }
+    (operands, indices)
 }
 
 impl From<Array> for Handle {

@@ -3,6 +3,7 @@
 use std::fmt;
 
 use vcl_generator::{Shape, Storage, View};
+use vcl_syntax::MAX_RANK;
 
 use crate::{ElementType, Error, Result};
 
@@ -22,7 +23,7 @@ pub enum Layout {
 pub struct ArrayType {
     /// The type of its elements.
     pub element_type: ElementType,
-    /// No extents for a scalar, the length of a vector, or the rows and columns of a matrix.
+    /// The extent of each axis. A scalar has none.
     pub shape: Vec<usize>,
     /// The order of its elements.
     pub layout: Layout,
@@ -72,7 +73,7 @@ impl ArrayType {
         let is_column_major = view.shape.rank() == 2 && view.strides[1] != 1;
         Self {
             element_type: ElementType::of(view.elem),
-            shape: extents(view.shape),
+            shape: view.shape.extents().to_vec(),
             layout: if is_column_major {
                 Layout::ColMajor
             } else {
@@ -83,26 +84,21 @@ impl ArrayType {
 
     /// All of a storage that holds such an array.
     pub(crate) fn view(&self, storage: Storage) -> Result<View> {
+        if self.shape.len() > 2 && self.layout == Layout::ColMajor {
+            return Err(Error::Shape("a tensor is in row-major order".into()));
+        }
         let mut view = View::dense(storage, self.element_type.elem(), shape(&self.shape)?);
         view.strides[..self.shape.len()].copy_from_slice(&self.strides());
         Ok(view)
     }
 }
 
-/// The extent of each axis of a shape.
-pub(crate) fn extents(shape: Shape) -> Vec<usize> {
-    shape.extents()[..shape.rank()].to_vec()
-}
-
 /// The shape with these extents.
 pub(crate) fn shape(extents: &[usize]) -> Result<Shape> {
-    match *extents {
-        [] => Ok(Shape::Scalar),
-        [len] => Ok(Shape::Vector(len)),
-        [rows, cols] => Ok(Shape::Matrix(rows, cols)),
-        _ => Err(Error::Shape(format!(
-            "an array has {} dimensions, and the limit is 2",
-            extents.len()
+    match extents.len() {
+        ..=MAX_RANK => Ok(Shape::of(extents)),
+        rank => Err(Error::Shape(format!(
+            "an array has {rank} dimensions, and the limit is {MAX_RANK}"
         ))),
     }
 }

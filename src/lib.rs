@@ -32,6 +32,7 @@ mod raw;
 mod scalar;
 mod settings;
 mod site;
+mod tensor;
 mod transfer;
 mod vector;
 mod virtual_device;
@@ -50,6 +51,7 @@ pub use program::{Cost, Program};
 pub use raw::{RawArray, RawQueue};
 pub use scalar::Scalar;
 pub use settings::{cache_dir, set_cache_dir, set_clang, set_nvrtc};
+pub use tensor::Tensor;
 pub use vcl_generator::{Dialect, Family};
 /// Makes a [`Program`] of the statements that [`vcl!`] takes, without running them.
 ///

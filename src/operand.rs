@@ -4,10 +4,10 @@ use vcl_generator::Elem;
 use vcl_generator::bind::Index;
 use vcl_syntax::OperandUse;
 
-use crate::handle::{Handle, Held};
+use crate::handle::{Handle, Held, Subscript};
 use crate::{
-    DynArray, Error, Matrix, MatrixMut, MatrixRef, Result, Scalar, Stored, Vector, VectorMut,
-    VectorRef,
+    DynArray, Error, Matrix, MatrixMut, MatrixRef, Result, Scalar, Stored, Tensor, Vector,
+    VectorMut, VectorRef,
 };
 
 /// A value for a name in [`Program::parse`](crate::Program::parse).
@@ -31,13 +31,15 @@ impl Operand {
         Ok(self.handle.clone())
     }
 
-    pub(crate) fn index_for(&self, name: &str) -> Result<Index> {
+    pub(crate) fn subscript_for(&self, name: &str) -> Result<Subscript> {
         let integer = match self.handle.0 {
-            Held::Number(elem, number) if elem != Elem::Bool => number.integer(),
-            _ => None,
+            Held::Array(_) => return Ok(Subscript::Data(self.handle.clone())),
+            Held::Number(elem, number) => number.integer().filter(|_| elem != Elem::Bool),
         };
-        let refuse = || Error::Type(format!("`{name}` is an index, so it takes a Rust integer"));
-        integer.map(Index::At).ok_or_else(refuse)
+        let refuse = || Error::Type(format!("`{name}` is an index, so it takes an integer"));
+        integer
+            .map(|at| Subscript::Known(Index::At(at)))
+            .ok_or_else(refuse)
     }
 }
 
@@ -71,6 +73,24 @@ impl From<&mut DynArray> for Operand {
         Self {
             writable: true,
             ..Self::from(&*array)
+        }
+    }
+}
+
+impl<T: Stored, const N: usize> From<&Tensor<T, N>> for Operand {
+    fn from(tensor: &Tensor<T, N>) -> Self {
+        Self {
+            handle: tensor.handle(),
+            writable: false,
+        }
+    }
+}
+
+impl<T: Stored, const N: usize> From<&mut Tensor<T, N>> for Operand {
+    fn from(tensor: &mut Tensor<T, N>) -> Self {
+        Self {
+            writable: true,
+            ..Self::from(&*tensor)
         }
     }
 }

@@ -26,16 +26,18 @@ pub(crate) struct Prepared {
 /// The launches that carry out a decision of the device's own policy.
 fn launches(device: &Device, decision: &Decision) -> Result<Launches> {
     let mut launches = Launches::new(device.runtime(), &decision.plan.temporaries);
-    for (nest, choice) in decision.nests() {
+    let nests: Vec<_> = decision.nests().collect();
+    launches.push_steps(&decision.plan, |launches, step| {
+        let (nest, choice) = nests[step];
         // SAFETY: the nest is the planner's, and the policy has checked that the module's profile
         // fits it.
         unsafe {
             match choice.and_then(|choice| choice.module.as_ref()) {
-                Some(module) => launches.push(module, nest)?,
-                None => launches.push_host(nest)?,
+                Some(module) => launches.push(module, nest),
+                None => launches.push_host(nest),
             }
         }
-    }
+    })?;
     Ok(launches)
 }
 
@@ -43,8 +45,7 @@ impl Prepared {
     pub fn new(device: &Device, program: &Program) -> Result<Self> {
         let configuration = device.configuration();
         let decision = configuration.decide(program, Purpose::Run)?;
-        let statements = program.statements.iter();
-        let targets = statements.filter_map(|statement| statement.target);
+        let targets = program.targets();
         let results = targets.filter(|target| matches!(target.storage, Storage::Result(_)));
         Ok(Self {
             epoch: configuration.epoch,
@@ -64,7 +65,7 @@ impl Prepared {
         let buffer = |storage| match storage {
             Storage::Operand(index) => call.buffers[index],
             Storage::Result(index) => &results[index].buffer,
-            Storage::Temporary(_) => unreachable!("temporaries come from the pool"),
+            _ => unreachable!("the runtime has all other memory"),
         };
         // SAFETY: a call's buffers are distinct, and the results are new.
         unsafe { self.launches.enqueue(buffer, &call.numbers) }?;

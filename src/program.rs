@@ -13,9 +13,8 @@ use vcl_syntax::{Origin, Tree};
 use vcl_tuner::{Decision, Purpose};
 
 use crate::call::{Call, device_of};
-use crate::handle::Handle;
+use crate::handle::{Handle, with_subscripts};
 use crate::prepared::Prepared;
-use crate::site::CallSite;
 use crate::virtual_device::VirtualDevice;
 use crate::{Device, Dialect, DynArray, Error, Operand, Output, Result};
 
@@ -120,9 +119,11 @@ impl Program {
         let indices = tree
             .indices
             .iter()
-            .map(|used| find(&used.name)?.index_for(&used.name));
-        let indices = indices.collect::<Result<Vec<_>>>()?;
-        Self::new(&tree, handles.collect::<Result<_>>()?, &indices, &[])
+            .map(|used| find(&used.name)?.subscript_for(&used.name));
+        let subscripts = indices.collect::<Result<Vec<_>>>()?;
+        let handles = handles.collect::<Result<Vec<_>>>()?;
+        let (handles, indices) = with_subscripts(&handles, &subscripts);
+        Self::new(&tree, handles.into_owned(), &indices, &[])
     }
 
     /// Where it runs.
@@ -230,18 +231,6 @@ impl Program {
                     .decide(&self.bound, Purpose::Inspect)?,
             ),
         }
-    }
-}
-
-impl CallSite {
-    /// Checks the statements against their operands, without running them.
-    pub fn program(
-        &self,
-        operands: &[Handle],
-        indices: &[Index],
-        types: &[Elem],
-    ) -> Result<Program> {
-        Program::new(self.tree()?, operands.to_vec(), indices, types)
     }
 }
 

@@ -57,7 +57,7 @@ impl<'a> RawArray<'a> {
 
     /// The distance between rows and between columns, in elements. A vector has only the first.
     pub fn strides(&self) -> [usize; 2] {
-        self.0.view.strides
+        [0, 1].map(|axis| self.0.view.strides[axis])
     }
 
     /// The address of the first element. OpenCL has none.

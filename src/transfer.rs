@@ -31,14 +31,13 @@ impl Part<'_> {
     /// Fills `elements` from consecutive memory, starting at the first element.
     pub fn read_into<T: Stored>(self, elements: &mut [T]) -> Result<()> {
         let offset = self.view.offset * size_of::<T>();
-        Ok(overwrite(elements, |bytes| {
-            self.owner.buffer.read(offset, bytes)
-        })?)
+        overwrite(elements, |bytes| self.owner.buffer.read(offset, bytes))?;
+        self.owner.device.report_fault()
     }
 
     /// The elements in row-major order.
     pub fn to_vec<T: Stored>(self) -> Result<Vec<T>> {
-        let ([rows, cols], [down, across]) = (self.view.shape.extents(), self.view.strides);
+        let ([rows, cols], [down, across, ..]) = (self.view.shape.as_matrix(), self.view.strides);
         let count = rows * cols;
         let spread = || (rows - 1) * down + (cols - 1) * across + 1;
         if !self.is_dense() && spread() > CHUNK.max(MAX_SPREAD * count) {

@@ -11,6 +11,7 @@
 //! | `VCL_BENCH_SHARD` | `K/N`: run every `N`th case from the `K`th, counting from 0 |
 //! | `VCL_CACHE_DIR` | Binaries and tuned results to reuse. `vcl default` takes only the binaries |
 
+mod algebra;
 mod blas;
 mod case;
 mod contenders;
@@ -49,6 +50,7 @@ fn main() -> Result {
         level2::run(&mut harness, device, &peers)?;
         fused::run(&mut harness, device)?;
         products::run(&mut harness, device, &peers)?;
+        algebra::run(&mut harness, device)?;
         solver::run(&mut harness, device, &peers)?;
         latency::run(&mut harness, device)?;
     }

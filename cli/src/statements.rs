@@ -62,8 +62,15 @@ pub struct NamedArray {
 impl StatementArgs {
     /// Parses the statements, reads the operands and checks them together.
     pub fn bind(&self) -> Result<Bound> {
-        let statements = Statements::parse(&self.statements)?;
+        let mut statements = Statements::parse(&self.statements)?;
         let mut given = self.read_operands(&statements)?;
+        let arrays = statements
+            .indices()
+            .filter(|name| !given[name].shape.extents().is_empty());
+        let arrays: Vec<_> = arrays.collect();
+        if !arrays.is_empty() {
+            statements = Statements::parse_with_data(&self.statements, &arrays)?;
+        }
         let indices = statements.indices().map(|name| {
             let integer = given[name].integer();
             integer.with_context(|| format!("`{name}` is an index, so it takes an integer"))

@@ -13,7 +13,7 @@ pub mod templates;
 pub use kernel::print::print;
 pub use kernel::routine::Routine;
 pub use plan::nest::{Family, Nest};
-pub use plan::{Plan, plan};
+pub use plan::{Plan, plan, plan_as_written};
 pub use program::number::Number;
 pub use program::view::{Shape, Storage, View};
 pub use program::{Program, bind};

@@ -8,6 +8,7 @@
 mod elementwise;
 #[cfg(target_arch = "x86_64")]
 mod gemm;
+mod indirect;
 mod lane;
 mod math;
 mod memory;
@@ -89,19 +90,14 @@ unsafe fn run_on(threads: Threads<'_>, nest: &Nest, arrays: &[*mut u8], inputs: 
         blocking: &Blocking::of(nest),
         threads,
     };
-    let whole = Region {
-        rows: 0..nest.rows,
-        cols: 0..nest.cols,
-    };
-    // SAFETY: the caller's promises are those that `Memory::new` asks for.
-    let operands = unsafe { Memory::new(nest, arrays, inputs) };
-    let memory = operands.with_fresh(&schedule.kept_throughout, &whole);
-    for pass in &schedule.before {
-        work.sweep(pass, &memory, whole.at(pass.level));
+    // SAFETY: a flag is one initialised byte.
+    let stopped = |array: usize| unsafe { *arrays[array].add(nest.arrays[array].offset) != 0 };
+    if nest.body.guard_arrays().any(stopped) {
+        return;
     }
-    work.rows(&memory, whole.clone());
-    for pass in &schedule.after {
-        work.sweep(pass, &memory, whole.at(pass.level));
+    for member in 0..nest.members() {
+        // SAFETY: the caller's promises are those that `Memory::new` asks for.
+        work.member(&unsafe { Memory::new(nest, member, arrays, inputs) });
     }
 }
 
@@ -181,6 +177,13 @@ struct Blocking {
 impl Blocking {
     fn of(nest: &Nest) -> Self {
         let cols = nest.cols.max(1);
+        if nest.body.segment.is_some() {
+            // A task takes as many rows as hold its share of the cells, at their mean length.
+            let height = (TASK / cols.div_ceil(nest.rows.max(1))).clamp(1, TILE);
+            let [task, tile] =
+                [(height, TASK), (1, TILE)].map(|(height, width)| Extent { height, width });
+            return Self { task, tile, cut: 1 };
+        }
         let crosswise =
             |array: &ArrayType| array.level == Level::Cell && array.unit == Some(Axis::Row);
         let is_product = nest.body.factors().is_some();
@@ -255,6 +258,22 @@ struct Work<'a> {
 }
 
 impl Work<'_> {
+    /// Runs one member of the batch.
+    fn member(&self, operands: &Memory<'_>) {
+        let whole = Region {
+            rows: 0..self.nest.rows,
+            cols: 0..self.nest.cols,
+        };
+        let memory = operands.with_fresh(&self.schedule.kept_throughout, &whole);
+        for pass in &self.schedule.before {
+            self.sweep(pass, &memory, whole.at(pass.level));
+        }
+        self.rows(&memory, whole.clone());
+        for pass in &self.schedule.after {
+            self.sweep(pass, &memory, whole.at(pass.level));
+        }
+    }
+
     /// Runs the row and cell passes over whole rows.
     fn rows(&self, memory: &Memory<'_>, region: Region) {
         let schedule = self.schedule;
@@ -286,9 +305,25 @@ impl Work<'_> {
             };
             let own = memory.with_fresh(&schedule.kept_per_block, &block);
             for pass in &schedule.per_block {
-                self.sweep(pass, &own, block.at(pass.level));
+                match self.nest.body.segment.filter(|_| pass.level == Level::Cell) {
+                    Some(ends) => self.segments(pass, &own, block.rows.clone(), ends),
+                    None => self.sweep(pass, &own, block.at(pass.level)),
+                }
             }
             memory.merge(&own, &schedule.totals, &block);
+        }
+    }
+
+    /// Runs a pass over each row's own columns.
+    fn segments(&self, pass: &Pass, memory: &Memory<'_>, rows: Range<usize>, ends: [ValueId; 2]) {
+        for row in rows {
+            let (rows, cols) = (row..row + 1, 0..1);
+            let mut region = Region { rows, cols };
+            let place = |end| memory.place(Slot::Value(end)).start(&region).cast::<u64>();
+            // SAFETY: the ends are `u64` values of the row, which a pass before has kept.
+            let [start, end] = ends.map(|end| unsafe { place(end).read() } as usize);
+            region.cols = start..end;
+            self.sweep(pass, memory, region);
         }
     }
 

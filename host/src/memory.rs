@@ -80,12 +80,17 @@ pub(crate) struct Memory<'a> {
 }
 
 impl<'a> Memory<'a> {
-    /// The places of a nest's arrays and numbers.
+    /// The places of a nest's numbers, and of its arrays for one member of its batch.
     ///
     /// # Safety
     ///
     /// As for [`super::run`], for as long as the memory lives.
-    pub unsafe fn new(nest: &'a Nest, starts: &[*mut u8], inputs: &[Number]) -> Self {
+    pub unsafe fn new(
+        nest: &'a Nest,
+        member: usize,
+        starts: &[*mut u8],
+        inputs: &[Number],
+    ) -> Self {
         let body = &*nest.body;
         let mut memory = Self {
             body,
@@ -93,8 +98,12 @@ impl<'a> Memory<'a> {
             owned: Vec::new(),
         };
         for (index, (array, ty)) in nest.arrays.iter().zip(&body.arrays).enumerate() {
+            let (mut offset, mut rest) = (array.offset, member);
+            for (extent, stride) in nest.batch.iter().zip(&array.batch_strides).rev() {
+                (offset, rest) = (offset + rest % extent * stride, rest / extent);
+            }
             memory.places[index] = Place {
-                origin: starts[index].wrapping_add(array.offset * ty.elem.bytes()),
+                origin: starts[index].wrapping_add(offset * ty.elem.bytes()),
                 elem: ty.elem,
                 strides: array.strides,
             };

@@ -7,7 +7,7 @@ use vcl_generator::plan::nest::{Axis, Body, Level, Op, Store, ValueId};
 
 use crate::memory::{Line, Memory, Slot};
 use crate::tile::{self, Extent, Tile};
-use crate::{Region, elementwise, pieces, reduce};
+use crate::{Region, elementwise, indirect, pieces, reduce};
 
 /// Spare registers, in which an operation may spread out its operands.
 const SPARES: usize = 3;
@@ -43,6 +43,7 @@ enum Action {
     Compute(ValueId),
     /// Adds its argument, or the product of its two, to a reduction.
     Reduce(ValueId),
+    /// Stores its first argument, at the offsets of any second.
     Write(Slot),
 }
 
@@ -129,10 +130,13 @@ impl<'a> PassBuilder<'a> {
             if matches!(source.action, Action::Compute(_))
                 && !elem.is_half()
                 && !self.body.reads(store.array)
+                && store.offset.is_none()
             {
                 source.destination = Some(store.array);
             }
-            self.push(Action::Write(Slot::Array(store.array)), vec![step]);
+            let offsets = store.offset.map(|offset| self.tile_of(offset));
+            let args = [step].into_iter().chain(offsets).collect();
+            self.push(Action::Write(Slot::Array(store.array)), args);
         }
     }
 
@@ -231,8 +235,21 @@ impl Action {
             match self {
                 Self::Read(id) => return tile::read(memory.place(Slot::Value(id)), at, out),
                 Self::Copy(elem) => args[0].copy(elem, extent, out),
-                Self::Compute(id) => elementwise::compute(body, id, at, args, out, spares),
+                Self::Compute(id) => match body[id].op {
+                    Op::Gather { array, .. } => {
+                        let (place, guard) = (memory.place(Slot::Array(array)), args.get(1));
+                        indirect::gather(place, at, args[0], guard.copied(), out);
+                    }
+                    Op::Check { array, .. } => {
+                        indirect::check(memory.place(Slot::Array(array)), at, args[0], args[1]);
+                        args[0].copy(Elem::Bool, extent, out);
+                    }
+                    _ => elementwise::compute(body, id, at, args, out, spares),
+                },
                 Self::Reduce(id) => reduce::accumulate(memory, id, at, args, spares),
+                Self::Write(slot) if args.len() > 1 => {
+                    indirect::scatter(memory.place(slot), at, args[1], args[0]);
+                }
                 Self::Write(slot) => tile::write(memory.place(slot), at, args[0], spares[0]),
             }
         }

@@ -82,7 +82,12 @@ impl Homes {
         };
         for store in &body.stores {
             let at = last_at(levels, body.arrays[store.array].level);
-            widen(&mut uses[store.value.0], at);
+            for id in [store.value].into_iter().chain(store.offset) {
+                widen(&mut uses[id.0], at);
+            }
+        }
+        for end in body.segment.into_iter().flatten() {
+            widen(&mut uses[end.0], last_at(levels, Level::Cell));
         }
         for (index, value) in body.values.iter().enumerate().rev() {
             let Some((first, last)) = uses[index] else {

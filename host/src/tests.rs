@@ -1,8 +1,6 @@
 //! What the conformance suite cannot reach through the language.
 
 use std::mem::MaybeUninit;
-use std::sync::Arc;
-
 use vcl_generator::plan::nest::{Array, ArrayType, Axis, Body, Level, Op, Store, Value, ValueId};
 use vcl_generator::program::Reduction;
 use vcl_generator::{Binary, Elem, Nest, Storage, Unary};
@@ -36,21 +34,26 @@ fn atax(rows: usize, cols: usize) -> Nest {
     let store = |(array, value)| Store {
         array,
         value: ValueId(value),
+        offset: None,
     };
     let body = Body {
         rank: 2,
         arrays: Vec::from(arrays.map(|(level, _)| ArrayType { elem, level, unit })),
         values: Vec::from(values.map(|(op, level)| Value { op, elem, level })),
         stores: Vec::from([(2, 5), (3, 6)].map(store)),
+        ..Body::default()
     };
     let array = |(index, (_, strides))| Array {
         storage: Storage::Operand(index),
         offset: 0,
         strides,
+        batch_strides: Vec::new(),
+        indexed: Vec::new(),
         name: "".into(),
     };
     Nest {
-        body: Arc::new(body),
+        body: body.validate().unwrap(),
+        batch: Vec::new(),
         rows,
         cols,
         depth: 1,

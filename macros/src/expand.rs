@@ -81,10 +81,13 @@ fn take_arguments(source: &Source, tree: &Tree) -> TokenStream {
     steps.into_iter().map(|(_, step)| step).collect()
 }
 
-/// For each index, whether it stands alone for an axis, and so may be a range.
+/// For each index, whether it is a subscript or a term of one, and so may be a range or data.
 fn picks(tree: &Tree) -> Vec<bool> {
     let mut picks = vec![false; tree.indices.len()];
     for node in &tree.nodes {
+        if let Op::Given(index) = node.op {
+            picks[index] = true;
+        }
         let Op::View(selectors) = &node.op else {
             continue;
         };
@@ -126,7 +129,7 @@ fn call(source: &Source, tree: &Tree, goal: &Goal, outputs: &[Ident]) -> TokenSt
     });
     let arguments = quote!(#site, &[#(#handles),*], &[#(#indices),*], &[#(#types),*]);
     if let Goal::Program = goal {
-        return quote!(::vcl::__private::CallSite::program(#arguments));
+        return quote!(::vcl::__private::program(#arguments));
     }
     let results = locals("result", tree.results);
     let values = quote!(#(#outputs.wrap(#results)),*);

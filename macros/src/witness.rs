@@ -67,7 +67,11 @@ impl<'a> Witnesses<'a> {
                     let value = blame(witness(value), span);
                     returned.push(quote_spanned!(span=> #value.stored()));
                 }
-                Action::Let(_) => {}
+                Action::Break(mask) => {
+                    let mask = blame(witness(mask), span);
+                    checks.push(quote_spanned!(span=> #mask.mask().scalar();));
+                }
+                Action::Let(_) | Action::Declare(..) | Action::Loop(_) | Action::End => {}
             }
         }
         (checks.into_iter().collect(), returned)
@@ -89,12 +93,15 @@ impl<'a> Witnesses<'a> {
             }
             (Op::Literal(_), ..) => quote_spanned!(span=> ::vcl::__private::SCALAR.typed()),
             (Op::Iota(_), ..) => quote!(::vcl::__private::VECTOR),
+            (Op::Counter(_) | Op::Parameter(_), ..) => quote!(::vcl::__private::SCALAR),
+            (Op::Given(index), ..) => local("axis", *index).into_token_stream(),
             _ => arguments(node, span),
         };
         let takes = match takes {
             Class::Any => quote!(),
             Class::Number => quote_spanned!(span=> .number()),
             Class::Float => quote_spanned!(span=> .float()),
+            Class::Integer => quote_spanned!(span=> .integer()),
             Class::Exactly(_) => quote_spanned!(span=> .mask()),
         };
         let gives = gives.map(|to| {
@@ -116,9 +123,14 @@ fn arguments(node: &Node, span: Span) -> TokenStream {
         Rule::Divide => (None, "divide"),
         Rule::ByScalar => (None, "by_scalar"),
         Rule::Product => (None, "product"),
-        Rule::Vectors => (Some("vector"), "element_wise"),
-        Rule::Matrix => (Some("matrix"), "element_wise"),
-        Rule::Array => (Some("array"), "element_wise"),
+        Rule::Scalars => (Some("scalar"), "element_wise"),
+        Rule::Vectors | Rule::Indexed(1) => (Some("vector"), "element_wise"),
+        Rule::Matrix | Rule::Indexed(2) => (Some("matrix"), "element_wise"),
+        Rule::Array | Rule::Diag => (Some("array"), "element_wise"),
+        Rule::Indexed(axes) => {
+            let (value, like) = (blame(witness(node.args[0]), span), of_rank(axes));
+            return quote_spanned!(span=> #value.and(#like).indexed());
+        }
     };
     let each = each.map(|method| {
         let method = Ident::new(method, span);
@@ -131,8 +143,10 @@ fn arguments(node: &Node, span: Span) -> TokenStream {
             .reduce(|a, b| quote_spanned!(span=> #a.and(#b).#between()))
             .unwrap_or_default()
     };
-    if node.op != Op::Select {
-        return join(&node.args);
+    match node.op {
+        Op::Select => {}
+        Op::View(_) | Op::Closure(_) => return join(&node.args[..1]),
+        _ => return join(&node.args),
     }
     let (mask, values) = (join(&node.args[..1]), join(&node.args[1..]));
     quote_spanned!(span=> #mask.mask().and(#values).select())
@@ -144,6 +158,7 @@ fn result_rank(op: &Op, span: Span) -> Option<TokenStream> {
         Op::Dot | Op::Reduce(_, Over::Whole) => quote!(::vcl::__private::SCALAR),
         Op::Reduce(..) | Op::Diagonal(_) => quote!(::vcl::__private::VECTOR),
         Op::Outer | Op::AsRows | Op::AsCols => quote!(::vcl::__private::MATRIX),
+        Op::Closure(parameters) => of_rank(parameters.len()),
         Op::Diag => return Some(quote_spanned!(span=> .diag())),
         Op::View(selectors) => {
             let axes = selectors.iter().map(axis);
@@ -154,10 +169,17 @@ fn result_rank(op: &Op, span: Span) -> Option<TokenStream> {
     Some(quote!(.ranked(#like)))
 }
 
+/// A witness with this many axes.
+fn of_rank(rank: usize) -> TokenStream {
+    let rank = Ident::new(&format!("Rank{rank}"), Span::call_site());
+    quote!(::vcl::__private::Ty::<::vcl::__private::#rank, ()>::ANY)
+}
+
 /// A witness with the rank that a selector leaves of its axis.
 fn axis(selector: &Selector) -> TokenStream {
     match selector.pick {
         Pick::At(_) => quote!(::vcl::__private::SCALAR),
+        Pick::Computed(subscript) => witness(subscript).into_token_stream(),
         Pick::Given(index) if selector.step.is_none() => {
             let axis = local("axis", index);
             quote!(#axis)

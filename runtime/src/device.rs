@@ -7,11 +7,12 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use parking_lot::{Mutex, ReentrantMutex, RwLock};
 
 use crate::driver::{Driver, Handle};
+use crate::faults::Faults;
 use crate::pool::Pool;
 use crate::{Backend, Error, Info, Queue, Result};
 
 /// OpenCL queues grow without limit, so the host waits after enqueueing this many times.
-const MAX_BACKLOG: usize = 4096;
+pub(crate) const MAX_BACKLOG: usize = 4096;
 
 /// An open device. It stays open until the process ends.
 #[derive(Clone)]
@@ -26,6 +27,7 @@ struct State {
     /// for the queue or frees memory, either of which would spoil a capture. It is taken after `lock`.
     capture: RwLock<()>,
     pool: Pool,
+    faults: Faults,
     /// What could not be released while the queue was being recorded.
     retired: Mutex<Vec<Retired>>,
     /// How many times work has been enqueued since the last wait.
@@ -48,6 +50,7 @@ impl Device {
             driver,
             lock: ReentrantMutex::new(()),
             capture: RwLock::new(()),
+            faults: Faults::default(),
             retired: Mutex::default(),
             backlog: AtomicUsize::new(0),
             lost: OnceLock::new(),
@@ -102,6 +105,10 @@ impl Device {
 
     pub(crate) fn pool(&self) -> &'static Pool {
         &self.0.pool
+    }
+
+    pub(crate) fn faults(&self) -> &'static Faults {
+        &self.0.faults
     }
 
     /// Calls the driver unless the device is lost, and notes if that call loses it.

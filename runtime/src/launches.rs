@@ -5,12 +5,14 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 use vcl_generator::kernel::routine::Arg;
-use vcl_generator::plan::Temporary;
+use vcl_generator::plan::nest::fault_code;
+use vcl_generator::plan::{Plan, Temporary};
 use vcl_generator::program::number::Input;
 use vcl_generator::{Nest, Number, Storage};
 
 use crate::block::Block;
 use crate::driver::{self, Driver, Grid, Handle, MapLayout, Word};
+use crate::faults::Suspect;
 use crate::graph::Graph;
 use crate::{Backend, Buffer, Device, Error, Module, Result};
 
@@ -31,6 +33,8 @@ pub struct Launches {
     /// How many numbers a call must give.
     numbers: usize,
     modules: Vec<Arc<Module>>,
+    /// The statements that take indices from data.
+    suspects: Vec<Suspect>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -39,6 +43,8 @@ enum Owner {
     Temporary(usize),
     /// The `n`th scratch buffer of each routine in turn.
     Scratch(usize),
+    /// The device's own word for faults.
+    Fault(Handle),
 }
 
 #[derive(Debug)]
@@ -46,6 +52,22 @@ enum Step {
     Kernel(Grid, Vec<Slot>, Vec<MapLayout>),
     /// With the position in `needs` of each array.
     Host(Nest, Vec<usize>),
+    Loop {
+        trips: u64,
+        /// The position in `needs` of the mask that stops it.
+        stop: Option<usize>,
+        body: Vec<Step>,
+    },
+}
+
+/// The launches of some steps, with each loop making all its trips if `repeated`.
+fn count(steps: &[Step], repeated: bool) -> u64 {
+    let launches = |step: &Step| match step {
+        Step::Loop { trips, body, .. } if repeated => trips.saturating_mul(count(body, true)),
+        Step::Loop { body, .. } => count(body, false),
+        Step::Kernel(..) | Step::Host(..) => 1,
+    };
+    steps.iter().map(launches).fold(0, u64::saturating_add)
 }
 
 /// Where a kernel's argument comes from.
@@ -74,6 +96,7 @@ impl Launches {
             temporaries: temporaries.len(),
             numbers: 0,
             modules: Vec::new(),
+            suspects: Vec::new(),
         };
         for (index, Temporary { elem, len }) in temporaries.iter().enumerate() {
             launches.need(Owner::Temporary(index), len.saturating_mul(elem.bytes()));
@@ -81,9 +104,32 @@ impl Launches {
         launches
     }
 
-    /// The number of kernels launched, or of nests run on the host.
+    /// The number of kernels launched, or of nests run on the host, counting one trip of a loop.
     pub fn len(&self) -> usize {
-        self.steps.len()
+        count(&self.steps, false) as usize
+    }
+
+    /// Calls `push` with the position of each of a plan's steps, and repeats what it appends as
+    /// the plan's loops say.
+    pub fn push_steps<E>(
+        &mut self,
+        plan: &Plan,
+        mut push: impl FnMut(&mut Self, usize) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let (mut loops, mut open) = (plan.loops.iter().peekable(), Vec::new());
+        for step in 0..plan.steps.len() {
+            while let Some(head) = loops.next_if(|head| head.steps.start == step) {
+                open.push((head, self.steps.len()));
+            }
+            push(self, step)?;
+            while let Some((head, first)) = open.pop_if(|(head, _)| head.steps.end == step + 1) {
+                let stop = head.stop.map(|flag| self.need(Owner::Temporary(flag), 1));
+                let (trips, body) = (head.trips, self.steps.split_off(first));
+                self.steps
+                    .extend((!body.is_empty()).then_some(Step::Loop { trips, stop, body }));
+            }
+        }
+        Ok(())
     }
 
     /// Whether there is nothing to do.
@@ -106,7 +152,7 @@ impl Launches {
     }
 
     /// Notes what a nest needs, and gives the position of each array's memory.
-    fn admit(&mut self, nest: &Nest) -> Vec<usize> {
+    fn admit(&mut self, nest: &Nest) -> Result<Vec<usize>> {
         for (input, _) in &nest.inputs {
             if let Input::Given(index) = input {
                 self.numbers = self.numbers.max(index + 1);
@@ -115,9 +161,14 @@ impl Launches {
         let position = |(index, array): (usize, &vcl_generator::plan::nest::Array)| {
             let owner = match array.storage {
                 Storage::Temporary(n) if n < self.temporaries => Owner::Temporary(n),
+                Storage::Fault => {
+                    let suspect = |text: &Arc<str>| (fault_code(text), text.clone());
+                    self.suspects.extend(nest.statements.iter().map(suspect));
+                    Owner::Fault(self.device.fault_word()?)
+                }
                 storage => Owner::Caller(storage),
             };
-            self.need(owner, reach(nest, index))
+            Ok(self.need(owner, reach(nest, index)))
         };
         nest.arrays.iter().enumerate().map(position).collect()
     }
@@ -133,7 +184,7 @@ impl Launches {
         if module.device != self.device {
             return Err(Error::Invalid("the module is another device's".into()));
         }
-        let arrays = self.admit(nest);
+        let arrays = self.admit(nest)?;
         let mut scratch = Vec::new();
         for (index, wanted) in module.scratch.iter().enumerate() {
             let bytes = wanted.len.eval(nest).saturating_mul(wanted.elem.bytes());
@@ -186,7 +237,7 @@ impl Launches {
         if self.device.info().backend != Backend::Host {
             return Err(Error::Invalid("only the host runs without a module".into()));
         }
-        let arrays = self.admit(nest);
+        let arrays = self.admit(nest)?;
         self.steps.push(Step::Host(nest.clone(), arrays));
         Ok(())
     }
@@ -219,7 +270,12 @@ impl Launches {
         numbers: &[Number],
     ) -> Result<Option<Replay>> {
         let driver = self.device.driver();
-        if driver.graphs().is_none_or(|graphs| graphs.is_recording()) {
+        // A loop ends sooner if the host can look at its flag.
+        let looks = self
+            .steps
+            .iter()
+            .any(|step| matches!(step, Step::Loop { .. }));
+        if looks || driver.graphs().is_none_or(|graphs| graphs.is_recording()) {
             return Ok(None);
         }
         let mut memory = CallMemory::default();
@@ -244,7 +300,8 @@ impl Launches {
     /// The bytes of temporaries and scratch that a call borrows.
     pub fn borrowed_bytes(&self) -> usize {
         let needs = self.needs.iter();
-        let borrowed = needs.filter(|need| !matches!(need.0, Owner::Caller(_)));
+        let borrowed =
+            needs.filter(|need| matches!(need.0, Owner::Temporary(_) | Owner::Scratch(_)));
         borrowed.fold(0, |sum, need| sum.saturating_add(need.1))
     }
 
@@ -267,6 +324,8 @@ impl Launches {
                     )));
                 }
                 memory.handles.push(given.handle());
+            } else if let Owner::Fault(word) = owner {
+                memory.handles.push(word);
             } else {
                 let block = Block::new(&self.device, bytes)?;
                 memory.handles.push(block.memory);
@@ -277,6 +336,19 @@ impl Launches {
     }
 
     fn issue(&self, driver: &dyn Driver, memory: &[Handle], numbers: &[Number]) -> Result<()> {
+        self.device.suspect(&self.suspects);
+        self.issue_steps(&self.steps, &[], driver, memory, numbers)
+    }
+
+    /// Enqueues steps inside the loops that have these flags.
+    fn issue_steps(
+        &self,
+        steps: &[Step],
+        flags: &[Handle],
+        driver: &dyn Driver,
+        memory: &[Handle],
+        numbers: &[Number],
+    ) -> Result<()> {
         let word = |slot: &Slot| match *slot {
             Slot::Fixed(word) => word,
             Slot::Memory(position) => Word {
@@ -293,8 +365,18 @@ impl Launches {
             Input::Derived(number) => number,
         };
         let mut words = SmallVec::<[Word; 32]>::new();
-        for step in &self.steps {
+        for step in steps {
             match step {
+                Step::Loop { trips, stop, body } => {
+                    let flags: Vec<_> = flags
+                        .iter()
+                        .copied()
+                        .chain(stop.map(|at| memory[at]))
+                        .collect();
+                    let trip = || self.issue_steps(body, &flags, driver, memory, numbers);
+                    self.device
+                        .repeat(*trips, count(body, true), &flags, trip)?;
+                }
                 Step::Kernel(grid, slots, maps) => {
                     words.clear();
                     words.extend(slots.iter().map(word));
@@ -337,14 +419,10 @@ fn map_layouts(params: &[(Arg, usize)], nest: &Nest) -> Vec<MapLayout> {
 
 /// The bytes from the start of an array's storage to the end of its last element.
 fn reach(nest: &Nest, array: usize) -> usize {
-    let (place, extents) = (&nest.arrays[array], nest.extents_of(array));
-    if extents.contains(&0) {
-        return 0;
-    }
-    let axes = extents.into_iter().zip(place.strides);
-    let len = axes.fold(place.offset.saturating_add(1), |len, (extent, stride)| {
-        len.saturating_add((extent - 1).saturating_mul(stride))
-    });
+    let len = match nest.span(array) {
+        0 => 0,
+        span => span.saturating_add(nest.arrays[array].offset),
+    };
     len.saturating_mul(nest.body.arrays[array].elem.bytes())
 }
 
@@ -361,10 +439,11 @@ impl Replay {
     /// Enqueues the call again.
     pub fn enqueue(&self) -> Result<()> {
         let _span = tracing::trace_span!("launch", launches = self.launches.len()).entered();
-        if self.graph.replay()? {
-            return Ok(());
-        }
         let issue = |driver: &dyn Driver| {
+            if self.graph.replay()? {
+                self.launches.device.suspect(&self.launches.suspects);
+                return Ok(());
+            }
             self.launches
                 .issue(driver, &self.memory.handles, &self.numbers)
         };

@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 use vcl_generator::kernel::routine::{Arg, Kernel, Param, TensorMap};
+use vcl_generator::plan::Loop;
 use vcl_generator::program::number::Input;
 use vcl_generator::{Dialect, Elem, Nest, Number, Profile, Routine, Storage, View};
 use vcl_tuner::Decision;
@@ -39,7 +40,12 @@ impl Kernels {
             let id = buffer_id(Storage::Temporary(index));
             buffers.push(buffer(&id, "temporary", temporary.elem, temporary.len));
         }
-        let (mut sources, mut kernels) = (Vec::new(), Vec::new());
+        let mut arrays = decision.nests().flat_map(|(nest, _)| &nest.arrays);
+        if arrays.any(|array| array.storage == Storage::Fault) {
+            buffers.push(buffer(&buffer_id(Storage::Fault), "fault", Elem::U64, 1));
+        }
+        // The position in `kernels` of each step's first, and then their number.
+        let (mut sources, mut kernels, mut starts) = (Vec::new(), Vec::new(), vec![0]);
         for (index, (nest, profile, mut routine)) in routines.into_iter().enumerate() {
             // The steps' sources must compile as one file.
             for kernel in routine.kernels.iter_mut().filter(|_| has_several) {
@@ -58,9 +64,10 @@ impl Kernels {
             let launched = step.routine.kernels.iter();
             let launched = launched.filter(|kernel| kernel.groups.eval(nest) > 0);
             kernels.extend(launched.map(|kernel| launch(kernel, &step, index, numbers)));
+            starts.push(kernels.len());
         }
         let source = sources.join("\n");
-        let json = json!({
+        let mut json = json!({
             "version": FORMAT,
             "dialect": if target.dialect == Dialect::Cuda { "cuda" } else { "opencl" },
             "architecture": target.capabilities.architecture(),
@@ -68,6 +75,14 @@ impl Kernels {
             "buffers": buffers,
             "kernels": kernels,
         });
+        let describe = |head: &Loop| {
+            let kernels = [head.steps.start, head.steps.end].map(|step| starts[step]);
+            let stop = head.stop.map(|flag| buffer_id(Storage::Temporary(flag)));
+            json!({"kernels": kernels, "trips": head.trips, "stop": stop})
+        };
+        if !decision.plan.loops.is_empty() {
+            json["loops"] = decision.plan.loops.iter().map(describe).collect();
+        }
         Ok(Self { source, json })
     }
 
@@ -97,7 +112,8 @@ fn buffer_id(storage: Storage) -> String {
     match storage {
         Storage::Operand(index) => format!("operand{index}"),
         Storage::Result(index) => format!("result{index}"),
-        Storage::Temporary(index) => format!("temporary{index}"),
+        Storage::Temporary(index) | Storage::Variable(index) => format!("temporary{index}"),
+        Storage::Fault => "fault".into(),
     }
 }
 

@@ -90,7 +90,7 @@ impl Outline {
     }
 
     fn result_views(&self) -> impl Iterator<Item = (String, View)> {
-        let targets = self.bound.statements.iter().filter_map(|it| it.target);
+        let targets = self.bound.targets();
         targets.filter_map(|view| match view.storage {
             Storage::Result(index) if self.tree.tuple => Some((format!("result_{index}"), view)),
             Storage::Result(_) => Some(("result".into(), view)),

@@ -6,7 +6,7 @@ use vcl_generator::bind::{self, Described, Index};
 use vcl_syntax::{Origin, Tree};
 
 use super::outline::{Outline, Placeholder};
-use crate::layout::{extents, shape};
+use crate::layout::shape;
 use crate::{ArrayType, ElementType, Error, Layout, Result};
 
 /// Statements that have been parsed, and have no operands yet.
@@ -51,6 +51,13 @@ impl Statements {
         Ok(Self(Arc::new(vcl_syntax::parse(text, Origin::Text)?)))
     }
 
+    /// [`Statements::parse`], where these names are operands even in a subscript, as the vector
+    /// `ids` is in `x[ids]`.
+    pub fn parse_with_data(text: &str, names: &[&str]) -> Result<Self> {
+        let tree = vcl_syntax::parse_with_data(text, Origin::Text, names)?;
+        Ok(Self(Arc::new(tree)))
+    }
+
     /// The names that stand for values, in order of first mention.
     pub fn operands(&self) -> impl Iterator<Item = OperandUse<'_>> {
         self.0.operands.iter().map(|used| OperandUse {
@@ -84,8 +91,8 @@ impl Statements {
         };
         let described = operands.iter().map(describe).collect::<Result<Vec<_>>>()?;
         let inferred = bind::infer(&self.0, &described, &indices)?.into_iter();
-        let array_type = |(elem, shape)| {
-            ArrayType::new(ElementType::of(elem), &extents(shape), Layout::RowMajor)
+        let array_type = |(elem, shape): (_, vcl_generator::Shape)| {
+            ArrayType::new(ElementType::of(elem), &shape.extents(), Layout::RowMajor)
         };
         Ok(inferred.map(array_type).collect())
     }

@@ -1,4 +1,4 @@
-//! Rust's integers and ranges as indices.
+//! Rust's integers and ranges, and integers on the device, as indices.
 
 use std::ops::{Range, RangeFrom, RangeFull, RangeInclusive, RangeTo, RangeToInclusive};
 
@@ -6,6 +6,8 @@ use vcl_generator::bind::Index;
 
 use super::Ty;
 use super::rank::{Rank0, Rank1};
+use crate::handle::Subscript;
+use crate::{Scalar, Stored, Vector, VectorMut, VectorRef};
 
 /// A primitive integer.
 #[diagnostic::on_unimplemented(
@@ -39,23 +41,23 @@ impl<T: Integer> Integer for &T {
 
 /// What can stand for an axis in a view.
 #[diagnostic::on_unimplemented(
-    message = "expected a Rust integer or range, found `{Self}`",
-    label = "an index is known before the program runs"
+    message = "expected an integer or a range, found `{Self}`",
+    label = "a subscript is a Rust integer or range, or a `Scalar` or `Vector` of integers"
 )]
 pub trait Pick {
     /// The rank that it leaves of the axis.
     type Rank;
 
     /// The value.
-    fn index(&self) -> Index;
+    fn index(&self) -> Subscript;
 }
 
 #[diagnostic::do_not_recommend]
 impl<T: Integer> Pick for T {
     type Rank = Rank0;
 
-    fn index(&self) -> Index {
-        Index::At(self.value())
+    fn index(&self) -> Subscript {
+        Subscript::Known(Index::At(self.value()))
     }
 }
 
@@ -65,9 +67,9 @@ macro_rules! ranges {
         impl$(<$t: Integer>)? Pick for $range$(<$t>)? {
             type Rank = Rank1;
 
-            fn index(&self) -> Index {
+            fn index(&self) -> Subscript {
                 let $this = self;
-                Index::Range { start: $start, end: $end }
+                Subscript::Known(Index::Range { start: $start, end: $end })
             }
         }
     )*};
@@ -82,12 +84,30 @@ ranges! {
     RangeFull: |_| 0, None;
 }
 
+macro_rules! data {
+    ($($rank:ident: $($data:ty),*;)*) => {$($(
+        #[diagnostic::do_not_recommend]
+        impl<T: Stored + Integer> Pick for $data {
+            type Rank = $rank;
+
+            fn index(&self) -> Subscript {
+                Subscript::Data(self.handle())
+            }
+        }
+    )*)*};
+}
+
+data! {
+    Rank0: Scalar<T>, &Scalar<T>, &mut Scalar<T>;
+    Rank1: Vector<T>, &Vector<T>, &mut Vector<T>, VectorRef<'_, T>, VectorMut<'_, T>;
+}
+
 /// An index or a range, with the rank that it leaves.
-pub fn pick<T: Pick>(pick: &T) -> (Index, Ty<T::Rank, ()>) {
+pub fn pick<T: Pick>(pick: &T) -> (Subscript, Ty<T::Rank, ()>) {
     (pick.index(), Ty::ANY)
 }
 
 /// An integer, in the form that [`pick`] gives.
-pub fn bound<T: Integer>(bound: &T) -> (Index, Ty<Rank0, ()>) {
+pub fn bound<T: Integer>(bound: &T) -> (Subscript, Ty<Rank0, ()>) {
     pick(bound)
 }

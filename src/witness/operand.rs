@@ -1,9 +1,9 @@
 //! Rust values as operands, and results as Rust values.
 
 use super::Ty;
-use super::rank::{Rank0, Rank1, Rank2};
+use super::rank::{Rank0, Rank1, Rank2, Rank3, Rank4, Rank5, Rank6};
 use crate::handle::Handle;
-use crate::{Matrix, MatrixMut, MatrixRef, Scalar, Stored, Vector, VectorMut, VectorRef};
+use crate::{Matrix, MatrixMut, MatrixRef, Scalar, Stored, Tensor, Vector, VectorMut, VectorRef};
 
 /// What can be named in a statement. These are methods so that rustc reborrows and dereferences
 /// for them.
@@ -63,6 +63,10 @@ operands! {
     Scalar<T>: Rank0 + Target;
     Vector<T>: Rank1 + Target;
     Matrix<T>: Rank2 + Target;
+    Tensor<T, 3>: Rank3 + Target;
+    Tensor<T, 4>: Rank4 + Target;
+    Tensor<T, 5>: Rank5 + Target;
+    Tensor<T, 6>: Rank6 + Target;
     VectorMut<'_, T>: Rank1 + Target;
     MatrixMut<'_, T>: Rank2 + Target;
     VectorRef<'_, T>: Rank1;
@@ -70,21 +74,25 @@ operands! {
 }
 
 macro_rules! outputs {
-    ($($rank:ident => $owner:ident;)*) => {$(
+    ($($rank:ident => $owner:ty;)*) => {$(
         impl<T: Stored> Output<T> for $rank {
-            type Owner = $owner<T>;
+            type Owner = $owner;
 
-            fn wrap(result: Handle) -> $owner<T> {
-                $owner::from_handle(result)
+            fn wrap(result: Handle) -> $owner {
+                <$owner>::from_handle(result)
             }
         }
     )*};
 }
 
 outputs! {
-    Rank0 => Scalar;
-    Rank1 => Vector;
-    Rank2 => Matrix;
+    Rank0 => Scalar<T>;
+    Rank1 => Vector<T>;
+    Rank2 => Matrix<T>;
+    Rank3 => Tensor<T, 3>;
+    Rank4 => Tensor<T, 4>;
+    Rank5 => Tensor<T, 5>;
+    Rank6 => Tensor<T, 6>;
 }
 
 /// A Rust number. Those that are not element types are of use only under a cast.

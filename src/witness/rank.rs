@@ -7,6 +7,41 @@ pub enum Rank1 {}
 /// The rank of a matrix.
 pub enum Rank2 {}
 
+/// Declares the ranks of tensors, with their rows of the tables below.
+macro_rules! tensors {
+    ($($rank:ident = $lower:ident + 1,)*) => {$(
+        /// The rank of a tensor.
+        pub enum $rank {}
+
+        rows!(ElementWise { $rank, $rank => $rank; $rank, Rank0 => $rank; Rank0, $rank => $rank; });
+        rows!(Product { $rank, Rank0 => $rank; Rank0, $rank => $rank; });
+        rows!(Divide { $rank, Rank0 => $rank; Rank0, $rank => $rank; });
+        rows!(ByScalar { $rank, Rank0 => $rank; });
+        rows!(Assign { $rank, $rank => $rank; $rank, Rank0 => $rank; });
+        rows!(Swap { $rank, $rank => $rank; });
+        rows!(Indexed { $rank, $rank => $rank; });
+        rows!(Axes { $rank, Rank0 => $rank; $lower, Rank1 => $rank; });
+        rows!(IsArray { $rank => $rank; });
+    )*};
+}
+
+/// Implements a table's trait for each listed rank, or pair of ranks.
+macro_rules! rows {
+    ($name:ident { $($left:ident $(, $right:ident)? => $out:ident;)* }) => {$(
+        #[diagnostic::do_not_recommend]
+        impl $name $(<$right>)? for $left {
+            type Out = $out;
+        }
+    )*};
+}
+
+tensors! {
+    Rank3 = Rank2 + 1,
+    Rank4 = Rank3 + 1,
+    Rank5 = Rank4 + 1,
+    Rank6 = Rank5 + 1,
+}
+
 /// A trait with a result for each listed rank, or pair of ranks. A miss gets the trait's message.
 macro_rules! table {
     ($(#[$meta:meta])* $name:ident<$other:ident> takes scalars { $($rows:tt)* }) => {
@@ -22,20 +57,13 @@ macro_rules! table {
             }
         }
     };
-    ($(#[$meta:meta])* $name:ident $(<$other:ident>)? {
-        $($left:ident $(, $right:ident)? => $out:ident;)*
-    }) => {
+    ($(#[$meta:meta])* $name:ident $(<$other:ident>)? { $($rows:tt)* }) => {
         $(#[$meta])*
         pub trait $name $(<$other>)? {
             /// The rank of the result.
             type Out;
         }
-        $(
-            #[diagnostic::do_not_recommend]
-            impl $name $(<$right>)? for $left {
-                type Out = $out;
-            }
-        )*
+        rows!($name { $($rows)* });
     };
 }
 
@@ -120,12 +148,14 @@ table! {
 }
 
 table! {
-    /// What a view leaves of a matrix, from what it leaves of each axis.
+    /// What a view leaves, from what it leaves of its first axes and of the next.
+    #[diagnostic::on_unimplemented(message = "a subscript is a scalar or a vector")]
     Axes<Cols> {
         Rank0, Rank0 => Rank0;
         Rank0, Rank1 => Rank1;
         Rank1, Rank0 => Rank1;
         Rank1, Rank1 => Rank2;
+        Rank2, Rank0 => Rank2;
     }
 }
 
@@ -153,13 +183,39 @@ table! {
 }
 
 table! {
-    /// Operations on a vector or a matrix. The result is that of `diag`.
+    /// Operations on anything but a scalar.
     #[diagnostic::on_unimplemented(
         message = "expected a vector or a matrix, found a scalar",
         label = "does not apply to scalars"
     )]
     IsArray {
+        Rank1 => Rank1;
+        Rank2 => Rank2;
+    }
+}
+
+table! {
+    /// `diag`.
+    #[diagnostic::on_unimplemented(message = "expected a vector or a matrix")]
+    Diag {
         Rank1 => Rank2;
         Rank2 => Rank1;
     }
+}
+
+table! {
+    /// The element of a closure, and the mask of an `if`.
+    #[diagnostic::on_unimplemented(
+        message = "expected a scalar",
+        note = "a closure gives one element, and `any` or `all` makes one mask of many"
+    )]
+    IsScalar {
+        Rank0 => Rank0;
+    }
+}
+
+table! {
+    /// A tensor and the number of its subscripts.
+    #[diagnostic::on_unimplemented(message = "expected one subscript for each axis")]
+    Indexed<Subscripts> {}
 }

@@ -2,10 +2,11 @@
 
 use std::marker::PhantomData;
 
+use super::index::Integer;
 use super::operand::Output;
 use super::rank::{
-    Assign, Axes, ByScalar, Divide, ElementWise, IsArray, IsMatrix, IsVector, Product, Rank0,
-    Rank1, Rank2, Swap,
+    Assign, Axes, ByScalar, Diag, Divide, ElementWise, Indexed, IsArray, IsMatrix, IsScalar,
+    IsVector, Product, Rank0, Rank1, Rank2, Swap,
 };
 use crate::handle::Handle;
 use crate::{Element, Float, Stored};
@@ -78,10 +79,12 @@ impl<R, E> Ty<R, E> {
         float -> Self where [E: Float];
         mask -> Self where [E: Mask];
         stored -> Self where [E: Stored];
+        integer -> Self where [E: Integer];
+        scalar -> Self where [R: IsScalar];
         vector -> Self where [R: IsVector];
         matrix -> Self where [R: IsMatrix];
         array -> Self where [R: IsArray];
-        diag<O> -> Ty<O, E> where [R: IsArray<Out = O>];
+        diag<O> -> Ty<O, E> where [R: Diag<Out = O>];
     }
 
     /// The same rank with another element type.
@@ -120,6 +123,7 @@ impl<A, E, B, F> Pair<A, E, B, F> {
         by_scalar<O> -> Ty<O, E> where [A: ByScalar<B, Out = O>, (): Same<E, F>];
         assign -> Ty<A, E> where [A: Assign<B>, (): Same<E, F>];
         swap -> Ty<A, E> where [A: Swap<B>, (): Same<E, F>];
+        indexed -> Ty<A, E> where [A: Indexed<B>];
         select<O> -> Ty<O, F> where [A: ElementWise<B, Out = O>];
         axes<O> -> Ty<O, ()> where [A: Axes<B, Out = O>];
     }

@@ -19,13 +19,16 @@ pub use elem::Elem;
 pub use error::{Error, Span, abbreviate};
 pub use literal::{Literal, Magnitude};
 pub use op::{Binary, Unary};
-pub use parse::{Origin, parse};
+pub use parse::{Origin, parse, parse_with_data};
 pub use tree::{Name, OperandUse, Tree};
 
 /// The longest text, in bytes.
 pub const MAX_BYTES: usize = 1 << 20;
 /// The deepest nesting of brackets.
 pub const MAX_DEPTH: usize = 256;
+/// The most axes of a tensor.
+pub const MAX_RANK: usize = 6;
+
 /// The most operands. In a macro, each mention of an operand counts.
 pub const MAX_OPERANDS: usize = 4096;
 /// The most operations, operands and literals together.

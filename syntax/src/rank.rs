@@ -7,7 +7,8 @@ pub const fn name(rank: usize) -> &'static str {
     match rank {
         0 => "a scalar",
         1 => "a vector",
-        _ => "a matrix",
+        2 => "a matrix",
+        _ => "a tensor",
     }
 }
 
@@ -27,7 +28,13 @@ pub enum Rule {
     /// A matrix.
     Matrix,
     /// A vector or a matrix.
+    Diag,
+    /// Anything but a scalar.
     Array,
+    /// A value with this many axes, then subscripts that are scalars or vectors.
+    Indexed(usize),
+    /// Scalars.
+    Scalars,
 }
 
 impl Rule {
@@ -37,6 +44,11 @@ impl Rule {
         match op {
             Op::Operand(_)
             | Op::Local
+            | Op::Variable(_)
+            | Op::Counter(_)
+            | Op::Parameter(_)
+            | Op::Given(_)
+            | Op::Subscript
             | Op::Literal(_)
             | Op::Iota(_)
             | Op::Unary(_)
@@ -47,10 +59,11 @@ impl Rule {
             Op::Divide => Self::Divide,
             Op::ByScalar(_) => Self::ByScalar,
             Op::Product { .. } => Self::Product,
-            Op::Diag | Op::Reduce(Sum | Mean | Min | Max | Any | All, Over::Whole) => Self::Array,
-            Op::View(selectors) if selectors.len() == 1 => Self::Vectors,
-            Op::View(_)
-            | Op::Transpose
+            Op::Closure(_) => Self::Scalars,
+            Op::Diag => Self::Diag,
+            Op::Reduce(Sum | Mean | Min | Max | Any | All, Over::Whole) => Self::Array,
+            Op::View(selectors) => Self::Indexed(selectors.len()),
+            Op::Transpose
             | Op::Diagonal(_)
             | Op::Reduce(NormFrobenius, _)
             | Op::Reduce(_, Over::Rows | Over::Cols) => Self::Matrix,
@@ -62,7 +75,19 @@ impl Rule {
 
     /// Checks the arguments' ranks. The error completes a sentence that starts with the operator.
     pub fn check(self, ranks: &[usize]) -> Result<(), &'static str> {
+        let mut arrays = ranks.iter().filter(|&&rank| rank > 0);
+        let has_tensor = ranks.iter().any(|&rank| rank > 2);
         let (holds, complaint) = match self {
+            Self::ElementWise if has_tensor => (
+                arrays
+                    .next()
+                    .is_none_or(|first| arrays.all(|rank| rank == first)),
+                "takes values of one rank, and scalars",
+            ),
+            Self::Product if has_tensor => (
+                ranks.contains(&0),
+                "multiplies a tensor only by a scalar; write the sum with indices",
+            ),
             Self::ElementWise => (
                 !(ranks.contains(&1) && ranks.contains(&2)),
                 "cannot combine a vector with a matrix unless `as_rows` or `as_cols` repeats it",
@@ -82,7 +107,16 @@ impl Rule {
             Self::Vectors if ranks.len() == 1 => (ranks == [1], "takes a vector"),
             Self::Vectors => (ranks == [1, 1], "takes two vectors"),
             Self::Matrix => (ranks == [2], "takes a matrix"),
+            Self::Diag => (matches!(ranks, [1 | 2]), "takes a vector or a matrix"),
             Self::Array => (ranks != [0], "takes a vector or a matrix"),
+            Self::Indexed(1) if ranks[0] != 1 => (false, "takes a vector"),
+            Self::Indexed(2) if ranks[0] != 2 => (false, "takes a matrix"),
+            Self::Indexed(axes) if ranks[0] != axes => (false, "needs one subscript for each axis"),
+            Self::Indexed(_) => (
+                ranks[1..].iter().all(|&rank| rank < 2),
+                "takes subscripts that are scalars or vectors",
+            ),
+            Self::Scalars => (arrays.next().is_none(), "needs a scalar for each element"),
         };
         if holds { Ok(()) } else { Err(complaint) }
     }

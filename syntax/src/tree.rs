@@ -20,6 +20,12 @@ pub struct Tree {
     pub indices: Vec<Name>,
     /// The Rust types that casts name, such as a generic `T`. Empty in text.
     pub types: Vec<Name>,
+    /// The parameters of its closures, which are called bound indices.
+    pub parameters: Vec<Parameter>,
+    /// The name of each `let mut`.
+    pub variables: Vec<Name>,
+    /// Its loops, in the order of the text.
+    pub loops: Vec<Loop>,
     /// The number of closing expressions.
     pub results: usize,
     /// Whether the closing expressions are a tuple, be it of one.
@@ -70,7 +76,49 @@ pub struct Name {
     pub span: Span,
 }
 
-/// A statement, or one closing expression.
+/// An index that a closure binds.
+#[derive(Clone, Debug)]
+pub struct Parameter {
+    /// Its spelling and place.
+    pub name: Name,
+    /// The values that it takes.
+    pub domain: Domain,
+}
+
+/// The values of a bound index.
+#[derive(Clone, Debug)]
+pub enum Domain {
+    /// From 0, as far as the axes that it indexes alone, or else the target.
+    Inferred,
+    /// A range that is known before the program runs.
+    Fixed(Interval),
+    /// A range from one `i64` value to just before another, inside the inferred extent.
+    Segment([NodeId; 2]),
+}
+
+/// A range with both ends.
+#[derive(Clone, Debug)]
+pub struct Interval {
+    /// The first value.
+    pub start: Bound,
+    /// The end.
+    pub end: Bound,
+    /// Whether the end is part of the range.
+    pub inclusive: bool,
+}
+
+/// The head of a `for`.
+#[derive(Clone, Debug)]
+pub struct Loop {
+    /// The counter, if the body uses it.
+    pub counter: Option<Name>,
+    /// The counter's values.
+    pub range: Interval,
+    /// Whether a `break` belongs to it.
+    pub breaks: bool,
+}
+
+/// A statement, the head or end of a loop, or one closing expression.
 #[derive(Clone, Debug)]
 pub struct Statement {
     /// What it does.
@@ -106,6 +154,14 @@ pub enum Action {
     Swap(NodeId, NodeId),
     /// Gives the next result.
     Close(NodeId),
+    /// Gives one of [`Tree::variables`] its first value.
+    Declare(usize, NodeId),
+    /// Starts one of [`Tree::loops`], whose body runs to the matching [`Action::End`].
+    Loop(usize),
+    /// Leaves the innermost loop if a mask holds.
+    Break(NodeId),
+    /// Closes the innermost loop.
+    End,
 }
 
 /// The position of a node in [`Tree::nodes`].
@@ -132,6 +188,19 @@ pub enum Op {
     Operand(usize),
     /// The name of a `let`, whose value is the argument.
     Local,
+    /// One of [`Tree::variables`]. The argument is its first value, whose type and shape it has.
+    Variable(usize),
+    /// The `i64` counter of one of [`Tree::loops`].
+    Counter(usize),
+    /// One of [`Tree::parameters`], as an `i64`.
+    Parameter(usize),
+    /// One of [`Tree::indices`], as an `i64`.
+    Given(usize),
+    /// Integers in a subscript, as `i64`.
+    Subscript,
+    /// A value with an axis for each of these [`Tree::parameters`]. The first argument gives its
+    /// elements, and the others are the ends of a [`Domain::Segment`].
+    Closure(Range<usize>),
     /// A number or mask as written.
     Literal(Literal),
     /// An element-wise function.
@@ -165,7 +234,8 @@ pub enum Op {
     AsRows,
     /// `as_cols`.
     AsCols,
-    /// Square brackets, `row` or `column`, with one selector for each axis.
+    /// Square brackets, `row` or `column`, with one selector for each axis. The arguments after
+    /// the first are those of [`Pick::Computed`].
     View(Vec<Selector>),
     /// `diag` with one argument: a matrix's diagonal, or a matrix made from a vector.
     Diag,
@@ -228,8 +298,10 @@ pub struct Selector {
 pub enum Pick {
     /// An index.
     At(Bound),
-    /// One of [`Tree::indices`], which may turn out to be an index or a range.
+    /// One of [`Tree::indices`], which may turn out to be an index, a range, or data.
     Given(usize),
+    /// An `i64` scalar or vector that the program computes.
+    Computed(NodeId),
     /// A range written out.
     Range {
         /// The first index; 0 if absent.

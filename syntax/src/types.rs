@@ -12,6 +12,8 @@ pub enum Class {
     Number,
     /// The four floating-point types.
     Float,
+    /// The four integer types.
+    Integer,
     /// One type.
     Exactly(Elem),
 }
@@ -23,7 +25,8 @@ impl Class {
     /// The types in both sets, if there are any.
     fn meet(self, other: Self) -> Option<Self> {
         let holds = |outer, inner| match (outer, inner) {
-            (Self::Any, _) | (Self::Number, Self::Float) => true,
+            (Self::Any, _) | (Self::Number, Self::Float | Self::Integer) => true,
+            (Self::Integer, Self::Exactly(elem)) => elem != Elem::Bool && !elem.is_float(),
             (Self::Number, Self::Exactly(elem)) => elem != Elem::Bool,
             (Self::Float, Self::Exactly(elem)) => elem.is_float(),
             _ => outer == inner,
@@ -37,13 +40,15 @@ impl Class {
             Self::Any => "a value",
             Self::Number => "a number",
             Self::Float => "a float",
+            Self::Integer => "an integer",
             Self::MASK => "a mask",
             Self::Exactly(elem) => elem.name(),
         }
     }
 }
 
-/// The types of an operation. Its arguments share one type, but for the mask of `select`.
+/// The types of an operation. Its arguments share one type, but for the mask of `select`, and
+/// subscripts.
 #[derive(Clone, Copy, Debug)]
 pub struct Signature {
     /// What the arguments' type may be.
@@ -80,6 +85,10 @@ impl Signature {
             | Op::Clamp => (Class::Number, None),
             Op::Cast(to) => (Class::Any, Some(*to)),
             Op::Iota(_) => (Class::Any, index),
+            Op::Subscript => (Class::Integer, Some(Type::Elem(Elem::I64))),
+            Op::Counter(_) | Op::Parameter(_) | Op::Given(_) => {
+                (Class::Any, Some(Type::Elem(Elem::I64)))
+            }
             Op::Literal(literal) => match (literal.suffix, literal.magnitude) {
                 (Some(elem), _) => (Class::Exactly(elem), None),
                 (None, Magnitude::Integer(_)) => (Class::Number, None),
@@ -87,6 +96,8 @@ impl Signature {
             },
             Op::Operand(_)
             | Op::Local
+            | Op::Variable(_)
+            | Op::Closure(_)
             | Op::Transpose
             | Op::Select
             | Op::AsRows
@@ -108,6 +119,8 @@ pub enum Inferred {
     Default(Elem),
     /// It has the type of an operand or a given type, which nothing has settled.
     Open,
+    /// The same, but it must be an integer.
+    OpenInteger,
 }
 
 /// A mistake in element types.
@@ -148,7 +161,8 @@ pub fn infer(tree: &Tree, operands: &[Class], types: &[Class]) -> Result<Vec<Inf
                 solver.unify(a, b, statement.span)?;
             }
             Action::Close(value) => solver.set_of(value).returned = true,
-            Action::Let(_) => {}
+            Action::Break(mask) => solver.require(statement.span, mask, Class::MASK)?,
+            Action::Let(_) | Action::Declare(..) | Action::Loop(_) | Action::End => {}
         }
     }
     let nodes = (0..tree.nodes.len()).map(NodeId);
@@ -172,10 +186,11 @@ impl Set {
     fn resolve(&self) -> Inferred {
         Inferred::Default(match self.class {
             Class::Exactly(elem) => return Inferred::Known(elem),
+            Class::Integer if self.given => return Inferred::OpenInteger,
             _ if self.given => return Inferred::Open,
             Class::Float if self.widened && !self.returned => Elem::F64,
             Class::Float => Elem::F32,
-            Class::Any | Class::Number => Elem::I32,
+            Class::Any | Class::Number | Class::Integer => Elem::I32,
         })
     }
 }
@@ -215,12 +230,17 @@ impl Solver<'_> {
         let node = &self.tree[id];
         let Signature { takes, gives } = Signature::of(&node.op);
         let mut args = node.args.as_slice();
-        if node.op == Op::Select {
-            self.require(id, args[0], Class::MASK)?;
-            args = &args[1..];
+        match node.op {
+            Op::Select => {
+                self.require(node.span, args[0], Class::MASK)?;
+                args = &args[1..];
+            }
+            // The others are subscripts, which are `i64` already.
+            Op::View(_) | Op::Closure(_) => args = &args[..1],
+            _ => {}
         }
         for &arg in args {
-            self.require(id, arg, takes)?;
+            self.require(node.span, arg, takes)?;
             self.unify(args[0], arg, node.span)?;
         }
         let set = match (gives, &node.op, args.first()) {
@@ -236,7 +256,7 @@ impl Solver<'_> {
         Ok(set)
     }
 
-    fn require(&mut self, user: NodeId, arg: NodeId, class: Class) -> Result<(), Mismatch> {
+    fn require(&mut self, user: Span, arg: NodeId, class: Class) -> Result<(), Mismatch> {
         let tree = self.tree;
         let set = self.set_of(arg);
         let found = set.class;
@@ -245,11 +265,15 @@ impl Solver<'_> {
                 Class::MASK => "a comparison makes a mask",
                 _ => "`as` converts",
             };
-            let (operator, arg) = (tree.quote_operator(user), tree.quote(arg));
+            let operator = match class {
+                Class::Integer => "a subscript".into(),
+                _ => format!("`{}`", crate::abbreviate(user.of(&tree.text), 60)),
+            };
+            let arg = tree.quote(arg);
             let (class, found) = (class.describe(), found.describe());
             Mismatch {
                 message: format!("{operator} takes {class}, but {arg} is {found}; {hint}"),
-                span: tree[user].span,
+                span: user,
             }
         })?;
         Ok(())

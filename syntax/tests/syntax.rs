@@ -116,7 +116,7 @@ fn mistakes_are_named_at_their_token() {
         ("a < b & b < c", "<", "cannot be chained"),
         ("x + 1 = y", "+", "can be assigned"),
         ("let t = x; t[0] = 1", "t", "immutable"),
-        ("let i = argmax(x); x[i]", "i", "computed on the device"),
+        ("let i = argmax(x); x[i..]", "i", "computed on the device"),
         ("x + y; z = x", "x + y", "not used"),
         ("x[1;2]", ";", "only a range"),
         ("x[1.5]", "1.5", "expected an integer"),
@@ -145,6 +145,8 @@ fn the_limits_are_exact_and_fit_a_small_stack() {
             ")".repeat(n)
         )
     };
+    let subscripts = |n| format!("let i = 0; {}i{}", "x[1 + 2 * -".repeat(n), "]".repeat(n));
+    let closures = |n| format!("{}x", "|i| ".repeat(n));
     let names = |n| {
         (0..n)
             .map(|i| format!("x{i}"))
@@ -155,6 +157,8 @@ fn the_limits_are_exact_and_fit_a_small_stack() {
     let padded = |n: usize| format!("{}x", " ".repeat(n - 1));
     let cases = [
         (nested as fn(usize) -> String, MAX_DEPTH),
+        (subscripts, 8),
+        (closures, 8),
         (names, MAX_OPERANDS),
         (negated, MAX_NODES),
         (padded, MAX_BYTES),

@@ -108,7 +108,8 @@ impl Case {
     }
 
     pub fn tree(&self) -> Tree {
-        let parsed = vcl_syntax::parse(&self.text, Origin::Text);
+        let names: Vec<_> = self.operands.iter().map(|it| it.name.as_str()).collect();
+        let parsed = vcl_syntax::parse_with_data(&self.text, Origin::Text, &names);
         parsed.unwrap_or_else(|error| panic!("{error}\n{self}"))
     }
 

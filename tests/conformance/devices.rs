@@ -55,6 +55,27 @@ pub fn expect_opencl(found: bool, what: &str) {
     }
 }
 
+/// Whether the named test has its process to itself. If not, it is first run to success in one
+/// that it does have.
+pub fn is_alone(test: &str) -> bool {
+    const MARK: &str = "VCL_TEST_ALONE";
+    if std::env::var_os(MARK).is_some() {
+        return true;
+    }
+    let mut child = std::process::Command::new(std::env::current_exe().unwrap());
+    let output = child
+        .args(["--exact", test])
+        .env(MARK, "1")
+        .output()
+        .unwrap();
+    let report = String::from_utf8_lossy(&output.stdout);
+    assert!(
+        output.status.success() && report.contains("1 passed"),
+        "{report}"
+    );
+    false
+}
+
 /// Whether it runs generated kernels.
 pub fn compiles(device: &Device) -> bool {
     device.backend() != Backend::Host

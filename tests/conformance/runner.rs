@@ -41,6 +41,8 @@ pub struct Runner {
     pub device: Device,
     pub target: Target,
     pub fusion: Fusion,
+    /// Whether programs are simplified, as users' are.
+    pub simplifies: bool,
     pub pick: Pick,
 }
 
@@ -62,6 +64,7 @@ impl Runner {
             device: device.clone(),
             target: device.runtime().info().target.clone(),
             fusion: Fusion::Resident,
+            simplifies: true,
             pick: Pick::Generic,
         }
     }
@@ -95,7 +98,14 @@ impl Runner {
 
     pub fn plan(&self, case: &Case) -> Plan {
         let (program, _) = bound(case, &case.tree()).unwrap();
-        vcl_generator::plan(&program, &self.target, self.fusion)
+        self.plan_of(&program)
+    }
+
+    fn plan_of(&self, program: &Program) -> Plan {
+        match self.simplifies {
+            true => vcl_generator::plan(program, &self.target, self.fusion),
+            false => vcl_generator::plan_as_written(program, &self.target, self.fusion),
+        }
     }
 
     /// Runs a case that must pass, and that the evaluator must be able to judge throughout.
@@ -118,7 +128,7 @@ impl Runner {
     fn attempt(&self, case: &Case, log: &mut Vec<String>) -> Result<Outcome, Failure> {
         let tree = case.tree();
         let (program, numbers) = bound(case, &tree)?;
-        let plan = vcl_generator::plan(&program, &self.target, self.fusion);
+        let plan = self.plan_of(&program);
         let mut outcome = Outcome::default();
         let launches = self.launches(&plan, log, &mut outcome)?;
 
@@ -160,7 +170,8 @@ impl Runner {
     ) -> Result<Launches, Failure> {
         let (device, mut pick) = (self.device.runtime(), self.pick.clone());
         let mut launches = Launches::new(device, &plan.temporaries);
-        for nest in plan.steps.iter().map(|step| &step.nest) {
+        launches.push_steps(plan, |launches, step| -> Result<(), Failure> {
+            let nest = &plan.steps[step].nest;
             let mut reached = nest.body.family().to_string();
             log.push(reached.clone());
             if devices::compiles(&self.device) {
@@ -177,14 +188,15 @@ impl Runner {
                 unsafe { launches.push_host(nest) }?;
             }
             *outcome.reached.entry(reached).or_default() += 1;
-        }
+            Ok(())
+        })?;
         Ok(launches)
     }
 
     fn upload(&self, view: View, value: Option<&Tensor>) -> Result<Buffer, Failure> {
         let size = view.elem.bytes();
         let mut bytes = vec![POISON; view.shape.count() * size + GUARD_BYTES];
-        let cols = view.shape.extents()[1];
+        let cols = view.shape.as_matrix()[1];
         for (at, &cell) in value.iter().flat_map(|it| &it.cells).enumerate() {
             let place = &mut bytes[offset(view, at / cols, at % cols)..][..size];
             place.copy_from_slice(&encode(cell, view.elem).to_le_bytes()[..size]);
@@ -274,7 +286,7 @@ fn download(buffer: &Buffer, view: View, name: &str) -> Result<Tensor, Failure> 
     if !bytes.ends_with(&[POISON; GUARD_BYTES]) {
         return Err(format!("a kernel wrote past the end of {name}").into());
     }
-    let shape = &view.shape.extents()[..view.shape.rank()];
+    let shape = &view.shape.extents();
     Ok(Tensor::from_fn(elem, shape, |i, j| {
         let mut word = [0; 8];
         word[..size].copy_from_slice(&bytes[offset(view, i, j)..][..size]);

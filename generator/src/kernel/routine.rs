@@ -18,6 +18,27 @@ pub struct Routine {
     pub scratch: Vec<Scratch>,
 }
 
+impl Routine {
+    /// Gives each member of a batch with this many indices a share of each scratch buffer, as
+    /// aligned as the first.
+    pub(crate) fn repeat_scratch(&mut self, batch: usize) {
+        const ALIGNMENT: usize = 128;
+        for (index, scratch) in self.scratch.iter_mut().enumerate().filter(|_| batch > 0) {
+            let share = scratch.len.round_up(ALIGNMENT);
+            for param in self
+                .kernels
+                .iter_mut()
+                .flat_map(|kernel| &mut kernel.params)
+            {
+                if param.arg == Arg::Size(Size::MemberScratch(index)) {
+                    param.arg = Arg::Size(share.clone());
+                }
+            }
+            scratch.len = (0..batch).fold(share, |len, at| len.times(Size::Batch(at)));
+        }
+    }
+}
+
 /// One scratch buffer.
 #[derive(Clone, Debug)]
 pub struct Scratch {

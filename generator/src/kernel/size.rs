@@ -18,6 +18,14 @@ pub enum Size {
     Offset(usize),
     /// An array's stride.
     Stride(usize, Axis),
+    /// One of [`Nest::batch`].
+    Batch(usize),
+    /// An array's stride along one of those.
+    BatchStride(usize, usize),
+    /// Stands for the groups that one member of a batch has, until its kernel is complete.
+    MemberGroups,
+    /// Stands for one member's share of a scratch buffer, until its routine is complete.
+    MemberScratch(usize),
     /// Arithmetic on two sizes.
     Apply(SizeOp, Arc<[Size; 2]>),
 }
@@ -48,6 +56,9 @@ impl Size {
             Self::Depth => extents[2],
             Self::Offset(array) => nest.arrays[*array].offset,
             Self::Stride(array, axis) => nest.arrays[*array].strides[*axis as usize],
+            Self::Batch(index) => nest.batch[*index],
+            Self::BatchStride(array, index) => nest.arrays[*array].batch_strides[*index],
+            Self::MemberGroups | Self::MemberScratch(_) => unreachable!("it has been replaced"),
             Self::Apply(op, operands) => {
                 let [a, b] = operands
                     .each_ref()

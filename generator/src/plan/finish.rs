@@ -1,14 +1,15 @@
 //! Turns drafts into nests: drops what nobody reads, simplifies domains, and assigns
 //! temporaries.
 
-use std::collections::{HashMap, HashSet};
-use std::sync::Arc;
+use std::collections::{BTreeMap, HashSet};
 
+use super::access::{Access, Axes, Reach};
 use super::draft::Draft;
-use super::{Plan, Step, Temporary};
+use super::{Loop, Plan, Step, temporaries};
 use crate::plan::nest::{Array, Axis, Level, Op, ValueId};
+use crate::program::Action;
 use crate::program::number::Input;
-use crate::{Nest, Program, Storage};
+use crate::{Nest, Program, Storage, View};
 
 pub(super) fn finish(program: &Program, mut drafts: Vec<Draft>) -> Plan {
     let mut read = HashSet::new();
@@ -19,15 +20,17 @@ pub(super) fn finish(program: &Program, mut drafts: Vec<Draft>) -> Plan {
             .body
             .stores
             .retain(|store| wanted(draft.accesses[store.array].view.storage));
-        compact(draft);
-        read.extend(draft.accesses.iter().map(|access| access.view.storage));
+        if !draft.body.stores.is_empty() {
+            compact(draft);
+            read.extend(draft.accesses.iter().map(|access| access.view.storage));
+        }
     }
     drafts.retain(|draft| !draft.body.stores.is_empty());
-    let temporaries = assign_temporaries(&mut drafts);
-
+    let temporaries = temporaries::assign(program, &mut drafts);
+    let loops = loops(program, &drafts);
     let step = |(index, mut draft): (usize, Draft)| {
         orient_product(&mut draft);
-        flatten(&mut draft);
+        add_guards(program, &mut draft);
         Step {
             split: draft.split.filter(|_| index > 0),
             nest: nest(program, draft),
@@ -36,6 +39,49 @@ pub(super) fn finish(program: &Program, mut drafts: Vec<Draft>) -> Plan {
     Plan {
         steps: drafts.into_iter().enumerate().map(step).collect(),
         temporaries,
+        loops,
+    }
+}
+
+/// The trips and the flag of the loop that a statement starts.
+fn head(program: &Program, statement: usize) -> (u64, Option<View>) {
+    match program.statements[statement].action {
+        Action::Loop { trips, stop } => (trips, stop),
+        _ => unreachable!("it starts a loop"),
+    }
+}
+
+fn loops(program: &Program, drafts: &[Draft]) -> Vec<Loop> {
+    let mut spans = BTreeMap::new();
+    for (index, draft) in drafts.iter().enumerate() {
+        for &statement in draft.scope.loops.iter() {
+            spans.entry(statement).or_insert(index..index).end = index + 1;
+        }
+    }
+    let describe = |(statement, steps)| {
+        let (trips, stop) = head(program, statement);
+        let stop = stop.map(|flag| match flag.storage {
+            Storage::Variable(variable) => variable,
+            _ => unreachable!("a flag is a variable"),
+        });
+        let text = program.statements[statement].text.clone();
+        Loop {
+            steps,
+            trips,
+            stop,
+            text,
+        }
+    };
+    spans.into_iter().map(describe).collect()
+}
+
+/// Has a nest test the flags of the loops around it.
+fn add_guards(program: &Program, draft: &mut Draft) {
+    for &statement in draft.scope.loops.clone().iter() {
+        if let (_, Some(flag)) = head(program, statement) {
+            draft.array(draft.access(flag, Axes::new(), Reach::Guard));
+            draft.body.guards += 1;
+        }
     }
 }
 
@@ -56,86 +102,43 @@ fn compact(draft: &mut Draft) {
     let mut live = vec![false; body.values.len()];
     let mut live_arrays = vec![false; body.arrays.len()];
     let mut live_inputs = vec![false; draft.inputs.len()];
-    for store in &body.stores {
-        (live[store.value.0], live_arrays[store.array]) = (true, true);
-    }
+    body.roots().for_each(|root| live[root.0] = true);
+    body.stores
+        .iter()
+        .for_each(|store| live_arrays[store.array] = true);
     for (index, value) in body.values.iter().enumerate().rev() {
-        match value.op {
-            _ if !live[index] => {}
-            Op::Load(array) => live_arrays[array] = true,
-            Op::Product { a, b } => (live_arrays[a], live_arrays[b]) = (true, true),
-            Op::Input(input) => live_inputs[input] = true,
-            op => op
+        if live[index] {
+            value
+                .op
                 .operands()
                 .iter()
-                .for_each(|operand| live[operand.0] = true),
+                .for_each(|operand| live[operand.0] = true);
+            value
+                .op
+                .arrays()
+                .into_iter()
+                .for_each(|array| live_arrays[array] = true);
+            if let Op::Input(input) = value.op {
+                live_inputs[input] = true;
+            }
         }
     }
-
     let values = retain(&mut body.values, &live);
     let arrays = retain(&mut body.arrays, &live_arrays);
     let inputs = retain(&mut draft.inputs, &live_inputs);
     retain(&mut draft.accesses, &live_arrays);
+    let moved = |id: ValueId| ValueId(values[id.0]);
     for value in &mut body.values {
         value.op = match value.op {
-            Op::Load(array) => Op::Load(arrays[array]),
-            Op::Product { a, b } => Op::Product {
-                a: arrays[a],
-                b: arrays[b],
-            },
             Op::Input(input) => Op::Input(inputs[input]),
-            op => op.map(|operand| ValueId(values[operand.0])),
+            op => op.map(moved).map_arrays(|array| arrays[array]),
         };
     }
     for store in &mut body.stores {
-        (store.array, store.value) = (arrays[store.array], ValueId(values[store.value.0]));
+        store.array = arrays[store.array];
+        (store.value, store.offset) = (moved(store.value), store.offset.map(moved));
     }
-}
-
-/// Numbers the temporaries that remain, reusing each one's memory after its last reader.
-fn assign_temporaries(drafts: &mut [Draft]) -> Vec<Temporary> {
-    let mut last_use = HashMap::new();
-    for (index, draft) in drafts.iter().enumerate() {
-        last_use.extend(
-            draft
-                .accesses
-                .iter()
-                .map(|access| (access.view.storage, index)),
-        );
-    }
-    let mut temporaries = Vec::new();
-    let mut assigned = HashMap::new();
-    let mut free = HashMap::<_, Vec<usize>>::new();
-    for (index, draft) in drafts.iter_mut().enumerate() {
-        let mut ending = Vec::new();
-        for access in draft
-            .accesses
-            .iter_mut()
-            .filter(|access| matches!(access.view.storage, Storage::Temporary(_)))
-        {
-            // The first access is the store, which covers the whole temporary.
-            let (elem, len) = (access.view.elem, access.view.shape.count());
-            let slot = *assigned.entry(access.view.storage).or_insert_with(|| {
-                free.entry((elem, len))
-                    .or_default()
-                    .pop()
-                    .unwrap_or_else(|| {
-                        temporaries.push(Temporary { elem, len });
-                        temporaries.len() - 1
-                    })
-            });
-            if last_use[&access.view.storage] == index && !ending.contains(&slot) {
-                ending.push(slot);
-            }
-            access.view.storage = Storage::Temporary(slot);
-        }
-        for slot in ending {
-            free.entry((temporaries[slot].elem, temporaries[slot].len))
-                .or_default()
-                .push(slot);
-        }
-    }
-    temporaries
+    body.segment = body.segment.map(|ends| ends.map(moved));
 }
 
 /// Computes a column-major product as its transpose, `(A * B).t() = B.t() * A.t()`.
@@ -144,7 +147,7 @@ fn orient_product(draft: &mut Draft) {
         .body
         .stores
         .iter()
-        .map(|store| draft.accesses[store.array].preference())
+        .map(|store| draft.accesses[store.array].preference(&draft.domain))
         .sum();
     if draft.body.factors().is_none() || preference >= 0 {
         return;
@@ -156,11 +159,11 @@ fn orient_product(draft: &mut Draft) {
             other => other,
         }
     };
-    draft.extents.reverse();
-    draft
-        .accesses
-        .iter_mut()
-        .for_each(|access| access.strides.reverse());
+    let batch = draft.body.batch;
+    draft.domain.extents[batch..].reverse();
+    for access in &mut draft.accesses {
+        access.strides[batch..].reverse();
+    }
     draft
         .body
         .arrays
@@ -176,67 +179,82 @@ fn orient_product(draft: &mut Draft) {
     }
 }
 
-/// Runs over matrices that have no gaps, and need no row or column, as over one long vector.
-fn flatten(draft: &mut Draft) {
-    let [rows, cols] = draft.extents;
+/// Whether a nest's matrices have no gaps and need no row or column, so that it can run over them
+/// as over one long vector.
+fn is_flat(draft: &Draft) -> bool {
+    let (body, domain) = (&draft.body, &draft.domain);
+    let [rows, cols] = Axis::BOTH.map(|axis| domain.extent(axis));
     let lined = |level: Level| matches!(level, Level::Row | Level::Col);
-    let dense =
-        |strides: [usize; 2]| (rows < 2 || strides[0] == cols) && (cols < 2 || strides[1] == 1);
-    let flat = draft.body.rank == 2
-        && draft.body.factors().is_none()
-        && !draft.body.values.iter().any(|value| {
+    let dense = |access: &Access| {
+        let [down, across] = Axis::BOTH.map(|axis| access.stride(domain, axis));
+        (rows < 2 || down == Some(cols)) && (cols < 2 || across == Some(1))
+    };
+    body.rank == 2
+        && body.factors().is_none()
+        && !body.values.iter().any(|value| {
             lined(value.level) || matches!(value.op, Op::Reduce { over, .. } if lined(over))
         })
         && draft.accesses.iter().all(|access| {
-            access.level == Level::Uniform || (access.level == Level::Cell && dense(access.strides))
-        });
-    if flat {
-        (draft.body.rank, draft.extents) = (1, [1, rows.saturating_mul(cols)]);
-        draft
-            .accesses
-            .iter_mut()
-            .filter(|access| access.level == Level::Cell)
-            .for_each(|access| access.strides = [0, 1]);
-    }
+            access.level == Level::Uniform || (access.level == Level::Cell && dense(access))
+        })
 }
 
 fn nest(program: &Program, mut draft: Draft) -> Nest {
+    let (flat, domain) = (is_flat(&draft), draft.domain);
+    let mut extents = Axis::BOTH.map(|axis| domain.extent(axis));
+    if flat {
+        (draft.body.rank, extents) = (1, [1, extents[0].saturating_mul(extents[1])]);
+    }
     let mut arrays = Vec::new();
     for (access, ty) in draft.accesses.iter().zip(&mut draft.body.arrays) {
-        // An axis of one element has a stride of 0 here, and may be called contiguous.
-        let mut strides = access.strides;
+        let even = match flat && ty.level == Level::Cell {
+            true => [Some(0), Some(1)],
+            false => Axis::BOTH.map(|axis| access.stride(&domain, axis)),
+        };
         let varying = [Axis::Col, Axis::Row]
             .into_iter()
             .filter(|&axis| ty.level.varies(axis));
-        let mut contiguous = varying.clone().filter(|&axis| strides[axis as usize] == 1);
-        ty.unit = contiguous.next().or_else(|| {
-            let mut short = varying.filter(|&axis| strides[axis as usize] == 0);
-            short.find(|&axis| access.factor || axis == Axis::Col || ty.level == Level::Row)
-        });
+        let with_stride = |stride| {
+            varying
+                .clone()
+                .filter(move |&axis| even[axis as usize] == Some(stride))
+        };
+        // An axis of one element has a stride of 0 here, and may be called contiguous.
+        let short = |&axis: &Axis| {
+            let innermost = axis == Axis::Col || ty.level == Level::Row;
+            access.reach == Reach::Factor || innermost && extents[axis as usize] < 2
+        };
+        ty.unit = with_stride(1).next().or_else(|| with_stride(0).find(short));
+        let mut strides = even.map(Option::unwrap_or_default);
         ty.unit.inspect(|&axis| strides[axis as usize] = 1);
-        let storage = access.view.storage;
         arrays.push(Array {
-            storage,
+            storage: match access.view.storage {
+                Storage::Variable(variable) => Storage::Temporary(variable),
+                other => other,
+            },
             offset: access.view.offset,
             strides,
-            name: program.name_of(storage).into(),
+            batch_strides: access.strides[domain.batch()].to_vec(),
+            indexed: access.indexed(&domain),
+            name: program.name_of(access.view.storage).into(),
         });
     }
     let named = |input: Input| match input {
         Input::Given(index) => (input, program.number_names[index].as_str().into()),
         Input::Derived(_) => (input, "size".into()),
     };
+    let text = |&index: &usize| program.statements[index].text.clone();
     Nest {
-        body: Arc::new(draft.body),
-        rows: draft.extents[0],
-        cols: draft.extents[1],
+        body: draft
+            .body
+            .validate()
+            .expect("the planner keeps a body's guarantees"),
+        batch: domain.extents[domain.batch()].to_vec(),
+        rows: extents[0],
+        cols: extents[1],
         depth: draft.depth,
         arrays,
         inputs: draft.inputs.into_iter().map(named).collect(),
-        statements: draft
-            .statements
-            .iter()
-            .map(|&index| program.statements[index].text.as_str().into())
-            .collect(),
+        statements: draft.statements.iter().map(text).collect(),
     }
 }

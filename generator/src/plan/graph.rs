@@ -1,48 +1,29 @@
-//! Cuts a program into tasks over shared, element-wise expressions.
+//! Shared, element-wise expressions, and the tasks that write them to memory.
 
 use std::collections::HashMap;
 
 use super::rules::{ARRAY_BYTES, INPUT_BYTES, Limits};
-use crate::program::{Expr, Node, NodeId, Reduction};
+use super::task::{Scope, Task, Work};
+use crate::program::view::MAX_AXES;
+use crate::program::{Expr, Node, NodeId, Span};
 use crate::{Elem, Program, Shape, Storage, View};
 
-/// One write of memory. Its expression reads memory as the tasks before it leave it.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Task {
-    pub work: Work,
-    /// The `n`th task's own temporary is [`Storage::Temporary`] `n`. Its strides here are
-    /// nominal: the schedule picks its layout.
-    pub target: View,
-    /// The statement that it serves.
-    pub statement: usize,
-}
+/// A node that is computed as part of another, with the other's axis along which each of its
+/// own lies. One node may be used in several ways, and then counts once for each.
+type Part = (NodeId, [u8; MAX_AXES]);
 
-#[derive(Clone, Copy, Debug)]
-pub(super) enum Work {
-    Map(NodeId),
-    Reduce(Reduction, NodeId),
-    /// Each factor is in memory, with a stride of 1 along one axis.
-    Product(NodeId, NodeId),
-}
-
-impl Work {
-    fn operands(self) -> Vec<NodeId> {
-        match self {
-            Self::Map(value) | Self::Reduce(_, value) => vec![value],
-            Self::Product(a, b) => vec![a, b],
-        }
-    }
-}
-
-/// A node that is computed as part of another, and whether its first axis then lies along
-/// the other's second. One node may be used both ways, and then counts twice.
-type Part = (NodeId, bool);
+/// Stands for an axis that a part lacks, or that lies along none.
+const NOWHERE: u8 = u8::MAX;
 
 /// Nodes without reductions or products: those are tasks, whose temporaries the nodes load.
-/// Windows are taken of memory only.
-pub(super) struct Graph {
+/// Windows and gathers are taken of memory only.
+pub(super) struct Graph<'a> {
+    pub program: &'a Program,
     pub nodes: Vec<Node>,
     pub tasks: Vec<Task>,
+    /// Those of the tasks that are being added.
+    pub statement: usize,
+    pub scope: Scope,
     /// For each node, its sorted parts, itself included. [`Limits`] bound them.
     parts: Vec<Vec<Part>>,
     /// Loads are equal only if they see the same number of stores to their storage.
@@ -51,123 +32,71 @@ pub(super) struct Graph {
     /// The loads of the temporaries that hold nodes, by node and stored type.
     kept: HashMap<(NodeId, Elem), NodeId>,
     limits: Limits,
-    statement: usize,
 }
 
-/// When a program's nodes are evaluated and used. Those that reach no target never are.
-struct Lifetimes {
-    /// For each statement, the nodes that it evaluates, operands first.
-    born: Vec<Vec<NodeId>>,
-    /// For each node, the last statement that uses it.
-    last_use: Vec<usize>,
-}
-
-impl Lifetimes {
-    fn new(program: &Program) -> Self {
-        let len = program.nodes.len();
-        let (mut first, mut last_use, mut live) =
-            (vec![usize::MAX; len], vec![0; len], vec![false; len]);
-        for (index, statement) in program.statements.iter().enumerate() {
-            let root = statement.value.0;
-            first[root] = first[root].min(index);
-            if statement
-                .target
-                .is_some_and(|target| target.shape.count() > 0)
-            {
-                (live[root], last_use[root]) = (true, index);
-            }
-        }
-        let mut born = vec![Vec::new(); program.statements.len()];
-        for id in (0..len).rev() {
-            for NodeId(operand) in program.nodes[id].expr.operands() {
-                first[operand] = first[operand].min(first[id]);
-                if live[id] {
-                    (live[operand], last_use[operand]) = (true, last_use[operand].max(first[id]));
-                }
-            }
-        }
-        (0..len)
-            .filter(|&id| live[id])
-            .for_each(|id| born[first[id]].push(NodeId(id)));
-        Self { born, last_use }
-    }
-}
-
-impl Graph {
-    pub fn new(program: &Program, limits: Limits) -> Self {
-        let mut graph = Self {
+impl<'a> Graph<'a> {
+    pub fn new(program: &'a Program, limits: Limits) -> Self {
+        Self {
+            program,
             nodes: Vec::new(),
             tasks: Vec::new(),
+            statement: 0,
+            scope: Scope::default(),
             parts: Vec::new(),
             interned: HashMap::new(),
             versions: HashMap::new(),
             kept: HashMap::new(),
             limits,
-            statement: 0,
-        };
-        let Lifetimes { born, last_use } = Lifetimes::new(program);
-        let mut moved = vec![NodeId(usize::MAX); program.nodes.len()];
-        // The `let` values that are still to be computed from each storage.
-        let mut pending = HashMap::<Storage, Vec<NodeId>>::new();
-
-        for (index, statement) in program.statements.iter().enumerate() {
-            graph.statement = index;
-            for &id in &born[index] {
-                let node = program.nodes[id.0];
-                moved[id.0] = graph.add(
-                    Node {
-                        expr: node.expr.map(|operand| moved[operand.0]),
-                        ..node
-                    },
-                    statement.target,
-                );
-                if last_use[id.0] > index {
-                    graph
-                        .loads(moved[id.0])
-                        .for_each(|(view, _)| pending.entry(view.storage).or_default().push(id));
-                }
-            }
-            let Some(target) = statement.target.filter(|target| target.shape.count() > 0) else {
-                continue;
-            };
-            let value = moved[statement.value.0];
-            let snapshots = pending.entry(target.storage).or_default();
-            snapshots.retain(|id| last_use[id.0] > index);
-            for id in snapshots {
-                if graph
-                    .loads(moved[id.0])
-                    .any(|(view, _)| view.may_overlap(&target))
-                {
-                    moved[id.0] = graph.keep(moved[id.0]);
-                }
-            }
-            graph.store(target, value);
         }
-        graph
     }
 
     /// The views that a task reads.
     pub fn reads(&self, task: &Task) -> Vec<View> {
-        task.work
-            .operands()
-            .into_iter()
-            .flat_map(|id| self.loads(id))
-            .map(|(view, _)| view)
-            .collect()
+        let operands = task.work.operands().into_iter();
+        operands.flat_map(|id| self.loads(id)).collect()
     }
 
-    /// The views that a node reads, and whether each is used crosswise.
-    fn loads(&self, id: NodeId) -> impl Iterator<Item = (View, bool)> {
+    /// The views that a node reads.
+    pub fn loads(&self, id: NodeId) -> impl Iterator<Item = View> {
+        self.laid_loads(id).map(|(view, _)| view)
+    }
+
+    fn laid_loads(&self, id: NodeId) -> impl Iterator<Item = (View, [u8; MAX_AXES])> {
         self.parts[id.0]
             .iter()
-            .filter_map(|&(part, crossed)| match self.nodes[part.0].expr {
-                Expr::Load(view) => Some((view, crossed)),
+            .filter_map(|&(part, places)| match self.nodes[part.0].expr {
+                Expr::Load(view) => Some((view, places)),
                 _ => None,
             })
     }
 
+    /// The memory that a node stands for, if it is any. `temporary` gives that of a task.
+    pub fn memory(&self, id: NodeId, temporary: impl Fn(usize) -> View) -> Option<View> {
+        let node = &self.nodes[id.0];
+        match node.expr {
+            Expr::Load(view) => Some(match view.storage {
+                Storage::Temporary(task) => temporary(task),
+                _ => view,
+            }),
+            Expr::Broadcast(a, places) => {
+                Some(self.memory(a, temporary)?.broadcast(&places, node.shape))
+            }
+            Expr::Window(a, ref window) => Some(self.memory(a, temporary)?.window(window)),
+            _ => None,
+        }
+    }
+
+    /// [`Graph::memory`], with each temporary in row-major order.
+    fn nominal_memory(&self, id: NodeId) -> Option<View> {
+        self.memory(id, |task| self.tasks[task].target)
+    }
+
     /// Adds a node of a statement that writes `target`.
-    fn add(&mut self, node: Node, target: Option<View>) -> NodeId {
+    pub fn add(&mut self, mut node: Node, target: Option<View>) -> NodeId {
+        // Only a fault needs to know its statement, and equal nodes of any others are shared.
+        if !matches!(node.expr, Expr::Gather { .. }) {
+            node.statement = 0;
+        }
         let with = |expr| Node { expr, ..node };
         match node.expr {
             // Saving the `x[0]` of `x / x[0]` is cheaper than saving the quotient.
@@ -179,19 +108,40 @@ impl Graph {
                 let load = self.intern(node);
                 self.keep(load)
             }
-            Expr::Transpose(a) => match self.operand_view(a) {
-                Some(view) => self.intern(with(Expr::Load(view.transposed()))),
-                None => self.intern_bounded(node),
+            Expr::Broadcast(a, places) => match self.operand_view(a) {
+                Some(view) if places.len() == node.shape.rank() => {
+                    self.intern(with(Expr::Load(view.permuted(&places))))
+                }
+                _ => self.intern_bounded(node),
             },
-            Expr::Window(a, window) => match self.operand_view(a) {
-                Some(view) => self.intern(with(Expr::Load(view.window(&window)))),
-                None if self.is_temporary(a) => self.intern(node),
+            Expr::Window(a, ref window) => match self.operand_view(a) {
+                Some(view) => self.intern(with(Expr::Load(view.window(window)))),
                 None => {
-                    let kept = self.keep(a);
-                    self.intern(with(Expr::Window(kept, window)))
+                    let source = self.in_memory(a);
+                    self.intern(with(Expr::Window(source, window.clone())))
                 }
             },
-            Expr::Reduce(op, a) => self.computed(node, Work::Reduce(op, a)),
+            Expr::Gather { ref mut source, .. } => {
+                *source = self.in_memory(*source);
+                self.intern_bounded(node)
+            }
+            Expr::Reduce { op, terms, span } => match span {
+                Span::Segment(mut ends) => {
+                    let parts = self.parts_below(&node);
+                    let bytes = self.argument_bytes(&parts, self.nodes[terms.0].shape.rank());
+                    if !self.limits.admits_task(parts.len(), bytes + ARRAY_BYTES) {
+                        ends = ends.map(|end| self.in_memory(end));
+                    }
+                    self.computed(node, Work::Reduce(op, terms, Some(ends)))
+                }
+                _ => {
+                    let span = Span::Whole;
+                    self.computed(
+                        with(Expr::Reduce { op, terms, span }),
+                        Work::Reduce(op, terms, None),
+                    )
+                }
+            },
             Expr::Product(a, b) => {
                 let work = Work::Product(self.factor(a, node.elem), self.factor(b, node.elem));
                 self.computed(node, work)
@@ -208,36 +158,43 @@ impl Graph {
         }
     }
 
-    /// Whether a node is a whole temporary, perhaps transposed.
-    fn is_temporary(&self, id: NodeId) -> bool {
-        match self.nodes[id.0].expr {
-            Expr::Load(view) => matches!(view.storage, Storage::Temporary(_)),
-            Expr::Transpose(a) => self.is_temporary(a),
-            _ => false,
+    fn in_memory(&mut self, id: NodeId) -> NodeId {
+        match self.nominal_memory(id) {
+            Some(_) => id,
+            None => self.keep(id),
         }
     }
 
-    /// A matrix in the form that product templates take.
+    /// A matrix, or a batch of them, in the form that product templates take.
     fn factor(&mut self, id: NodeId, elem: Elem) -> NodeId {
-        let usable = match self.operand_view(id) {
-            Some(view) => view.strides.contains(&1),
-            None => self.is_temporary(id) && self.loads(id).all(|(view, _)| view.elem == elem),
+        let rank = self.nodes[id.0].shape.rank();
+        // The schedule may yet transpose a temporary, and with it the strides of a window.
+        let windowed = |&(part, _): &Part| matches!(self.nodes[part.0].expr, Expr::Window(..));
+        let usable = |view: View| {
+            let lines = &view.strides[rank - 2..rank];
+            let repeats = lines.contains(&0) && self.operand_view(id).is_none();
+            view.elem == elem && lines.contains(&1) && !repeats
         };
-        if usable { id } else { self.keep_as(id, elem) }
+        match self.nominal_memory(id).is_some_and(usable) && !self.parts[id.0].iter().any(windowed)
+        {
+            true => id,
+            false => self.keep_as(id, elem),
+        }
     }
 
     /// The load of a reduction's or product's temporary. Equal ones are computed once.
     fn computed(&mut self, node: Node, work: Work) -> NodeId {
-        if let Some(&load) = self.interned.get(&(node, 0)) {
+        let key = (node, 0);
+        if let Some(&load) = self.interned.get(&key) {
             return load;
         }
-        let load = self.temporary(work, node.elem.compute(), node.shape);
-        self.interned.insert((node, 0), load);
+        let load = self.temporary(work, key.0.elem.compute(), key.0.shape);
+        self.interned.insert(key, load);
         load
     }
 
     /// Computes a node now, unrounded, and gives the load of its temporary.
-    fn keep(&mut self, id: NodeId) -> NodeId {
+    pub fn keep(&mut self, id: NodeId) -> NodeId {
         self.keep_as(id, self.nodes[id.0].elem.compute())
     }
 
@@ -252,44 +209,59 @@ impl Graph {
 
     fn temporary(&mut self, work: Work, elem: Elem, shape: Shape) -> NodeId {
         let target = View::dense(Storage::Temporary(self.tasks.len()), elem, shape);
-        self.tasks.push(Task {
-            work,
-            target,
-            statement: self.statement,
-        });
+        self.push_task(work, target, false);
         self.intern(Node {
             expr: Expr::Load(target),
             elem,
             shape,
+            statement: 0,
         })
     }
 
+    fn push_task(&mut self, work: Work, target: View, breaks: bool) {
+        self.tasks.push(Task {
+            work,
+            target,
+            statement: self.statement,
+            scope: self.scope.clone(),
+            breaks,
+        });
+    }
+
     /// Writes a target, through a temporary if one element's value needs another's old one.
-    fn store(&mut self, target: View, mut value: NodeId) {
-        let in_place =
-            |view: View, crossed: bool| target == if crossed { view.transposed() } else { view };
+    pub fn store(&mut self, target: View, mut value: NodeId, breaks: bool) {
+        let rank = target.shape.rank();
+        let in_place = |view: View, places: [u8; MAX_AXES]| {
+            let places = &places.map(usize::from)[..view.shape.rank()];
+            let permutes = places.len() == rank && places.iter().all(|&place| place < rank);
+            permutes && target == view.permuted(places)
+        };
         if self
-            .loads(value)
-            .any(|(view, crossed)| view.may_overlap(&target) && !in_place(view, crossed))
+            .laid_loads(value)
+            .any(|(view, places)| view.may_overlap(&target) && !in_place(view, places))
         {
             value = self.keep(value);
         }
-        self.tasks.push(Task {
-            work: Work::Map(value),
-            target,
-            statement: self.statement,
-        });
-        *self.versions.entry(target.storage).or_default() += 1;
+        self.push_task(Work::Map(value), target, breaks);
+        self.overwrite(target.storage);
+    }
+
+    /// Keeps later loads of a storage apart from earlier ones.
+    pub fn overwrite(&mut self, storage: Storage) {
+        *self.versions.entry(storage).or_default() += 1;
+    }
+
+    /// Shares no node from this one on with those that are yet to be added.
+    pub fn forget_from(&mut self, first: NodeId) {
+        self.interned.retain(|_, id| *id < first);
+        self.kept.retain(|_, id| *id < first);
     }
 
     /// Adds a node, first keeping its largest operands until it fits one kernel.
     fn intern_bounded(&mut self, mut node: Node) -> NodeId {
-        while !self.fits(&self.parts_below(node)) {
-            let largest = node
-                .expr
-                .operands()
-                .into_iter()
-                .max_by_key(|operand| self.parts[operand.0].len());
+        while !self.fits(&node) {
+            let operands = node.expr.operands().into_iter();
+            let largest = operands.max_by_key(|operand| self.parts[operand.0].len());
             let largest = largest.expect("a leaf always fits");
             let kept = self.keep(largest);
             node.expr = node
@@ -299,32 +271,40 @@ impl Graph {
         self.intern(node)
     }
 
-    fn fits(&self, parts: &[Part]) -> bool {
-        let bytes = |&(part, _): &Part| match self.nodes[part.0].expr {
-            Expr::Load(_) | Expr::Window(..) => ARRAY_BYTES,
-            Expr::Input(_) => INPUT_BYTES,
-            _ => 0,
-        };
-        // Three leaves must fit, or keeping operands would never end.
-        parts.len() <= 3
+    fn fits(&self, node: &Node) -> bool {
+        let parts = self.parts_below(node);
+        // Operands that are all leaves must fit, or keeping them would never end.
+        parts.len() <= node.expr.operands().len().max(3)
             || self
                 .limits
-                .admits_task(parts.len(), parts.iter().map(bytes).sum())
+                .admits_task(parts.len(), self.argument_bytes(&parts, node.shape.rank()))
     }
 
-    fn parts_below(&self, node: Node) -> Vec<Part> {
-        let crosses = matches!(node.expr, Expr::Transpose(_) | Expr::AsRows(_));
-        let turn = |&(part, crossed): &Part| {
-            (
-                part,
-                self.nodes[part.0].shape != Shape::Scalar && crossed != crosses,
-            )
+    /// The most bytes of arguments that some parts take in a nest of this many indices.
+    fn argument_bytes(&self, parts: &[Part], rank: usize) -> usize {
+        // Indices that are merged may each need a stride of their own.
+        let array = ARRAY_BYTES + if rank > 2 { rank * INPUT_BYTES } else { 0 };
+        let bytes = |&(part, _): &Part| match &self.nodes[part.0].expr {
+            Expr::Load(_) | Expr::Window(..) => array,
+            Expr::Input(_) => INPUT_BYTES,
+            Expr::Gather { indices, .. } => (1 + 2 * indices.len()) * INPUT_BYTES,
+            _ => 0,
         };
-        let operands = node.expr.operands();
-        let mut parts: Vec<_> = operands
-            .iter()
-            .flat_map(|operand| self.parts[operand.0].iter().map(turn))
-            .collect();
+        parts.iter().map(bytes).sum()
+    }
+
+    fn parts_below(&self, node: &Node) -> Vec<Part> {
+        let mut parts = Vec::new();
+        for (position, operand) in node.expr.operands().into_iter().enumerate() {
+            let place = |axis: u8| match &node.expr {
+                _ if axis == NOWHERE => NOWHERE,
+                Expr::Broadcast(_, places) => places[usize::from(axis)] as u8,
+                Expr::Window(..) | Expr::Gather { .. } if position == 0 => NOWHERE,
+                _ => axis,
+            };
+            let own = self.parts[operand.0].iter();
+            parts.extend(own.map(|&(part, places)| (part, places.map(place))));
+        }
         parts.sort();
         parts.dedup();
         parts
@@ -335,15 +315,23 @@ impl Graph {
             Expr::Load(view) => self.versions.get(&view.storage).copied().unwrap_or(0),
             _ => 0,
         };
-        if let Some(&id) = self.interned.get(&(node, version)) {
+        let key = (node, version);
+        if let Some(&id) = self.interned.get(&key) {
             return id;
         }
-        let id = NodeId(self.nodes.len());
+        let (id, node) = (NodeId(self.nodes.len()), &key.0);
+        let own = |axis: usize| {
+            if axis < node.shape.rank() {
+                axis as u8
+            } else {
+                NOWHERE
+            }
+        };
         let mut parts = self.parts_below(node);
-        parts.push((id, false));
-        self.nodes.push(node);
+        parts.push((id, std::array::from_fn(own)));
+        self.nodes.push(node.clone());
         self.parts.push(parts);
-        self.interned.insert((node, version), id);
+        self.interned.insert(key, id);
         id
     }
 }

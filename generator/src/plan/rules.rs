@@ -1,12 +1,10 @@
-//! What one nest may hold: the guarantees of [`Body`], and the limits of one kernel.
+//! The limits of one kernel, and the fusions that do not pay.
 
 use super::Fusion;
 use super::draft::Draft;
-use crate::plan::nest::{Body, Level, Op};
-use crate::{Family, Target};
-
-/// Why a task cannot join a nest, in words for `explain`.
-pub(super) type Refusal = &'static str;
+use crate::plan::nest::{Op, Refusal};
+use crate::program::Action;
+use crate::{Family, Program, Target};
 
 /// The most argument bytes that an array takes: a pointer, an offset and two strides. A
 /// reduction's partial results take no more.
@@ -32,12 +30,19 @@ pub(super) struct Limits {
 }
 
 impl Limits {
-    pub fn new(target: &Target, fusion: Fusion) -> Self {
+    pub fn new(program: &Program, target: &Target, fusion: Fusion) -> Self {
+        // A nest takes the flag of each loop around it, as a pointer and an offset.
+        let (mut depth, mut deepest) = (0, 0);
+        for statement in &program.statements {
+            depth += usize::from(matches!(statement.action, Action::Loop { .. }));
+            depth -= usize::from(statement.action == Action::End);
+            deepest = depth.max(deepest);
+        }
         Self {
             argument_bytes: target
                 .argument_bytes
                 .min(USEFUL_BYTES)
-                .saturating_sub(TEMPLATE_BYTES),
+                .saturating_sub(TEMPLATE_BYTES + deepest * ARRAY_BYTES / 2),
             fusion,
         }
     }
@@ -55,22 +60,15 @@ impl Limits {
             .iter()
             .filter(|value| matches!(value.op, Op::Reduce { .. }))
             .count();
+        let array_bytes = ARRAY_BYTES + body.batch * INPUT_BYTES;
         let bytes =
-            (body.arrays.len() + reductions) * ARRAY_BYTES + draft.inputs.len() * INPUT_BYTES;
+            (body.arrays.len() + reductions) * array_bytes + draft.inputs.len() * INPUT_BYTES;
         if bytes > self.argument_bytes || body.values.len() > NEST_VALUES {
             return Err("one kernel cannot take more operands or operations");
         }
-        check_order(body)?;
+        body.check()?;
         if body.factors().is_some() {
-            let cells_only = body
-                .stores
-                .iter()
-                .all(|store| body.arrays[store.array].level == Level::Cell);
-            return if reductions == 0 && cells_only {
-                Ok(())
-            } else {
-                Err("a product fuses only element-wise work")
-            };
+            return Ok(());
         }
         if body.sweeps() > MAX_SWEEPS {
             return Err("one kernel cannot sweep each row more often");
@@ -78,45 +76,6 @@ impl Limits {
         if self.fusion == Fusion::Split && body.family() == Family::Resident {
             return Err("this plan sweeps the matrix again and does not keep its rows at hand");
         }
-        if reductions > 0 && draft.accesses.iter().any(|access| access.preference() < 0) {
-            return Err("its matrices run in different directions, which reductions do not tile");
-        }
         Ok(())
     }
-}
-
-/// Checks that values which exist at one level only are used only there: those that await a
-/// reduction across the grid, and those loaded from an array that one lane overwrites.
-fn check_order(body: &Body) -> Result<(), Refusal> {
-    type Tie = Option<(Level, Refusal)>;
-    let used_at = |tie: Tie, level: Level| match tie {
-        Some((only, refusal)) if only != level => Err(refusal),
-        _ => Ok(tie),
-    };
-    let mut ties = Vec::<Tie>::with_capacity(body.values.len());
-    for value in &body.values {
-        ties.push(match value.op {
-            Op::Load(array) if body.writes(array) => Some((
-                value.level,
-                "it overwrites elements that the kernel before reads for many results",
-            )),
-            Op::Reduce {
-                over,
-                value: operand,
-                ..
-            } => {
-                used_at(ties[operand.0], over)?;
-                (value.level != Level::Row).then_some((
-                    value.level,
-                    "it needs a reduction that the kernel before must finish first",
-                ))
-            }
-            op => op.operands().iter().try_fold(None, |tie, operand| {
-                Ok(tie.or(used_at(ties[operand.0], value.level)?))
-            })?,
-        });
-    }
-    body.stores.iter().try_for_each(|store| {
-        used_at(ties[store.value.0], body.arrays[store.array].level).map(drop)
-    })
 }

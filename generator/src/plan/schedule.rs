@@ -1,9 +1,12 @@
 //! Places each task in a nest: an earlier one where that is right and saves traffic.
 
-use super::draft::{Added, Axes, CROSSED, Draft, STRAIGHT};
-use super::graph::{Graph, Task, Work};
-use super::rules::{Limits, Refusal};
-use crate::plan::nest::Axis;
+use super::access::{Axes, Domain};
+use super::draft::Draft;
+use super::graph::Graph;
+use super::lower::Added;
+use super::rules::Limits;
+use super::task::{Task, Work};
+use crate::plan::nest::{Axis, Refusal};
 use crate::{Shape, View};
 
 /// How many of the latest nests a task may join.
@@ -12,14 +15,14 @@ const LOOKBACK: usize = 8;
 const OTHER_SHAPE: Refusal = "it runs over another shape";
 
 struct Schedule<'a> {
-    graph: &'a Graph,
+    graph: &'a Graph<'a>,
     limits: Limits,
     drafts: Vec<Draft>,
     /// For each task placed so far.
     targets: Vec<View>,
 }
 
-pub(super) fn schedule(graph: &Graph, limits: Limits) -> Vec<Draft> {
+pub(super) fn schedule(graph: &Graph<'_>, limits: Limits) -> Vec<Draft> {
     let mut schedule = Schedule {
         graph,
         limits,
@@ -36,7 +39,8 @@ pub(super) fn schedule(graph: &Graph, limits: Limits) -> Vec<Draft> {
 impl Schedule<'_> {
     fn place(&mut self, task: &Task) -> View {
         let reads = self.graph.reads(task);
-        let recent = self.drafts.len().saturating_sub(LOOKBACK)..self.drafts.len();
+        let lookback = if task.breaks { 1 } else { LOOKBACK };
+        let recent = self.drafts.len().saturating_sub(lookback)..self.drafts.len();
         let needed = recent
             .clone()
             .rfind(|&index| self.drafts[index].precedes(&reads, &task.target));
@@ -56,58 +60,80 @@ impl Schedule<'_> {
     }
 
     /// The shape that a task runs over.
-    fn domain(&self, task: &Task) -> Shape {
+    fn shape(&self, task: &Task) -> Shape {
         match task.work {
-            Work::Reduce(_, operand) => self.graph.nodes[operand.0].shape,
+            Work::Reduce(_, operand, _) => self.graph.nodes[operand.0].shape,
             Work::Map(_) | Work::Product(..) => task.target.shape,
         }
     }
 
     /// A nest of this task alone, with its columns along most of its matrices' memory.
     fn open(&self, task: &Task) -> (Draft, Added) {
-        let shape = self.domain(task);
-        let along = |axes: Axes| {
-            let mut draft = Draft::new(shape, axes);
-            let added = draft
-                .add(self.graph, &self.targets, task, axes)
-                .expect("a task fits an empty nest");
-            (draft, added)
+        let extents = self.shape(task).extents();
+        let rank = extents.len();
+        let along = |domain: Domain, axes: Axes| {
+            let mut draft = Draft::new(domain, task.scope.clone());
+            let added = draft.add(self.graph, &self.targets, task, axes);
+            (draft, added.expect("a task fits an empty nest"))
         };
-        match shape {
-            Shape::Scalar => along([None, None]),
-            Shape::Vector(_) => along([Some(Axis::Col), None]),
-            Shape::Matrix(..) => match along(STRAIGHT) {
-                (
-                    _,
-                    Added {
-                        preference: ..0, ..
-                    },
-                ) => along(CROSSED),
-                straight => straight,
-            },
+        let (batch, first) = match (task.work, task.target.shape.rank()) {
+            (Work::Product(..), _) => (rank - 2, rank - 1),
+            (Work::Reduce(..), kept @ 1..) => (0, kept),
+            _ => (0, rank.saturating_sub(1)),
+        };
+        let (outer, inner) = (&extents[batch..first], &extents[first..]);
+        let straight = along(
+            Domain::new(&extents[..batch], outer, inner),
+            (0..rank).collect(),
+        );
+        if straight.1.preference >= 0 || straight.0.segmented || outer.is_empty() {
+            return straight;
         }
+        along(
+            Domain::new(&[], inner, outer),
+            (inner.len()..rank).chain(0..inner.len()).collect(),
+        )
     }
 
     fn join(&self, draft: &Draft, task: &Task) -> Result<(Draft, Added), Refusal> {
-        if matches!(task.work, Work::Product(..)) {
+        if draft.scope != task.scope {
+            return Err("a loop starts, ends or may break between them");
+        } else if matches!(task.work, Work::Product(..)) {
             return Err("a matrix product starts a kernel of its own");
+        } else if matches!(task.work, Work::Reduce(.., Some(_))) {
+            return Err("a sum over segments starts a kernel of its own");
+        } else if task.breaks && draft.body.rank > 0 {
+            return Err("a `break` waits for all of the kernel before");
         }
-        let shape = self.domain(task);
-        let ways: &[Axes] = match (shape.rank(), draft.body.rank) {
-            (0, _) => &[[None, None]],
-            (1, 1) => &[[Some(Axis::Col), None]],
-            (1, 2) => &[[Some(Axis::Row), None], [Some(Axis::Col), None]],
-            (2, 2) => &[STRAIGHT, CROSSED],
-            _ => &[],
-        };
-        let fits = |axes: &&Axes| {
-            axes.iter()
-                .flatten()
-                .zip(shape.extents())
-                .all(|(&axis, extent)| draft.extents[axis as usize] == extent)
+        let (extents, domain) = (self.shape(task).extents(), &draft.domain);
+        let [rows, cols] = Axis::BOTH.map(|axis| domain.indices(axis));
+        let ways: [Axes; 5] = [
+            Axes::new(),
+            rows.clone().collect(),
+            cols.clone().collect(),
+            (0..domain.extents.len()).collect(),
+            domain
+                .batch()
+                .chain(cols.clone())
+                .chain(rows.clone())
+                .collect(),
+        ];
+        let kept = task.target.shape.rank();
+        let fits = |&(way, axes): &(usize, &Axes)| {
+            let own = axes.iter().map(|&index| domain.extents[index]);
+            // What a reduction keeps is all the indices of one axis, or none.
+            let keeps = [
+                0,
+                axes.len(),
+                if way == 3 { rows.len() } else { cols.len() },
+            ];
+            own.eq(extents)
+                && !ways[..way].contains(axes)
+                && keeps[..if way < 3 { 2 } else { 3 }].contains(&kept)
+                && (way < 2 || !draft.segmented)
         };
         let mut first_refusal = None;
-        for &axes in ways.iter().filter(fits) {
+        for (_, &axes) in ways.iter().enumerate().filter(fits) {
             match self.join_along(draft, task, axes) {
                 Ok(joined) => return Ok(joined),
                 Err(refusal) => first_refusal.get_or_insert(refusal),
@@ -125,14 +151,17 @@ impl Schedule<'_> {
         let mut joined = draft.clone();
         let added = joined.add(self.graph, &self.targets, task, axes)?;
         self.limits.check(&joined)?;
-        let (rank, product) = (self.domain(task).rank(), draft.body.factors().is_some());
-        if rank < draft.body.rank && !added.continues {
+        let whole = axes.len() == draft.domain.extents.len();
+        let product = draft.body.factors().is_some();
+        let of_matrices = whole && draft.body.rank == 2;
+        if !whole && !added.continues {
             Err(OTHER_SHAPE)
         } else if product && !added.continues {
             Err("it does not use the product before it")
         } else if !product && added.preference < 0 {
             Err("its matrices run across those of the kernel before")
-        } else if rank == 2 && !added.shares_cells && joined.body.family() != draft.body.family() {
+        } else if of_matrices && !added.shares_cells && joined.body.family() != draft.body.family()
+        {
             Err("it shares no matrix with the kernel before")
         } else {
             Ok((joined, added))

@@ -1,18 +1,28 @@
-//! Statements over typed, shaped values: what the planner takes.
+//! Statements over typed values of any rank, and the stages that rewrite them.
+//!
+//! [`bind`] makes a program as it is written, [`simplify`] makes it cheaper, and [`expand`]
+//! leaves only what the planner takes.
 
 pub mod bind;
+mod build;
+pub mod expand;
 pub mod number;
+pub mod simplify;
 pub mod view;
+pub mod window;
 
-use crate::program::number::Input;
-use crate::program::view::Window;
+use std::sync::Arc;
+
+use self::number::Input;
+use self::view::PerAxis;
+use self::window::Window;
 use crate::{Binary, Elem, Number, Shape, Storage, Unary, View};
 
 /// The position of a node in [`Program::nodes`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct NodeId(pub usize);
 
-/// A checked program with every size known. Nothing in it can fail.
+/// A checked program with every size known. Only an index that comes from data can fail in it.
 #[derive(Clone, Debug, Default)]
 pub struct Program {
     /// Every node comes after those that it refers to.
@@ -23,6 +33,16 @@ pub struct Program {
     pub operand_names: Vec<String>,
     /// The user's name for each [`Input::Given`]. Any text.
     pub number_names: Vec<String>,
+    /// The user's name for each [`Storage::Variable`], and all of its memory.
+    pub variables: Vec<(String, View)>,
+}
+
+impl std::ops::Index<NodeId> for Program {
+    type Output = Node;
+
+    fn index(&self, id: NodeId) -> &Node {
+        &self.nodes[id.0]
+    }
 }
 
 impl Program {
@@ -30,26 +50,65 @@ impl Program {
     pub fn name_of(&self, storage: Storage) -> &str {
         match storage {
             Storage::Operand(index) => &self.operand_names[index],
+            Storage::Variable(index) => &self.variables[index].0,
             Storage::Result(_) => "result",
             Storage::Temporary(_) => "temporary",
+            Storage::Fault => "fault",
         }
+    }
+
+    /// The views that it assigns to, in order.
+    pub fn targets(&self) -> impl Iterator<Item = View> {
+        self.statements.iter().filter_map(Statement::target)
     }
 }
 
 /// One step of a program.
 #[derive(Clone, Debug)]
 pub struct Statement {
-    /// Where the value goes; `None` for a `let`. A scalar value fills a larger target.
-    pub target: Option<View>,
-    /// The right side. It is evaluated at this point, with the nodes of earlier `let`s
-    /// standing for their snapshots; only those are shared between statements.
-    pub value: NodeId,
+    /// What it does.
+    pub action: Action,
     /// The statement as the user wrote it.
-    pub text: String,
+    pub text: Arc<str>,
 }
 
-/// A value.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+/// What a statement does. Loops nest as brackets do.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Action {
+    /// Nothing but evaluate the nodes that name this statement, as a `let` does.
+    Evaluate,
+    /// Writes a value to a view. A scalar fills a larger one.
+    Assign(View, NodeId),
+    /// Repeats the statements up to its [`Action::End`].
+    Loop {
+        /// The most times that they run.
+        trips: u64,
+        /// A mask variable that ends the loop as soon as it holds.
+        stop: Option<View>,
+    },
+    /// Writes a scalar mask to the `stop` of the innermost loop.
+    Break(View, NodeId),
+    /// Closes the innermost loop.
+    End,
+}
+
+impl Statement {
+    /// The view that it writes, and the value.
+    pub fn write(&self) -> Option<(View, NodeId)> {
+        match self.action {
+            Action::Assign(target, value) | Action::Break(target, value) => Some((target, value)),
+            Action::Evaluate | Action::Loop { .. } | Action::End => None,
+        }
+    }
+
+    /// The view that it writes.
+    pub fn target(&self) -> Option<View> {
+        self.write().map(|(target, _)| target)
+    }
+}
+
+/// A value: a function of as many indices as its shape has axes.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Node {
     /// How it is computed.
     pub expr: Expr,
@@ -57,11 +116,14 @@ pub struct Node {
     pub elem: Elem,
     /// Its rank and extents.
     pub shape: Shape,
+    /// The statement just before whose effect it is evaluated, which is no earlier than those of
+    /// its operands. Later statements see that snapshot.
+    pub statement: usize,
 }
 
 /// How a value is computed. The operands of an element-wise operation have the node's
 /// shape or are scalars.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Expr {
     /// Reads memory.
     Load(View),
@@ -79,42 +141,87 @@ pub enum Expr {
     Select(NodeId, NodeId, NodeId),
     /// Rust's `as`, to the node's type. A cast to `f16` or `bf16` rounds.
     Cast(NodeId),
-    /// Swaps a matrix's axes.
-    Transpose(NodeId),
-    /// A matrix whose every row is this vector.
-    AsRows(NodeId),
-    /// A matrix whose every column is this vector.
-    AsCols(NodeId),
+    /// Lays each axis of a value along the given one of this node, and repeats it along the
+    /// rest. A transpose is `[1, 0]`, and `as_rows` is `[1]`.
+    Broadcast(NodeId, PerAxis),
     /// Part of a computed value. Part of an operand is a plain [`Expr::Load`].
-    Window(NodeId, Window),
-    /// Reduces a vector or matrix to a scalar, or each row of a matrix to an element of a
-    /// vector, as the node's shape says. Columns are reduced through a transpose, and
-    /// `A * x` is the sum of each row of `A .* as_rows(x)`.
-    Reduce(Reduction, NodeId),
-    /// The product of two matrices.
+    Window(NodeId, Arc<Window>),
+    /// Takes indices from data.
+    Gather {
+        /// Its last axes, one for each of `indices`, are indexed by them.
+        source: NodeId,
+        /// The axes of this node along which the source's other axes lie.
+        places: PerAxis,
+        /// Integers, element by element. One that is out of range gives 0, and is a fault.
+        indices: PerAxis<NodeId>,
+    },
+    /// Reduces the axes that `terms` has after this node's own. A product is a sum of products:
+    /// `A * B` sums `A[i, k] * B[k, j]` over the last of the axes `(i, j, k)`.
+    Reduce {
+        /// The operation.
+        op: Reduction,
+        /// The operand.
+        terms: NodeId,
+        /// Which terms count, and whether they may be regrouped.
+        span: Span,
+    },
+    /// The Euclidean norm over the axes after this node's own. [`expand`] removes it.
+    Norm(NodeId),
+    /// A sum of products that the product templates take, which only [`expand`] makes. The
+    /// factors have its leading axes, which are a batch, then rows and depth, or depth and columns.
     Product(NodeId, NodeId),
+}
+
+/// What a reduction runs over.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Span {
+    /// All of its axes.
+    Whole,
+    /// All of them, for a product that starts a longer chain and has no meaning of its own.
+    Chained,
+    /// All of them, for a product that parentheses or a `let` keep from being regrouped with
+    /// what uses it.
+    Bracketed,
+    /// A segment of its one axis, from a start to an end that are integers, element by element.
+    /// One that is not inside the axis is empty, and is a fault.
+    Segment([NodeId; 2]),
 }
 
 impl Expr {
     /// The same expression over other operands.
-    pub fn map(self, mut f: impl FnMut(NodeId) -> NodeId) -> Self {
-        match self {
-            Self::Load(_) | Self::Constant(_) | Self::Input(_) | Self::Iota => self,
+    pub fn map(&self, mut f: impl FnMut(NodeId) -> NodeId) -> Self {
+        match *self {
+            Self::Load(_) | Self::Constant(_) | Self::Input(_) | Self::Iota => self.clone(),
             Self::Unary(op, a) => Self::Unary(op, f(a)),
             Self::Binary(op, a, b) => Self::Binary(op, f(a), f(b)),
             Self::Select(mask, a, b) => Self::Select(f(mask), f(a), f(b)),
             Self::Cast(a) => Self::Cast(f(a)),
-            Self::Transpose(a) => Self::Transpose(f(a)),
-            Self::AsRows(a) => Self::AsRows(f(a)),
-            Self::AsCols(a) => Self::AsCols(f(a)),
-            Self::Window(a, window) => Self::Window(f(a), window),
-            Self::Reduce(op, a) => Self::Reduce(op, f(a)),
+            Self::Broadcast(a, places) => Self::Broadcast(f(a), places),
+            Self::Window(a, ref window) => Self::Window(f(a), window.clone()),
+            Self::Gather {
+                source,
+                places,
+                indices,
+            } => Self::Gather {
+                source: f(source),
+                places,
+                indices: indices.into_iter().map(f).collect(),
+            },
+            Self::Reduce { op, terms, span } => Self::Reduce {
+                op,
+                terms: f(terms),
+                span: match span {
+                    Span::Segment(ends) => Span::Segment(ends.map(f)),
+                    other => other,
+                },
+            },
+            Self::Norm(a) => Self::Norm(f(a)),
             Self::Product(a, b) => Self::Product(f(a), f(b)),
         }
     }
 
     /// The nodes that it refers to.
-    pub fn operands(self) -> Vec<NodeId> {
+    pub fn operands(&self) -> Vec<NodeId> {
         let mut operands = Vec::new();
         self.map(|id| {
             operands.push(id);

@@ -2,7 +2,14 @@
 
 use std::fmt;
 
+use super::window::Window;
 use crate::Elem;
+
+/// The most axes of any value. A sum's terms have those of its result and those that are summed.
+pub const MAX_AXES: usize = 8;
+
+/// One item for each axis of a value.
+pub type PerAxis<T = usize> = tinyvec::ArrayVec<[T; MAX_AXES]>;
 
 /// A rank with its extents.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -13,41 +20,83 @@ pub enum Shape {
     Vector(usize),
     /// Rows and columns.
     Matrix(usize, usize),
+    /// Three extents or more. [`Shape::of`] picks the variant.
+    Tensor(PerAxis),
 }
 
 impl Shape {
+    /// The shape with these extents, of which there are at most [`MAX_AXES`].
+    pub fn of(extents: &[usize]) -> Self {
+        match *extents {
+            [] => Self::Scalar,
+            [len] => Self::Vector(len),
+            [rows, cols] => Self::Matrix(rows, cols),
+            _ => Self::Tensor(extents.iter().copied().collect()),
+        }
+    }
+
     /// The number of axes.
-    pub const fn rank(self) -> usize {
+    #[inline]
+    pub fn rank(self) -> usize {
         match self {
             Self::Scalar => 0,
             Self::Vector(_) => 1,
             Self::Matrix(..) => 2,
+            Self::Tensor(extents) => extents.len(),
         }
     }
 
-    /// The extent of each axis, with 1 for the axes that the rank lacks.
-    pub const fn extents(self) -> [usize; 2] {
+    /// The extent of each axis.
+    pub fn extents(self) -> PerAxis {
+        match self {
+            Self::Tensor(extents) => extents,
+            _ => self.as_matrix().into_iter().take(self.rank()).collect(),
+        }
+    }
+
+    /// Its rows and columns. A vector is one column, and a tensor's rows are all its axes but
+    /// the last.
+    #[inline]
+    pub fn as_matrix(self) -> [usize; 2] {
         match self {
             Self::Scalar => [1, 1],
             Self::Vector(len) => [len, 1],
             Self::Matrix(rows, cols) => [rows, cols],
+            Self::Tensor(extents) => {
+                let (rows, cols) = extents.split_at(extents.len() - 1);
+                [count(rows), cols[0]]
+            }
         }
     }
 
     /// The number of elements, saturating.
-    pub const fn count(self) -> usize {
-        let [rows, cols] = self.extents();
-        rows.saturating_mul(cols)
+    #[inline]
+    pub fn count(self) -> usize {
+        count(&self.as_matrix())
+    }
+}
+
+/// The product of some extents, saturating.
+#[inline]
+pub(crate) fn count(extents: &[usize]) -> usize {
+    extents
+        .iter()
+        .fold(1, |count, &extent| count.saturating_mul(extent))
+}
+
+impl FromIterator<usize> for Shape {
+    fn from_iter<I: IntoIterator<Item = usize>>(extents: I) -> Self {
+        Self::of(&extents.into_iter().collect::<PerAxis>())
     }
 }
 
 impl fmt::Display for Shape {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Scalar => f.write_str("scalar"),
-            Self::Vector(len) => write!(f, "{len}"),
-            Self::Matrix(rows, cols) => write!(f, "{rows}x{cols}"),
+        if *self == Self::Scalar {
+            return f.write_str("scalar");
         }
+        let extents: Vec<_> = self.extents().iter().map(usize::to_string).collect();
+        f.write_str(&extents.join("x"))
     }
 }
 
@@ -58,11 +107,16 @@ pub enum Storage {
     Operand(usize),
     /// The fresh buffer of the `n`th closing expression.
     Result(usize),
+    /// The program's `n`th variable: a `let mut`, or a loop's counter or flag. A plan has
+    /// temporaries in their place.
+    Variable(usize),
     /// The plan's `n`th temporary.
     Temporary(usize),
+    /// The device's one `u64` in which kernels report an index that is out of range.
+    Fault,
 }
 
-/// Elements of one storage: `(i, j)` lies at `offset + i * strides[0] + j * strides[1]`.
+/// Elements of one storage: `(i, j, ..)` lies at `offset + i * strides[0] + j * strides[1] + ..`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct View {
     /// The allocation.
@@ -74,42 +128,76 @@ pub struct View {
     /// In elements.
     pub offset: usize,
     /// In elements; 0 for the axes that the rank lacks.
-    pub strides: [usize; 2],
+    pub strides: [usize; MAX_AXES],
+}
+
+/// The strides of a view, from those of the axes that it has.
+pub fn strides(given: impl IntoIterator<Item = usize>) -> [usize; MAX_AXES] {
+    let mut given = given.into_iter();
+    std::array::from_fn(|_| given.next().unwrap_or(0))
 }
 
 impl View {
     /// The whole of a storage that holds `shape` in row-major order.
-    pub const fn dense(storage: Storage, elem: Elem, shape: Shape) -> Self {
-        let strides = match shape {
-            Shape::Scalar => [0, 0],
-            Shape::Vector(_) => [1, 0],
-            Shape::Matrix(_, cols) => [cols, 1],
-        };
+    pub fn dense(storage: Storage, elem: Elem, shape: Shape) -> Self {
+        let extents = shape.extents();
         Self {
             storage,
             elem,
             shape,
             offset: 0,
-            strides,
+            strides: strides((1..=extents.len()).map(|inner| count(&extents[inner..]))),
         }
     }
 
+    /// The extent and stride of each axis.
+    pub fn axes(&self) -> impl Iterator<Item = (usize, usize)> + use<> {
+        self.shape.extents().into_iter().zip(self.strides)
+    }
+
     /// A matrix with its axes swapped. Other ranks are unchanged.
-    pub const fn transposed(mut self) -> Self {
-        if let Shape::Matrix(rows, cols) = self.shape {
-            self.shape = Shape::Matrix(cols, rows);
-            self.strides = [self.strides[1], self.strides[0]];
+    pub fn transposed(self) -> Self {
+        match self.shape {
+            Shape::Matrix(..) => self.permuted(&[1, 0]),
+            _ => self,
         }
-        self
+    }
+
+    /// The view whose axis `places[a]` is this one's axis `a`.
+    pub fn permuted(self, places: &[usize]) -> Self {
+        let mut extents = self.shape.extents();
+        for (&place, (extent, _)) in places.iter().zip(self.axes()) {
+            extents[place] = extent;
+        }
+        self.broadcast(places, Shape::of(&extents))
+    }
+
+    /// [`View::permuted`], but repeated along any other axes that `shape` has.
+    pub(crate) fn broadcast(self, places: &[usize], shape: Shape) -> Self {
+        let mut strides = [0; MAX_AXES];
+        for (&place, stride) in places.iter().zip(self.strides) {
+            strides[place] = stride;
+        }
+        Self {
+            shape,
+            strides,
+            ..self
+        }
     }
 
     /// The part of this view that `window` selects.
     pub fn window(self, window: &Window) -> Self {
-        let distance = |[i, j]: [usize; 2]| i * self.strides[0] + j * self.strides[1];
+        let distance = |index: &PerAxis| -> usize {
+            index
+                .iter()
+                .zip(self.strides)
+                .map(|(at, stride)| at * stride)
+                .sum()
+        };
         Self {
             shape: window.shape,
-            offset: self.offset + distance(window.origin),
-            strides: window.steps.map(distance),
+            offset: self.offset + distance(&window.origin),
+            strides: strides(window.steps.iter().map(distance)),
             ..self
         }
     }
@@ -129,34 +217,19 @@ impl View {
 
     /// The offset of the last element of a view that is not empty.
     fn last(&self) -> usize {
-        let [rows, cols] = self.shape.extents();
-        self.offset + (rows - 1) * self.strides[0] + (cols - 1) * self.strides[1]
+        let reach = self.axes().map(|(extent, stride)| (extent - 1) * stride);
+        self.offset + reach.sum::<usize>()
     }
 
     /// Whether the views' offsets modulo `pitch` fill arcs that do not meet, as those of
     /// blocks side by side in one matrix do.
     fn apart_modulo(&self, other: &Self, pitch: usize) -> bool {
         let arc = |view: &Self| -> usize {
-            let axes = view.shape.extents().into_iter().zip(view.strides);
+            let axes = view.axes();
             axes.map(|(extent, stride)| (extent - 1) * (stride % pitch))
                 .sum()
         };
         let gap = (other.offset % pitch + pitch - self.offset % pitch) % pitch;
         arc(self) < gap && gap + arc(other) < pitch
     }
-}
-
-/// A selection of elements, in the indices of the value that it selects from.
-///
-/// Element `(i, j)` of the selection is element `origin + i * steps[0] + j * steps[1]` of
-/// that value, which covers indices, stepped ranges, rows, columns and diagonals.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Window {
-    /// The selection's rank and extents.
-    pub shape: Shape,
-    /// The index of its first element.
-    pub origin: [usize; 2],
-    /// For each of its axes, what one step adds to the index. Zero for axes of extent
-    /// below 2, so that a huge step cannot overflow.
-    pub steps: [[usize; 2]; 2],
 }

@@ -9,7 +9,8 @@ mod values;
 pub mod workload;
 
 pub use self::small::small_class;
-use crate::plan::nest::Class;
+use crate::kernel::ir::Builder;
+use crate::plan::nest::{Body, Class};
 use crate::templates::profile::{Parameters, Unfit};
 use crate::{Nest, Profile, Routine, Settings, Target, Workload};
 
@@ -35,6 +36,32 @@ impl<'a> Job<'a> {
     fn class(self) -> Class {
         self.small.unwrap_or_else(|| self.nest.class())
     }
+
+    /// Starts one of the nest's kernels.
+    pub fn kernel(self, name: &str, group_size: usize) -> Builder {
+        Builder::for_nest(name, group_size, self.nest, self.target)
+    }
+}
+
+/// What only some nests have, and only some templates handle.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Extra {
+    /// Loads or stores at computed offsets.
+    Indirection,
+    Segments,
+    Batch,
+}
+
+impl Extra {
+    fn of(body: &Body) -> impl Iterator<Item = Self> {
+        let all = [
+            (Self::Indirection, body.is_indirect()),
+            (Self::Segments, body.segment.is_some()),
+            (Self::Batch, body.batch > 0),
+        ];
+        all.into_iter()
+            .filter_map(|(extra, has)| has.then_some(extra))
+    }
 }
 
 /// The greatest power of two that is at most `count`, or else 1.
@@ -45,6 +72,9 @@ fn floor_power(count: usize) -> usize {
 /// One way to carry out nests, implemented by the struct of its parameters.
 pub(crate) trait Template: Parameters {
     const NAME: &'static str;
+
+    /// It is offered no nest with any other extras.
+    const HANDLES: &'static [Extra] = &[];
 
     /// Whether the template handles this kind of body on this kind of device.
     fn serves(job: Job<'_>) -> bool;
@@ -103,7 +133,9 @@ impl Entry {
         Self {
             name: T::NAME,
             keys: T::KEYS,
-            serves: T::serves,
+            serves: |job| {
+                Extra::of(&job.nest.body).all(|extra| T::HANDLES.contains(&extra)) && T::serves(job)
+            },
             space: |job| fitting(T::space(job), job),
             generic: |job| fitting(T::generic(job), job),
             shared: |job| fitting(T::shared(job), job),
@@ -134,6 +166,7 @@ static TEMPLATES: &[Entry] = &[
     Entry::of::<sweep::Crossing>(),
     Entry::of::<sweep::Resident>(),
     Entry::of::<sweep::Stream>(),
+    Entry::of::<sweep::Segments>(),
     Entry::of::<product::Wgmma>(),
     Entry::of::<product::Mma>(),
     Entry::of::<product::Simt>(),
@@ -266,6 +299,7 @@ pub fn build(profile: &Profile, nest: &Nest, target: &Target) -> Result<Routine,
         ..Job::new(nest, target)
     };
     let mut routine = (Entry::named(profile.template)?.build)(&profile.values, job);
+    routine.repeat_scratch(nest.body.batch);
     routine.heading = nest
         .statements
         .iter()
@@ -281,5 +315,7 @@ pub fn build(profile: &Profile, nest: &Nest, target: &Target) -> Result<Routine,
 pub fn workload(profile: &Profile, nest: &Nest, target: &Target) -> Result<Workload, Unfit> {
     check(profile, nest, target)?;
     let workload = Entry::named(profile.template)?.workload;
-    Ok(workload(&profile.values, Job::new(nest, target)).finite())
+    Ok(workload(&profile.values, Job::new(nest, target))
+        .repeated(nest.members())
+        .finite())
 }

@@ -3,10 +3,10 @@
 
 use std::collections::HashMap;
 
-use crate::Nest;
-use crate::kernel::ir::{Builder, Ptr, Val};
+use crate::kernel::ir::{Builder, INDEX, Ptr, Ty, Val};
 use crate::kernel::routine::Size;
 use crate::plan::nest::{ArrayType, Axis, Level, Op, Store, ValueId};
+use crate::{Elem, Nest};
 
 /// A nest's arrays and sizes, as one kernel sees them.
 #[derive(Clone, Copy)]
@@ -75,6 +75,18 @@ impl<'k> Operands<'k> {
     }
 }
 
+/// The elements of a mask.
+fn masks(mask: Val<'_>) -> Vec<Val<'_>> {
+    if mask.ty().width == 1 {
+        return vec![mask];
+    }
+    mask.cast(Elem::U32)
+        .elements()
+        .into_iter()
+        .map(|bit| bit.ne(0))
+        .collect()
+}
+
 /// An extent, which a body of low rank fixes at 1.
 pub(crate) fn extent(nest: &Nest, axis: Axis) -> Size {
     match (nest.body.rank, axis) {
@@ -132,7 +144,23 @@ impl<'k> Values<'k> {
         }
         let Operands { k, nest } = self.operands;
         let value = match nest.body[id].op {
-            Op::Load(array) => self.load(array),
+            Op::Load(array) => self.load(array, self.operands.element(array, self.row, self.col)),
+            Op::Gather {
+                array,
+                offset,
+                guard,
+            } => {
+                let (offset, guard) = (self.get(offset), guard.map(|guard| self.get(guard)));
+                self.gather(array, offset, guard)
+            }
+            Op::Check { holds, code, array } => {
+                let (holds, code) = (self.get(holds), self.get(code));
+                let all = masks(holds)
+                    .into_iter()
+                    .fold(k.always(), |all, each| all & each);
+                k.when(!all, || self.operands.start(array).store(code));
+                holds
+            }
             Op::Constant(number) => k.number(number),
             Op::Input(input) => k.input(&nest.inputs[input].1, input, nest.body[id].elem),
             Op::Position(axis) => self.position(axis),
@@ -194,12 +222,74 @@ impl<'k> Values<'k> {
     /// Issues the loads that `roots` need, ahead of any arithmetic or store.
     pub fn fetch(&mut self, roots: &[ValueId]) {
         let body = &self.operands.nest.body;
-        self.prepare(roots, |id| matches!(body[id].op, Op::Load(_)));
+        self.prepare(roots, |id| {
+            matches!(body[id].op, Op::Load(_) | Op::Gather { .. })
+        });
     }
 
-    fn load(&self, array: usize) -> Val<'k> {
+    /// The place of each of these columns in an array, moved on by a vector of offsets.
+    fn places(&self, array: usize, offsets: Val<'k>) -> Vec<Ptr<'k>> {
+        let place = |(n, offset): (usize, Val<'k>)| {
+            let element = self.operands.element(array, self.row, self.col + n);
+            element.at(offset.convert(INDEX))
+        };
+        offsets
+            .elements()
+            .into_iter()
+            .enumerate()
+            .map(place)
+            .collect()
+    }
+
+    fn gather(&self, array: usize, offset: Val<'k>, guard: Option<Val<'k>>) -> Val<'k> {
+        let ArrayType { elem, level, .. } = self.operands.nest.body.arrays[array];
+        let k = self.operands.k;
+        // Masks are moved as integers, since a vector of them has no portable elements.
+        let held = if elem == Elem::Bool {
+            Elem::U32
+        } else {
+            elem.compute()
+        };
+        let guards = guard.map(masks);
+        let read = |n: usize, width: usize, load: &dyn Fn() -> Val<'k>| {
+            let load = || {
+                if elem == Elem::Bool {
+                    load().cast(held)
+                } else {
+                    load()
+                }
+            };
+            let Some(guards) = &guards else {
+                return load();
+            };
+            let value = k.var("gathered", k.constant(Ty::new(held, width), 0.0));
+            k.when(guards[n], || value.set(load()));
+            value.get()
+        };
+        let value = match self.places(array, offset)[..] {
+            [place] => {
+                let width = if level.varies(Axis::Col) {
+                    self.width
+                } else {
+                    1
+                };
+                read(0, width, &|| self.load(array, place))
+            }
+            ref places => {
+                let each = |(n, place): (usize, &Ptr<'k>)| read(n, 1, &|| place.load(1));
+                Val::pack(&places.iter().enumerate().map(each).collect::<Vec<_>>())
+            }
+        };
+        if elem == Elem::Bool {
+            value.ne(0)
+        } else {
+            value
+        }
+    }
+
+    /// Reads these columns of an array, the first of which is at `place`.
+    fn load(&self, array: usize, place: Ptr<'k>) -> Val<'k> {
         let ArrayType { level, unit, .. } = self.operands.nest.body.arrays[array];
-        let place = self.operands.element(array, self.row, self.col);
         if !level.varies(Axis::Col) {
             place.load(1)
         } else if unit == Some(Axis::Col) {
@@ -213,7 +303,22 @@ impl<'k> Values<'k> {
     pub fn write(&mut self, store: Store) {
         let value = self.get(store.value);
         let ArrayType { level, unit, .. } = self.operands.nest.body.arrays[store.array];
-        let place = self.operands.element(store.array, self.row, self.col);
+        let places = match store.offset.map(|offset| self.get(offset)) {
+            Some(offset) => self.places(store.array, offset),
+            None => vec![self.operands.element(store.array, self.row, self.col)],
+        };
+        let &[place] = &places[..] else {
+            let value = value.splat(self.width);
+            let each = if value.ty().elem == Elem::Bool {
+                masks(value)
+            } else {
+                value.elements()
+            };
+            return places
+                .into_iter()
+                .zip(each)
+                .for_each(|(place, one)| place.store(one));
+        };
         if !level.varies(Axis::Col) {
             place.store(value);
         } else if unit == Some(Axis::Col) {

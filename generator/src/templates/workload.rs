@@ -194,6 +194,18 @@ impl Workload {
         self.counts_mut().map(|(name, count)| (name, *count))
     }
 
+    /// The workload of a batch whose every member has this one.
+    pub(crate) fn repeated(mut self, members: usize) -> Self {
+        for count in [
+            &mut self.groups,
+            &mut self.requested_bytes,
+            &mut self.scratch_bytes,
+        ] {
+            *count *= members as f64;
+        }
+        self
+    }
+
     /// The same, with 0 for any count that an empty domain leaves undefined.
     pub(crate) fn finite(mut self) -> Self {
         for (_, count) in self.counts_mut() {

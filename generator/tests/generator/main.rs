@@ -5,6 +5,7 @@ mod compilers;
 mod keys;
 mod plans;
 mod products;
+mod simplify;
 mod sizes;
 mod snapshots;
 mod support;

@@ -27,12 +27,7 @@ pub fn program(text: &str, operands: &str) -> Program {
             .flat_map(|shape| shape.split('x'))
             .map(|n| n.parse().unwrap())
             .collect();
-        let shape = match extents[..] {
-            [] => Shape::Scalar,
-            [len] => Shape::Vector(len),
-            [rows, cols, ..] => Shape::Matrix(rows, cols),
-        };
-        Described::Typed(elem, shape)
+        Described::Typed(elem, Shape::of(&extents))
     };
     let described: Vec<_> = tree
         .operands
@@ -44,7 +39,7 @@ pub fn program(text: &str, operands: &str) -> Program {
         if given(&tree.operands[index].name)
             .is_some_and(|description| description.ends_with(":col"))
         {
-            view.strides = [1, view.shape.extents()[0]];
+            view.strides[..2].copy_from_slice(&[1, view.shape.extents()[0]]);
         }
         Operand::View(view)
     };

@@ -12,21 +12,29 @@ impl Parser<'_> {
             return self.unknown_function(span);
         };
         self.advance();
-        let mut args = Vec::new();
+        let (mut args, outer) = (Vec::new(), std::mem::take(&mut self.range_end));
+        match function {
+            Function::Plain(..) | Function::Extreme(..) => self.arguments(&mut args)?,
+            Function::Iota => {}
+            Function::Diag | Function::Row | Function::Column => args.push(self.expression()?),
+        }
+        let node = self.end_call(function, &args, span);
+        self.range_end = outer;
+        node
+    }
+
+    /// Takes the rest of a call whose values have been read.
+    fn end_call(&mut self, function: Function, args: &[NodeId], span: Span) -> Result<NodeId> {
         let op = match function {
             Function::Plain(..) | Function::Extreme(..) => {
-                self.arguments(&mut args)?;
                 self.check_arity(function, args.len(), span)?
             }
             Function::Iota => Op::Iota(self.bound()?),
-            Function::Diag | Function::Row | Function::Column => {
-                args.push(self.expression()?);
-                self.line_of_matrix(&function)?
-            }
+            Function::Diag | Function::Row | Function::Column => self.line_of_matrix(&function)?,
         };
         self.eat(",");
         self.expect(")")?;
-        self.push(op, &args, span, span)
+        self.push(op, args, span, span)
     }
 
     fn arguments(&mut self, args: &mut Vec<NodeId>) -> Result<()> {

@@ -1,4 +1,4 @@
-//! Expressions, by precedence climbing. Only brackets nest calls without bound, and the lexer
+//! Expressions, by operator precedence. Only brackets nest calls without bound, and the lexer
 //! has limited them.
 
 use super::{Origin, Parser, Result};
@@ -30,41 +30,63 @@ fn infix(symbol: &str) -> Option<(u8, Op)> {
     Some((precedence, Op::Binary(op)))
 }
 
+/// An infix operator with its left side, which begins at `start`.
+struct Waiting {
+    precedence: u8,
+    op: Op,
+    span: Span,
+    left: NodeId,
+    start: Span,
+}
+
 impl Parser<'_> {
     pub(super) fn expression(&mut self) -> Result<NodeId> {
-        self.tighter_than(0)
-    }
-
-    fn tighter_than(&mut self, floor: u8) -> Result<NodeId> {
-        let start = self.span();
-        let mut left = self.term()?;
-        let (mut after_product, mut after_comparison) = (false, false);
-        while let Some((precedence, mut op)) = infix(self.peek())
-            && precedence > floor
-        {
+        // The operators that await their right sides, each tighter than the one before.
+        let mut waiting = Vec::<Waiting>::new();
+        loop {
+            let mut start = self.span();
+            let mut value = self.term()?;
+            let next = infix(self.peek()).filter(|_| self.peek() != self.range_end);
+            let floor = next.as_ref().map_or(0, |(precedence, _)| *precedence);
+            let mut previous = None;
+            while let Some(done) = waiting.pop_if(|last| last.precedence >= floor) {
+                start = done.start;
+                value = self.push(done.op.clone(), &[done.left, value], done.span, start)?;
+                previous = Some(done.op);
+            }
+            let Some((precedence, mut op)) = next else {
+                return Ok(value);
+            };
             let span = self.advance();
-            if precedence == COMPARISON && after_comparison {
+            if precedence == COMPARISON && matches!(previous, Some(Op::Binary(op)) if op.compares())
+            {
                 let message = "comparisons cannot be chained; `&` and `|` bind more tightly than \
                                they do, so write `(a < b) & (b < c)`";
                 return self.fail(span, message);
             }
             if let Op::Product { chained } = &mut op {
-                *chained = after_product;
+                *chained = matches!(previous, Some(Op::Product { .. }));
             }
-            after_product = matches!(op, Op::Product { .. });
-            after_comparison = precedence == COMPARISON;
-            let right = self.tighter_than(precedence)?;
-            left = self.push(op, &[left, right], span, start)?;
+            waiting.push(Waiting {
+                precedence,
+                op,
+                span,
+                left: value,
+                start,
+            });
         }
-        Ok(left)
     }
 
     /// A primary expression with its prefixes, suffixes and casts.
-    fn term(&mut self) -> Result<NodeId> {
+    pub(super) fn term(&mut self) -> Result<NodeId> {
         let first = self.at;
         while self.eat("-") || self.eat("!") {}
         let prefixes = first..self.at;
-        let mut value = self.primary()?;
+        let primary = match self.in_subscript {
+            true => Self::subscript_term,
+            false => Self::primary,
+        };
+        let mut value = primary(self)?;
         value = self.suffixes(value)?;
         for at in prefixes.rev() {
             value = self.prefix(self.tokens[at].span, value)?;
@@ -121,12 +143,14 @@ impl Parser<'_> {
     fn suffixes(&mut self, mut value: NodeId) -> Result<NodeId> {
         let start = self.tree[value].whole;
         loop {
-            let (op, span) = match self.peek() {
-                "[" => self.view()?,
-                "." => (Op::Transpose, self.method()?),
+            value = match self.peek() {
+                "[" => self.view(value)?,
+                "." => {
+                    let span = self.method()?;
+                    self.push(Op::Transpose, &[value], span, start)?
+                }
                 _ => return Ok(value),
             };
-            value = self.push(op, &[value], span, start)?;
         }
     }
 
@@ -161,6 +185,7 @@ impl Parser<'_> {
         match (self.kind(), self.peek()) {
             (Kind::Number, _) | (_, "true" | "false") => self.literal(),
             (_, "(") => self.parenthesised(),
+            (_, "|") => self.closure(),
             (_, "{") if self.origin == Origin::Macro && self.spelling(1) != "}" => {
                 let start = self.span();
                 self.skip_tree();
@@ -173,9 +198,11 @@ impl Parser<'_> {
         }
     }
 
-    fn parenthesised(&mut self) -> Result<NodeId> {
+    pub(super) fn parenthesised(&mut self) -> Result<NodeId> {
         let start = self.advance();
+        let outer = std::mem::take(&mut self.range_end);
         let value = self.expression()?;
+        self.range_end = outer;
         self.expect(")")?;
         self.tree.nodes[value.0].whole = self.since(start);
         Ok(value)
@@ -211,9 +238,8 @@ impl Parser<'_> {
     /// A `let`'s name, or an operand such as `x`, `self.0.w` or `f32::MAX`.
     fn path(&mut self) -> Result<NodeId> {
         let start = self.span();
-        if let Some(&value) = self.locals.get(self.peek()) {
-            self.advance();
-            return self.push(Op::Local, &[value], start, start);
+        if let Some(local) = self.scope.get(self.peek()) {
+            return self.local(local);
         }
         self.skip_path()?;
         if self.peek() == "(" {

@@ -2,25 +2,73 @@
 
 use super::{Origin, Parser, Result};
 use crate::lex::Kind;
-use crate::tree::{Bound, Op, Pick, Selector, Term};
-use crate::{Literal, Magnitude, Name, Span};
+use crate::tree::{Bound, Interval, NodeId, Op, Pick, Selector, Term};
+use crate::{Literal, MAX_RANK, Magnitude, Name};
 
 impl Parser<'_> {
-    /// Takes square brackets.
-    pub(super) fn view(&mut self) -> Result<(Op, Span)> {
-        let start = self.advance();
-        let mut selectors = vec![self.selector()?];
-        while self.eat(",") && self.peek() != "]" {
-            if selectors.len() == 2 {
-                return self.fail(self.span(), "nothing has more than two axes");
+    /// Takes square brackets after a value.
+    pub(super) fn view(&mut self, value: NodeId) -> Result<NodeId> {
+        let open = self.advance();
+        let (mut selectors, mut args) = (Vec::new(), vec![value]);
+        while selectors.is_empty() || self.eat(",") && self.peek() != "]" {
+            if selectors.len() == MAX_RANK {
+                return self.fail(
+                    self.span(),
+                    format!("nothing has more than {MAX_RANK} axes"),
+                );
             }
-            selectors.push(self.selector()?);
+            let selector = self.with_range_end("", Self::selector)?;
+            if let Pick::Computed(subscript) = selector.pick {
+                args.push(subscript);
+            }
+            selectors.push(selector);
         }
         self.expect("]")?;
-        Ok((Op::View(selectors), self.since(start)))
+        self.push(
+            Op::View(selectors),
+            &args,
+            self.since(open),
+            self.tree[value].whole,
+        )
+    }
+
+    /// Reads something that ends at `end`, a token that would else continue it.
+    pub(super) fn with_range_end<T>(
+        &mut self,
+        end: &'static str,
+        read: impl FnOnce(&mut Self) -> Result<T>,
+    ) -> Result<T> {
+        let outer = std::mem::replace(&mut self.range_end, end);
+        let outcome = read(self);
+        self.range_end = outer;
+        outcome
+    }
+
+    /// A range with both ends, which are known before the program runs.
+    pub(super) fn interval(&mut self) -> Result<Interval> {
+        let start = self.bound()?;
+        let inclusive = self.range_dots()?;
+        Ok(Interval {
+            start,
+            end: self.bound()?,
+            inclusive,
+        })
+    }
+
+    /// Takes `..` or `..=`, and says whether it was the second.
+    pub(super) fn range_dots(&mut self) -> Result<bool> {
+        if self.eat("..=") {
+            return Ok(true);
+        }
+        self.expect("..").map(|()| false)
     }
 
     fn selector(&mut self) -> Result<Selector> {
+        let len = self.bound_len(0);
+        if self.is_computed(len) && !matches!(self.spelling(len), ".." | "..=") {
+            let pick = Pick::Computed(self.subscript()?);
+            return Ok(Selector { pick, step: None });
+        }
         let start = self.optional_bound()?;
         let pick = if self.eat("..") {
             Pick::Range {
@@ -51,6 +99,18 @@ impl Parser<'_> {
     fn ends_bound(&self, distance: usize) -> bool {
         matches!(self.ahead(distance).kind, Kind::Close | Kind::End)
             || matches!(self.spelling(distance), "," | ";" | ".." | "..=")
+            || self.spelling(distance) == self.range_end
+    }
+
+    /// How many tokens after the next one the bound that starts at `distance` ends.
+    pub(super) fn bound_len(&self, mut distance: usize) -> usize {
+        while !self.ends_bound(distance) {
+            if let Kind::Open(close) = self.ahead(distance).kind {
+                distance = close - self.at;
+            }
+            distance += 1;
+        }
+        distance
     }
 
     fn optional_bound(&mut self) -> Result<Option<Bound>> {
@@ -71,17 +131,15 @@ impl Parser<'_> {
             }
             (Origin::Macro, _) => {
                 let first = self.at;
-                while !self.ends_bound(0) {
-                    self.skip_tree();
-                }
-                terms.push(self.given_index(first)?);
+                self.at += self.bound_len(0);
+                terms.push(Term::Given(self.given_index(first)?));
             }
         }
         Ok(terms)
     }
 
     /// The next token's value, if it is an integer.
-    fn integer(&self) -> Option<u64> {
+    pub(super) fn integer(&self) -> Option<u64> {
         if self.kind() != Kind::Number {
             return None;
         }
@@ -132,7 +190,7 @@ impl Parser<'_> {
         } else if self.kind() == Kind::Word {
             let first = self.at;
             self.skip_path()?;
-            terms.push(self.given_index(first)?);
+            terms.push(Term::Given(self.given_index(first)?));
         } else {
             return self.expected("an integer");
         }
@@ -141,16 +199,14 @@ impl Parser<'_> {
     }
 
     /// The index that the tokens from position `first` on spell.
-    fn given_index(&mut self, first: usize) -> Result<Term> {
-        for pair in self.tokens[first - 1..self.at].windows(2) {
-            let [before, name] = [pair[0].span, pair[1].span].map(|span| span.of(self.text));
-            if self.locals.contains_key(name) && !matches!(before, "." | "::") {
-                let message = format!(
-                    "`{name}` is computed on the device, and an index must be known before the \
-                     program runs"
-                );
-                return self.fail(pair[1].span, message);
-            }
+    pub(super) fn given_index(&mut self, first: usize) -> Result<usize> {
+        if let Some(span) = self.computed_name(first..self.at) {
+            let message = format!(
+                "`{}` is computed on the device, and a range, a step or a length must be known \
+                 before the program runs",
+                span.of(self.text)
+            );
+            return self.fail(span, message);
         }
         let span = self.since(self.tokens[first].span);
         let name = span.of(self.text).to_owned();
@@ -162,6 +218,6 @@ impl Parser<'_> {
         if index == next {
             self.tree.indices.push(Name { name, span });
         }
-        Ok(Term::Given(index))
+        Ok(index)
     }
 }

@@ -1,15 +1,24 @@
 //! Tokens to a tree.
 
 mod call;
+mod closure;
 mod expression;
 mod index;
+mod repeat;
+mod scope;
 mod statement;
+mod subscript;
 
 use std::collections::HashMap;
 
+use self::scope::Scope;
 use crate::lex::{Kind, Token, lex};
 use crate::tree::{Node, NodeId, Op};
 use crate::{Error, MAX_NODES, Span, Tree, abbreviate};
+
+/// The deepest nesting of closures, of computed subscripts, and of loops. Each takes more stack
+/// than a bracket, and each loop can add an argument to the kernels inside it.
+const MAX_NESTED: usize = 8;
 
 /// Where text comes from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -22,13 +31,25 @@ pub enum Origin {
 
 /// Parses statements, bare or inside `< >`, `vcl!< >`, `vcl!( )` or `vcl!{ }`.
 pub fn parse(text: &str, origin: Origin) -> Result<Tree> {
+    parse_with_data(text, origin, &[])
+}
+
+/// [`parse`], where these names are known to be on the device, and so are operands even in a
+/// subscript.
+pub fn parse_with_data<'t>(text: &'t str, origin: Origin, data: &'t [&'t str]) -> Result<Tree> {
     let mut parser = Parser {
         text,
         origin,
+        data,
         tokens: lex(text)?,
         at: 0,
         tree: Tree::default(),
-        locals: HashMap::new(),
+        scope: Scope::default(),
+        open_loops: Vec::new(),
+        open_closures: 0,
+        open_subscripts: 0,
+        in_subscript: false,
+        range_end: "",
         operands: HashMap::new(),
         indices: HashMap::new(),
     };
@@ -42,12 +63,21 @@ type Result<T> = std::result::Result<T, Error>;
 struct Parser<'t> {
     text: &'t str,
     origin: Origin,
+    data: &'t [&'t str],
     tokens: Vec<Token>,
     /// The position of the next token. It never passes [`Kind::End`].
     at: usize,
     tree: Tree,
-    /// The value of each `let` in scope.
-    locals: HashMap<&'t str, NodeId>,
+    scope: Scope<'t>,
+    /// The loops that enclose the next token, as positions in the tree's.
+    open_loops: Vec<usize>,
+    /// How many closures enclose it, and how many computed subscripts.
+    open_closures: usize,
+    open_subscripts: usize,
+    /// Whether integers are being converted to `i64`, as they are in a computed subscript.
+    in_subscript: bool,
+    /// The token that ends the range being read, if it is not in brackets of its own.
+    range_end: &'static str,
     /// In text, the position of each name in the tree's operands.
     operands: HashMap<String, usize>,
     /// In text, the position of each name in the tree's indices.

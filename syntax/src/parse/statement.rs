@@ -1,5 +1,6 @@
 //! Programs and statements.
 
+use super::scope::Local;
 use super::{Origin, Parser, Result};
 use crate::lex::{Kind, Token};
 use crate::tree::{Action, NodeId, Op, Statement, Term};
@@ -8,20 +9,29 @@ use crate::{Binary, Span};
 impl Parser<'_> {
     pub(super) fn program(&mut self) -> Result<()> {
         self.unwrap_program()?;
-        loop {
-            while self.eat(";") {}
-            if self.kind() == Kind::End {
-                break;
-            }
-            self.statement()?;
-            if self.kind() != Kind::End && self.peek() != ";" {
-                return self.expected("an operator or `;`");
-            }
-        }
+        self.statements()?;
         if self.tree.statements.is_empty() {
             return self.expected("a statement");
         }
         Ok(())
+    }
+
+    /// Takes statements up to the end of the program or of a block.
+    pub(super) fn statements(&mut self) -> Result<()> {
+        let at_end = |parser: &Self| parser.kind() == Kind::End || parser.peek() == "}";
+        loop {
+            while self.eat(";") {}
+            if at_end(self) {
+                return Ok(());
+            }
+            if self.control()? {
+                continue;
+            }
+            self.statement()?;
+            if !at_end(self) && self.peek() != ";" {
+                return self.expected("an operator or `;`");
+            }
+        }
     }
 
     /// Drops a `vcl!` and the brackets around the whole program.
@@ -74,7 +84,7 @@ impl Parser<'_> {
     }
 
     /// Adds a statement that owns every node since the last one.
-    fn finish(&mut self, action: Action, span: Span, start: Span) {
+    pub(super) fn finish(&mut self, action: Action, span: Span, start: Span) {
         let first = self.tree.statements.last().map_or(0, |last| last.nodes.end);
         self.tree.statements.push(Statement {
             action,
@@ -86,18 +96,18 @@ impl Parser<'_> {
 
     fn binding(&mut self) -> Result<()> {
         let start = self.advance();
-        if self.peek() == "mut" {
-            let message = "a `let` is an immutable snapshot; shadow it with another `let`";
-            return self.fail(self.span(), message);
-        }
-        if self.kind() != Kind::Word || matches!(self.peek(), "let" | "as" | "true" | "false") {
-            return self.expected("a name");
-        }
-        let name = self.advance().of(self.text);
+        let mutable = self.eat("mut");
+        let name = self.new_name()?;
         self.expect("=")?;
         let value = self.expression()?;
-        self.locals.insert(name, value);
-        self.finish(Action::Let(value), start, start);
+        let next = self.tree.variables.len();
+        let (local, action) = match mutable {
+            true => (Local::Variable(next, value), Action::Declare(next, value)),
+            false => (Local::Value(value), Action::Let(value)),
+        };
+        self.scope.bind(name.span.of(self.text), local);
+        self.tree.variables.extend(mutable.then_some(name));
+        self.finish(action, start, start);
         Ok(())
     }
 
@@ -117,7 +127,7 @@ impl Parser<'_> {
 
     /// The rest of an assignment, before which the tree had `known_operands`.
     fn assignment(&mut self, target: NodeId, known_operands: usize) -> Result<()> {
-        let operand = self.make_target(target)?;
+        self.make_target(target)?;
         let start = self.tree[target].whole;
         let span = self.advance();
         let right = self.expression()?;
@@ -133,10 +143,13 @@ impl Parser<'_> {
         let value = match op {
             Some(op) => self.push(op, &[target, right], span, start)?,
             None => {
-                let is_whole = |id: usize| self.tree.nodes[id].op == Op::Operand(operand);
-                let is_read = (target.0 + 1..=right.0).any(is_whole);
-                if operand >= known_operands && is_whole(target.0) && !is_read {
-                    self.tree.operands[operand].created = true;
+                if let Op::Operand(operand) = self.tree[target].op {
+                    let reads = |id: usize| self.tree.nodes[id].op == Op::Operand(operand);
+                    let is_read = (target.0 + 1..=right.0).any(reads);
+                    // A loop may make no trip, and would leave a new operand with no value.
+                    let certain = self.open_loops.is_empty();
+                    let created = operand >= known_operands && !is_read && certain;
+                    self.tree.operands[operand].created |= created;
                 }
                 right
             }
@@ -145,21 +158,29 @@ impl Parser<'_> {
         Ok(())
     }
 
-    /// Checks that an expression can be written to, and gives the operand under it.
-    fn make_target(&mut self, mut id: NodeId) -> Result<usize> {
+    /// Checks that an expression can be written to.
+    fn make_target(&mut self, mut id: NodeId) -> Result<()> {
         loop {
             let node = &mut self.tree.nodes[id.0];
             let span = node.span;
             match node.op {
                 Op::Operand(operand) => {
                     self.tree.operands[operand].written = true;
-                    return Ok(operand);
+                    return Ok(());
+                }
+                Op::Variable(_) => return Ok(()),
+                Op::View(_) if node.args.len() > 1 => {
+                    return self.fail(
+                        span,
+                        "a target's subscripts must be known before the program runs",
+                    );
                 }
                 Op::Diag => node.op = Op::Diagonal(vec![Term::Literal(0)]),
                 Op::View(_) | Op::Diagonal(_) | Op::Transpose => {}
                 Op::Local => {
                     let name = span.of(self.text);
-                    let message = format!("cannot assign to `{name}`: a `let` is immutable");
+                    let message =
+                        format!("cannot assign to `{name}`: a `let` is immutable; write `let mut`");
                     return self.fail(span, message);
                 }
                 _ => return self.fail(span, "only an operand or a view of one can be assigned"),
@@ -207,6 +228,7 @@ impl Parser<'_> {
     fn expect_end(&self, start: Span) -> Result<()> {
         match self.peek() {
             "" => Ok(()),
+            "}" => self.fail(self.since(start), "a loop has no value: assign this"),
             ";" => self.fail(
                 self.since(start),
                 "this value is not used: assign it, or put it last with no `;` to return it",

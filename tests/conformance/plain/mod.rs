@@ -2,11 +2,14 @@
 //! code with the generator. For each element it finds every value that the rules allow.
 
 mod cell;
+mod closure;
 pub mod function;
 mod reduce;
 mod tensor;
 
-use vcl_syntax::tree::{Action, Bound, NodeId, Op, Over, Pick, Selector, Term};
+use std::ops::Range;
+
+use vcl_syntax::tree::{Action, Bound, Interval, NodeId, Op, Over, Pick, Selector, Term};
 use vcl_syntax::types::{self, Class, Inferred};
 use vcl_syntax::{Binary, Elem, Literal, Magnitude, Tree};
 
@@ -21,26 +24,30 @@ pub fn evaluate(case: &Case, tree: &Tree) -> Vec<Tensor> {
     let classes: Vec<_> = operands.iter().map(|it| Class::Exactly(it.elem)).collect();
     let known = |inferred| match inferred {
         Inferred::Known(elem) | Inferred::Default(elem) => elem,
-        Inferred::Open => unreachable!("every operand has a type"),
+        Inferred::Open | Inferred::OpenInteger => unreachable!("every operand has a type"),
     };
     let elems = types::infer(tree, &classes, &[]).unwrap();
     let mut state = State {
         tree,
         elems: elems.into_iter().map(known).collect(),
         operands,
-        values: Vec::new(),
+        variables: Vec::new(),
+        values: vec![Tensor::from_fn(Elem::Bool, &[], |_, _| Cell::Unknown); tree.nodes.len()],
+        counters: vec![0; tree.loops.len()],
+        indices: vec![0; tree.parameters.len()],
+        free: closure::free_indices(tree),
     };
-    let mut results = Vec::new();
-    for statement in &tree.statements {
-        for id in statement.node_ids() {
-            let args: Vec<_> = tree[id]
-                .args
-                .iter()
-                .map(|arg| &state.values[arg.0])
-                .collect();
-            let value = state.node(id, &args);
-            state.values.push(value);
+    let (mut results, mut next, mut open) = (Vec::new(), 0, Vec::<(usize, usize)>::new());
+    while let Some(statement) = tree.statements.get(next) {
+        next += 1;
+        for id in statement
+            .node_ids()
+            .filter(|id| state.free[id.0].is_empty())
+            .collect::<Vec<_>>()
+        {
+            state.compute(id);
         }
+        let mut leaves = false;
         match statement.action {
             Action::Let(_) => {}
             Action::Assign { target, value } => state.assign(target, value),
@@ -48,12 +55,35 @@ pub fn evaluate(case: &Case, tree: &Tree) -> Vec<Tensor> {
                 state.assign(a, b);
                 state.assign(b, a);
             }
-            Action::Close(value) => {
-                let value = &state.values[value.0];
-                results.push(Tensor::zip(value.elem, &[value], |x| {
-                    x[0].stored(value.elem)
-                }));
+            Action::Close(value) => results.push(state.stored(value)),
+            Action::Declare(variable, value) => {
+                let value = state.stored(value);
+                state
+                    .variables
+                    .resize(state.variables.len().max(variable + 1), value.clone());
+                state.variables[variable] = value;
             }
+            Action::Loop(number) => {
+                let range = interval(&tree.loops[number].range);
+                (state.counters[number], leaves) = (range.start, range.is_empty());
+                open.push((number, next));
+            }
+            Action::Break(mask) => leaves = int(state.values[mask.0].cells[0]) == 1,
+            Action::End => {
+                let (number, body) = open.pop().unwrap();
+                state.counters[number] += 1;
+                if interval(&tree.loops[number].range).contains(&state.counters[number]) {
+                    open.push((number, body));
+                    next = body;
+                }
+            }
+        }
+        let mut depth = i32::from(leaves);
+        open.truncate(open.len() - usize::from(leaves));
+        while depth > 0 {
+            depth += i32::from(matches!(tree.statements[next].action, Action::Loop(_)));
+            depth -= i32::from(tree.statements[next].action == Action::End);
+            next += 1;
         }
     }
     [state.operands, results].concat()
@@ -63,14 +93,42 @@ struct State<'a> {
     tree: &'a Tree,
     elems: Vec<Elem>,
     operands: Vec<Tensor>,
-    /// The value that each node so far had when it was reached.
+    variables: Vec<Tensor>,
+    /// The value that each node had when it was last reached.
     values: Vec<Tensor>,
+    /// The present value of each loop's counter, and of each bound index.
+    counters: Vec<i128>,
+    indices: Vec<i128>,
+    /// The bound indices that each node depends on.
+    free: Vec<Vec<usize>>,
 }
 
 impl State<'_> {
+    /// Evaluates a node whose arguments have their values, but for a closure's.
+    fn compute(&mut self, id: NodeId) {
+        let node = &self.tree[id];
+        self.values[id.0] = match &node.op {
+            Op::Closure(parameters) => self.closure(id, parameters.clone()),
+            _ => self.node(
+                id,
+                &Vec::from_iter(node.args.iter().map(|arg| &self.values[arg.0])),
+            ),
+        };
+    }
+
+    fn stored(&self, id: NodeId) -> Tensor {
+        let value = &self.values[id.0];
+        Tensor::zip(value.elem, &[value], |x| x[0].stored(value.elem))
+    }
+
     fn assign(&mut self, target: NodeId, value: NodeId) {
-        let (operand, positions) = self.positions(target);
-        let (operand, value) = (&mut self.operands[operand], &self.values[value.0]);
+        let (root, positions) = self.positions(target);
+        let operand = match self.tree[root].op {
+            Op::Operand(operand) => &mut self.operands[operand],
+            Op::Variable(variable) => &mut self.variables[variable],
+            _ => unreachable!("nothing else can be assigned"),
+        };
+        let value = &self.values[value.0];
         let spread = Tensor::zip(value.elem, &[&positions, value], |cells| cells[1]);
         for (position, cell) in positions.cells.into_iter().zip(spread.cells) {
             let Cell::Int(position) = position else {
@@ -80,13 +138,13 @@ impl State<'_> {
         }
     }
 
-    /// The operand under a target, and the position in it of each of the target's elements.
-    fn positions(&self, target: NodeId) -> (usize, Tensor) {
+    /// The operand or variable under a target, and the position in it of each of the target's elements.
+    fn positions(&self, target: NodeId) -> (NodeId, Tensor) {
         let node = &self.tree[target];
-        if let Op::Operand(operand) = node.op {
-            let mut positions = self.operands[operand].clone();
+        if let Op::Operand(_) | Op::Variable(_) = node.op {
+            let mut positions = self.values[target.0].clone();
             (positions.cells.iter_mut().zip(0..)).for_each(|(cell, at)| *cell = Cell::Int(at));
-            return (operand, positions);
+            return (target, positions);
         }
         let (operand, inner) = self.positions(node.args[0]);
         (operand, self.node(target, &[&inner]))
@@ -100,12 +158,18 @@ impl State<'_> {
         match &self.tree[id].op {
             Op::Operand(operand) => self.operands[*operand].clone(),
             Op::Local => args[0].clone(),
+            Op::Variable(variable) => self.variables[*variable].clone(),
+            Op::Counter(number) => {
+                Tensor::from_fn(elem, &[], |_, _| Cell::Int(self.counters[*number]))
+            }
+            Op::Parameter(at) => Tensor::from_fn(elem, &[], |_, _| Cell::Int(self.indices[*at])),
+            Op::View(selectors) => self.view(selectors, args[0]),
             Op::Literal(literal) => Tensor::from_fn(elem, &[], |_, _| number(*literal, elem)),
             Op::Unary(op) => each(&|x| function::unary(*op, x[0], given)),
             Op::Binary(op) | Op::ByScalar(op) => each(&|x| binary(*op, x[0], x[1])),
             Op::Divide => each(&|x| binary(Binary::Div, x[0], x[1])),
             Op::Clamp => each(&|x| binary(Binary::Min, binary(Binary::Max, x[0], x[1]), x[2])),
-            Op::Cast(_) => each(&|x| x[0].stored(elem)),
+            Op::Cast(_) | Op::Subscript => each(&|x| x[0].stored(elem)),
             Op::Select => each(&|x| match x[0] {
                 Cell::Int(mask) => x[2 - mask as usize],
                 _ => x[1].or(x[2]),
@@ -131,6 +195,30 @@ impl State<'_> {
             Op::Iota(len) => Tensor::from_fn(elem, &[index(len)], |i, _| Cell::Int(i as i128)),
             op => rearranged(op, args[0]),
         }
+    }
+
+    fn view(&self, selectors: &[Selector], x: &Tensor) -> Tensor {
+        let pick = |(selector, &extent): (&Selector, _)| match selector.pick {
+            Pick::Computed(id) => {
+                let ids = &self.values[id.0];
+                (
+                    ids.cells.iter().map(|&it| int(it) as usize).collect(),
+                    ids.shape().len() == 1,
+                )
+            }
+            _ => (
+                picked(selector, extent),
+                matches!(selector.pick, Pick::Range { .. }),
+            ),
+        };
+        let (picks, kept): (Vec<Vec<_>>, Vec<_>) =
+            selectors.iter().zip(x.shape()).map(pick).unzip();
+        let axes: Vec<_> = (0..picks.len()).filter(|&axis| kept[axis]).collect();
+        let shape: Vec<_> = axes.iter().map(|&axis| picks[axis].len()).collect();
+        Tensor::from_fn(x.elem, &shape, |i, j| {
+            let [i, j] = if axes == [1] { [0, i] } else { [i, j] };
+            x.at(picks[0][i], picks.get(1).map_or(0, |cols| cols[j]))
+        })
     }
 
     fn factors(&self, product: NodeId) -> Vec<&Tensor> {
@@ -173,17 +261,6 @@ fn rearranged(op: &Op, x: &Tensor) -> Tensor {
         }
         (Op::Diag, _) => diagonal(x, 0),
         (Op::Diagonal(distance), _) => diagonal(x, integer(distance)),
-        (Op::View(selectors), shape) => {
-            let picks = selectors.iter().zip(shape);
-            let picks: Vec<_> = picks.map(|(it, &extent)| picked(it, extent)).collect();
-            let is_range = |&axis: &usize| matches!(selectors[axis].pick, Pick::Range { .. });
-            let axes: Vec<_> = (0..picks.len()).filter(is_range).collect();
-            let shape: Vec<_> = axes.iter().map(|&axis| picks[axis].len()).collect();
-            Tensor::from_fn(x.elem, &shape, |i, j| {
-                let [i, j] = if axes == [1] { [0, i] } else { [i, j] };
-                x.at(picks[0][i], picks.get(1).map_or(0, |cols| cols[j]))
-            })
-        }
         _ => unreachable!("{op:?} does not take this rank"),
     }
 }
@@ -208,8 +285,19 @@ fn picked(selector: &Selector, extent: usize) -> Vec<usize> {
                 .step_by(step)
                 .collect()
         }
-        Pick::Given(_) => unreachable!("cases write their indices out"),
+        Pick::Given(_) | Pick::Computed(_) => unreachable!("cases write their indices out"),
     }
+}
+
+fn int(cell: Cell) -> i128 {
+    match cell {
+        Cell::Int(value) => value,
+        _ => panic!("an index or a loop's mask must be certain"),
+    }
+}
+
+fn interval(range: &Interval) -> Range<i128> {
+    integer(&range.start)..integer(&range.end) + i128::from(range.inclusive)
 }
 
 fn index(bound: &Bound) -> usize {

@@ -56,11 +56,14 @@ impl Form {
                 storage: Storage::Operand(arrays.len()),
                 offset: self.margin,
                 strides,
+                batch_strides: Vec::new(),
+                indexed: Vec::new(),
                 name: name.into(),
             });
         }
         Nest {
-            body: Arc::new(self.with_values(body)),
+            body: self.with_values(body).validate().unwrap(),
+            batch: Vec::new(),
             rows,
             cols,
             depth,
@@ -90,7 +93,11 @@ impl Form {
         } else {
             vec![(C, product)]
         };
-        let store = |(array, value)| Store { array, value };
+        let store = |(array, value)| Store {
+            array,
+            value,
+            offset: None,
+        };
         Body {
             rank: 2,
             values,

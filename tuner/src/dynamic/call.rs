@@ -65,7 +65,13 @@ impl HostCall {
         options: &Options,
         mut launch: impl FnMut(&Program, &Launch, &mut [Vec<u8>]) -> Result<Run, E>,
     ) -> Result<Vec<Characterized>, E> {
-        for view in program.statements.iter().filter_map(|it| it.target) {
+        if let Some(head) = decision.plan.loops.first() {
+            let text = &head.text;
+            let problem = format!("`{text}` is a loop: characterize the statements of its body");
+            return Err(Error::Failed(problem).into());
+        }
+        self.buffers.insert(Storage::Fault, zeroed(Elem::U64, 1)?);
+        for view in program.targets() {
             if let Storage::Result(_) = view.storage {
                 self.buffers
                     .insert(view.storage, zeroed(view.elem, view.shape.count())?);
@@ -86,7 +92,8 @@ impl HostCall {
                     };
                     let storage = nest.arrays[array].storage;
                     host_to_device += u64::from(self.unsent.remove(&storage));
-                    if param.written && !matches!(storage, Storage::Temporary(_)) {
+                    if param.written && matches!(storage, Storage::Operand(_) | Storage::Result(_))
+                    {
                         last_writers.insert(storage, launches.len());
                     }
                 }

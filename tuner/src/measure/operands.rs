@@ -66,19 +66,9 @@ impl ScratchOperands {
         self.nest.body.arrays[array].elem
     }
 
-    /// Elements from an array's first to its last.
-    fn span(&self, array: usize) -> usize {
-        let [rows, cols] = self.nest.extents_of(array);
-        let strides = self.nest.arrays[array].strides;
-        match (rows.checked_sub(1), cols.checked_sub(1)) {
-            (Some(i), Some(j)) => i * strides[0] + j * strides[1] + 1,
-            _ => 0,
-        }
-    }
-
     /// The size of an array's buffer.
     pub fn bytes(&self, array: usize) -> usize {
-        let end = self.nest.arrays[array].offset + self.span(array);
+        let end = self.nest.arrays[array].offset + self.nest.span(array);
         (end * self.elem(array).bytes() + GUARD_BYTES).next_multiple_of(256)
     }
 
@@ -108,10 +98,12 @@ impl ScratchOperands {
         } else {
             NOT_A_NUMBER
         };
-        if !body.reads(array) {
+        if body.guard_arrays().contains(&array) {
+            return Ok(buffer.fill(&[0])?);
+        } else if !body.reads(array) {
             return Ok(buffer.fill(&[band])?);
         }
-        let (elem, span) = (self.elem(array), self.span(array));
+        let (elem, span) = (self.elem(array), self.nest.span(array));
         let start = self.nest.arrays[array].offset * elem.bytes();
         let end = start + span * elem.bytes();
         buffer.write(0, &vec![band; start])?;
@@ -175,9 +167,8 @@ impl ScratchLaunches {
     /// Enqueues them on a distinct buffer for each array.
     pub fn run(&self, buffers: &[Buffer]) -> Result<()> {
         let buffer = |storage| match storage {
-            Storage::Operand(index) | Storage::Result(index) | Storage::Temporary(index) => {
-                &buffers[index]
-            }
+            Storage::Operand(index) => &buffers[index],
+            _ => unreachable!("each array is an operand of its own"),
         };
         // SAFETY: the tuner allocates each of the buffers separately.
         Ok(unsafe { self.launches.enqueue(buffer, &self.numbers) }?)

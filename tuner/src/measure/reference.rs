@@ -1,7 +1,5 @@
 //! The host's answer for a nest, and the comparison of a candidate's with it.
 
-use std::sync::Arc;
-
 use vcl_generator::plan::nest::{Array, ArrayType, Axis, Body, Level, Op, Store, Value, ValueId};
 use vcl_generator::program::Reduction;
 use vcl_generator::program::number::Input;
@@ -172,11 +170,16 @@ fn comparison(elem: Elem, bytes: usize, tolerance: Tolerance) -> Nest {
         storage: Storage::Operand(index),
         offset: 0,
         strides,
+        batch_strides: Vec::new(),
+        indexed: Vec::new(),
         name: ["actual", "expected", "differs"][index].into(),
     };
     let input = |value, name: &str| (Input::Derived(Number::from_f64(stored, value)), name.into());
     Nest {
-        body: Arc::new(comparison_body(stored)),
+        body: comparison_body(stored)
+            .validate()
+            .expect("it is a plain reduction"),
+        batch: Vec::new(),
         rows: 1,
         cols: bytes / stored.bytes(),
         depth: 1,
@@ -229,6 +232,11 @@ fn comparison_body(stored: Elem) -> Body {
         rank: 1,
         arrays: vec![input, input, array(Elem::U32, Level::Uniform, None)],
         values,
-        stores: vec![Store { array: 2, value }],
+        stores: vec![Store {
+            array: 2,
+            value,
+            offset: None,
+        }],
+        ..Body::default()
     }
 }

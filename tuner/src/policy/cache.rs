@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex};
 
 use hashlink::LruCache;
-use vcl_generator::plan::nest::{Body, Class};
+use vcl_generator::plan::nest::{Class, ValidBody};
 use vcl_generator::templates::small_class;
 use vcl_generator::{Nest, Target};
 
@@ -19,7 +19,7 @@ pub(super) struct Cache(Mutex<LruCache<Key, Arc<Slot>>>);
 
 /// A body, the class of a call, and its small class if it has one. The slot with no class of its
 /// own holds the variants that all the calls of a small class share.
-type Key = (Arc<Body>, Option<Class>, Option<Class>);
+type Key = (ValidBody, Option<Class>, Option<Class>);
 
 /// The choices for one body and class.
 #[derive(Default)]

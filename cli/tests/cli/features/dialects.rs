@@ -4,13 +4,12 @@
 //! Every access is checked against its buffer's exact size and for the alignment that a GPU needs.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
 
 use rayon::prelude::*;
 use vcl_features::dynamic::{Program, Settings};
 use vcl_generator::bind::{self, Described, Operand};
 use vcl_generator::plan::Fusion;
-use vcl_generator::plan::nest::Axis;
+use vcl_generator::plan::nest::{Axis, Body};
 use vcl_generator::{Elem, Nest, Number, Profile, Shape, Storage, Target, View, templates};
 use vcl_syntax::Origin;
 use vcl_tuner::dynamic::{HostBuffers, add_tier, compile};
@@ -105,7 +104,9 @@ impl Call {
         let mut nest = steps.remove(0).nest;
         if let Some(array) = nest.arrays.iter().position(|it| &*it.name == "K") {
             nest.arrays[array].strides = [1, nest.rows];
-            Arc::make_mut(&mut nest.body).arrays[array].unit = Some(Axis::Row);
+            let mut body = Body::clone(&nest.body);
+            body.arrays[array].unit = Some(Axis::Row);
+            nest.body = body.validate().unwrap();
         }
         nest
     }

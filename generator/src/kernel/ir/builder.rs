@@ -36,6 +36,10 @@ pub(super) struct State {
     pub names: Names,
     pub shared_bytes: usize,
     pub variables: Vec<Variable>,
+    /// The number of the nest's batch indices.
+    pub batch: usize,
+    /// The mask that all of the kernel's code is under, if it is in a loop that can stop.
+    pub running: Option<Id>,
     scopes: Vec<Scope>,
     blocks_opened: usize,
     known: HashMap<(Expr, Ty), Known>,
@@ -101,6 +105,7 @@ impl Builder {
 
     /// Ends and validates the kernel, which is launched with this many groups.
     pub fn finish(&self, groups: Size) -> Kernel {
+        let groups = self.close_nest(groups);
         let mut state = self.state.take();
         let code = Code {
             values: state.values,
@@ -176,17 +181,23 @@ impl Builder {
 
     /// The statements that `body` records.
     pub(super) fn block(&self, body: impl FnOnce()) -> Vec<Stmt> {
-        {
-            let state = &mut *self.state.borrow_mut();
-            state.blocks_opened += 1;
-            state.scopes.push(Scope {
-                statements: Vec::new(),
-                serial: state.blocks_opened,
-            });
-        }
+        self.open_block();
         body();
+        self.close_block()
+    }
+
+    pub(super) fn open_block(&self) {
+        let state = &mut *self.state.borrow_mut();
+        state.blocks_opened += 1;
+        state.scopes.push(Scope {
+            statements: Vec::new(),
+            serial: state.blocks_opened,
+        });
+    }
+
+    pub(super) fn close_block(&self) -> Vec<Stmt> {
         let scope = self.state.borrow_mut().scopes.pop();
-        scope.expect("pushed above").statements
+        scope.expect("a block is open").statements
     }
 
     /// The position of the parameter that passes `arg`, added if it is new.

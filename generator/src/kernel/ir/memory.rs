@@ -19,12 +19,20 @@ impl Builder {
     /// The first element of one of the group's arrays.
     pub fn array(&self, name: &str, array: usize, elem: Elem) -> Ptr<'_> {
         let start = self.global(name, Arg::Array(array), elem);
-        start.at(self.size(&format!("{name}_offset"), &Size::Offset(array)))
+        let start = start.at(self.size(&format!("{name}_offset"), &Size::Offset(array)));
+        let indices = self.batch_indices().into_iter().enumerate();
+        indices.fold(start, |start, (at, index)| {
+            let stride = Size::BatchStride(array, at);
+            start.at(index * self.size(&format!("{name}_batch_stride"), &stride))
+        })
     }
 
     /// The start of one of the routine's scratch buffers.
     pub fn scratch(&self, name: &str, scratch: usize, elem: Elem) -> Ptr<'_> {
-        self.global(name, Arg::Scratch(scratch), elem)
+        let start = self.global(name, Arg::Scratch(scratch), elem);
+        self.member().map_or(start, |member| {
+            start.at(member * self.size(&format!("{name}_share"), &Size::MemberScratch(scratch)))
+        })
     }
 
     fn global(&self, name: &str, arg: Arg, elem: Elem) -> Ptr<'_> {

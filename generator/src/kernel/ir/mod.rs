@@ -11,6 +11,7 @@ mod code;
 mod control;
 mod language;
 mod memory;
+mod nest;
 mod val;
 mod validate;
 

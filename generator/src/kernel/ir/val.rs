@@ -92,11 +92,6 @@ impl Builder {
             _ => self.define(Expr::Lane, Elem::I32.into()).named("lane"),
         }
     }
-
-    /// This group's number in the grid, as an `i32`.
-    pub fn group_id(&self) -> Val<'_> {
-        self.define(Expr::GroupId, Elem::I32.into()).named("group")
-    }
 }
 
 /// A [`Val`], or a Rust number that can become one.

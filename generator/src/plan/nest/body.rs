@@ -15,6 +15,9 @@ pub enum Axis {
 }
 
 impl Axis {
+    /// Rows, then columns.
+    pub const BOTH: [Self; 2] = [Self::Row, Self::Col];
+
     /// The axis at right angles.
     pub const fn other(self) -> Self {
         match self {
@@ -70,6 +73,24 @@ pub struct ValueId(pub usize);
 pub enum Op {
     /// Reads an array as it was before the nest, widening `f16` and `bf16` to `f32`.
     Load(usize),
+    /// [`Op::Load`], further on in the array.
+    Gather {
+        /// The array.
+        array: usize,
+        /// A `u64` count of elements, within [`super::Array::indexed`] wherever `guard` holds.
+        offset: ValueId,
+        /// A mask. Where it does not hold, nothing is read and the value is 0.
+        guard: Option<ValueId>,
+    },
+    /// A mask, with the effect that a fault is reported if it does not hold.
+    Check {
+        /// The mask.
+        holds: ValueId,
+        /// The `u64` to write: a statement's [`super::fault_code`].
+        code: ValueId,
+        /// The array that lies in [`crate::Storage::Fault`].
+        array: usize,
+    },
     /// A literal.
     Constant(Number),
     /// One of [`super::Nest::inputs`].
@@ -117,12 +138,48 @@ impl Op {
                 over,
                 value: f(value),
             },
+            Self::Gather {
+                array,
+                offset,
+                guard,
+            } => Self::Gather {
+                array,
+                offset: f(offset),
+                guard: guard.map(f),
+            },
+            Self::Check { holds, code, array } => Self::Check {
+                holds: f(holds),
+                code: f(code),
+                array,
+            },
             Self::Load(_)
             | Self::Constant(_)
             | Self::Input(_)
             | Self::Position(_)
             | Self::Product { .. } => self,
         }
+    }
+
+    /// The same operation on other arrays.
+    pub fn map_arrays(mut self, mut f: impl FnMut(usize) -> usize) -> Self {
+        match &mut self {
+            Self::Load(array) | Self::Gather { array, .. } | Self::Check { array, .. } => {
+                *array = f(*array);
+            }
+            Self::Product { a, b } => (*a, *b) = (f(*a), f(*b)),
+            _ => {}
+        }
+        self
+    }
+
+    /// The arrays that it reaches.
+    pub fn arrays(self) -> Vec<usize> {
+        let mut arrays = Vec::new();
+        self.map_arrays(|array| {
+            arrays.push(array);
+            array
+        });
+        arrays
     }
 
     /// The values that it is computed from.
@@ -166,11 +223,13 @@ pub struct Store {
     pub array: usize,
     /// The value.
     pub value: ValueId,
+    /// A `u64` count of elements by which to write further on. No two places get one element.
+    pub offset: Option<ValueId>,
 }
 
 /// What a nest computes, free of sizes and names: the key under which kernels are shared.
 ///
-/// The planner guarantees:
+/// [`Body::validate`] and the planner guarantee:
 /// - A row's reduction may feed cells, and so further reductions of any kind. A column's
 ///   reduction feeds only column values, and a total only uniform values.
 /// - Stored arrays overlap no other array. One that is also loaded is the same entry of
@@ -186,6 +245,13 @@ pub struct Body {
     pub values: Vec<Value>,
     /// At most one for each array.
     pub stores: Vec<Store>,
+    /// How many indices it has besides rows, columns and depth. Only a product has any.
+    pub batch: usize,
+    /// The `u64` first column of each row and the one after its last, if rows have columns of
+    /// their own. Cells then exist only there, and feed only their row's reductions.
+    pub segment: Option<[ValueId; 2]>,
+    /// How many of the last arrays are the flags of loops. If one holds, the nest does nothing.
+    pub guards: usize,
 }
 
 impl std::ops::Index<ValueId> for Body {
@@ -197,6 +263,29 @@ impl std::ops::Index<ValueId> for Body {
 }
 
 impl Body {
+    /// The values that its stores and its segment take.
+    pub fn roots(&self) -> impl Iterator<Item = ValueId> {
+        let stored = self
+            .stores
+            .iter()
+            .flat_map(|store| [Some(store.value), store.offset]);
+        stored.flatten().chain(self.segment.into_iter().flatten())
+    }
+
+    /// Whether it reads or writes anywhere that it has to compute.
+    pub fn is_indirect(&self) -> bool {
+        self.stores.iter().any(|store| store.offset.is_some())
+            || self
+                .values
+                .iter()
+                .any(|value| matches!(value.op, Op::Gather { .. }))
+    }
+
+    /// The arrays that are the flags of loops.
+    pub fn guard_arrays(&self) -> std::ops::Range<usize> {
+        self.arrays.len() - self.guards..self.arrays.len()
+    }
+
     /// The reductions whose results have this level.
     pub fn reductions(&self, to: Level) -> impl Iterator<Item = ValueId> {
         let wanted =
@@ -209,7 +298,9 @@ impl Body {
     /// The types of the arrays of a level that are loaded.
     pub(crate) fn loads(&self, level: Level) -> impl Iterator<Item = Elem> {
         self.values.iter().filter_map(move |value| match value.op {
-            Op::Load(array) if value.level == level => Some(self.arrays[array].elem),
+            Op::Load(array) | Op::Gather { array, .. } if value.level == level => {
+                Some(self.arrays[array].elem)
+            }
             _ => None,
         })
     }
@@ -275,7 +366,7 @@ impl Body {
     /// Whether the nest reads this array.
     pub fn reads(&self, array: usize) -> bool {
         self.values.iter().any(|value| match value.op {
-            Op::Load(loaded) => loaded == array,
+            Op::Load(loaded) | Op::Gather { array: loaded, .. } => loaded == array,
             Op::Product { a, b } => a == array || b == array,
             _ => false,
         })

@@ -29,14 +29,22 @@ fn list<T>(items: &[T], spell: impl Fn(&T) -> String) -> String {
     format!("[{}]", items.join(", "))
 }
 
+/// Guards are left out, so that a statement has one tuning in a loop and outside it.
 fn body(body: &Body) -> String {
-    format!(
-        "Body {{ rank: {}, arrays: {}, values: {}, stores: {} }}",
+    let mut fields = format!(
+        "rank: {}, arrays: {}, values: {}, stores: {}",
         body.rank,
-        list(&body.arrays, array),
+        list(&body.arrays[..body.guard_arrays().start], array),
         list(&body.values, value),
         list(&body.stores, store),
-    )
+    );
+    if body.batch > 0 {
+        fields += &format!(", batch: {}", body.batch);
+    }
+    if let Some(ends) = body.segment {
+        fields += &format!(", segment: {}", list(&ends, |&end| id(end)));
+    }
+    format!("Body {{ {fields} }}")
 }
 
 fn elem(elem: Elem) -> String {
@@ -97,6 +105,10 @@ fn value(value: &Value) -> String {
 fn op(op: Op) -> String {
     match op {
         Op::Load(array) => format!("Load({array})"),
+        Op::Gather { array, .. } => {
+            format!("Gather({array}, {})", list(&op.operands(), |&it| id(it)))
+        }
+        Op::Check { holds, code, array } => format!("Check({array}, {}, {})", id(holds), id(code)),
         Op::Constant(number) => format!(
             "Constant(Number {{ elem: {}, bits: {} }})",
             elem(number.elem),
@@ -120,7 +132,13 @@ fn op(op: Op) -> String {
 
 fn store(store: &Store) -> String {
     let (array, value) = (store.array, id(store.value));
-    format!("Store {{ array: {array}, value: {value} }}")
+    let offset = store
+        .offset
+        .map(|offset| format!(", offset: {}", id(offset)));
+    format!(
+        "Store {{ array: {array}, value: {value}{} }}",
+        offset.unwrap_or_default()
+    )
 }
 
 fn device(target: &Target, tf32: bool) -> String {

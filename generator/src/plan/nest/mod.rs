@@ -3,14 +3,18 @@
 mod body;
 mod family;
 mod key;
+mod validate;
 
 use std::fmt;
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
 pub use self::body::{ArrayType, Axis, Body, Level, Op, Store, Value, ValueId};
 pub use self::family::Family;
+pub use self::validate::{Refusal, ValidBody};
 use crate::Storage;
 use crate::program::number::Input;
+use crate::program::view::count;
 use crate::target::ACCESS_BYTES;
 
 /// Where an array lies in this call.
@@ -22,6 +26,10 @@ pub struct Array {
     pub offset: usize,
     /// In elements, along rows and columns.
     pub strides: [usize; 2],
+    /// In elements, along each of [`Nest::batch`].
+    pub batch_strides: Vec<usize>,
+    /// The extents and strides of the axes that a computed offset runs along.
+    pub indexed: Vec<(usize, usize)>,
     /// The user's name for it. Any text.
     pub name: Arc<str>,
 }
@@ -30,7 +38,9 @@ pub struct Array {
 #[derive(Clone, Debug)]
 pub struct Nest {
     /// What it computes.
-    pub body: Arc<Body>,
+    pub body: ValidBody,
+    /// The extent of each of [`Body::batch`]. All else is repeated for each member.
+    pub batch: Vec<usize>,
     /// The number of rows. May be 0, as may the other extents: reductions still store.
     pub rows: usize,
     /// The number of columns.
@@ -43,6 +53,13 @@ pub struct Nest {
     pub inputs: Vec<(Input, Arc<str>)>,
     /// The statements that it serves, as the user wrote them.
     pub statements: Vec<Arc<str>>,
+}
+
+/// The number that a kernel leaves in [`Storage::Fault`] for a statement's text. It is never 0.
+pub fn fault_code(statement: &str) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    statement.hash(&mut hasher);
+    hasher.finish() | 1
 }
 
 /// The coarse sizes and alignment under which a choice of profile is reused.
@@ -74,14 +91,56 @@ impl Nest {
         }
     }
 
+    /// The number of members in its batch, saturating.
+    pub fn members(&self) -> usize {
+        count(&self.batch)
+    }
+
+    /// The extents and strides of an array's axes, but for those of [`Nest::extents_of`].
+    fn further_axes(&self, array: usize) -> impl Iterator<Item = (usize, usize)> {
+        let place = &self.arrays[array];
+        let batch = self
+            .batch
+            .iter()
+            .copied()
+            .zip(place.batch_strides.iter().copied());
+        batch.chain(place.indexed.iter().copied())
+    }
+
+    /// The elements from an array's first to just past the last that can be reached, saturating.
+    pub fn span(&self, array: usize) -> usize {
+        let own = self
+            .extents_of(array)
+            .into_iter()
+            .zip(self.arrays[array].strides);
+        let reach = |span: usize, (extent, stride): (usize, usize)| {
+            Some(span.saturating_add(extent.checked_sub(1)?.saturating_mul(stride)))
+        };
+        own.chain(self.further_axes(array))
+            .try_fold(1, reach)
+            .unwrap_or(0)
+    }
+
+    /// The places at which the values of a level are computed, taking segments to cover each
+    /// column once.
+    fn places(&self, level: Level) -> f64 {
+        let segmented = self.body.segment.is_some() && level == Level::Cell;
+        let varies = |&axis: &Axis| level.varies(axis) && !(segmented && axis == Axis::Row);
+        let extents = Axis::BOTH
+            .into_iter()
+            .filter(varies)
+            .map(|axis| self.extent(axis) as f64);
+        extents.product::<f64>() * self.members() as f64
+    }
+
     /// The largest power of two, up to 16, of elements to which every contiguous run of
     /// `array` is aligned.
     pub fn alignment_of(&self, array: usize) -> usize {
-        let Array {
-            offset, strides, ..
-        } = &self.arrays[array];
+        let place = &self.arrays[array];
+        let moving = self.further_axes(array).filter(|&(extent, _)| extent > 1);
+        let starts = moving.fold(16 | place.offset, |starts, (_, stride)| starts | stride);
         match self.body.arrays[array].unit {
-            Some(unit) => 1 << (16 | offset | strides[unit.other() as usize]).trailing_zeros(),
+            Some(unit) => 1 << (starts | place.strides[unit.other() as usize]).trailing_zeros(),
             None => 16,
         }
     }
@@ -125,26 +184,34 @@ impl Nest {
 
     /// The fewest bytes that it can move: each array read once and written once.
     pub fn bytes(&self) -> f64 {
+        let body = &self.body;
         let moved = |array: usize| {
             let [rows, cols] = self.extents_of(array);
-            let passes = usize::from(self.body.reads(array)) + usize::from(self.body.writes(array));
-            rows as f64 * cols as f64 * (passes * self.body.arrays[array].elem.bytes()) as f64
+            let batch = self.batch.iter().zip(&self.arrays[array].batch_strides);
+            let members = batch
+                .filter(|(_, stride)| **stride > 0)
+                .map(|(&len, _)| len as f64);
+            let mut elements = rows as f64 * cols as f64 * members.product::<f64>();
+            if body.is_indirect() || body.segment.is_some() {
+                let users = body
+                    .values
+                    .iter()
+                    .filter(|it| it.op.arrays().contains(&array));
+                let level = users.fold(body.arrays[array].level, |all, it| all.join(it.level));
+                elements = self.places(level).min(self.span(array) as f64);
+            }
+            let passes = usize::from(body.reads(array)) + usize::from(body.writes(array));
+            elements * (passes * body.arrays[array].elem.bytes()) as f64
         };
         (0..self.arrays.len()).map(moved).sum()
     }
 
     /// The arithmetic operations that it must do, counting each function as one.
     pub fn flops(&self) -> f64 {
-        let count = |level: Level| -> f64 {
-            let varying = [Axis::Row, Axis::Col]
-                .into_iter()
-                .filter(|&axis| level.varies(axis));
-            varying.map(|axis| self.extent(axis) as f64).product()
-        };
         let work = |value: &Value| match value.op {
-            Op::Unary(..) | Op::Binary(..) => count(value.level),
-            Op::Reduce { over, .. } => count(over),
-            Op::Product { .. } => 2.0 * self.depth as f64 * count(Level::Cell),
+            Op::Unary(..) | Op::Binary(..) => self.places(value.level),
+            Op::Reduce { over, .. } => self.places(over),
+            Op::Product { .. } => 2.0 * self.depth as f64 * self.places(Level::Cell),
             _ => 0.0,
         };
         self.body.values.iter().map(work).sum()

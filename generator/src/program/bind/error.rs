@@ -108,5 +108,6 @@ pub(super) fn describe(shape: Shape) -> String {
         Shape::Scalar => "a scalar".into(),
         Shape::Vector(len) => format!("a vector of {len}"),
         Shape::Matrix(..) => format!("a {shape} matrix"),
+        Shape::Tensor(_) => format!("a {shape} tensor"),
     }
 }

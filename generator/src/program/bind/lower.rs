@@ -1,182 +1,251 @@
-//! A checked tree to a program.
+//! A checked tree's expressions to a program's nodes.
 
-use vcl_syntax::tree::{self, Action, Op, Over, Reducer};
+use std::collections::HashMap;
+use std::ops::Range;
+
+use vcl_syntax::tree::{self, Domain, Op, Over, Reducer};
 use vcl_syntax::{Literal, Tree};
 
-use super::build::Builder;
+use super::affine::Affine;
 use super::error::{ErrorKind, Fault, describe};
-use super::{Checked, Operand, literal, overlap};
+use super::frame::{Frame, Framed};
+use super::{Checked, Index, MAX_ELEMENTS, literal};
+use crate::program::build::Builder;
 use crate::program::number::Input;
-use crate::program::{Expr, NodeId, Reduction};
-use crate::{Binary, Program, Shape, Storage, View};
+use crate::program::view::{MAX_AXES, PerAxis, count};
+use crate::program::{Expr, NodeId, Reduction, Span};
+use crate::{Binary, Elem, Shape, Unary, View};
 
-pub(super) fn lower(
-    tree: &Tree,
-    operands: &[Operand],
-    checked: &Checked,
-) -> Result<Program, Fault> {
-    let mut operand_names = Vec::new();
-    let mut number_names = Vec::new();
-    let mut leaves = Vec::with_capacity(operands.len());
-    for (operand, used) in operands.iter().zip(&tree.operands) {
-        leaves.push(match *operand {
-            Operand::View(view) => {
-                name_storage(&mut operand_names, view.storage, &used.name);
-                Expr::Load(view)
-            }
-            Operand::Number(_) => {
-                number_names.push(used.name.clone());
-                Expr::Input(Input::Given(number_names.len() - 1))
-            }
-        });
-    }
-    let mut lowering = Lowering {
-        tree,
-        checked,
-        leaves,
-        out: Builder::default(),
-        values: vec![None; tree.nodes.len()],
-        results: 0,
-    };
-    let continued = continued_products(tree);
-    for statement in &tree.statements {
-        for id in statement.node_ids().filter(|id| !continued[id.0]) {
-            lowering.values[id.0] = Some(lowering.node(id)?);
-        }
-        lowering.statement(statement)?;
-    }
-    Ok(lowering.out.finish(operand_names, number_names))
-}
-
-/// Names a buffer after the first operand that uses it.
-fn name_storage(names: &mut Vec<String>, storage: Storage, name: &str) {
-    if let Storage::Operand(index) = storage {
-        names.resize(names.len().max(index + 1), String::new());
-        if names[index].is_empty() {
-            names[index] = name.into();
-        }
-    }
-}
-
-/// For each node, whether it is the start of a longer chain of products, and so has no value.
-fn continued_products(tree: &Tree) -> Vec<bool> {
-    let mut continued = vec![false; tree.nodes.len()];
-    for node in &tree.nodes {
-        if node.op == (Op::Product { chained: true }) {
-            continued[node.args[0].0] = true;
-        }
-    }
-    continued
-}
-
-struct Lowering<'a> {
-    tree: &'a Tree,
-    checked: &'a Checked,
+pub(super) struct Lowering<'a> {
+    pub tree: &'a Tree,
+    pub checked: &'a Checked,
+    pub indices: &'a [Index],
     /// How each operand is read.
-    leaves: Vec<Expr>,
-    out: Builder,
-    values: Vec<Option<NodeId>>,
-    results: usize,
+    pub leaves: Vec<Expr>,
+    pub out: Builder,
+    pub values: Vec<Option<Framed>>,
+    /// The nodes that are affine in the bound indices.
+    pub affine: HashMap<tree::NodeId, Affine>,
+    /// The memory of each `let mut`, and of each loop's counter.
+    pub variables: Vec<View>,
+    pub counters: HashMap<usize, View>,
 }
 
 impl Lowering<'_> {
-    fn value(&self, id: tree::NodeId) -> NodeId {
+    pub fn value(&self, id: tree::NodeId) -> Framed {
         self.values[id.0].expect("arguments are lowered first")
     }
 
-    fn statement(&mut self, statement: &tree::Statement) -> Result<(), Fault> {
-        let text = statement.whole.of(&self.tree.text);
-        match statement.action {
-            Action::Let(value) => self.out.snapshot(self.value(value), text),
-            Action::Assign { target, value } => {
-                let target = self.target(target)?;
-                self.out.statement(Some(target), self.value(value), text);
-            }
-            Action::Swap(a, b) => self.swap(a, b, statement)?,
-            Action::Close(value) => {
-                let value = self.value(value);
-                let storage = Storage::Result(self.results);
-                let target = View::dense(storage, self.out.elem(value), self.out.shape(value));
-                self.results += 1;
-                self.out.statement(Some(target), value, text);
-            }
+    /// Keeps a node that is a product from being regrouped with what uses it.
+    pub fn bracket(&mut self, id: tree::NodeId) {
+        if matches!(self.tree[id].op, Op::Product { .. }) {
+            self.out.bracket(self.value(id).id);
+        }
+    }
+
+    pub fn fault(&self, kind: ErrorKind, id: tree::NodeId, problem: &str) -> Fault {
+        Fault::new(
+            kind,
+            self.tree[id].span,
+            format!("{} {problem}", self.tree.quote(id)),
+        )
+    }
+
+    pub fn lower(&mut self, id: tree::NodeId) -> Result<(), Fault> {
+        let args = match self.tree[id].op {
+            Op::Product { .. } => self.factors(id),
+            Op::Variable(_) => Vec::new(),
+            _ => self.tree[id].args.clone(),
+        };
+        let frame = self.frame(id, &args)?;
+        let node = self.node(id, &args, frame)?;
+        self.values[id.0] = Some(Framed { id: node, frame });
+        if let Some(affine) = self.affine_form(id, &args) {
+            self.affine.insert(id, affine);
         }
         Ok(())
     }
 
-    fn target(&self, id: tree::NodeId) -> Result<View, Fault> {
-        self.out.view(self.value(id)).ok_or_else(|| {
-            let message = format!(
-                "cannot assign to {}: it is a plain number, not a scalar on the device",
-                self.tree.quote(id)
-            );
-            Fault::new(ErrorKind::Type, self.tree[id].span, message)
-        })
+    /// The factors of the chain of products that ends at `last`.
+    fn factors(&mut self, last: tree::NodeId) -> Vec<tree::NodeId> {
+        let mut node = &self.tree[last];
+        let mut factors = vec![node.args[1]];
+        while node.op == (Op::Product { chained: true }) {
+            node = &self.tree[node.args[0]];
+            factors.push(node.args[1]);
+        }
+        factors.push(node.args[0]);
+        factors.reverse();
+        factors.iter().for_each(|&factor| self.bracket(factor));
+        factors
     }
 
-    fn swap(
+    /// The bound indices that a node depends on, if they are within the limits.
+    fn frame(&self, id: tree::NodeId, args: &[tree::NodeId]) -> Result<Frame, Fault> {
+        let (op, shapes) = (&self.tree[id].op, &self.checked.shapes);
+        let mut indices: Vec<_> = args
+            .iter()
+            .flat_map(|&arg| self.value(arg).frame.0)
+            .collect();
+        match op {
+            &Op::Parameter(parameter) => indices.push((parameter, shapes.parameters[parameter].1)),
+            Op::Closure(own) => indices.retain(|(parameter, _)| !own.contains(parameter)),
+            _ => {}
+        }
+        let ranks = args
+            .iter()
+            .chain([&id])
+            .map(|node| shapes.of_node[node.0].rank());
+        let rank = ranks.max().unwrap_or(0);
+        // A product has its depth as well, and a gather the axes that it indexes.
+        let spare = rank + usize::from(rank > 0 && matches!(op, Op::Product { .. }));
+        let spare = if matches!(op, Op::View(_)) {
+            shapes.of_node[id.0].rank()
+        } else {
+            spare
+        };
+        let frame = Frame::of(indices, spare).ok_or_else(|| {
+            let problem =
+                format!("has more than the limit of {MAX_AXES} axes and indices together");
+            self.fault(ErrorKind::Shape, id, &problem)
+        })?;
+        let segmented = frame
+            .0
+            .iter()
+            .any(|&(parameter, _)| self.segment(parameter).is_some());
+        let size = frame.around(&shapes.of_node[id.0].extents()).count();
+        let reduces = matches!(op, Op::Reduce(..) | Op::Dot) || spare > rank;
+        if segmented && frame.len() > 1 && reduces {
+            let problem = "is inside a sum over a segment, and so can depend on no other index";
+            Err(self.fault(ErrorKind::Shape, id, problem))
+        } else if size as u64 > MAX_ELEMENTS && !segmented {
+            Err(self.fault(
+                ErrorKind::Shape,
+                id,
+                "has more than the limit of 2^48 elements",
+            ))
+        } else {
+            Ok(frame)
+        }
+    }
+
+    pub fn segment(&self, parameter: usize) -> Option<[tree::NodeId; 2]> {
+        match self.tree.parameters[parameter].domain {
+            Domain::Segment(ends) => Some(ends),
+            _ => None,
+        }
+    }
+
+    fn node(
         &mut self,
-        a: tree::NodeId,
-        b: tree::NodeId,
-        statement: &tree::Statement,
-    ) -> Result<(), Fault> {
-        let (first, second) = (self.target(a)?, self.target(b)?);
-        if overlap::identical(&first, &second) {
-            return Ok(());
-        }
-        if overlap::overlap(&first, &second) {
-            let (a, b) = (self.tree.quote(a), self.tree.quote(b));
-            let message = format!("cannot swap {a} and {b}, which partly overlap");
-            return Err(Fault::new(ErrorKind::Range, statement.span, message));
-        }
-        let text = statement.whole.of(&self.tree.text);
-        let (a, b) = (self.value(a), self.value(b));
-        self.out.snapshot(a, text);
-        self.out.snapshot(b, text);
-        self.out.statement(Some(first), b, text);
-        self.out.statement(Some(second), a, text);
-        Ok(())
-    }
-
-    fn node(&mut self, id: tree::NodeId) -> Result<NodeId, Fault> {
-        let node = &self.tree[id];
-        let (elem, shape) = (self.checked.elems[id.0], self.checked.shapes.of_node[id.0]);
-        let values = &self.values;
-        let arg = |at: usize| values[node.args[at].0].expect("arguments are lowered first");
+        id: tree::NodeId,
+        args: &[tree::NodeId],
+        frame: Frame,
+    ) -> Result<NodeId, Fault> {
+        let (elem, own) = (
+            self.checked.elems[id.0],
+            self.checked.shapes.of_node[id.0].extents(),
+        );
+        let args: Vec<_> = args.iter().map(|&arg| self.value(arg)).collect();
+        let (shape, outer) = (frame.around(&own), frame.len());
         let out = &mut self.out;
-        Ok(match node.op {
-            Op::Operand(operand) => out.push(self.leaves[operand], elem, shape),
-            Op::Local => arg(0),
+        Ok(match self.tree[id].op {
+            Op::Operand(operand) => out.push(self.leaves[operand].clone(), elem, shape),
+            Op::Local => args[0].id,
+            Op::Variable(variable) => out.load(self.variables[variable]),
+            Op::Counter(number) => out.load(self.counters[&number]),
+            Op::Parameter(parameter) => self.parameter(parameter),
+            Op::Given(index) => match self.indices[index] {
+                Index::At(at) => out.size(Elem::I64, at),
+                Index::Data(operand) => self.data(operand),
+                Index::Range { .. } => unreachable!("it has been refused"),
+            },
             Op::Literal(literal) => self.literal(id, literal)?,
-            Op::Unary(op) => out.unary(op, arg(0)),
-            Op::Binary(op) | Op::ByScalar(op) => out.binary(op, arg(0), arg(1)),
-            Op::Divide => out.binary(Binary::Div, arg(0), arg(1)),
-            Op::Product { .. } => self.chain(id),
+            Op::Unary(op) => out.unary(op, args[0].id),
+            Op::Cast(_) | Op::Subscript => out.cast(args[0].id, elem),
+            Op::Binary(_) | Op::ByScalar(_) | Op::Divide | Op::Clamp | Op::Select => {
+                let args: Vec<_> = args
+                    .iter()
+                    .map(|&arg| out.align(arg, frame, &own))
+                    .collect();
+                match self.tree[id].op {
+                    Op::Binary(op) | Op::ByScalar(op) => out.binary(op, args[0], args[1]),
+                    Op::Divide => out.binary(Binary::Div, args[0], args[1]),
+                    Op::Select => out.select(args[0], args[1], args[2]),
+                    _ => {
+                        let raised = out.binary(Binary::Max, args[0], args[1]);
+                        out.binary(Binary::Min, raised, args[2])
+                    }
+                }
+            }
+            Op::Product { .. } => out.chain(&args).id,
             Op::Dot => {
-                let terms = out.binary(Binary::Mul, arg(0), arg(1));
-                out.reduce(Reduction::Sum, terms, shape)
+                let len = out.own(args[0]);
+                let [a, b] = [args[0], args[1]].map(|arg| out.align(arg, frame, &len));
+                let terms = out.binary(Binary::Mul, a, b);
+                out.reduce(Reduction::Sum, terms, outer, Span::Whole)
             }
             Op::Outer => {
-                let left = out.repeat_as_cols(arg(0), shape);
-                let right = out.repeat_as_rows(arg(1), shape);
-                out.binary(Binary::Mul, left, right)
+                let [a, b] = [0, 1].map(|axis| out.lay(args[axis], frame, &[axis], &own));
+                out.binary(Binary::Mul, a, b)
             }
-            Op::Transpose => out.transpose(arg(0)),
-            Op::Clamp => {
-                let raised = out.binary(Binary::Max, arg(0), arg(1));
-                out.binary(Binary::Min, raised, arg(2))
-            }
-            Op::Select => out.select(arg(0), arg(1), arg(2)),
-            Op::Cast(_) => out.cast(arg(0), elem),
+            Op::Transpose => out.lay(args[0], frame, &[1, 0], &own),
+            Op::AsRows => out.lay(args[0], frame, &[1], &own),
+            Op::AsCols => out.lay(args[0], frame, &[0], &own),
             Op::Reduce(reducer, over) => self.reduction(id, reducer, over)?,
-            Op::AsRows => out.repeat_as_rows(arg(0), shape),
-            Op::AsCols => out.repeat_as_cols(arg(0), shape),
-            Op::Diag if shape.rank() == 2 => out.diagonal_matrix(arg(0), shape),
-            Op::Diag | Op::Diagonal(_) | Op::View(_) => {
-                out.window(arg(0), self.checked.shapes.windows[&id])
+            Op::Diag if own.len() == 2 => {
+                let values = out.lay(args[0], frame, &[1], &own);
+                out.where_equal([outer, outer + 1], values, shape)
             }
-            Op::Iota(_) => out.push(Expr::Iota, elem, shape),
+            Op::Diag | Op::Diagonal(_) => self.diagonal(id, args[0]),
+            Op::View(_) => self.view(id, frame)?,
+            Op::Closure(ref parameters) => self.closure(id, parameters.clone(), frame)?,
+            Op::Iota(_) => out.iota(own[0]),
         })
+    }
+
+    fn affine_form(&self, id: tree::NodeId, args: &[tree::NodeId]) -> Option<Affine> {
+        if self.checked.elems[id.0] != Elem::I64 {
+            return None;
+        }
+        let form = |at: usize| self.affine.get(&args[at]);
+        match self.tree[id].op {
+            Op::Parameter(at) => Some(Affine::parameter(at, self.checked.shapes.parameters[at].0)),
+            Op::Literal(_) | Op::Given(_) => match self.out[self.value(id).id].expr {
+                Expr::Constant(number) | Expr::Input(Input::Derived(number)) => {
+                    Some(Affine::constant(number.bits as i64))
+                }
+                _ => None,
+            },
+            Op::Subscript => form(0).cloned(),
+            Op::Unary(Unary::Neg) => form(0)?.times(-1),
+            Op::Binary(op) => form(0)?.apply(op, form(1)?),
+            Op::Divide => form(0)?.apply(Binary::Div, form(1)?),
+            Op::Product { .. } => (1..args.len()).try_fold(form(0)?.clone(), |product, at| {
+                product.apply(Binary::Mul, form(at)?)
+            }),
+            _ => None,
+        }
+    }
+
+    fn parameter(&mut self, parameter: usize) -> NodeId {
+        let (start, extent) = self.checked.shapes.parameters[parameter];
+        let positions = self.out.iota(extent);
+        let positions = self.out.cast(positions, Elem::I64);
+        if start == 0 {
+            return positions;
+        }
+        let start = self.out.size(Elem::I64, start.into());
+        self.out.binary(Binary::Add, positions, start)
+    }
+
+    /// An [`Index::Data`], as `i64`.
+    pub fn data(&mut self, operand: usize) -> NodeId {
+        let Expr::Load(view) = self.leaves[operand] else {
+            unreachable!("data lies on the device");
+        };
+        let integers = self.out.load(view);
+        self.out.cast(integers, Elem::I64)
     }
 
     fn literal(&mut self, id: tree::NodeId, literal: Literal) -> Result<NodeId, Fault> {
@@ -186,23 +255,40 @@ impl Lowering<'_> {
             literal.suffix.is_none() && self.tree.nodes.get(id.0 + 1).is_some_and(is_cast);
         let elem = self.checked.elems[id.0 + usize::from(is_cast)];
         let number = literal::number(literal, elem).ok_or_else(|| {
-            let message = format!("{} is out of the range of {elem}", self.tree.quote(id));
-            Fault::new(ErrorKind::Type, self.tree[id].span, message)
+            self.fault(
+                ErrorKind::Type,
+                id,
+                &format!("is out of the range of {elem}"),
+            )
         })?;
         Ok(self.out.push(Expr::Constant(number), elem, Shape::Scalar))
     }
 
-    /// The chain of products that ends at `last`.
-    fn chain(&mut self, last: tree::NodeId) -> NodeId {
-        let mut node = &self.tree[last];
-        let mut factors = vec![self.value(node.args[1])];
-        while node.op == (Op::Product { chained: true }) {
-            node = &self.tree[node.args[0]];
-            factors.push(self.value(node.args[1]));
+    fn closure(
+        &mut self,
+        id: tree::NodeId,
+        parameters: Range<usize>,
+        frame: Frame,
+    ) -> Result<NodeId, Fault> {
+        let summed = |next: &tree::Node| {
+            let reducer = matches!(
+                next.op,
+                Op::Reduce(Reducer::Sum | Reducer::Min | Reducer::Max, Over::Whole)
+            );
+            reducer && next.args == [id] && parameters.len() == 1
+        };
+        let segmented = parameters.clone().any(|at| self.segment(at).is_some());
+        if segmented && !self.tree.nodes.get(id.0 + 1).is_some_and(summed) {
+            let problem = "has a range that the program computes, so it takes one index and \
+                           must stand right inside `sum`, `min` or `max`";
+            return Err(self.fault(ErrorKind::Range, id, problem));
         }
-        factors.push(self.value(node.args[0]));
-        factors.reverse();
-        self.out.chain(&factors)
+        let mut all = frame;
+        all.0
+            .extend(parameters.map(|at| (at, self.checked.shapes.parameters[at].1)));
+        Ok(self
+            .out
+            .lay(self.value(self.tree[id].args[0]), all, &[], &[]))
     }
 
     fn reduction(
@@ -214,22 +300,36 @@ impl Lowering<'_> {
         use Reducer::{ArgMax, ArgMin, IndexNormInf, Max, Min};
         let arg = self.tree[id].args[0];
         let value = self.value(arg);
-        let whole = self.out.shape(value);
-        let (value, count) = match over {
-            Over::Whole => (value, whole.count()),
-            Over::Rows => (value, whole.extents()[1]),
-            Over::Cols => (self.out.transpose(value), whole.extents()[0]),
+        let (frame, whole) = (value.frame, self.out.own(value));
+        let (terms, kept) = match over {
+            Over::Whole => (value.id, frame.len()),
+            Over::Rows => (value.id, frame.len() + 1),
+            Over::Cols => (
+                self.out.lay(value, frame, &[1, 0], &[whole[1], whole[0]]),
+                frame.len() + 1,
+            ),
         };
-        if count == 0 && matches!(reducer, Min | Max | ArgMin | ArgMax | IndexNormInf) {
+        let ends = match &self.tree[arg].op {
+            Op::Closure(parameters) => self.segment(parameters.start),
+            _ => None,
+        };
+        let ends = ends.map(|ends| ends.map(|end| self.out.align(self.value(end), frame, &[])));
+        let reduced: PerAxis = self.out[terms].shape.extents().split_off(kept);
+        let needs_one = matches!(reducer, Min | Max | ArgMin | ArgMax | IndexNormInf);
+        if needs_one && ends.is_none() && count(&reduced) == 0 {
             let message = format!(
                 "{} has no value for an empty operand: {} is {}",
                 self.tree.quote_operator(id),
                 self.tree.quote(arg),
-                describe(whole),
+                describe(Shape::of(&whole)),
             );
             return Err(Fault::new(ErrorKind::Shape, self.tree[id].span, message));
         }
-        let shape = self.checked.shapes.of_node[id.0];
-        Ok(self.out.reduction(reducer, value, shape, count))
+        Ok(self.out.reduction(
+            reducer,
+            terms,
+            kept,
+            ends.map_or(Span::Whole, Span::Segment),
+        ))
     }
 }

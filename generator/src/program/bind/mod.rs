@@ -3,15 +3,18 @@
 //! Three passes run over the tree: element types, then shapes and views, then lowering to the
 //! primitives of [`crate::program`]. None recurses.
 
-mod build;
-mod chain;
+mod affine;
 mod error;
+mod frame;
 mod literal;
 mod lower;
 mod overlap;
+mod product;
 mod reduce;
+mod select;
 mod shapes;
-mod window;
+mod statement;
+mod subscript;
 
 use vcl_syntax::Tree;
 use vcl_syntax::tree::Op;
@@ -46,6 +49,8 @@ pub enum Index {
         /// One past the last index; the axis's extent if absent.
         end: Option<i128>,
     },
+    /// Integers on the device: the operand at this position, which is after the tree's own.
+    Data(usize),
 }
 
 /// What is known of an operand that has not been made yet.
@@ -77,7 +82,7 @@ pub fn bind(
     };
     let described: Vec<_> = operands.iter().map(describe).collect();
     check(tree, &described, indices, types)
-        .and_then(|checked| lower::lower(tree, operands, &checked))
+        .and_then(|checked| statement::lower(tree, operands, indices, &checked))
         .map_err(|fault| fault.explain(tree, &described))
 }
 
@@ -110,8 +115,9 @@ fn check(
     indices: &[Index],
     types: &[Elem],
 ) -> Result<Checked, Fault> {
+    let data = indices.iter().filter(|it| matches!(it, Index::Data(_)));
     assert_eq!(
-        [operands.len(), indices.len(), types.len()],
+        [operands.len() - data.count(), indices.len(), types.len()],
         [tree.operands.len(), tree.indices.len(), tree.types.len()],
         "one value for each of the tree's operands, indices and types"
     );
@@ -128,6 +134,7 @@ fn check(
         .map(|inferred| match inferred {
             Inferred::Known(elem) | Inferred::Default(elem) => elem,
             Inferred::Open => Elem::F32,
+            Inferred::OpenInteger => Elem::I64,
         })
         .collect();
     let shapes = shapes::infer(tree, operands, indices)?;

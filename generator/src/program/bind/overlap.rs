@@ -1,18 +1,23 @@
 //! Exact comparison of views, for `swap`.
 
 use crate::View;
+use crate::program::view::strides;
 
 /// Whether two views of one shape are the same elements in the same order.
 pub(super) fn identical(a: &View, b: &View) -> bool {
-    let extents = a.shape.extents();
-    let same_stride = |axis: usize| extents[axis] < 2 || a.strides[axis] == b.strides[axis];
-    a.storage == b.storage && a.offset == b.offset && same_stride(0) && same_stride(1)
+    let same_stride = |((extent, a), b)| extent < 2 || a == b;
+    a.storage == b.storage && a.offset == b.offset && a.axes().zip(b.strides).all(same_stride)
 }
 
 /// Whether two views share an element.
 pub(super) fn overlap(a: &View, b: &View) -> bool {
     if !a.may_overlap(b) {
         return false;
+    }
+    if a.shape.rank() > 2 {
+        return slices(a).any(|a| overlap(&a, b));
+    } else if b.shape.rank() > 2 {
+        return overlap(b, a);
     }
     let ((a_starts, a_line), (b_starts, b_line)) = (lines(a), lines(b));
     (0..a_starts.len).any(|i| {
@@ -26,13 +31,23 @@ pub(super) fn overlap(a: &View, b: &View) -> bool {
     })
 }
 
+/// The parts of a view at each index of its first axis.
+fn slices(view: &View) -> impl Iterator<Item = View> {
+    (0..view.shape.extents()[0]).map(|at| View {
+        shape: view.axes().skip(1).map(|(extent, _)| extent).collect(),
+        offset: view.offset + at * view.strides[0],
+        strides: strides(view.strides.into_iter().skip(1)),
+        ..*view
+    })
+}
+
 /// A view as lines: where each starts, and the offsets within one.
 ///
 /// A thin view is cut into a few long lines. Any other is cut so that its lines do not interleave,
 /// and so each meets few lines of another view.
 fn lines(view: &View) -> (Progression, Progression) {
     const THIN: usize = 256;
-    let (extents, strides) = (view.shape.extents(), view.strides);
+    let (extents, strides) = (view.shape.as_matrix(), view.strides);
     let along = if extents[0].min(extents[1]) <= THIN {
         usize::from(extents[1] > extents[0])
     } else {

@@ -4,19 +4,23 @@
 use std::collections::HashMap;
 
 use vcl_syntax::rank::{self, Rule};
-use vcl_syntax::tree::{Action, NodeId, Op, Over, Statement};
+use vcl_syntax::tree::{Action, Domain, NodeId, Op, Over, Selector, Statement};
 use vcl_syntax::{Span, Tree};
 
 use super::error::{ErrorKind, Fault, describe};
-use super::window::{self, shape_of};
+use super::select::{self, Selected};
 use super::{Described, Index, MAX_ELEMENTS};
-use crate::Shape;
-use crate::program::view::Window;
+use crate::program::window::Window;
+use crate::{Elem, Shape};
 
-/// Every node's shape, and what each view selects.
+/// Every node's shape, and what each view selects. A node inside a closure has the shape of its
+/// value at one set of indices.
 pub(super) struct Shapes {
     pub of_node: Vec<Shape>,
-    pub windows: HashMap<NodeId, Window>,
+    pub views: HashMap<NodeId, Vec<Selected>>,
+    pub diagonals: HashMap<NodeId, Window>,
+    /// The first value and the extent of each bound index.
+    pub parameters: Vec<(i64, usize)>,
 }
 
 pub(super) fn infer(
@@ -30,8 +34,27 @@ pub(super) fn infer(
         extents: Vec::new(),
         operands: Vec::new(),
         of_node: Vec::with_capacity(tree.nodes.len()),
-        windows: HashMap::new(),
+        views: HashMap::new(),
+        diagonals: HashMap::new(),
+        described: operands,
     };
+    // The extent of each bound index is at its own position.
+    let mut starts = Vec::new();
+    for parameter in &tree.parameters {
+        let (start, extent) = match &parameter.domain {
+            Domain::Fixed(range) => {
+                let (start, len) = select::interval(range, indices)
+                    .map_err(|reason| Fault::new(ErrorKind::Range, parameter.name.span, reason))?;
+                (
+                    start,
+                    Extent::Fixed(usize::try_from(len).unwrap_or(usize::MAX)),
+                )
+            }
+            Domain::Inferred | Domain::Segment(_) => (0, Extent::Free),
+        };
+        starts.push(start);
+        solver.fresh(extent);
+    }
     for (operand, used) in operands.iter().zip(&tree.operands) {
         let axes = match *operand {
             Described::Typed(_, shape) | Described::Untyped { shape, .. } => {
@@ -48,10 +71,24 @@ pub(super) fn infer(
     for statement in &tree.statements {
         solver.statement(statement)?;
     }
+    let mut parameters = Vec::new();
+    for (at, (parameter, start)) in tree.parameters.iter().zip(starts).enumerate() {
+        let name = &parameter.name;
+        let extent = solver.extent(at).ok_or_else(|| {
+            let message = format!(
+                "nothing fixes the extent of `{}`: give it a range, or use it alone as a subscript",
+                name.name
+            );
+            Fault::new(ErrorKind::Shape, name.span, message)
+        })?;
+        parameters.push((start, extent));
+    }
     let nodes = (0..tree.nodes.len()).map(NodeId);
     Ok(Shapes {
         of_node: nodes.map(|id| solver.shape(id)).collect::<Result<_, _>>()?,
-        windows: solver.windows,
+        views: solver.views,
+        diagonals: solver.diagonals,
+        parameters,
     })
 }
 
@@ -69,11 +106,13 @@ type Axes = Vec<usize>;
 struct Solver<'a> {
     tree: &'a Tree,
     indices: &'a [Index],
+    described: &'a [Described],
     extents: Vec<Extent>,
     /// `None` until a missing operand is assigned.
     operands: Vec<Option<Axes>>,
     of_node: Vec<Axes>,
-    windows: HashMap<NodeId, Window>,
+    views: HashMap<NodeId, Vec<Selected>>,
+    diagonals: HashMap<NodeId, Window>,
 }
 
 impl Solver<'_> {
@@ -83,7 +122,7 @@ impl Solver<'_> {
     }
 
     fn axes_of(&mut self, shape: Shape) -> Axes {
-        let extents = shape.extents().into_iter().take(shape.rank());
+        let extents = shape.extents().into_iter();
         extents.map(|n| self.fresh(Extent::Fixed(n))).collect()
     }
 
@@ -126,7 +165,7 @@ impl Solver<'_> {
         let extents: Option<Vec<_>> = axes.into_iter().map(|axis| self.extent(axis)).collect();
         let problem = match extents {
             Some(extents) => {
-                let shape = shape_of(&extents);
+                let shape = Shape::of(&extents);
                 let sizes = extents.into_iter().chain([shape.count()]);
                 if sizes.max().is_some_and(|size| size as u64 <= MAX_ELEMENTS) {
                     return Ok(shape);
@@ -144,8 +183,7 @@ impl Solver<'_> {
         let axes = self.of_node[id.0].clone();
         let extents: Vec<_> = axes.into_iter().map(|axis| self.extent(axis)).collect();
         let shape = match extents[..] {
-            [Some(len)] => describe(Shape::Vector(len)),
-            [Some(rows), Some(cols)] => describe(Shape::Matrix(rows, cols)),
+            _ if !extents.contains(&None) => describe(extents.iter().flatten().copied().collect()),
             [Some(rows), None] => format!("a matrix of {rows} rows"),
             [None, Some(cols)] => format!("a matrix of {cols} columns"),
             _ => rank::name(extents.len()).into(),
@@ -188,7 +226,11 @@ impl Solver<'_> {
                 self.same_shape(target, value, statement.span)
             }
             Action::Swap(a, b) => self.same_shape(a, b, statement.span),
-            Action::Let(_) | Action::Close(_) => Ok(()),
+            Action::Break(mask) if !self.of_node[mask.0].is_empty() => {
+                let problem = "`if` takes a scalar mask, which `any` or `all` makes";
+                Err(self.fault(ErrorKind::Type, statement.span, problem, &[mask]))
+            }
+            _ => Ok(()),
         }
     }
 
@@ -216,19 +258,28 @@ impl Solver<'_> {
             Op::AsRows => vec![self.fresh(Extent::Free), a[0]],
             Op::AsCols => vec![a[0], self.fresh(Extent::Free)],
             Op::Diag if a.len() == 1 => vec![a[0], a[0]],
-            Op::Diag => self.view(id, |shape| window::diagonal(shape, 0))?,
-            Op::Diagonal(offset) => self.view(id, |shape| {
-                window::diagonal(shape, window::evaluate(offset, indices)?)
-            })?,
-            Op::View(axes) => self.view(id, |shape| window::select(shape, axes, indices))?,
+            Op::Diag => self.diagonal(id, Ok(0))?,
+            Op::Diagonal(offset) => self.diagonal(id, select::evaluate(offset, indices))?,
+            Op::View(selectors) => self.view(id, selectors)?,
+            Op::Closure(parameters) => parameters.clone().collect(),
+            Op::Given(index) => match indices[*index] {
+                Index::At(at) if i64::try_from(at).is_ok() => vec![],
+                Index::At(_) => return Err(self.range_fault(id, "it does not fit an i64")),
+                Index::Range { .. } => return Err(self.range_fault(id, "it is a range")),
+                Index::Data(operand) => self.data(id, operand)?,
+            },
             Op::Iota(len) => {
-                let len = window::evaluate(len, indices).and_then(|len| {
+                let len = select::evaluate(len, indices).and_then(|len| {
                     usize::try_from(len).map_err(|_| format!("{len} is not a length"))
                 });
                 let len = len.map_err(|reason| self.range_fault(id, &reason))?;
                 self.axes_of(Shape::Vector(len))
             }
             Op::Local
+            | Op::Variable(_)
+            | Op::Counter(_)
+            | Op::Parameter(_)
+            | Op::Subscript
             | Op::Literal(_)
             | Op::Unary(_)
             | Op::Binary(_)
@@ -263,15 +314,77 @@ impl Solver<'_> {
         Ok(first.map_or_else(Vec::new, |arg| self.of_node[arg.0].clone()))
     }
 
-    fn view(
-        &mut self,
-        id: NodeId,
-        select: impl FnOnce(Shape) -> Result<Window, String>,
-    ) -> Result<Axes, Fault> {
+    fn diagonal(&mut self, id: NodeId, offset: Result<i128, String>) -> Result<Axes, Fault> {
         let whole = self.shape(self.tree[id].args[0])?;
-        let window = select(whole).map_err(|reason| self.range_fault(id, &reason))?;
-        self.windows.insert(id, window);
-        Ok(self.axes_of(window.shape))
+        let window = offset.and_then(|offset| select::diagonal(whole, offset));
+        let window = window.map_err(|reason| self.range_fault(id, &reason))?;
+        let axes = self.axes_of(window.shape);
+        self.diagonals.insert(id, window);
+        Ok(axes)
+    }
+
+    fn view(&mut self, id: NodeId, selectors: &[Selector]) -> Result<Axes, Fault> {
+        let source = self.tree[id].args[0];
+        let (mut axes, mut all, mut gathered) = (Vec::new(), Vec::new(), 0);
+        for (axis, selector) in selectors.iter().enumerate() {
+            let selected = match select::from_data(selector, self.indices) {
+                Some(selected) => selected,
+                None => select::select(self.shape(source)?, axis, selector, self.indices)
+                    .map_err(|reason| self.range_fault(id, &reason))?,
+            };
+            let own = match selected {
+                Selected::At(_) => vec![],
+                Selected::Range { len, .. } => self.axes_of(Shape::Vector(len)),
+                Selected::Data(operand) => self.data(id, operand)?,
+                Selected::Computed(subscript) => {
+                    self.take_extent(subscript, id, axis)?;
+                    self.of_node[subscript.0].clone()
+                }
+            };
+            gathered += own.len() * usize::from(!matches!(selected, Selected::Range { .. }));
+            axes.extend(own);
+            all.push(selected);
+        }
+        if gathered > 1 {
+            let reason = "only one subscript can be a vector; more take index notation";
+            return Err(self.range_fault(id, reason));
+        }
+        self.views.insert(id, all);
+        Ok(axes)
+    }
+
+    /// Gives a subscript that is a bound index with no fixed range the extent of its axis.
+    fn take_extent(&mut self, subscript: NodeId, view: NodeId, axis: usize) -> Result<(), Fault> {
+        let (tree, source) = (self.tree, self.tree[view].args[0]);
+        let Op::Parameter(parameter) = tree[subscript].op else {
+            return Ok(());
+        };
+        let fixed = matches!(tree.parameters[parameter].domain, Domain::Fixed(_));
+        if fixed || self.unify(parameter, self.of_node[source.0][axis]) {
+            return Ok(());
+        }
+        let (name, known) = (tree.quote(subscript), self.extent(parameter).unwrap_or(0));
+        let problem = format!(
+            "{name} has the extent {known} elsewhere, and another in {}",
+            tree.quote(view)
+        );
+        Err(self.fault(ErrorKind::Shape, tree[view].span, &problem, &[source]))
+    }
+
+    /// The axes of integers on the device that a node uses as a subscript.
+    fn data(&mut self, user: NodeId, operand: usize) -> Result<Axes, Fault> {
+        let Described::Typed(elem, shape) = self.described[operand] else {
+            unreachable!("data is given with its type");
+        };
+        if elem.is_float() || elem == Elem::Bool || shape.rank() > 1 {
+            let message = format!(
+                "cannot take {}: a subscript is an integer or a vector of them, not {} of {elem}",
+                self.tree.quote(user),
+                describe(shape),
+            );
+            return Err(Fault::new(ErrorKind::Type, self.tree[user].span, message));
+        }
+        Ok(self.axes_of(shape))
     }
 
     fn range_fault(&self, id: NodeId, reason: &str) -> Fault {

@@ -10,9 +10,9 @@ use super::select::{GENERIC_PROFILES, fastest};
 use super::tiling::{Piece, Tiling};
 use super::{Job, fits_device, sum_type};
 use crate::kernel::ir::{Builder, Ptr, Ty, Unroll, Val};
-use crate::templates::Template;
 use crate::templates::floor_power;
 use crate::templates::profile::{Parameters, Unfit, parameters};
+use crate::templates::{Extra, Template};
 use crate::{Routine, Workload};
 
 /// The most vectors of sums in the register tile.
@@ -111,6 +111,7 @@ impl Cpu {
 
 impl Template for Cpu {
     const NAME: &'static str = "panels";
+    const HANDLES: &'static [Extra] = &[Extra::Batch];
 
     fn serves(job: Job<'_>) -> bool {
         job.nest.body.factors().is_some() && job.target.is_cpu()
@@ -161,7 +162,7 @@ impl Template for Cpu {
 
     fn build(&self, job: Job<'_>) -> Routine {
         let (nest, tiling) = (job.nest, self.tiling());
-        let builder = Builder::new("product", 1, job.target);
+        let builder = job.kernel("product", 1);
         let k = &builder;
         let piece = tiling.piece(k, k.group_id());
         let block = Block::new(k, *self, job, &piece);

@@ -277,7 +277,7 @@ fn finish(Job { nest, target, .. }: Job<'_>, splits: usize) -> Kernel {
     };
     let across = lanes / ways;
     let cells = Size::Extent(Axis::Row).times(Size::Extent(Axis::Col));
-    let builder = Builder::new("sum_slices", lanes, target);
+    let builder = Builder::for_nest("sum_slices", lanes, nest, target);
     let k = &builder;
     k.overlap_launches();
     let epilogue = Epilogue::fused(k, nest);

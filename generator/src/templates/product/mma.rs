@@ -15,9 +15,9 @@ use super::{
     suits_tensor_cores,
 };
 use crate::kernel::ir::{Builder, Ptr, Val};
-use crate::templates::Template;
 use crate::templates::profile::{Unfit, parameters};
 use crate::templates::workload::{Engine, Pipeline, Transfer};
+use crate::templates::{Extra, Template};
 use crate::{Elem, Routine, Workload};
 
 /// The bytes of depth that one instruction sums.
@@ -164,6 +164,7 @@ impl Mma {
 
 impl Template for Mma {
     const NAME: &'static str = "mma";
+    const HANDLES: &'static [Extra] = &[Extra::Batch];
 
     fn serves(job: Job<'_>) -> bool {
         suits_tensor_cores(job)
@@ -253,7 +254,7 @@ impl Template for Mma {
         let mut routine = epilogue::start_routine(nest, tiling);
         let (supplies, tiles) = (self.supplies(job), self.tiles(job));
         let memories = supplies.map(|supply| supply.prepare(job, &mut routine));
-        let builder = Builder::new("product", self.lanes(), job.target);
+        let builder = job.kernel("product", self.lanes());
         let k = &builder;
         k.follow_launch();
         let piece = tiling.piece(k, k.group_id());

@@ -111,7 +111,7 @@ impl Supply {
     /// Passes squares through shared memory, so that both reads and writes run along lines.
     fn kernel(self, Job { nest, target, .. }: Job<'_>, scratch: usize) -> Kernel {
         let name = ["repack_left", "repack_right"][self.factor.outer as usize];
-        let builder = Builder::new(name, LANES, target);
+        let builder = Builder::for_nest(name, LANES, nest, target);
         let k = &builder;
         k.overlap_launches();
         let from = self.factor.source(k, nest);

@@ -83,7 +83,7 @@ impl Template for Crossing {
 
     fn build(&self, job: Job<'_>) -> Routine {
         let (tiling, stages) = (self.tiling(), Stages::new(job));
-        let k = Builder::new("crossing", tiling.group_size(), job.target);
+        let k = job.kernel("crossing", tiling.group_size());
         // Neighbouring tiles share cache lines, so groups follow each other along the shorter side.
         let fastest = match job.typical_extent(Axis::Row) < job.typical_extent(Axis::Col) {
             true => Axis::Row,

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 
 use super::accumulate::{Accumulator, BlockedLoop, Partial, Reducer};
 use super::exchange::{Share, Teams};
-use crate::kernel::ir::{Builder, Ptr, Val};
+use crate::kernel::ir::{Ptr, Val};
 use crate::kernel::routine::{Kernel, Scratch, Size};
 use crate::plan::nest::{Axis, Level};
 use crate::templates::values::{Operands, Values, extent};
@@ -233,7 +233,7 @@ impl<'a> Stages<'a> {
         };
         let groups = len.div_ceil(span);
 
-        let k = &Builder::new(name, teams.group_size, job.target);
+        let k = &job.kernel(name, teams.group_size);
         k.overlap_launches();
         let operands = Operands { k, nest: job.nest };
         let totals = |width: usize| -> Vec<_> {

@@ -90,6 +90,9 @@ impl Job<'_> {
 
     /// Whether this reduces matrices that run in both directions.
     pub(super) fn suits_crossing(self) -> bool {
+        if self.nest.body.is_indirect() {
+            return false;
+        }
         let body = &self.nest.body;
         body.rank == 2
             && !matches!(body.family(), Family::Matrix | Family::Product)

@@ -6,6 +6,7 @@
 //! | `resident` | keeps a few columns in registers and runs down them | short rows, sums down columns, rows used twice |
 //! | `transpose` | turns a tile in shared memory | element-wise work on matrices that run in both directions |
 //! | `crossing` | turns one tile after another, and reduces them | reductions over such matrices |
+//! | `segments` | gives each row a few lanes, which run along its segment | rows whose columns come from data |
 //! | `scalar` | is one lane | scalars alone |
 //!
 //! A reduction that several groups share leaves partial results in scratch, and a finishing
@@ -22,6 +23,7 @@ mod outline;
 mod profiles;
 mod resident;
 mod scalar;
+mod segments;
 mod shared;
 mod spaces;
 mod staging;
@@ -31,3 +33,4 @@ mod transpose;
 
 pub(super) use profiles::{Crossing, Resident, Stream, Transpose};
 pub(super) use scalar::Scalar;
+pub(super) use segments::Segments;

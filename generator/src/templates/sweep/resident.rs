@@ -12,7 +12,7 @@ use super::frame::{Frame, Line, Pass};
 use super::profiles::Resident;
 use super::tiling::Residence;
 use super::{generic, shared, spaces};
-use crate::kernel::ir::{Builder, Val};
+use crate::kernel::ir::Val;
 use crate::kernel::routine::Size;
 use crate::plan::nest::{Axis, Level};
 use crate::templates::profile::Unfit;
@@ -62,7 +62,7 @@ impl Template for Resident {
 
     fn build(&self, job: Job<'_>) -> Routine {
         let (tiling, stages) = (self.tiling(), Stages::new(job));
-        let k = Builder::new("resident", tiling.group_size(), job.target);
+        let k = job.kernel("resident", tiling.group_size());
         let frame = Frame::new(&k, job, tiling, &stages);
         let columns = (0..self.unroll)
             .map(|access| self.column(job, &frame, access))

@@ -2,7 +2,7 @@
 
 use super::finish::Stages;
 use crate::templates::profile::{Unfit, parameters};
-use crate::templates::{Job, Template};
+use crate::templates::{Extra, Job, Template};
 use crate::{Family, Routine, Workload};
 
 parameters! {
@@ -11,6 +11,7 @@ parameters! {
 
 impl Template for Scalar {
     const NAME: &'static str = "scalar";
+    const HANDLES: &'static [Extra] = &[Extra::Indirection];
 
     fn serves(job: Job<'_>) -> bool {
         job.nest.body.family() == Family::Scalar

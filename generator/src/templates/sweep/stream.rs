@@ -12,15 +12,16 @@ use super::frame::{Frame, Line, Pass};
 use super::profiles::Stream;
 use super::tiling::{Residence, Tiling};
 use super::{generic, shared, spaces};
-use crate::kernel::ir::{Builder, Unroll, Val};
+use crate::kernel::ir::{Unroll, Val};
 use crate::plan::nest::{Axis, Level};
 use crate::templates::profile::Unfit;
 use crate::templates::values::Values;
-use crate::templates::{Job, Template};
+use crate::templates::{Extra, Job, Template};
 use crate::{Family, Routine, Workload};
 
 impl Template for Stream {
     const NAME: &'static str = "stream";
+    const HANDLES: &'static [Extra] = &[Extra::Indirection];
 
     fn serves(job: Job<'_>) -> bool {
         !matches!(job.nest.body.family(), Family::Scalar | Family::Product)
@@ -50,7 +51,7 @@ impl Template for Stream {
 
     fn build(&self, job: Job<'_>) -> Routine {
         let (tiling, stages) = (self.tiling(job), Stages::new(job));
-        let k = Builder::new("stream", tiling.group_size(), job.target);
+        let k = job.kernel("stream", tiling.group_size());
         let frame = Frame::new(&k, job, tiling, &stages);
         let kernel = Kernel::new(job, &frame, &stages);
         kernel.clear_columns();

@@ -121,7 +121,7 @@ impl Template for Transpose {
     }
 
     fn build(&self, job: Job<'_>) -> Routine {
-        let k = &Builder::new("transpose", self.lanes, job.target);
+        let k = &job.kernel("transpose", self.lanes);
         k.overlap_launches();
         let (body, width) = (&job.nest.body, self.width);
         let operands = Operands { k, nest: job.nest };

@@ -6,15 +6,21 @@
 use fastrand::Rng;
 use vcl_generator::bind::{Described, Index, infer};
 use vcl_generator::plan::Fusion;
-use vcl_generator::program::{Expr, Node};
+use vcl_generator::program::simplify::simplify;
+use vcl_generator::program::{Expr, Node, expand};
 use vcl_generator::{Elem, Program, Shape, Target, plan};
 use vcl_syntax::{Origin, parse};
 
 use super::bind_tree;
 
-/// In each template, `E` is an expression, `I` an index and `P` a place.
-const STATEMENTS: &str =
-    "P = E|P = E|P += E|P .*= E|P /= E|swap(P, P)|let t = E; P = t + E|let t = E; (t, E)|E|E|E|<E>";
+/// In each template, `E` is an expression, `I` an index and `P` a place. `S` and `J` are an
+/// expression and a subscript inside a closure, whose bars are written `¦`.
+const STATEMENTS: &str = "P = E|P = E|P += E|P .*= E|P /= E|swap(P, P)|let t = E; P = t + E|let t = E; (t, E)|E|E|E|<E>|\
+    for j in 0..k { P = E; if any(E > 0) { break } } E|let mut t = E; for j in 1..=2 { t += E; } t|\
+    ¦p¦ S|¦p, q¦ S|¦p in 0..2, q, r in 1..3¦ S|A = ¦p, q¦ S|x = ¦p¦ S";
+const SCALARS: &str = "S + S|S * S|S * S|x[J]|x[J]|A[J, J]|A[J, J]|Wide[J, J]|(E)[J]|(E)[J, J]|s|\
+    sum(¦q¦ S)|sum(¦q, r¦ S)|max(¦r in 0..2¦ S)|sum(¦r in J..J¦ S * x[r])|dot(A[J, ..], E)|sum(E)";
+const SUBSCRIPTS: &str = "p|p|p|p|q|q|q|r|0|p + q|2 - p|2 * p + k|i[p]|u[q] - 1|argmax(E) + p";
 const EXPRESSIONS: &str = "E + E|E * E|E * E * E|E .* E|E / E|-E|(E)|(E).t()|(E)[I]|(E)[I, I]|\
     (E) as f16|(E) as f32|(E) as i32|dot(E, E)|outer(E, E)|diag(E)|diag(E, -1)|as_rows(E)|\
     as_cols(E)|select(E < E, E, E)|select(m, !m, E > 0)|clamp(E, E, E)|pow(E, 2)|max(E)|min(E, E)|\
@@ -35,6 +41,10 @@ fn expand(rng: &mut Rng, choices: &str, depth: usize, text: &mut String) {
         match symbol {
             'E' if depth > 0 && rng.u8(..4) > 0 => expand(rng, EXPRESSIONS, depth - 1, text),
             'E' => expand(rng, LEAVES, 0, text),
+            'S' if depth > 0 => expand(rng, SCALARS, depth - 1, text),
+            'S' => expand(rng, "x[J]|A[J, J]|a", 0, text),
+            'J' => expand(rng, SUBSCRIPTS, 0, text),
+            '¦' => text.push('|'),
             'P' => expand(rng, PLACES, 0, text),
             'I' => expand(rng, INDICES, 0, text),
             other => text.push(other),
@@ -51,11 +61,11 @@ fn damage(rng: &mut Rng, text: &mut String) {
     text.replace_range(boundaries[first]..boundaries[last], one_of(rng, JUNK));
 }
 
-fn is_consistent(node: Node, operands: &[Node]) -> bool {
-    let [rows, cols] = node.shape.extents();
-    let fits = |operand: &Node| operand.shape == node.shape || operand.shape == Shape::Scalar;
+fn is_consistent(node: &Node, operands: &[&Node]) -> bool {
+    let extents = node.shape.extents();
+    let fits = |operand: &&Node| operand.shape == node.shape || operand.shape == Shape::Scalar;
     let element_wise = operands.iter().all(fits) && operands.iter().any(|o| o.shape == node.shape);
-    match (node.expr, operands) {
+    match (&node.expr, operands) {
         (Expr::Load(view), _) => (view.elem, view.shape) == (node.elem, node.shape),
         (Expr::Constant(number), _) => number.elem == node.elem.compute(),
         (Expr::Input(_), _) => node.shape == Shape::Scalar,
@@ -68,42 +78,58 @@ fn is_consistent(node: Node, operands: &[Node]) -> bool {
         (Expr::Select(..), [mask, a, b]) => {
             element_wise && [mask.elem, a.elem, b.elem] == [Elem::Bool, node.elem, node.elem]
         }
-        (Expr::Transpose(_), [a]) => a.shape == Shape::Matrix(cols, rows),
-        (Expr::AsRows(_), [a]) => a.shape == Shape::Vector(cols),
-        (Expr::AsCols(_), [a]) => a.shape == Shape::Vector(rows),
-        (Expr::Window(_, window), [a]) => (window.shape, a.elem) == (node.shape, node.elem),
-        (Expr::Reduce(..), [a]) => {
-            let keeps_rows = node.shape == Shape::Scalar || a.shape.extents()[0] == rows;
-            a.elem != Elem::Bool && a.shape.rank() > node.shape.rank() && keeps_rows
+        (Expr::Broadcast(_, places), [a]) => places
+            .iter()
+            .map(|&place| extents[place])
+            .eq(a.shape.extents()),
+        (Expr::Window(_, window), [a]) => {
+            (window.shape, window.origin.len(), a.elem) == (node.shape, a.shape.rank(), node.elem)
+        }
+        (Expr::Gather { places, .. }, [source, indices @ ..]) => {
+            let laid: Vec<_> = places.iter().map(|&place| extents[place]).collect();
+            source.shape.extents().starts_with(&laid)
+                && source.shape.rank() == places.len() + indices.len()
+                && indices
+                    .iter()
+                    .all(|index| index.elem == Elem::I64 && fits(index))
+        }
+        (Expr::Reduce { .. } | Expr::Norm(_), [a, ends @ ..]) => {
+            let reduces = a.shape.rank() > extents.len() && a.shape.extents().starts_with(&extents);
+            a.elem != Elem::Bool && reduces && ends.iter().all(fits)
         }
         (Expr::Product(..), [a, b]) => {
-            let depth = a.shape.extents()[1];
-            [a.shape, b.shape] == [Shape::Matrix(rows, depth), Shape::Matrix(depth, cols)]
+            let (mut left, mut right, last) = (extents, extents, extents.len() - 1);
+            (left[last], right[last - 1]) = (a.shape.as_matrix()[1], a.shape.as_matrix()[1]);
+            [a.shape.extents(), b.shape.extents()] == [left, right]
         }
         _ => false,
     }
 }
 
 fn assert_invariants(program: &Program, text: &str) {
-    for (at, &node) in program.nodes.iter().enumerate() {
+    for (at, node) in program.nodes.iter().enumerate() {
         let earlier = &program.nodes[..at];
         let operands: Vec<_> = node
             .expr
             .operands()
             .iter()
-            .map(|id| earlier[id.0])
+            .map(|id| &earlier[id.0])
             .collect();
-        assert!(is_consistent(node, &operands), "{node:?} in `{text}`");
+        let in_time = operands
+            .iter()
+            .all(|operand| operand.statement <= node.statement);
+        assert!(
+            in_time && is_consistent(node, &operands),
+            "{node:?} in `{text}`"
+        );
     }
-    for statement in &program.statements {
-        if let Some(target) = statement.target {
-            let value = program.nodes[statement.value.0];
-            assert_eq!(value.elem, target.elem, "{text}");
-            assert!(
-                [Shape::Scalar, target.shape].contains(&value.shape),
-                "{text}"
-            );
-        }
+    for (target, value) in program.statements.iter().filter_map(|it| it.write()) {
+        let value = &program[value];
+        assert_eq!(value.elem, target.elem, "{text}");
+        assert!(
+            [Shape::Scalar, target.shape].contains(&value.shape),
+            "{text}"
+        );
     }
 }
 
@@ -125,7 +151,10 @@ fn any_text_is_bound_or_refused() {
         parsed += 1;
         if let Ok(program) = bind_tree(&tree) {
             bound += 1;
-            assert_invariants(&program, &text);
+            let simplified = simplify(&program);
+            for stage in [&program, &simplified, &expand::expand(&simplified)] {
+                assert_invariants(stage, &text);
+            }
             plan(&program, &Target::opencl_gpu(), Fusion::Resident);
         }
         if origin == Origin::Text {

@@ -2,6 +2,8 @@
 
 use vcl_generator::bind::{Described, infer};
 use vcl_generator::program::Expr;
+use vcl_generator::program::expand::expand;
+use vcl_generator::program::simplify::simplify;
 use vcl_generator::{Elem, Shape, Storage, View};
 use vcl_syntax::{Origin, parse};
 
@@ -74,14 +76,14 @@ fn a_long_chain_keeps_its_order_and_avoids_large_products() {
     let text = format!("{} * Tall", factors.join(" * "));
     let order = lowered(&text).replace("Product(", "").replace(')', "");
     assert_eq!(order.replace(',', " *"), text);
-    let nodes = bound(&text).nodes;
+    let nodes = simplify(&bound(&text)).nodes;
     assert!(nodes.iter().all(|node| node.shape != Shape::Matrix(8, 8)));
 }
 
 #[test]
 fn a_view_of_a_let_reads_the_snapshot() {
     assert_lowered(&[
-        ("let t = x; x = 0; t[1..]", "Window(x)"),
+        ("let t = x; x = 0; y = t; t[1..]", "x"),
         ("let T = A; A = 0; T.t()", "Transpose(A)"),
         (
             "let T = A; A = 0; x * T",
@@ -100,8 +102,7 @@ fn a_free_extent_comes_from_anywhere() {
     ] {
         let program = bound(text);
         let broadcasts = program.nodes.iter();
-        let mut broadcasts =
-            broadcasts.filter(|n| matches!(n.expr, Expr::AsRows(_) | Expr::AsCols(_)));
+        let mut broadcasts = broadcasts.filter(|n| matches!(n.expr, Expr::Broadcast(..)));
         assert_eq!(broadcasts.next().unwrap().shape.count(), 24, "{text}");
     }
 }
@@ -109,7 +110,7 @@ fn a_free_extent_comes_from_anywhere() {
 #[test]
 fn closing_expressions_go_to_dense_results() {
     let program = bound("(Wide.t(), argmax(x), x > 0)");
-    let targets: Vec<_> = program.statements.iter().map(|s| s.target).collect();
+    let targets: Vec<_> = program.targets().map(Some).collect();
     let result = |n, elem, shape| Some(View::dense(Storage::Result(n), elem, shape));
     let expected = [
         result(0, Elem::F32, Shape::Matrix(8, 3)),
@@ -156,7 +157,10 @@ fn long_programs_fit_a_small_stack() {
     let checks = thread.spawn(|| {
         let names: Vec<_> = (0..4000).map(|n| format!("x{n}")).collect();
         assert_eq!(bound(&names.join(" + ")).nodes.len(), 7999);
-        assert_eq!(bound(&["A"; 9000].join(" * ")).nodes.len(), 17999);
+        let chain = expand(&simplify(&bound(&["A"; 9000].join(" * "))));
+        assert_eq!(chain.nodes.len(), 17999);
+        let viewed = simplify(&bound(&format!("({})[1]", names.join(" + "))));
+        assert!(viewed.nodes.iter().all(|node| node.shape == Shape::Scalar));
     });
     checks.unwrap().join().unwrap();
 }

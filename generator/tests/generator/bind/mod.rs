@@ -6,7 +6,9 @@ mod lowering;
 mod views;
 
 use vcl_generator::bind::{self, Index, Operand};
+use vcl_generator::program::expand::expand;
 use vcl_generator::program::number::Input;
+use vcl_generator::program::simplify::simplify;
 use vcl_generator::program::{Expr, NodeId};
 use vcl_generator::{Elem, Program, Shape, Storage, View};
 use vcl_syntax::{Origin, Tree, parse};
@@ -58,14 +60,15 @@ fn bound(text: &str) -> Program {
     try_bind(text).unwrap_or_else(|error| panic!("{error}"))
 }
 
-/// The value of the last statement, in prefix form.
+/// The value of the last statement as the planner gets it, in prefix form.
 fn lowered(text: &str) -> String {
-    let program = bound(text);
-    show(&program, program.statements.last().unwrap().value)
+    let program = expand(&simplify(&bound(text)));
+    let (_, value) = program.statements.last().unwrap().write().unwrap();
+    show(&program, value)
 }
 
 fn show(program: &Program, id: NodeId) -> String {
-    let node = program.nodes[id.0];
+    let node = &program[id];
     let name = match node.expr {
         Expr::Load(view) => return program.name_of(view.storage).into(),
         Expr::Constant(number) => return format!("{}{}", number.to_f64(), node.elem),
@@ -74,9 +77,14 @@ fn show(program: &Program, id: NodeId) -> String {
         Expr::Iota => return "iota".into(),
         Expr::Unary(op, _) => op.name().into(),
         Expr::Binary(op, ..) => op.name().into(),
-        Expr::Reduce(op, _) => format!("{op:?}"),
+        Expr::Reduce { op, .. } => format!("{op:?}"),
+        Expr::Broadcast(_, places) if node.shape.rank() == 2 => match places[..] {
+            [0] => "AsCols".into(),
+            [1] => "AsRows".into(),
+            _ => "Transpose".into(),
+        },
         Expr::Cast(_) => node.elem.to_string(),
-        other => format!("{other:?}").split('(').next().unwrap().into(),
+        ref other => format!("{other:?}").split('(').next().unwrap().into(),
     };
     let operands = node.expr.operands().into_iter();
     let operands: Vec<_> = operands.map(|id| show(program, id)).collect();

@@ -8,8 +8,8 @@ use super::{bound, try_bind};
 
 /// The offsets of a target's elements, row by row.
 fn offsets(place: &str) -> Vec<usize> {
-    let view = bound(&format!("{place} = 0")).statements[0].target.unwrap();
-    let [rows, cols] = view.shape.extents();
+    let view = bound(&format!("{place} = 0")).targets().next().unwrap();
+    let [rows, cols] = view.shape.as_matrix();
     let offset = |i, j| view.offset + i * view.strides[0] + j * view.strides[1];
     (0..rows * cols)
         .map(|n| offset(n / cols, n % cols))
@@ -80,7 +80,7 @@ fn swap_refuses_exactly_the_views_that_partly_overlap() {
         let (outcome, statements) = match second.iter().any(|offset| elements.contains(offset)) {
             true if first == second => (0, Some(0)),
             true => (1, None),
-            false => (2, Some(4)),
+            false => (2, Some(3)),
         };
         let program = try_bind(&format!("swap({a}, {b})")).ok();
         assert_eq!(program.map(|p| p.statements.len()), statements, "{a}, {b}");

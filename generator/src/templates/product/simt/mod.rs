@@ -12,11 +12,10 @@ use super::tiling::Tiling;
 use super::{
     ACCESS_BYTES, Job, fits_device, fits_lane, powers_of_two, suits_tensor_cores, sum_type,
 };
-use crate::kernel::ir::Builder;
-use crate::templates::Template;
 use crate::templates::profile::{Unfit, parameters};
 use crate::templates::small::LOG2_SHORT;
 use crate::templates::workload::{self, Pipeline, Transfer};
+use crate::templates::{Extra, Template};
 use crate::{Routine, Workload};
 
 /// The most elements of the factors that a lane may copy in one step, and the deepest step.
@@ -235,6 +234,7 @@ impl Simt {
 
 impl Template for Simt {
     const NAME: &'static str = "simt";
+    const HANDLES: &'static [Extra] = &[Extra::Batch];
 
     fn serves(job: Job<'_>) -> bool {
         job.nest.body.factors().is_some() && !job.target.is_cpu()
@@ -353,7 +353,7 @@ impl Template for Simt {
         let mut routine = epilogue::start_routine(nest, tiling);
         let (supplies, tiles) = (self.supplies(job), self.tiles(job));
         let memories = supplies.map(|supply| supply.prepare(job, &mut routine));
-        let builder = Builder::new("product", self.lanes(), job.target);
+        let builder = job.kernel("product", self.lanes());
         let k = &builder;
         if self.resident > 1 {
             k.leave_room_for(self.resident);

@@ -18,7 +18,6 @@ use super::tiling::Tiling;
 use super::{
     ACCESS_BYTES, Job, MAX_SUM_REGISTERS, fits_device, fits_lane, powers_of_two, suits_tensor_cores,
 };
-use crate::kernel::ir::Builder;
 use crate::kernel::routine::Size;
 use crate::target::MatrixUnits;
 use crate::templates::Template;
@@ -228,7 +227,7 @@ impl Template for Wgmma {
         let memories = self
             .supplies(job)
             .map(|supply| supply.prepare(job, &mut routine));
-        let builder = Builder::new("product", self.lanes(), job.target);
+        let builder = job.kernel("product", self.lanes());
         let k = &builder;
         k.leave_room_for(1);
         k.form_clusters(self.cluster);

@@ -1,0 +1,150 @@
+//! The indices that a nest runs over, and views laid along them.
+
+use std::ops::Range;
+
+use crate::View;
+use crate::plan::nest::{Axis, Level};
+use crate::program::view::{PerAxis, count};
+
+/// For each axis of a value, the index of the nest along which it lies.
+pub(super) type Axes = PerAxis;
+
+/// The indices of a nest, in three roles: those of its batch, its rows and its columns. The
+/// indices of one role are merged in row-major order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Domain {
+    pub extents: PerAxis,
+    /// The first index of the rows, and of the columns.
+    starts: [usize; 2],
+}
+
+impl Domain {
+    pub fn new(batch: &[usize], rows: &[usize], cols: &[usize]) -> Self {
+        Self {
+            extents: batch.iter().chain(rows).chain(cols).copied().collect(),
+            starts: [batch.len(), batch.len() + rows.len()],
+        }
+    }
+
+    pub fn batch(&self) -> Range<usize> {
+        0..self.starts[0]
+    }
+
+    /// The indices that are merged into an axis.
+    pub fn indices(&self, axis: Axis) -> Range<usize> {
+        match axis {
+            Axis::Row => self.starts[0]..self.starts[1],
+            Axis::Col => self.starts[1]..self.extents.len(),
+        }
+    }
+
+    pub fn extent(&self, axis: Axis) -> usize {
+        count(&self.extents[self.indices(axis)])
+    }
+
+    /// The axis that an index is part of; `None` for one of the batch.
+    pub fn axis_of(&self, index: usize) -> Option<Axis> {
+        Axis::BOTH
+            .into_iter()
+            .find(|&axis| self.indices(axis).contains(&index))
+    }
+
+    /// How many of rows and columns it has.
+    pub fn rank(&self) -> usize {
+        Axis::BOTH
+            .iter()
+            .filter(|&&axis| !self.indices(axis).is_empty())
+            .count()
+    }
+}
+
+/// How a nest reaches an array's elements.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Reach {
+    /// One for each place in the domain.
+    InPlace,
+    /// As a product's factor, whose strides are its own.
+    Factor,
+    /// By indices from data along its axes from this one on.
+    Gathered(usize),
+    /// As a loop's flag, which is tested before anything else.
+    Guard,
+}
+
+/// A view laid along a nest's indices.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Access {
+    pub view: View,
+    /// Along each index; 0 along one of fewer than two elements.
+    pub strides: PerAxis,
+    pub level: Level,
+    pub reach: Reach,
+}
+
+impl Access {
+    /// Whether the two reach the same element at every place in the nest.
+    pub fn coincides(&self, other: &Self) -> bool {
+        let key = |it: &Self| {
+            (
+                it.view.storage,
+                it.view.offset,
+                it.strides,
+                it.level,
+                it.reach,
+            )
+        };
+        key(self) == key(other) && self.reach == Reach::InPlace
+    }
+
+    /// The stride along an axis, unless its indices do not step evenly through memory together.
+    pub fn stride(&self, domain: &Domain, axis: Axis) -> Option<usize> {
+        // A factor has one index in each role, but they are not the domain's.
+        let moving = |&index: &usize| domain.extents[index] > 1 || self.reach == Reach::Factor;
+        let mut indices = domain.indices(axis).filter(moving).rev();
+        let Some(innermost) = indices.next() else {
+            return Some(0);
+        };
+        let mut inner = innermost;
+        let even = indices.all(|index| {
+            let run = self.strides[inner].checked_mul(domain.extents[inner]);
+            inner = index;
+            run == Some(self.strides[index])
+        });
+        even.then_some(self.strides[innermost])
+    }
+
+    /// The extent and stride of each index along which an offset is computed.
+    pub fn indexed(&self, domain: &Domain) -> Vec<(usize, usize)> {
+        let uneven = Axis::BOTH
+            .into_iter()
+            .filter(|&axis| self.stride(domain, axis).is_none());
+        let uneven = uneven.flat_map(|axis| domain.indices(axis));
+        let mut indexed: Vec<_> = uneven
+            .map(|at| (domain.extents[at], self.strides[at]))
+            .collect();
+        if let Reach::Gathered(first) = self.reach {
+            indexed.extend(self.view.axes().skip(first));
+        }
+        indexed
+    }
+
+    /// How strongly a matrix prefers the nest's present orientation; negative if it would
+    /// rather have rows and columns swapped.
+    pub fn preference(&self, domain: &Domain) -> isize {
+        let bytes = self.view.elem.bytes() as isize;
+        let least = |axis| {
+            domain
+                .indices(axis)
+                .map(|at| self.strides[at])
+                .filter(|&it| it > 0)
+                .min()
+        };
+        match Axis::BOTH.map(least) {
+            _ if self.level != Level::Cell || self.reach == Reach::Factor => 0,
+            [None, None] => 0,
+            [None, _] => bytes,
+            [Some(row), Some(col)] if col < row => bytes,
+            _ => -bytes,
+        }
+    }
+}

@@ -1,0 +1,381 @@
+//! Adds one task's values and store to a draft.
+
+use std::collections::HashMap;
+
+use super::access::{Access, Axes, Reach};
+use super::draft::Draft;
+use super::graph::Graph;
+use super::task::{Task, Work};
+use crate::plan::nest::{Axis, Level, Op, Refusal, Store, Value, ValueId, fault_code};
+use crate::program::number::Input;
+use crate::program::view::count;
+use crate::program::{Expr, NodeId};
+use crate::{Binary, Elem, Number, Shape, Storage, View};
+
+/// What adding a task found.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Added {
+    /// The task's target, with its layout settled.
+    pub target: View,
+    /// Whether it takes a value that the nest stores.
+    pub continues: bool,
+    /// Whether it uses cells that the nest already had.
+    pub shares_cells: bool,
+    /// The sum of [`Access::preference`] over its matrices.
+    pub preference: isize,
+}
+
+impl Draft {
+    /// Adds a task whose domain lies along `axes`. `targets` are those of the earlier tasks.
+    /// After a refusal the draft is spoilt.
+    pub fn add(
+        &mut self,
+        graph: &Graph<'_>,
+        targets: &[View],
+        task: &Task,
+        axes: Axes,
+    ) -> Result<Added, Refusal> {
+        let mut lowering = Lowering {
+            old_values: self.body.values.len(),
+            draft: self,
+            graph,
+            targets,
+            lowered: HashMap::new(),
+            added: Added {
+                target: task.target,
+                continues: false,
+                shares_cells: false,
+                preference: 0,
+            },
+        };
+        lowering.task(task, axes)?;
+        let added = lowering.added;
+        self.serve(task.statement);
+        Ok(added)
+    }
+
+    fn serve(&mut self, statement: usize) {
+        if let Err(place) = self.statements.binary_search(&statement) {
+            self.statements.insert(place, statement);
+        }
+    }
+}
+
+struct Lowering<'a> {
+    draft: &'a mut Draft,
+    graph: &'a Graph<'a>,
+    targets: &'a [View],
+    old_values: usize,
+    lowered: HashMap<(NodeId, Axes), ValueId>,
+    added: Added,
+}
+
+impl Lowering<'_> {
+    fn task(&mut self, task: &Task, axes: Axes) -> Result<(), Refusal> {
+        let target_axes = limit(axes, task.target.shape);
+        let (elem, level) = (task.target.elem.compute(), self.draft.level(&target_axes));
+        let value = match task.work {
+            Work::Map(id) => self.node(id, axes)?,
+            Work::Reduce(op, id, ends) => {
+                if let Some([start, end]) = ends {
+                    self.draft.segmented = true;
+                    let ends = [self.node(start, axes)?, self.node(end, axes)?];
+                    self.draft.body.segment = Some(self.segment(ends, task.statement));
+                }
+                let (value, over) = (self.node(id, axes)?, self.draft.level(&axes));
+                self.value(Op::Reduce { op, over, value }, elem, level)
+            }
+            Work::Product(a, b) => {
+                self.draft.depth = self.graph.nodes[a.0].shape.as_matrix()[1];
+                let [a, b] = [a, b].map(|id| {
+                    let access = self.draft.access(self.view(id), axes, Reach::Factor);
+                    self.draft.array(access)
+                });
+                self.value(Op::Product { a, b }, elem, level)
+            }
+        };
+        self.store(task.target, target_axes, value)
+    }
+
+    fn store(&mut self, mut target: View, axes: Axes, value: ValueId) -> Result<(), Refusal> {
+        if !matches!(target.storage, Storage::Temporary(_)) {
+            // A scattered write costs more than a scattered read.
+            let access = self.draft.access(target, axes, Reach::InPlace);
+            self.added.preference += access.preference(&self.draft.domain) * 3 / 2;
+        } else if axes.len() == 2 && !axes.is_sorted() {
+            target =
+                View::dense(target.storage, target.elem, target.transposed().shape).transposed();
+        }
+        self.added.target = target;
+        let access = self.draft.access(target, axes, Reach::InPlace);
+        let mut others = self.draft.accesses.iter();
+        if others.any(|other| other.view.may_overlap(&target) && !other.coincides(&access)) {
+            return Err("it overwrites elements that the kernel before uses elsewhere");
+        }
+        let (array, offset) = (self.draft.array(access), self.uneven_offset(&access));
+        self.draft.body.stores.retain(|store| store.array != array);
+        self.draft.body.stores.push(Store {
+            array,
+            value,
+            offset,
+        });
+        Ok(())
+    }
+
+    fn view(&self, id: NodeId) -> View {
+        self.graph
+            .memory(id, |task| self.targets[task])
+            .expect("it is in memory")
+    }
+
+    fn node(&mut self, id: NodeId, axes: Axes) -> Result<ValueId, Refusal> {
+        let node = &self.graph.nodes[id.0];
+        let axes = limit(axes, node.shape);
+        if let Some(&value) = self.lowered.get(&(id, axes)) {
+            return Ok(value);
+        }
+        let elem = node.elem.compute();
+        let laid = |places: Axes| places.iter().map(|&place| axes[place]).collect();
+        let value = match node.expr {
+            Expr::Load(_) | Expr::Window(..) => self.load(self.view(id), axes)?,
+            Expr::Constant(number) => self.map(Op::Constant(number), elem),
+            Expr::Input(input) => self.input(input, elem),
+            Expr::Iota if self.draft.domain.axis_of(axes[0]).is_none() => {
+                return Err("it needs its place in the batch of products before it");
+            }
+            Expr::Iota => self.position(axes[0]),
+            Expr::Unary(op, a) => {
+                let op = Op::Unary(op, self.node(a, axes)?);
+                self.map(op, elem)
+            }
+            Expr::Binary(op, a, b) => {
+                let op = Op::Binary(op, self.node(a, axes)?, self.node(b, axes)?);
+                self.map(op, elem)
+            }
+            Expr::Select(mask, a, b) => {
+                let (mask, a) = (self.node(mask, axes)?, self.node(a, axes)?);
+                let op = Op::Select(mask, a, self.node(b, axes)?);
+                self.map(op, elem)
+            }
+            Expr::Cast(a) => {
+                let value = self.node(a, axes)?;
+                self.cast(value, node.elem)
+            }
+            Expr::Broadcast(a, places) => self.node(a, laid(places))?,
+            Expr::Gather {
+                source,
+                places,
+                indices,
+            } => {
+                let indices = indices.iter().map(|&index| self.node(index, axes));
+                let indices = indices.collect::<Result<Vec<_>, _>>()?;
+                self.gather(self.view(source), laid(places), &indices, node.statement)?
+            }
+            Expr::Reduce { .. } | Expr::Norm(_) | Expr::Product(..) => {
+                unreachable!("these are tasks")
+            }
+        };
+        self.lowered.insert((id, axes), value);
+        Ok(value)
+    }
+
+    /// The store that may write what an access reads.
+    fn writer(&self, access: &Access) -> Option<Store> {
+        let reaches = |store: &Store| {
+            let written = &self.draft.accesses[store.array];
+            written.coincides(access) || written.view.may_overlap(&access.view)
+        };
+        self.draft.body.stores.iter().copied().find(reaches)
+    }
+
+    /// Reads memory, or takes the value that the nest is going to store there.
+    fn load(&mut self, view: View, axes: Axes) -> Result<ValueId, Refusal> {
+        let access = self.draft.access(view, axes, Reach::InPlace);
+        self.added.preference += access.preference(&self.draft.domain);
+        match self.writer(&access) {
+            None => {
+                let array = self.draft.array(access);
+                let op = self
+                    .uneven_offset(&access)
+                    .map_or(Op::Load(array), |offset| Op::Gather {
+                        array,
+                        offset,
+                        guard: None,
+                    });
+                Ok(self.value(op, view.elem.compute(), access.level))
+            }
+            Some(store) if self.draft.accesses[store.array].coincides(&access) => {
+                self.added.continues = true;
+                self.added.shares_cells |= access.level == Level::Cell;
+                Ok(self.cast(store.value, view.elem))
+            }
+            Some(_) => Err(COMPUTED_ELSEWHERE),
+        }
+    }
+
+    /// Reads a view whose first axes lie along `axes`, and whose others these values index.
+    fn gather(
+        &mut self,
+        view: View,
+        axes: Axes,
+        indices: &[ValueId],
+        statement: usize,
+    ) -> Result<ValueId, Refusal> {
+        let access = self.draft.access(view, axes, Reach::Gathered(axes.len()));
+        if self.writer(&access).is_some() {
+            return Err(COMPUTED_ELSEWHERE);
+        }
+        let (mut offset, mut inside) = (self.uneven_offset(&access), None);
+        for (&index, (extent, stride)) in indices.iter().zip(view.axes().skip(axes.len())) {
+            // A negative index becomes too large.
+            let (index, extent) = (self.cast(index, Elem::U64), self.size(extent));
+            let (holds, step) = (
+                self.binary(Binary::Lt, index, extent),
+                self.times(index, stride),
+            );
+            inside = Some(inside.map_or(holds, |others| self.binary(Binary::And, others, holds)));
+            offset = Some(offset.map_or(step, |others| self.binary(Binary::Add, others, step)));
+        }
+        let guard = self.check(inside.expect("there is an index"), statement);
+        let op = Op::Gather {
+            array: self.draft.array(access),
+            offset: offset.expect("there is an index"),
+            guard: Some(guard),
+        };
+        let level = access.level.join(self.draft.body[guard].level);
+        Ok(self.value(op, view.elem.compute(), level))
+    }
+
+    /// The ends of a row's segment as `u64`, or twice 0 if it is not inside the columns.
+    fn segment(&mut self, ends: [ValueId; 2], statement: usize) -> [ValueId; 2] {
+        let [start, end] = ends.map(|end| self.cast(end, Elem::U64));
+        let cols = self.size(self.draft.domain.extent(Axis::Col));
+        let (ordered, fits) = (
+            self.binary(Binary::Le, start, end),
+            self.binary(Binary::Le, end, cols),
+        );
+        let inside = self.binary(Binary::And, ordered, fits);
+        let inside = self.check(inside, statement);
+        let zero = self.map(Op::Constant(Number::from_i128(Elem::U64, 0)), Elem::U64);
+        [start, end].map(|end| self.map(Op::Select(inside, end, zero), Elem::U64))
+    }
+
+    /// A mask, which is a fault of this statement wherever it does not hold.
+    fn check(&mut self, holds: ValueId, statement: usize) -> ValueId {
+        self.draft.serve(statement);
+        let code = fault_code(&self.graph.program.statements[statement].text);
+        let code = self.input(
+            Input::Derived(Number::from_i128(Elem::U64, code.into())),
+            Elem::U64,
+        );
+        let word = View::dense(Storage::Fault, Elem::U64, Shape::Scalar);
+        let array = self
+            .draft
+            .array(self.draft.access(word, Axes::new(), Reach::InPlace));
+        self.map(Op::Check { holds, code, array }, Elem::Bool)
+    }
+
+    /// What an access adds along the axes whose indices do not step evenly through its memory.
+    fn uneven_offset(&mut self, access: &Access) -> Option<ValueId> {
+        let domain = self.draft.domain;
+        let uneven = Axis::BOTH
+            .into_iter()
+            .filter(|&axis| access.stride(&domain, axis).is_none());
+        let mut offset = None;
+        for index in uneven.flat_map(|axis| domain.indices(axis)) {
+            if access.strides[index] > 0 {
+                let position = self.position(index);
+                let step = self.times(position, access.strides[index]);
+                offset = Some(offset.map_or(step, |others| self.binary(Binary::Add, others, step)));
+            }
+        }
+        offset
+    }
+
+    /// The value of one index, from the position along the axis that it is merged into.
+    fn position(&mut self, index: usize) -> ValueId {
+        let domain = self.draft.domain;
+        let axis = domain.axis_of(index).expect("it is not of the batch");
+        let merged = domain.indices(axis);
+        let mut position = self.value(Op::Position(axis), Elem::U64, self.draft.level(&[index]));
+        if index + 1 < merged.end {
+            let inner = self.size(count(&domain.extents[index + 1..merged.end]));
+            position = self.binary(Binary::Div, position, inner);
+        }
+        if index > merged.start {
+            let extent = self.size(domain.extents[index]);
+            let rounds = self.binary(Binary::Div, position, extent);
+            let whole = self.binary(Binary::Mul, rounds, extent);
+            position = self.binary(Binary::Sub, position, whole);
+        }
+        position
+    }
+
+    fn times(&mut self, index: ValueId, stride: usize) -> ValueId {
+        if stride == 1 {
+            return index;
+        }
+        let stride = self.size(stride);
+        self.binary(Binary::Mul, index, stride)
+    }
+
+    fn size(&mut self, size: usize) -> ValueId {
+        self.input(
+            Input::Derived(Number::from_i128(Elem::U64, size as i128)),
+            Elem::U64,
+        )
+    }
+
+    fn binary(&mut self, op: Binary, a: ValueId, b: ValueId) -> ValueId {
+        let elem = if op.compares() {
+            Elem::Bool
+        } else {
+            self.draft.body[a].elem
+        };
+        self.map(Op::Binary(op, a, b), elem)
+    }
+
+    fn input(&mut self, input: Input, elem: Elem) -> ValueId {
+        let index = intern(&mut self.draft.inputs, input);
+        self.map(Op::Input(index), elem)
+    }
+
+    fn cast(&mut self, value: ValueId, to: Elem) -> ValueId {
+        if self.draft.body[value].elem == to {
+            value
+        } else {
+            self.map(Op::Cast(to, value), to.compute())
+        }
+    }
+
+    fn map(&mut self, op: Op, elem: Elem) -> ValueId {
+        let levels = op
+            .operands()
+            .into_iter()
+            .map(|operand| self.draft.body[operand].level);
+        self.value(op, elem, levels.fold(Level::Uniform, Level::join))
+    }
+
+    fn value(&mut self, op: Op, elem: Elem, level: Level) -> ValueId {
+        let index = intern(&mut self.draft.body.values, Value { op, elem, level });
+        self.added.shares_cells |= index < self.old_values && level == Level::Cell;
+        ValueId(index)
+    }
+}
+
+const COMPUTED_ELSEWHERE: Refusal = "it reads elements that the kernel before computes elsewhere";
+
+/// The position of an item, which is added if it is new.
+fn intern<T: PartialEq>(items: &mut Vec<T>, item: T) -> usize {
+    let known = items.iter().position(|known| *known == item);
+    known.unwrap_or_else(|| {
+        items.push(item);
+        items.len() - 1
+    })
+}
+
+/// As many of `axes` as a shape has.
+fn limit(mut axes: Axes, shape: Shape) -> Axes {
+    axes.truncate(shape.rank());
+    axes
+}

@@ -1,0 +1,73 @@
+//! Gives variables and the tasks' temporaries their memory.
+
+use std::collections::HashMap;
+
+use super::Temporary;
+use super::draft::Draft;
+use crate::{Program, Storage};
+
+/// Numbers the temporaries that remain, reusing each one's memory after its last reader.
+/// The `n`th variable is the `n`th temporary, and is never reused.
+pub(super) fn assign(program: &Program, drafts: &mut [Draft]) -> Vec<Temporary> {
+    let variable = |(_, view): &(_, crate::View)| Temporary {
+        elem: view.elem,
+        len: view.shape.count(),
+    };
+    let mut temporaries: Vec<_> = program.variables.iter().map(variable).collect();
+    let mut assigned = HashMap::new();
+    let mut free = HashMap::<_, Vec<usize>>::new();
+    for (ending, draft) in last_uses(drafts).into_iter().zip(drafts) {
+        for access in &mut draft.accesses {
+            let Storage::Temporary(task) = access.view.storage else {
+                continue;
+            };
+            // The first access is the store, which covers the whole temporary.
+            let (elem, len) = (access.view.elem, access.view.shape.count());
+            let slot = *assigned.entry(task).or_insert_with(|| {
+                let reused = free.entry((elem, len)).or_default().pop();
+                reused.unwrap_or_else(|| {
+                    temporaries.push(Temporary { elem, len });
+                    temporaries.len() - 1
+                })
+            });
+            access.view.storage = Storage::Temporary(slot);
+        }
+        for slot in ending.iter().map(|task| assigned[task]) {
+            let Temporary { elem, len } = temporaries[slot];
+            free.entry((elem, len)).or_default().push(slot);
+        }
+    }
+    temporaries
+}
+
+/// For each draft, the tasks whose temporaries are not needed after it.
+fn last_uses(drafts: &[Draft]) -> Vec<Vec<usize>> {
+    let mut loop_ends = HashMap::new();
+    for (index, draft) in drafts.iter().enumerate() {
+        loop_ends.extend(draft.scope.loops.iter().map(|&head| (head, index)));
+    }
+    let (mut spans, mut order) = (HashMap::new(), Vec::new());
+    for (index, draft) in drafts.iter().enumerate() {
+        for access in &draft.accesses {
+            let Storage::Temporary(task) = access.view.storage else {
+                continue;
+            };
+            let (written, last) = spans.entry(task).or_insert_with(|| {
+                order.push(task);
+                (&draft.scope.loops, index)
+            });
+            // What was written before a loop is read again on its next trip.
+            let entered = draft
+                .scope
+                .loops
+                .iter()
+                .find(|head| !written.contains(head));
+            *last = entered.map_or(index, |head| loop_ends[head]).max(*last);
+        }
+    }
+    let mut ending = vec![Vec::new(); drafts.len()];
+    order
+        .into_iter()
+        .for_each(|task| ending[spans[&task].1].push(task));
+    ending
+}

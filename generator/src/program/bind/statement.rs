@@ -1,0 +1,219 @@
+//! A checked tree's statements to a program's.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use vcl_syntax::Tree;
+use vcl_syntax::tree::{self, Op};
+
+use super::error::{ErrorKind, Fault};
+use super::lower::Lowering;
+use super::{Checked, Index, Operand, overlap, select};
+use crate::program::build::Builder;
+use crate::program::number::Input;
+use crate::program::{Action, Expr, NodeId, Statement};
+use crate::{Binary, Elem, Program, Shape, Storage, View};
+
+pub(super) fn lower(
+    tree: &Tree,
+    operands: &[Operand],
+    indices: &[Index],
+    checked: &Checked,
+) -> Result<Program, Fault> {
+    let mut outline = Program::default();
+    let data = tree.indices.iter().zip(indices);
+    let data = data.filter(|(_, index)| matches!(index, Index::Data(_)));
+    let names = tree.operands.iter().map(|used| &used.name);
+    let names = names.chain(data.map(|(used, _)| &used.name));
+    let leaf = |(operand, name): (&Operand, &String)| match *operand {
+        Operand::View(view) => {
+            name_storage(&mut outline.operand_names, view.storage, name);
+            Expr::Load(view)
+        }
+        Operand::Number(_) => {
+            outline.number_names.push(name.clone());
+            Expr::Input(Input::Given(outline.number_names.len() - 1))
+        }
+    };
+    let values = Lowering {
+        tree,
+        checked,
+        indices,
+        leaves: operands.iter().zip(names).map(leaf).collect(),
+        out: Builder::default(),
+        values: vec![None; tree.nodes.len()],
+        affine: HashMap::new(),
+        variables: Vec::new(),
+        counters: HashMap::new(),
+    };
+    let mut statements = Statements {
+        values,
+        outline,
+        text: "".into(),
+        open_loops: Vec::new(),
+        results: 0,
+    };
+    let continued = continued_products(tree);
+    for statement in &tree.statements {
+        for id in statement.node_ids().filter(|id| !continued[id.0]) {
+            statements.values.lower(id)?;
+        }
+        statements.add(statement)?;
+    }
+    Ok(statements
+        .values
+        .out
+        .finish(&statements.outline, |root| root))
+}
+
+/// Names a buffer after the first operand that uses it.
+fn name_storage(names: &mut Vec<String>, storage: Storage, name: &str) {
+    if let Storage::Operand(index) = storage {
+        names.resize(names.len().max(index + 1), String::new());
+        if names[index].is_empty() {
+            names[index] = name.into();
+        }
+    }
+}
+
+/// For each node, whether it is the start of a longer chain of products, and so has no value.
+fn continued_products(tree: &Tree) -> Vec<bool> {
+    let mut continued = vec![false; tree.nodes.len()];
+    for node in &tree.nodes {
+        if node.op == (Op::Product { chained: true }) {
+            continued[node.args[0].0] = true;
+        }
+    }
+    continued
+}
+
+struct Statements<'a> {
+    values: Lowering<'a>,
+    /// The program, but for its nodes.
+    outline: Program,
+    /// That of the statement being lowered.
+    text: Arc<str>,
+    /// The counter and the flag of each enclosing loop, where it has them.
+    open_loops: Vec<[Option<View>; 2]>,
+    results: usize,
+}
+
+impl Statements<'_> {
+    fn push(&mut self, action: Action) {
+        let text = self.text.clone();
+        self.outline.statements.push(Statement { action, text });
+        self.values.out.statement += 1;
+    }
+
+    fn value(&self, id: tree::NodeId) -> NodeId {
+        self.values.value(id).id
+    }
+
+    fn variable(&mut self, name: &str, elem: Elem, shape: Shape) -> View {
+        let view = View::dense(Storage::Variable(self.outline.variables.len()), elem, shape);
+        self.outline.variables.push((name.into(), view));
+        view
+    }
+
+    fn add(&mut self, statement: &tree::Statement) -> Result<(), Fault> {
+        let tree = self.values.tree;
+        self.text = statement.whole.of(&tree.text).into();
+        let action = match statement.action {
+            tree::Action::Let(value) => {
+                self.values.bracket(value);
+                Action::Evaluate
+            }
+            tree::Action::Assign { target, value } => {
+                Action::Assign(self.target(target)?, self.value(value))
+            }
+            tree::Action::Swap(a, b) => return self.swap(a, b, statement),
+            tree::Action::Close(value) => {
+                let (value, storage) = (self.value(value), Storage::Result(self.results));
+                let node = &self.values.out[value];
+                self.results += 1;
+                Action::Assign(View::dense(storage, node.elem, node.shape), value)
+            }
+            tree::Action::Declare(variable, value) => {
+                let value = self.value(value);
+                let node = &self.values.out[value];
+                let view = self.variable(&tree.variables[variable].name, node.elem, node.shape);
+                self.values.variables.push(view);
+                Action::Assign(view, value)
+            }
+            tree::Action::Loop(number) => self.open_loop(number, statement)?,
+            tree::Action::Break(mask) => {
+                let stop = self.open_loops.last().and_then(|&[_, stop]| stop);
+                Action::Break(stop.expect("its loop breaks"), self.value(mask))
+            }
+            tree::Action::End => {
+                if let Some([Some(counter), _]) = self.open_loops.pop() {
+                    let before = self.values.out.load(counter);
+                    let after = self.values.out.with_constant(Binary::Add, before, 1.0);
+                    self.text = format!("{} += 1", self.outline.name_of(counter.storage)).into();
+                    self.push(Action::Assign(counter, after));
+                }
+                Action::End
+            }
+        };
+        self.push(action);
+        Ok(())
+    }
+
+    fn open_loop(&mut self, number: usize, statement: &tree::Statement) -> Result<Action, Fault> {
+        let head = &self.values.tree.loops[number];
+        let (start, trips) = select::interval(&head.range, self.values.indices)
+            .map_err(|reason| Fault::new(ErrorKind::Range, statement.span, reason))?;
+        let counter = head.counter.as_ref().map(|counter| {
+            let view = self.variable(&counter.name, Elem::I64, Shape::Scalar);
+            let start = self.values.out.size(Elem::I64, start.into());
+            self.push(Action::Assign(view, start));
+            self.values.counters.insert(number, view);
+            view
+        });
+        let stop = head.breaks.then(|| {
+            let view = self.variable("stopped", Elem::Bool, Shape::Scalar);
+            // A loop inside one that has stopped makes no trip.
+            let first = match self.open_loops.iter().rev().find_map(|&[_, stop]| stop) {
+                Some(outer) => self.values.out.load(outer),
+                None => self.values.out.constant(Elem::Bool, 0.0),
+            };
+            self.push(Action::Assign(view, first));
+            view
+        });
+        self.open_loops.push([counter, stop]);
+        Ok(Action::Loop { trips, stop })
+    }
+
+    fn target(&self, id: tree::NodeId) -> Result<View, Fault> {
+        let (tree, value) = (self.values.tree, self.value(id));
+        self.values.out.view(value).ok_or_else(|| {
+            let reason = match self.values.out[value].expr {
+                Expr::Input(_) => "it is a plain number, not a scalar on the device",
+                _ => "a target's subscripts must be known before the program runs",
+            };
+            let message = format!("cannot assign to {}: {reason}", tree.quote(id));
+            Fault::new(ErrorKind::Type, tree[id].span, message)
+        })
+    }
+
+    fn swap(
+        &mut self,
+        a: tree::NodeId,
+        b: tree::NodeId,
+        statement: &tree::Statement,
+    ) -> Result<(), Fault> {
+        let (first, second) = (self.target(a)?, self.target(b)?);
+        if overlap::identical(&first, &second) {
+            return Ok(());
+        }
+        if overlap::overlap(&first, &second) {
+            let (a, b) = (self.values.tree.quote(a), self.values.tree.quote(b));
+            let message = format!("cannot swap {a} and {b}, which partly overlap");
+            return Err(Fault::new(ErrorKind::Range, statement.span, message));
+        }
+        self.push(Action::Evaluate);
+        self.push(Action::Assign(first, self.value(b)));
+        self.push(Action::Assign(second, self.value(a)));
+        Ok(())
+    }
+}

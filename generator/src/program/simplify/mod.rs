@@ -1,0 +1,17 @@
+//! Rewrites a program so that it does less work.
+//!
+//! `views` computes only the parts of values that are used. `sums` then regroups sums of
+//! products by cost: `term` reads one as factors over shared indices, and `order` finds the
+//! cheapest way to multiply them. Neither recurses over the length of an expression.
+
+mod order;
+mod sums;
+mod term;
+mod views;
+
+use super::Program;
+
+/// An equal program, but for rounding and what an infinity or a NaN reaches.
+pub fn simplify(program: &Program) -> Program {
+    sums::regroup(&views::push_inward(program))
+}

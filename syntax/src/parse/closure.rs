@@ -1,0 +1,76 @@
+//! Index notation: `|i, j in 0..n| element`.
+
+use super::scope::Local;
+use super::{MAX_NESTED, Parser, Result};
+use crate::tree::{Domain, NodeId, Op, Parameter};
+use crate::{Binary, MAX_RANK};
+
+impl Parser<'_> {
+    pub(super) fn closure(&mut self) -> Result<NodeId> {
+        let open = self.advance();
+        if self.open_closures == MAX_NESTED {
+            let message = format!("closures are nested deeper than the limit of {MAX_NESTED}");
+            return self.fail(open, message);
+        }
+        self.open_closures += 1;
+        let mut parameters = Vec::<Parameter>::new();
+        while parameters.is_empty() || self.eat(",") {
+            let parameter = self.with_range_end("|", Self::parameter)?;
+            let name = &parameter.name;
+            if parameters.iter().any(|known| known.name.name == name.name) {
+                return self.fail(name.span, format!("`{}` is bound twice", name.name));
+            } else if parameters.len() == MAX_RANK {
+                return self.fail(name.span, format!("nothing has more than {MAX_RANK} axes"));
+            }
+            parameters.push(parameter);
+        }
+        self.expect("|")?;
+        let (head, outer) = (self.since(open), self.scope.enter());
+        let (first, mut ends) = (self.tree.parameters.len(), Vec::new());
+        for parameter in parameters {
+            let local = Local::Parameter(self.tree.parameters.len());
+            self.scope.bind(parameter.name.span.of(self.text), local);
+            if let Domain::Segment(own) = parameter.domain {
+                ends.extend(own);
+            }
+            self.tree.parameters.push(parameter);
+        }
+        let op = Op::Closure(first..self.tree.parameters.len());
+        let element = self.expression()?;
+        self.scope.leave(outer);
+        self.open_closures -= 1;
+        self.push(op, &[&[element], &ends[..]].concat(), head, open)
+    }
+
+    fn parameter(&mut self) -> Result<Parameter> {
+        let name = self.new_name()?;
+        let domain = if !self.eat("in") {
+            Domain::Inferred
+        } else if self.is_computed(self.range_len()) {
+            self.segment()?
+        } else {
+            Domain::Fixed(self.interval()?)
+        };
+        Ok(Parameter { name, domain })
+    }
+
+    /// The number of tokens in the range that comes next.
+    fn range_len(&self) -> usize {
+        let start = self.bound_len(0);
+        match self.spelling(start) {
+            ".." | "..=" => self.bound_len(start + 1),
+            _ => start,
+        }
+    }
+
+    fn segment(&mut self) -> Result<Domain> {
+        let start = self.subscript()?;
+        let inclusive = self.range_dots()?;
+        let mut end = self.subscript()?;
+        if inclusive {
+            let (one, whole) = (self.index_literal(1)?, self.tree[end].whole);
+            end = self.push(Op::Binary(Binary::Add), &[end, one], whole, whole)?;
+        }
+        Ok(Domain::Segment([start, end]))
+    }
+}
