@@ -25,6 +25,10 @@ fn main() {
         "-Cstrip=symbols",
         "--cap-lints=allow",
     ]);
+    if variable("CARGO_CFG_TARGET_VENDOR") != "apple" {
+        // A loader may unload its layers at exit, while the driver still holds their callbacks.
+        rustc.arg("-Clink-arg=-Wl,-z,nodelete");
+    }
     rustc.arg("--target").arg(variable("TARGET"));
     rustc.args(env::var("RUSTC_LINKER").map(|linker| format!("-Clinker={linker}")));
     rustc

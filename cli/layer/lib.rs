@@ -75,3 +75,19 @@ pub unsafe extern "C" fn clInitLayer(
     unsafe { (*entries_out, *table_out) = (entries, table.leak().as_ptr()) };
     SUCCESS
 }
+
+/// The entry that newer loaders, such as ocl-icd 2.3.5, require in place of [`clInitLayer`].
+///
+/// # Safety
+/// As for [`clInitLayer`].
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn clInitLayerWithProperties(
+    entries: u32,
+    next: *const *const c_void,
+    entries_out: *mut u32,
+    table_out: *mut *const *const c_void,
+    _properties: *const c_void,
+) -> Status {
+    // SAFETY: the caller vouches for the same.
+    unsafe { clInitLayer(entries, next, entries_out, table_out) }
+}

@@ -154,6 +154,8 @@ static void programs(void) {
 int main(int count, char** arguments) {
   void* loader = dlopen("libOpenCL.so.1", RTLD_NOW);
   API(LOAD)
+  // A newer loader than the tests have would drop a layer without this entry.
+  if (!dlsym(dlopen(getenv("OPENCL_LAYERS"), RTLD_NOW), "clInitLayerWithProperties")) return 8;
   Handle platform;
   clGetPlatformIDs(1, &platform, 0);
   clGetDeviceIDs(platform, 0xffffffff, 1, &device, 0);
