@@ -5,12 +5,14 @@
 //! | Variable | Meaning |
 //! |---|---|
 //! | `VCL_DEVICE` | Time this device alone. By default, `host` and every OpenCL CPU |
+//! | `VCL_BENCH_CPU_TIME` | If set, count processor time, which other programs disturb less. Pin the run to one core |
 //! | `VCL_BENCH_PYTHON` | A Python that has NumPy 2 and SciPy. By default, `python3` |
 
 mod cases;
 
 use std::io::{BufRead, BufReader, Write};
 use std::process::{Child, ChildStdout, Command, Stdio};
+use std::sync::LazyLock;
 use std::time::Instant;
 
 use cases::{Case, Operand};
@@ -22,6 +24,22 @@ type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
 const TURNS: usize = 7;
 /// About how long the back-to-back calls of one turn take, in microseconds.
 const TURN: f64 = 20_000.0;
+
+/// The time on the clock in use, from some fixed moment.
+fn seconds() -> f64 {
+    static START: LazyLock<Instant> = LazyLock::new(Instant::now);
+    #[cfg(unix)]
+    if std::env::var_os("VCL_BENCH_CPU_TIME").is_some() {
+        let mut time = libc::timespec {
+            tv_sec: 0,
+            tv_nsec: 0,
+        };
+        // SAFETY: the pointer is to a local.
+        unsafe { libc::clock_gettime(libc::CLOCK_PROCESS_CPUTIME_ID, &mut time) };
+        return time.tv_sec as f64 + time.tv_nsec as f64 * 1e-9;
+    }
+    START.elapsed().as_secs_f64()
+}
 
 /// The Python process.
 struct NumPy {
@@ -128,10 +146,10 @@ fn measure(case: &Case, numpy: &mut NumPy, devices: &[Device]) -> Result<Vec<f64
         let Some(n) = contender.checked_sub(1) else {
             return numpy.ask(&["time".into(), calls.to_string()]);
         };
-        let start = Instant::now();
+        let start = seconds();
         (0..calls).try_for_each(|_| programs[n].run())?;
         devices[n].sync()?;
-        Ok(start.elapsed().as_secs_f64() * 1e6 / calls as f64)
+        Ok((seconds() - start) * 1e6 / calls as f64)
     };
     let mut samples = vec![Vec::new(); 1 + devices.len()];
     for _ in 0..TURNS {

@@ -6,6 +6,7 @@ many times, and prints the microseconds for each.
 """
 
 import math
+import os
 import sys
 import time
 from typing import Any
@@ -24,6 +25,8 @@ def noise(seed: int, low: float, high: float, shape: list[int]) -> Any:
 
 
 def main() -> None:
+    counts_processor = os.name == "posix" and "VCL_BENCH_CPU_TIME" in os.environ
+    seconds = time.process_time if counts_processor else time.perf_counter
     names: dict[str, Any] = {}
     for line in sys.stdin:
         command, *fields = line.rstrip("\n").split("\t")
@@ -37,10 +40,10 @@ def main() -> None:
             exec(f"def call():\n    return {code}", names)
             answer = np.abs(names["call"]()).sum(dtype=np.float64)
         else:
-            calls, call, start = int(fields[0]), names["call"], time.perf_counter()
+            calls, call, start = int(fields[0]), names["call"], seconds()
             for _ in range(calls):
                 call()
-            answer = (time.perf_counter() - start) * 1e6 / calls
+            answer = (seconds() - start) * 1e6 / calls
         print(answer, flush=True)
 
 

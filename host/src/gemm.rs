@@ -13,6 +13,18 @@ use crate::{Region, simd};
 /// Rows of the register tile.
 const ROWS: usize = 6;
 
+/// How far ahead of packing the right factor's rows are prefetched.
+const ROWS_AHEAD: usize = 4;
+
+/// Asks for the cache lines of some elements, which need not exist.
+#[inline(always)]
+fn prefetch<T>(start: *const T, len: usize) {
+    for n in (0..len).step_by(size_of::<Line>() / size_of::<T>()) {
+        // SAFETY: a prefetch of any address is harmless.
+        unsafe { _mm_prefetch::<_MM_HINT_T0>(start.wrapping_add(n).cast()) };
+    }
+}
+
 /// Contiguous rows, from a block's first element.
 #[derive(Clone, Copy)]
 struct Block<T> {
@@ -185,6 +197,8 @@ impl<T: Copy + Default> Step<T> {
         // SAFETY: there is room for every panel, and the rest is passed on from the caller.
         unsafe {
             for d in 0..depth {
+                // The rows are short and far apart, which defeats the processor's own prefetching.
+                prefetch(self.right.at(d + ROWS_AHEAD, 0), cols);
                 for col in (0..padded).step_by(V::LEN) {
                     let place = match col < wide_end {
                         true => panel_at(col / panel * panel).add(d * N + col % panel / V::LEN),
@@ -220,9 +234,7 @@ impl<T: Copy + Default> Step<T> {
                 let row = (row + r).min(rows - 1);
                 *line = self.left.at(row, 0);
                 // The sums are far from the core, and are needed as soon as the loop ends.
-                for n in (0..N * V::LEN).step_by(size_of::<Line>() / size_of::<T>()) {
-                    _mm_prefetch::<_MM_HINT_T0>(self.sums.at(row, col).wrapping_add(n).cast());
-                }
+                prefetch(self.sums.at(row, col), N * V::LEN);
             }
             let mut sums = [[V::splat(T::default()); N]; ROWS];
             for d in 0..depth {

@@ -6,13 +6,13 @@
 
 use super::epilogue::{self, Epilogue};
 use super::factor::{Along, Factor, Source};
+use super::rules::{fits_device, sum_type};
 use super::select::{GENERIC_PROFILES, fastest};
 use super::tiling::{Piece, Tiling};
-use super::{Job, fits_device, sum_type};
 use crate::kernel::ir::{Builder, Ptr, Ty, Unroll, Val};
 use crate::templates::floor_power;
 use crate::templates::profile::{Parameters, Unfit, parameters};
-use crate::templates::{Extra, Template};
+use crate::templates::{Extra, Job, Template};
 use crate::{Routine, Workload};
 
 /// The most vectors of sums in the register tile.

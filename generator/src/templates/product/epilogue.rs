@@ -2,10 +2,11 @@
 //! the depth is split, leaves the sums to a second kernel that does.
 
 use super::tiling::{Piece, Tiling};
-use super::{ACCESS_BYTES, Job};
 use crate::kernel::ir::{Builder, INDEX, Ptr, Unroll, Val};
 use crate::kernel::routine::{Kernel, Scratch, Size};
 use crate::plan::nest::{Axis, Level, Op, ValueId};
+use crate::target::ACCESS_BYTES;
+use crate::templates::Job;
 use crate::templates::floor_power;
 use crate::templates::profile::Unfit;
 use crate::templates::values::{Operands, Values};

@@ -1,10 +1,10 @@
 //! A product's two factors, each seen as a matrix of its outer axis by the depth, so that one
 //! piece of code serves the left and the right, transposed or not.
 
-use super::ACCESS_BYTES;
 use crate::kernel::ir::{Builder, Ptr, Val};
 use crate::kernel::routine::Size;
 use crate::plan::nest::Axis;
+use crate::target::ACCESS_BYTES;
 use crate::{Elem, Nest};
 
 /// A direction in a factor.

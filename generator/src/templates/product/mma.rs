@@ -7,17 +7,17 @@ use super::epilogue::{self, Epilogue};
 use super::factor::{Along, Factor};
 use super::fragments::{BLOCK, Fragments, WARP};
 use super::pipeline::{Arithmetic, Feed, Ring, Tile};
+use super::ptx;
 use super::repack::{self, Supply};
+use super::rules::{MAX_SUM_REGISTERS, fits_device, fits_lane, powers_of_two, suits_tensor_cores};
 use super::select::{GENERIC_PROFILES, fastest, is_wide, prefer};
 use super::tiling::Tiling;
-use super::{
-    ACCESS_BYTES, Job, MAX_SUM_REGISTERS, Wgmma, fits_device, fits_lane, powers_of_two, ptx,
-    suits_tensor_cores,
-};
+use super::wgmma::Wgmma;
 use crate::kernel::ir::{Builder, Ptr, Val};
+use crate::target::ACCESS_BYTES;
 use crate::templates::profile::{Unfit, parameters};
 use crate::templates::workload::{Engine, Pipeline, Transfer};
-use crate::templates::{Extra, Template};
+use crate::templates::{Extra, Job, Template};
 use crate::{Elem, Routine, Workload};
 
 /// The bytes of depth that one instruction sums.

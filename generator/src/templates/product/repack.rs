@@ -2,10 +2,12 @@
 //! run the wrong way, into scratch.
 
 use super::factor::{Along, Factor, Source};
+use super::rules::fits_device;
 use super::tiling::Tiling;
-use super::{ACCESS_BYTES, Job, fits_device};
 use crate::kernel::ir::{Builder, INDEX, Val};
 use crate::kernel::routine::{Arg, Kernel, Scratch, Size};
+use crate::target::ACCESS_BYTES;
+use crate::templates::Job;
 use crate::templates::profile::Unfit;
 use crate::{Elem, Nest, Routine, Workload};
 

@@ -3,10 +3,10 @@
 
 use std::ops::Range;
 
-use super::Job;
 use crate::kernel::ir::{Builder, INDEX, Val};
 use crate::kernel::routine::Size;
 use crate::plan::nest::Axis;
+use crate::templates::Job;
 use crate::templates::profile::Unfit;
 use crate::templates::workload::Tile;
 use crate::{Elem, Nest, Workload};

@@ -5,7 +5,7 @@
 
 use crate::Elem;
 use crate::kernel::ir::{Builder, Ptr, Val, Var};
-use crate::templates::product::ACCESS_BYTES;
+use crate::target::ACCESS_BYTES;
 use crate::templates::product::epilogue::Sums;
 use crate::templates::product::pipeline::{Arithmetic, Tile};
 

@@ -7,15 +7,14 @@ use super::epilogue::{self, Epilogue};
 use super::factor::{Along, Factor};
 use super::pipeline::{Feed, Ring, Tile};
 use super::repack::{self, Supply};
+use super::rules::{fits_device, fits_lane, powers_of_two, suits_tensor_cores, sum_type};
 use super::select::{GENERIC_PROFILES, fastest, is_deep, is_wide, prefer};
 use super::tiling::Tiling;
-use super::{
-    ACCESS_BYTES, Job, fits_device, fits_lane, powers_of_two, suits_tensor_cores, sum_type,
-};
+use crate::target::ACCESS_BYTES;
 use crate::templates::profile::{Unfit, parameters};
 use crate::templates::small::LOG2_SHORT;
 use crate::templates::workload::{self, Pipeline, Transfer};
-use crate::templates::{Extra, Template};
+use crate::templates::{Extra, Job, Template};
 use crate::{Routine, Workload};
 
 /// The most elements of the factors that a lane may copy in one step, and the deepest step.

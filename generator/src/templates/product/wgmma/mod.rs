@@ -13,16 +13,14 @@ use self::ring::Ring;
 use super::epilogue;
 use super::factor::{Along, Factor};
 use super::repack::{self, Supply};
+use super::rules::{MAX_SUM_REGISTERS, fits_device, fits_lane, powers_of_two, suits_tensor_cores};
 use super::select::{GENERIC_PROFILES, fastest, is_deep, prefer};
 use super::tiling::Tiling;
-use super::{
-    ACCESS_BYTES, Job, MAX_SUM_REGISTERS, fits_device, fits_lane, powers_of_two, suits_tensor_cores,
-};
 use crate::kernel::routine::Size;
-use crate::target::MatrixUnits;
-use crate::templates::Template;
+use crate::target::{ACCESS_BYTES, MatrixUnits};
 use crate::templates::profile::{Unfit, parameters};
 use crate::templates::workload::{Engine, Pipeline, Tile, Transfer};
+use crate::templates::{Job, Template};
 use crate::{Elem, Nest, Routine, Workload};
 
 const MAX_STAGES: usize = 8;
