@@ -1,23 +1,18 @@
 //! The code that a macro stands for.
 
-use proc_macro2::{Delimiter, Group, Ident, Span, TokenStream, TokenTree};
+use proc_macro2::{Delimiter, Group, Ident, TokenStream, TokenTree};
 use quote::{quote, quote_spanned};
 use vcl_syntax::tree::{Op, Pick};
 use vcl_syntax::types::{self, Class};
 use vcl_syntax::{Origin, Tree};
 
 use crate::source::{Source, is_punct};
-use crate::witness::Witnesses;
+use crate::witness::{Witnesses, local};
 
 /// What becomes of the statements.
 pub(crate) enum Goal {
     Run,
     Program,
-}
-
-/// A variable that the user's code cannot see.
-pub(crate) fn local(stem: &str, number: usize) -> Ident {
-    Ident::new(&format!("_{stem}{number}"), Span::mixed_site())
 }
 
 fn locals(stem: &str, count: usize) -> Vec<Ident> {

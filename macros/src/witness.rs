@@ -10,13 +10,17 @@ use vcl_syntax::tree::{Action, Node, NodeId, Op, Over, Pick, Selector, Type};
 use vcl_syntax::types::{Class, Inferred, Signature};
 use vcl_syntax::{Elem, Tree};
 
-use crate::expand::local;
 use crate::source::Source;
 
 pub(crate) struct Witnesses<'a> {
     source: &'a Source,
     tree: &'a Tree,
     inferred: &'a [Inferred],
+}
+
+/// A variable that the user's code cannot see.
+pub(crate) fn local(stem: &str, number: usize) -> Ident {
+    Ident::new(&format!("_{stem}{number}"), Span::mixed_site())
 }
 
 fn witness(id: NodeId) -> Ident {

@@ -1,13 +1,13 @@
 //! An open device, and the rules by which threads share its queue.
 
+use std::collections::HashMap;
 use std::fmt;
-use std::sync::OnceLock;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::{Arc, OnceLock};
 
 use parking_lot::{Mutex, ReentrantMutex, RwLock};
 
 use crate::driver::{Driver, Handle};
-use crate::faults::Faults;
 use crate::pool::Pool;
 use crate::{Backend, Error, Info, Queue, Result};
 
@@ -34,6 +34,17 @@ struct State {
     backlog: AtomicUsize,
     /// The fault that made the device unusable.
     lost: OnceLock<String>,
+}
+
+/// What a device knows of the faults that kernels may have found in their data.
+#[derive(Default)]
+pub(crate) struct Faults {
+    /// One `u64` on the device, which is 0 until there is a fault. It is never freed.
+    pub word: Mutex<Option<Handle>>,
+    /// The statements that have been enqueued since the word was last read.
+    pub suspects: Mutex<HashMap<u64, Arc<str>>>,
+    /// Whether there are any, so that other programs never read the word.
+    pub armed: AtomicBool,
 }
 
 /// A driver's object that is no longer needed.

@@ -1,26 +1,13 @@
 //! Faults that kernels find in their data, and report without stopping the device.
 
-use std::collections::HashMap;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
-
-use parking_lot::Mutex;
+use std::sync::atomic::Ordering;
 
 use crate::driver::Handle;
 use crate::{Device, Result};
 
 /// A statement that can fault, with the code that its kernels leave in the device's word.
 pub(crate) type Suspect = (u64, Arc<str>);
-
-#[derive(Default)]
-pub(crate) struct Faults {
-    /// One `u64` on the device, which is 0 until there is a fault. It is never freed.
-    word: Mutex<Option<Handle>>,
-    /// The statements that have been enqueued since the word was last read.
-    suspects: Mutex<HashMap<u64, Arc<str>>>,
-    /// Whether there are any, so that other programs never read the word.
-    armed: AtomicBool,
-}
 
 impl Device {
     /// The memory of [`vcl_generator::Storage::Fault`].

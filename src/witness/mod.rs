@@ -1,7 +1,9 @@
 //! What the macros expand to. Nothing here is for users, and any release may change it.
 
 mod index;
+mod integer;
 mod operand;
+mod output;
 mod rank;
 mod ty;
 

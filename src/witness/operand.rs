@@ -1,4 +1,4 @@
-//! Rust values as operands, and results as Rust values.
+//! Rust values as operands.
 
 use super::Ty;
 use super::rank::{Rank0, Rank1, Rank2, Rank3, Rank4, Rank5, Rank6};
@@ -33,15 +33,6 @@ pub trait Operand {
 )]
 pub trait Target {}
 
-/// A rank whose values of type `E` have an owner.
-pub trait Output<E> {
-    /// The owner.
-    type Owner;
-
-    /// Takes over a fresh buffer.
-    fn wrap(result: Handle) -> Self::Owner;
-}
-
 macro_rules! operands {
     ($($operand:ty: $rank:ident $(+ $target:ident)?;)*) => {$(
         impl<T: Stored> Operand for $operand {
@@ -71,28 +62,6 @@ operands! {
     MatrixMut<'_, T>: Rank2 + Target;
     VectorRef<'_, T>: Rank1;
     MatrixRef<'_, T>: Rank2;
-}
-
-macro_rules! outputs {
-    ($($rank:ident => $owner:ty;)*) => {$(
-        impl<T: Stored> Output<T> for $rank {
-            type Owner = $owner;
-
-            fn wrap(result: Handle) -> $owner {
-                <$owner>::from_handle(result)
-            }
-        }
-    )*};
-}
-
-outputs! {
-    Rank0 => Scalar<T>;
-    Rank1 => Vector<T>;
-    Rank2 => Matrix<T>;
-    Rank3 => Tensor<T, 3>;
-    Rank4 => Tensor<T, 4>;
-    Rank5 => Tensor<T, 5>;
-    Rank6 => Tensor<T, 6>;
 }
 
 /// A Rust number. Those that are not element types are of use only under a cast.

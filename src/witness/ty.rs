@@ -2,8 +2,8 @@
 
 use std::marker::PhantomData;
 
-use super::index::Integer;
-use super::operand::Output;
+use super::integer::Integer;
+use super::output::Output;
 use super::rank::{
     Assign, Axes, ByScalar, Diag, Divide, ElementWise, Indexed, IsArray, IsMatrix, IsScalar,
     IsVector, Product, Rank0, Rank1, Rank2, Swap,

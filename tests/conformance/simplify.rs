@@ -152,6 +152,15 @@ fn simplified_programs_agree_with_literal_ones() {
 }
 
 #[test]
+fn a_view_of_a_product_over_nothing_reads_nothing() {
+    let case = Case::new("(A * B)[40..;2, 1..]", Elem::F32, "A:200x0:col B:0x3");
+    each(|device| {
+        Runner::generic(device).check(&case);
+        Ok(())
+    });
+}
+
+#[test]
 fn a_structural_zero_meets_no_infinity() {
     each(|device| {
         let d = Vector::from_slice(device, &[2.0f32, 3.0])?;

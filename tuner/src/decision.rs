@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use vcl_generator::plan::{Fusion, Step};
+use vcl_generator::plan::Fusion;
 use vcl_generator::{Nest, Plan, Profile, Routine, Target, print, templates};
 use vcl_runtime::Module;
 
@@ -48,18 +48,13 @@ pub struct Decision {
     pub plan: Plan,
     /// If it has two plans, which was chosen and why.
     pub fusion: Option<(Fusion, Origin)>,
-    /// One for each of [`steps`]. The host runs no kernels, and has none.
+    /// One for each of the plan's steps. The host runs no kernels, and has none.
     pub(crate) choices: Vec<Arc<Choice>>,
-}
-
-/// The steps of a plan that hold a nest, in order.
-pub(crate) fn steps(plan: &Plan) -> impl Iterator<Item = &Step> {
-    plan.steps.iter()
 }
 
 /// The nests of a plan, in order.
 pub(crate) fn nests(plan: &Plan) -> impl Iterator<Item = &Nest> {
-    steps(plan).map(|step| &step.nest)
+    plan.steps.iter().map(|step| &step.nest)
 }
 
 impl Decision {

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use crate::View;
 use crate::plan::nest::{Axis, Level};
-use crate::program::view::{PerAxis, count};
+use crate::program::shape::{PerAxis, count};
 
 /// For each axis of a value, the index of the nest along which it lies.
 pub(super) type Axes = PerAxis;

@@ -5,7 +5,8 @@ use std::collections::{BTreeMap, HashSet};
 
 use super::access::{Access, Axes, Reach};
 use super::draft::Draft;
-use super::{Loop, Plan, Step, temporaries};
+use super::steps::{Loop, Plan, Step};
+use super::temporaries;
 use crate::plan::nest::{Array, Axis, Level, Op, ValueId};
 use crate::program::Action;
 use crate::program::number::Input;

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::rules::{ARRAY_BYTES, INPUT_BYTES, Limits};
 use super::task::{Scope, Task, Work};
-use crate::program::view::MAX_AXES;
+use crate::program::shape::MAX_AXES;
 use crate::program::{Expr, Node, NodeId, Span};
 use crate::{Elem, Program, Shape, Storage, View};
 

@@ -8,7 +8,7 @@ use super::graph::Graph;
 use super::task::{Task, Work};
 use crate::plan::nest::{Axis, Level, Op, Refusal, Store, Value, ValueId, fault_code};
 use crate::program::number::Input;
-use crate::program::view::count;
+use crate::program::shape::count;
 use crate::program::{Expr, NodeId};
 use crate::{Binary, Elem, Number, Shape, Storage, View};
 

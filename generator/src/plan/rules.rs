@@ -1,6 +1,5 @@
 //! The limits of one kernel, and the fusions that do not pay.
 
-use super::Fusion;
 use super::draft::Draft;
 use crate::plan::nest::{Op, Refusal};
 use crate::program::Action;
@@ -22,6 +21,15 @@ const TASK_NODES: usize = 128;
 const NEST_VALUES: usize = 320;
 
 const MAX_SWEEPS: usize = 4;
+
+/// Whether to form nests of the [`crate::Family::Resident`] family.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Fusion {
+    /// Use each row's elements again while they are at hand.
+    Resident,
+    /// Sweep the matrix once more instead, which wins where rows are very long or very few.
+    Split,
+}
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Limits {

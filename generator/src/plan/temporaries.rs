@@ -2,8 +2,8 @@
 
 use std::collections::HashMap;
 
-use super::Temporary;
 use super::draft::Draft;
+use super::steps::Temporary;
 use crate::{Program, Storage};
 
 /// Numbers the temporaries that remain, reusing each one's memory after its last reader.

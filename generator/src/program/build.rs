@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::number::Input;
-use super::view::PerAxis;
+use super::shape::PerAxis;
 use super::window::Window;
 use super::{Action, Expr, Node, NodeId, Program, Reduction, Span};
 use crate::{Binary, Elem, Number, Shape, Unary, View};
@@ -210,16 +210,5 @@ impl Builder {
             return terms;
         }
         self.push(Expr::Reduce { op, terms, span }, elem, shape)
-    }
-
-    /// `value` where the indices along two axes of `shape` are equal, and exact zeros elsewhere.
-    pub fn where_equal(&mut self, axes: [usize; 2], value: NodeId, shape: Shape) -> NodeId {
-        let [first, second] = axes.map(|axis| {
-            let positions = self.iota(shape.extents()[axis]);
-            self.broadcast(positions, &[axis], shape)
-        });
-        let equal = self.binary(Binary::Eq, first, second);
-        let zero = self.constant(self[value].elem, 0.0);
-        self.select(equal, value, zero)
     }
 }

@@ -7,6 +7,8 @@ pub mod bind;
 mod build;
 pub mod expand;
 pub mod number;
+mod position;
+pub mod shape;
 pub mod simplify;
 pub mod view;
 pub mod window;
@@ -14,7 +16,7 @@ pub mod window;
 use std::sync::Arc;
 
 use self::number::Input;
-use self::view::PerAxis;
+use self::shape::PerAxis;
 use self::window::Window;
 use crate::{Binary, Elem, Number, Shape, Storage, Unary, View};
 

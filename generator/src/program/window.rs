@@ -1,6 +1,6 @@
 //! Affine maps from the indices of one value to those of another.
 
-use super::view::{PerAxis, Shape};
+use super::shape::{PerAxis, Shape};
 
 /// A selection of elements, in the indices of the value that it selects from.
 ///
@@ -12,8 +12,8 @@ pub struct Window {
     pub shape: Shape,
     /// The index of its first element.
     pub origin: PerAxis,
-    /// For each of its axes, what one step adds to the index. Zero for axes of extent
-    /// below 2, so that a huge step cannot overflow.
+    /// For each of its axes, what one step adds to the index. So that a huge step cannot overflow,
+    /// it is 0 for an axis of one element, and for an empty axis just 1 where that axis runs.
     pub steps: Vec<PerAxis>,
 }
 
@@ -29,7 +29,11 @@ impl Window {
 
     /// Adds a last axis, each step along which adds `step(a)` to the value's index `a`.
     pub fn with_axis(mut self, extent: usize, step: impl Fn(usize) -> usize) -> Self {
-        let step = |axis| if extent > 1 { step(axis) } else { 0 };
+        let step = |axis| match extent {
+            0 => step(axis).min(1),
+            1 => 0,
+            _ => step(axis),
+        };
         self.steps.push((0..self.origin.len()).map(step).collect());
         self.shape = self.shape.extents().into_iter().chain([extent]).collect();
         self

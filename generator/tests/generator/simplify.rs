@@ -49,6 +49,24 @@ fn a_formula_costs_what_its_best_spelling_does() {
         ),
         ("(2 * diag(d)).t() * A", "as_cols(2 * d) .* A"),
         ("diag(d)[5.., 5..] * x[5..]", "d[5..] .* x[5..]"),
+        (
+            "diag(1 / d)[..8, ..] * A",
+            "as_cols(1 / d[..8]) .* A[..8, ..]",
+        ),
+        (
+            "(diag(d) * A)[100..600;2, ..]",
+            "as_cols(d[100..600;2]) .* A[100..600;2, ..]",
+        ),
+        (
+            "(A * diag(d) * diag(e))[..9, 500..]",
+            "A[..9, 500..] .* as_rows(d[500..] .* e[500..])",
+        ),
+        ("(diag(d) * A * B)[7, ..]", "d[7] * (A[7, ..] * B)"),
+        (
+            "((diag(d) + outer(u, v)) * B)[..8, ..]",
+            "as_cols(d[..8]) .* B[..8, ..] + outer(u[..8], v * B)",
+        ),
+        ("(diag(d) * A * diag(e))[3, 5]", "d[3] * A[3, 5] * e[5]"),
         ("sum(diag(d))", "sum(d)"),
         ("diag(diag(d) * A)", "d .* diag(A)"),
         ("outer(u, v) * x", "u * dot(v, x)"),

@@ -8,7 +8,9 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use vcl::Device;
 use vcl_generator::plan::Fusion;
+use vcl_syntax::tree::{Node, Op, Reducer};
 
+use crate::case::Case;
 use crate::devices::{self, say, setting};
 use crate::runner::{Outcome, Runner};
 
@@ -25,9 +27,28 @@ fn seeds(device: &Device) -> impl Iterator<Item = u64> {
     seeds.step_by(shards.parse().unwrap())
 }
 
+/// Whether simplifying may apply a rule that moves a rounding or a NaN in a way that the evaluator
+/// does not follow. Such a program runs as written, and `simplify` tests those rules on integers.
+fn is_reordered(case: &Case) -> bool {
+    let tree = case.tree();
+    let is_product = |node: &Node| matches!(node.op, Op::Product { .. });
+    let has = |wanted: &dyn Fn(&Node) -> bool| tree.nodes.iter().any(wanted);
+    let sums = |node: &Node| {
+        matches!(
+            node.op,
+            Op::Dot | Op::Reduce(Reducer::Sum | Reducer::Mean, _)
+        )
+    };
+    let structured = has(&|node| matches!(node.op, Op::Outer | Op::Diag));
+    let sums_a_product =
+        has(&|node| sums(node) && node.args.iter().any(|&arg| is_product(&tree[arg])));
+    sums_a_product || structured && (has(&is_product) || has(&sums))
+}
+
 fn run(device: &Device, seed: u64) -> Result<Outcome, String> {
     let case = program::generate(seed);
     let mut runner = Runner::drawn(device, seed);
+    runner.simplifies = !is_reordered(&case);
     if seed % 7 == 6 {
         runner.fusion = Fusion::Split;
     }

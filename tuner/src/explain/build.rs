@@ -2,12 +2,11 @@
 
 use std::time::Duration;
 
-use vcl_generator::plan::{Fusion, Step};
-use vcl_generator::{Dialect, Nest, Profile, Target, print, templates};
+use vcl_generator::plan::Fusion;
+use vcl_generator::{Dialect, Nest, Plan, Profile, Target, print, templates};
 
 use super::reasons::reasons;
 use super::report::{ChoiceReport, Explanation, StepReport, VariantReport};
-use crate::decision::steps;
 use crate::measure::DeviceEvaluator;
 use crate::search::Evaluator;
 use crate::tuner::{ProfileSpace, candidate_of, is_trivial};
@@ -25,13 +24,19 @@ impl Explanation {
             Fusion::Split => "split",
         };
         let target = &decision.target;
-        let report = |(step, (nest, choice)): (&Step, (&Nest, Option<&Choice>))| {
+        let report = |(at, (nest, choice)): (usize, (&Nest, Option<&Choice>))| {
             let report = tuner.zip(choice);
             let report = report.map(|(tuner, choice)| tuner.report(choice, nest, target));
             let profile = choice.map(|choice| &choice.profile);
-            Ok(StepReport::of(step, target, profile, report.transpose()?))
+            Ok(StepReport::of(
+                &decision.plan,
+                at,
+                target,
+                profile,
+                report.transpose()?,
+            ))
         };
-        let steps = steps(&decision.plan).zip(decision.nests());
+        let steps = decision.nests().enumerate();
         Ok(Self {
             device: tuner.map_or("host".to_owned(), |tuner| tuner.machine.device_key()),
             ranker: tuner.map(|tuner| tuner.ranker().describe()),
@@ -45,11 +50,14 @@ impl Explanation {
 
 impl StepReport {
     fn of(
-        step: &Step,
+        plan: &Plan,
+        at: usize,
         target: &Target,
         profile: Option<&Profile>,
         choice: Option<ChoiceReport>,
     ) -> Self {
+        let step = &plan.steps[at];
+        let loops = plan.loops.iter().filter(|head| head.steps.contains(&at));
         let problem = Problem::of(&step.nest, target);
         let source = |dialect| match profile {
             Some(_) if dialect == target.dialect => source(&step.nest, target, profile),
@@ -63,6 +71,7 @@ impl StepReport {
             family: problem.family,
             elem: problem.elem,
             unfused: step.split,
+            loops: loops.map(|head| head.text.to_string()).collect(),
             bytes: problem.demand.bytes,
             flops: problem.demand.flops,
             choice,

@@ -32,6 +32,9 @@ pub struct StepReport {
     /// Why it is not part of an earlier step.
     #[serde(rename = "split")]
     pub unfused: Option<&'static str>,
+    /// The heads of the loops around it, outermost first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub loops: Vec<String>,
     /// The fewest bytes that it can move.
     pub bytes: f64,
     /// The arithmetic that it must do.

@@ -77,6 +77,11 @@ impl StepReport {
             self.unfused
                 .map(|reason| format!("a step of its own: {reason}")),
         );
+        lines.extend(
+            self.loops
+                .iter()
+                .map(|head| format!("repeated by `{head}`")),
+        );
         if let Some(choice) = &self.choice {
             lines.push(format!("{}: {}", choice.origin, choice.profile));
             lines.extend(choice.microseconds.map(|time| {

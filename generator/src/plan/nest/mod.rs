@@ -14,7 +14,7 @@ pub use self::family::Family;
 pub use self::validate::{Refusal, ValidBody};
 use crate::Storage;
 use crate::program::number::Input;
-use crate::program::view::count;
+use crate::program::shape::count;
 use crate::target::ACCESS_BYTES;
 
 /// Where an array lies in this call.

@@ -5,7 +5,7 @@ use std::fmt;
 use vcl_syntax::tree::{Op, Statement};
 use vcl_syntax::{Span, Tree, abbreviate};
 
-use super::Described;
+use super::given::Described;
 use crate::Shape;
 
 /// The most operands that one message lists.

@@ -3,7 +3,7 @@
 use crate::Shape;
 use crate::program::NodeId;
 use crate::program::build::Builder;
-use crate::program::view::PerAxis;
+use crate::program::shape::PerAxis;
 
 /// A node whose first axes are bound indices, and whose others are those of its value in the text.
 #[derive(Clone, Copy)]

@@ -7,12 +7,15 @@ use vcl_syntax::tree::{self, Domain, Op, Over, Reducer};
 use vcl_syntax::{Literal, Tree};
 
 use super::affine::Affine;
+use super::check::Checked;
 use super::error::{ErrorKind, Fault, describe};
 use super::frame::{Frame, Framed};
-use super::{Checked, Index, MAX_ELEMENTS, literal};
+use super::given::{Index, MAX_ELEMENTS};
+use super::literal;
 use crate::program::build::Builder;
 use crate::program::number::Input;
-use crate::program::view::{MAX_AXES, PerAxis, count};
+use crate::program::position::Position;
+use crate::program::shape::{MAX_AXES, PerAxis, count};
 use crate::program::{Expr, NodeId, Reduction, Span};
 use crate::{Binary, Elem, Shape, Unary, View};
 
@@ -195,7 +198,7 @@ impl Lowering<'_> {
             Op::Reduce(reducer, over) => self.reduction(id, reducer, over)?,
             Op::Diag if own.len() == 2 => {
                 let values = out.lay(args[0], frame, &[1], &own);
-                out.where_equal([outer, outer + 1], values, shape)
+                out.where_equal([outer, outer + 1].map(Position::of), values, shape)
             }
             Op::Diag | Op::Diagonal(_) => self.diagonal(id, args[0]),
             Op::View(_) => self.view(id, frame)?,

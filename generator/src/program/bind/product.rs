@@ -3,7 +3,7 @@
 use super::frame::{Frame, Framed};
 use crate::Binary;
 use crate::program::build::Builder;
-use crate::program::view::PerAxis;
+use crate::program::shape::PerAxis;
 use crate::program::{Expr, NodeId, Reduction, Span};
 
 impl Builder {

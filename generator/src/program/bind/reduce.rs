@@ -3,7 +3,7 @@
 use vcl_syntax::tree::Reducer;
 
 use crate::program::build::Builder;
-use crate::program::view::count;
+use crate::program::shape::count;
 use crate::program::{Expr, NodeId, Reduction, Span};
 use crate::{Binary, Elem, Shape, Unary};
 

@@ -3,7 +3,7 @@
 
 use vcl_syntax::tree::{Interval, NodeId, Pick, Selector, Term};
 
-use super::Index;
+use super::given::Index;
 use crate::Shape;
 use crate::program::window::Window;
 

@@ -8,8 +8,8 @@ use vcl_syntax::tree::{Action, Domain, NodeId, Op, Over, Selector, Statement};
 use vcl_syntax::{Span, Tree};
 
 use super::error::{ErrorKind, Fault, describe};
+use super::given::{Described, Index, MAX_ELEMENTS};
 use super::select::{self, Selected};
-use super::{Described, Index, MAX_ELEMENTS};
 use crate::program::window::Window;
 use crate::{Elem, Shape};
 

@@ -6,9 +6,11 @@ use std::sync::Arc;
 use vcl_syntax::Tree;
 use vcl_syntax::tree::{self, Op};
 
+use super::check::Checked;
 use super::error::{ErrorKind, Fault};
+use super::given::{Index, Operand};
 use super::lower::Lowering;
-use super::{Checked, Index, Operand, overlap, select};
+use super::{overlap, select};
 use crate::program::build::Builder;
 use crate::program::number::Input;
 use crate::program::{Action, Expr, NodeId, Statement};

@@ -7,7 +7,7 @@ use super::error::{ErrorKind, Fault};
 use super::frame::{Frame, Framed};
 use super::lower::Lowering;
 use super::select::{self, Selected};
-use crate::program::view::{MAX_AXES, PerAxis};
+use crate::program::shape::{MAX_AXES, PerAxis};
 use crate::program::window::Window;
 use crate::program::{Expr, NodeId};
 

@@ -1,7 +1,7 @@
 //! Finds matrix products among sums, however they are spelt.
 
 use crate::program::build::Builder;
-use crate::program::view::PerAxis;
+use crate::program::shape::PerAxis;
 use crate::program::{Expr, Node, NodeId, Reduction, Span};
 use crate::{Binary, Shape};
 

@@ -9,9 +9,23 @@ mod sums;
 mod term;
 mod views;
 
-use super::Program;
+use super::{Expr, Program};
 
 /// An equal program, but for rounding and what an infinity or a NaN reaches.
 pub fn simplify(program: &Program) -> Program {
-    sums::regroup(&views::push_inward(program))
+    let has_views = |program: &Program| {
+        program
+            .nodes
+            .iter()
+            .any(|it| matches!(it.expr, Expr::Window(..)))
+    };
+    let regrouped = match has_views(program) {
+        true => sums::regroup(&views::push_inward(program)),
+        false => sums::regroup(program),
+    };
+    // A diagonal may have left only part of a factor in use.
+    match has_views(&regrouped) {
+        true => views::push_inward(&regrouped),
+        false => regrouped,
+    }
 }

@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use super::term::Term;
-use crate::program::view::MAX_AXES;
+use crate::program::shape::MAX_AXES;
 
 /// The most factors whose best order is searched for, at a cubic cost.
 const SEARCHED: usize = 16;
@@ -42,7 +42,7 @@ impl<'a> Order<'a> {
     pub fn of(term: &'a Term, rounds: bool) -> Option<Self> {
         let mut totals = vec![usize::MAX; term.extents.len()];
         term.summed.iter().for_each(|&index| totals[index] = 0);
-        let distinct = |factor: usize| BTreeSet::from_iter(term.factors[factor].indices);
+        let distinct = |factor: usize| BTreeSet::from_iter(term.indices_of(&term.factors[factor]));
         for index in (0..term.factors.len()).flat_map(distinct) {
             totals[index] = totals[index].saturating_add(1);
         }

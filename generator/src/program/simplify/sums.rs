@@ -3,7 +3,8 @@
 use super::order::Order;
 use super::term::{Depth, Factor, Facts, Reader, Reading, Term};
 use crate::program::build::Builder;
-use crate::program::view::PerAxis;
+use crate::program::position::Position;
+use crate::program::shape::PerAxis;
 use crate::program::window::Window;
 use crate::program::{Expr, Node, NodeId, Program, Reduction, Span};
 use crate::{Binary, Shape, Unary};
@@ -138,12 +139,16 @@ fn build_term(out: &mut Builder, term: &Term, order: &Order<'_>, shape: Shape) -
         }
         let operands = match partial.halves {
             Some(halves) => halves.map(|half| built[half]).to_vec(),
-            None => vec![distinct(out, term, term.factors[at])],
+            None => vec![part_of(out, term, term.factors[at])],
         };
         built[at] = (contract(out, term, operands, kept), kept);
     }
     let (mut value, indices) = built[needed.len() - 1];
-    let unused = |index: &&usize| term.factors.iter().all(|it| !it.indices.contains(index));
+    let unused = |index: &&usize| {
+        term.factors
+            .iter()
+            .all(|it| !term.indices_of(it).contains(index))
+    };
     for &index in term.summed.iter().filter(unused) {
         let repeats = out.size(out[value].elem, term.extents[index] as i128);
         value = out.binary(Binary::Mul, value, repeats);
@@ -152,24 +157,32 @@ fn build_term(out: &mut Builder, term: &Term, order: &Order<'_>, shape: Shape) -
         value = out.binary(Binary::Div, value, divisor);
     }
     let value = out.broadcast(value, &indices, shape);
-    let on_diagonal = |value, &axes| out.where_equal(axes, value, shape);
+    let on_diagonal = |value, &sides| out.where_equal(sides, value, shape);
     term.equal.iter().fold(value, on_diagonal)
 }
 
-/// A factor, or its diagonal if it has an index twice.
-fn distinct(out: &mut Builder, term: &Term, factor: Factor) -> Indexed {
-    let (mut window, mut indices) = (Window::corner(factor.indices.len()), PerAxis::new());
-    for index in factor.indices {
-        if !indices.contains(&index) {
-            let step = |axis: usize| usize::from(factor.indices[axis] == index);
-            window = window.with_axis(term.extents[index], step);
-            indices.push(index);
-        }
+/// The part of a factor that is left once its term's indices are tied.
+fn part_of(out: &mut Builder, term: &Term, factor: Factor) -> Indexed {
+    let positions: Vec<_> = factor
+        .indices
+        .iter()
+        .map(|&index| term.position(index))
+        .collect();
+    let (mut window, indices) = (Window::corner(positions.len()), term.indices_of(&factor));
+    let whole = |(position, &index): (&Position, _)| *position == Position::of(index);
+    if indices == factor.indices && positions.iter().zip(&indices).all(whole) {
+        return (factor.node, indices);
     }
-    match indices == factor.indices {
-        true => (factor.node, indices),
-        false => (out.window(factor.node, window), indices),
+    for index in indices {
+        let step =
+            |axis: usize| positions[axis].step * usize::from(positions[axis].index == Some(index));
+        window = window.with_axis(term.extents[index], step);
     }
+    let origin: PerAxis = positions.iter().map(|position| position.start).collect();
+    (
+        out.window(factor.node, window.starting_at(&origin)),
+        indices,
+    )
 }
 
 /// The product of one or two values, summed over the indices that are not kept.

@@ -1,8 +1,10 @@
 //! Reads a sum as terms, each a product of factors over shared indices.
 
+use std::collections::BTreeMap;
+
 use crate::program::build::Builder;
-use crate::program::number::Input;
-use crate::program::view::PerAxis;
+use crate::program::position::Position;
+use crate::program::shape::PerAxis;
 use crate::program::{Expr, NodeId, Reduction, Span};
 use crate::{Binary, Unary};
 
@@ -30,8 +32,10 @@ pub(super) struct Term {
     /// Scalars that divide the sum.
     pub divisors: Vec<NodeId>,
     pub negated: bool,
-    /// Pairs of the result's indices. The term is an exact zero where a pair differs.
-    pub equal: Vec<[usize; 2]>,
+    /// Pairs of positions along the result's indices. The term is an exact zero where one differs.
+    pub equal: Vec<[Position; 2]>,
+    /// The indices that a diagonal has tied to another, or to a constant.
+    tied: BTreeMap<usize, Position>,
     /// What has not been read yet, the next last.
     unread: Vec<(NodeId, PerAxis)>,
 }
@@ -54,6 +58,8 @@ pub(super) struct Reading {
     pub written_cost: f64,
     /// The greatest depth at which something was found.
     pub found: Option<Depth>,
+    /// Whether a diagonal covers only part of the sum, which terms cannot say.
+    is_partial: bool,
 }
 
 /// What is known of each node that has been built.
@@ -97,37 +103,18 @@ impl Reader<'_> {
         }
     }
 
-    /// For a node that is zero unless the indices along two axes are equal: those axes, and its
-    /// value there.
-    fn diagonal(&self, id: NodeId) -> Option<([usize; 2], NodeId)> {
+    /// For a node that is zero unless two positions are equal: those, and its value there.
+    fn diagonal(&self, id: NodeId) -> Option<([Position; 2], NodeId)> {
         let Expr::Select(mask, value, zero) = self.out[id].expr else {
             return None;
         };
-        let (Expr::Binary(Binary::Eq, a, b), Expr::Constant(zero)) =
+        let (&Expr::Binary(Binary::Eq, a, b), Expr::Constant(zero)) =
             (&self.out[mask].expr, &self.out[zero].expr)
         else {
             return None;
         };
-        let ((first, start), (second, other_start)) = (self.position(*a)?, self.position(*b)?);
-        let extents = self.out[id].shape.extents();
-        let square = first != second && start == other_start && extents[first] == extents[second];
-        (square && zero.bits == 0).then_some(([first, second], value))
-    }
-
-    /// For a node that counts along one of its axes: that axis, and its first value.
-    fn position(&self, id: NodeId) -> Option<(usize, u64)> {
-        let Expr::Broadcast(counter, places) = self.out[id].expr else {
-            return None;
-        };
-        let start = match self.out[counter].expr {
-            Expr::Iota => 0,
-            Expr::Binary(Binary::Add, a, b) => match (&self.out[a].expr, &self.out[b].expr) {
-                (Expr::Iota, Expr::Input(Input::Derived(start))) => start.bits,
-                _ => return None,
-            },
-            _ => return None,
-        };
-        Some((places[0], start))
+        let sides = [self.out.as_position(a)?, self.out.as_position(b)?];
+        (sides[0].index != sides[1].index && zero.bits == 0).then_some((sides, value))
     }
 
     /// Reads the sum of all but the first `kept` axes of `terms`.
@@ -136,6 +123,7 @@ impl Reader<'_> {
             terms: Vec::new(),
             written_cost: 0.0,
             found: None,
+            is_partial: false,
         };
         let mut first = Term {
             extents: self.out[terms].shape.extents()[..kept].to_vec(),
@@ -152,7 +140,7 @@ impl Reader<'_> {
             }
             reading.terms.push(term);
         }
-        Some(reading)
+        (!reading.is_partial).then_some(reading)
     }
 
     /// Takes in a sum whose result has these indices.
@@ -241,9 +229,13 @@ impl Reader<'_> {
                 return Some(second);
             }
             _ => {
-                let (axes, value) = self.diagonal(id).expect("nothing else is structured");
+                let (sides, value) = self.diagonal(id).expect("nothing else is structured");
                 term.unread.push((value, indices));
-                term.equate(axes.map(|axis| indices[axis]));
+                let sides = sides.map(|side| match side.index {
+                    Some(axis) => side.at(term.position(indices[axis])),
+                    None => side,
+                });
+                reading.is_partial |= !term.equate(sides);
             }
         }
         None
@@ -251,21 +243,56 @@ impl Reader<'_> {
 }
 
 impl Term {
-    /// Keeps only the elements at which two indices of one extent are equal.
-    fn equate(&mut self, pair: [usize; 2]) {
+    /// The value of an index, in terms of one that is not tied.
+    pub fn position(&self, index: usize) -> Position {
+        let mut position = Position::of(index);
+        while let Some(&tied) = position.index.and_then(|index| self.tied.get(&index)) {
+            position = position.at(tied);
+        }
+        position
+    }
+
+    /// The indices that are left of a factor's, each once.
+    pub fn indices_of(&self, factor: &Factor) -> PerAxis {
+        let mut indices = PerAxis::new();
+        for index in factor
+            .indices
+            .iter()
+            .filter_map(|&index| self.position(index).index)
+        {
+            if !indices.contains(&index) {
+                indices.push(index);
+            }
+        }
+        indices
+    }
+
+    /// Keeps only the elements at which two positions are equal, and says whether it could.
+    fn equate(&mut self, mut sides: [Position; 2]) -> bool {
+        if sides[0] == sides[1] {
+            return true;
+        }
         // The result's indices come first, so the later one is summed if either is.
-        let (kept, replaced) = (pair[0].min(pair[1]), pair[0].max(pair[1]));
-        if kept == replaced {
-            return;
-        }
-        match self.summed.iter().position(|&index| index == replaced) {
-            Some(position) => _ = self.summed.remove(position),
-            None => self.equal.push([kept, replaced]),
-        }
-        let read = self.factors.iter_mut().map(|factor| &mut factor.indices);
-        let unread = self.unread.iter_mut().map(|(_, indices)| indices);
-        for index in read.chain(unread).flatten() {
-            *index = if *index == replaced { kept } else { *index };
-        }
+        sides.sort_by_key(|side| side.index);
+        let is_summed = |side: &Position| side.index.is_some_and(|it| self.summed.contains(&it));
+        let masks = !sides.iter().any(is_summed);
+        let mut ways = [sides, [sides[1], sides[0]]].into_iter();
+        let tie = ways.find_map(|[other, own]| {
+            // Each value of the other side must be one of this index's own.
+            let index = own
+                .index
+                .filter(|_| own.step == 1 && own.index != other.index)?;
+            let start = other.start.checked_sub(own.start)?;
+            let steps = other
+                .index
+                .map_or(0, |other| self.extents[other].saturating_sub(1));
+            let covers = start + other.step * steps < self.extents[index];
+            (covers && (masks || is_summed(&own))).then_some((index, Position { start, ..other }))
+        });
+        self.equal.extend(masks.then_some(sides));
+        self.summed
+            .retain(|&summed| tie.is_none_or(|(index, _)| index != summed));
+        self.tied.extend(tie);
+        masks || tie.is_some()
     }
 }

@@ -3,9 +3,11 @@
 use std::collections::HashMap;
 
 use crate::program::build::Builder;
+use crate::program::position::Position;
+use crate::program::shape::PerAxis;
 use crate::program::window::Window;
 use crate::program::{Expr, Node, NodeId, Program};
-use crate::{Binary, Elem, Shape};
+use crate::{Binary, Shape};
 
 /// A value that is wanted in more parts than this is computed whole, which bounds the growth of
 /// the program.
@@ -135,24 +137,21 @@ fn rebuild(out: &mut Builder, node: &Node, part: Option<&Window>, operands: &[No
 
 /// Part of the vector 0, 1, 2 and so on.
 fn positions(out: &mut Builder, part: &Window) -> NodeId {
-    let mut addends = Vec::new();
-    for (axis, (extent, step)) in part
-        .shape
-        .extents()
+    let along = |(axis, step): (usize, &PerAxis)| Position {
+        step: if part.shape.extents()[axis] > 1 {
+            step[0]
+        } else {
+            1
+        },
+        ..Position::of(axis)
+    };
+    let mut addends: Vec<_> = part.steps.iter().enumerate().map(along).collect();
+    addends.resize(addends.len().max(1), Position::default());
+    addends[0].start = part.origin[0];
+    let addends: Vec<_> = addends
         .into_iter()
-        .zip(&part.steps)
-        .enumerate()
-    {
-        let mut along = out.iota(extent);
-        if step[0] != 1 && extent > 1 {
-            let step = out.size(Elem::U64, step[0] as i128);
-            along = out.binary(Binary::Mul, along, step);
-        }
-        addends.push(out.broadcast(along, &[axis], part.shape));
-    }
-    if part.origin[0] > 0 || addends.is_empty() {
-        addends.push(out.size(Elem::U64, part.origin[0] as i128));
-    }
+        .map(|it| out.position(it, part.shape))
+        .collect();
     let sum = addends
         .into_iter()
         .reduce(|a, b| out.binary(Binary::Add, a, b));
