@@ -324,6 +324,21 @@ fn a_trained_model_is_put_to_use_until_its_schema_differs() {
 }
 
 #[test]
+fn a_refitted_model_keeps_the_constants_that_training_lists() {
+    let home = home_with_recordings(12);
+    let trained = home.json(&["train", "--refit"]);
+    let model = fs::read(trained[0]["path"].as_str().unwrap()).unwrap();
+    let model = vcl_tuner::rank::Model::from_bytes(&model).unwrap();
+    let kept = vcl_tuner::train::changes(&model.constants);
+    let listed = trained[0]["constants"].as_array().unwrap();
+    assert!(!kept.is_empty() && kept.len() == listed.len());
+    for (kept, listed) in kept.iter().zip(listed) {
+        assert_eq!(listed["name"], kept.name);
+        assert_eq!(listed["fitted"], kept.fitted);
+    }
+}
+
+#[test]
 fn an_output_replaces_the_old_file_and_never_writes_into_it() {
     let home = home_with_recordings(12);
     home.stdout(&["db", "export", "--format", "t4", "t4"]);
