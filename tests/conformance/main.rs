@@ -24,4 +24,5 @@ mod random;
 mod rounding;
 mod runner;
 mod simplify;
+mod small;
 mod statements;

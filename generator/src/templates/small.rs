@@ -52,6 +52,14 @@ pub fn small_class(nest: &Nest, target: &Target) -> Option<Class> {
     if axes.iter().all(|&extent| extent >= short) || padded.fold(1, usize::saturating_mul) > most {
         return None;
     }
+    // A large batch is a large call, however small its members.
+    if extents
+        .into_iter()
+        .fold(nest.members(), usize::saturating_mul)
+        > most
+    {
+        return None;
+    }
     if is_product {
         return Some(class([LOG2_SHORT; 3], 1));
     }

@@ -103,3 +103,13 @@ fn large_calls_keep_kernels_of_their_own() {
         }
     }
 }
+
+#[test]
+fn a_batch_is_small_only_if_all_its_members_together_are() {
+    let mut nest = nest("C = A * B", "A=f32:128x128 B=f32:128x128");
+    for (members, is_small) in [(8, true), (1000, false)] {
+        nest.batch = [members].into_iter().collect();
+        let class = templates::small_class(&nest, &Target::cuda(90));
+        assert_eq!(class.is_some(), is_small, "{members}");
+    }
+}
