@@ -94,6 +94,16 @@ impl From<vcl_tuner::Error> for Error {
     }
 }
 
+impl From<vcl_sparse::Error> for Error {
+    fn from(error: vcl_sparse::Error) -> Self {
+        match error {
+            vcl_sparse::Error::Shape(message) => Self::Shape(message),
+            vcl_sparse::Error::Range(message) => Self::Range(message),
+            other => Self::Unsupported(other.to_string()),
+        }
+    }
+}
+
 #[doc(hidden)]
 impl From<Unfit> for Error {
     fn from(unfit: Unfit) -> Self {

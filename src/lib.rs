@@ -70,6 +70,7 @@ pub use vcl_macros::program;
 #[doc = include_str!("../docs/language.md")]
 pub use vcl_macros::vcl;
 pub use vcl_runtime::{Backend, Kind as DeviceKind, Missing, Unusable};
+pub use vcl_sparse::{Csr, Error as CsrError, Index as SparseIndex, Value as SparseValue};
 pub use vcl_tuner::{Effort, Mode as Tuning};
 pub use vector::{Vector, VectorMut, VectorRef};
 

@@ -1,0 +1,16 @@
+//! Sparse matrices in host memory. This crate is internal to vcl.
+//!
+//! Large work runs on all cores, and its result does not depend on their number.
+
+mod algebra;
+mod build;
+mod csr;
+mod error;
+mod number;
+mod parallel;
+mod pattern;
+
+pub use csr::Csr;
+pub use error::{Error, LIMIT, Result, check_size};
+pub use number::{Index, Value};
+pub use pattern::Pattern;
