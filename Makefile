@@ -4,7 +4,7 @@ NVRTC := $(CURDIR)/target/tools/nvrtc/nvidia/cu13/lib
 CUDA_HEADERS := $(CURDIR)/target/tools/cuda
 PYTHON_TOOLS := $(CURDIR)/target/tools/python
 
-.PHONY: accuracy demo test lint test-intel-opencl test-windows
+.PHONY: accuracy demo test lint test-intel-opencl test-scipy test-windows
 
 demo:
 	@scripts/install demo
@@ -17,6 +17,11 @@ test:
 # The conformance suite on a second implementation of OpenCL.
 test-intel-opencl:
 	scripts/intel-opencl
+
+# Has SciPy read the sparse files that vcl writes.
+test-scipy:
+	@scripts/install scipy
+	VCL_TEST_PYTHON=$(PYTHON_TOOLS)/bin/python cargo test --workspace --all-features --test arrays -- --ignored scipy
 
 # The tests of the library and the command line, built for Windows and run under Wine.
 test-windows:

@@ -52,34 +52,62 @@ fn choose(mut names: Vec<String>, wanted: Option<&str>) -> Result<String> {
     }
 }
 
-pub(super) fn read_npz(file: File, wanted: Option<&str>) -> Result<Array> {
-    let archive_len = file.metadata()?.len();
-    let mut archive =
-        ZipArchive::new(BufReader::new(file)).context("it is not a whole zip archive")?;
-    let members = archive.file_names().collect::<Result<Vec<_>, _>>()?;
-    let names = (members.iter()).filter_map(|member| member.strip_suffix(".npy").map(String::from));
-    let name = choose(names.collect(), wanted)?;
-    let member = archive.by_name(&format!("{name}.npy"))?;
-    let len = member.size();
-    let most = match member.compression() {
-        CompressionMethod::Stored => archive_len,
-        _ => {
-            ensure!(
-                len <= MAX_EXPANDED_BYTES,
-                "the array expands to {len} bytes, and the limit is {MAX_EXPANDED_BYTES}; save it \
-                 without compression"
-            );
-            archive_len.saturating_mul(MAX_DEFLATE_RATIO)
-        }
-    };
-    ensure!(
-        len <= most,
-        "the array claims {len} bytes, which an archive of {archive_len} cannot hold"
-    );
-    Ok(Array {
-        format: Format::Npz,
-        ..npy::read(member, len)?
-    })
+/// An open `.npz` file.
+pub(super) struct Npz {
+    archive: ZipArchive<BufReader<File>>,
+    len: u64,
+    names: Vec<String>,
+}
+
+impl Npz {
+    pub fn open(file: File) -> Result<Self> {
+        let len = file.metadata()?.len();
+        let archive =
+            ZipArchive::new(BufReader::new(file)).context("it is not a whole zip archive")?;
+        let members = archive.file_names().collect::<Result<Vec<_>, _>>()?;
+        let names =
+            (members.iter()).filter_map(|member| member.strip_suffix(".npy").map(String::from));
+        Ok(Self {
+            names: names.collect(),
+            archive,
+            len,
+        })
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        self.names.iter().any(|held| held == name)
+    }
+
+    /// The `.npy` file of the array that is `wanted`, or of the only one, and its length.
+    pub fn member(&mut self, wanted: Option<&str>) -> Result<(impl Read, u64)> {
+        let (name, archive_len) = (choose(self.names.clone(), wanted)?, self.len);
+        let member = self.archive.by_name(&format!("{name}.npy"))?;
+        let len = member.size();
+        let most = match member.compression() {
+            CompressionMethod::Stored => archive_len,
+            _ => {
+                ensure!(
+                    len <= MAX_EXPANDED_BYTES,
+                    "the array expands to {len} bytes, and the limit is {MAX_EXPANDED_BYTES}; save \
+                     it without compression"
+                );
+                archive_len.saturating_mul(MAX_DEFLATE_RATIO)
+            }
+        };
+        ensure!(
+            len <= most,
+            "the array claims {len} bytes, which an archive of {archive_len} cannot hold"
+        );
+        Ok((member, len))
+    }
+
+    pub fn read(&mut self, wanted: Option<&str>) -> Result<Array> {
+        let (member, len) = self.member(wanted)?;
+        Ok(Array {
+            format: Format::Npz,
+            ..npy::read(member, len)?
+        })
+    }
 }
 
 pub(super) fn read_safetensors(mut file: File, wanted: Option<&str>) -> Result<Array> {

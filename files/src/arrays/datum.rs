@@ -56,7 +56,7 @@ impl Datum {
     }
 
     /// An `f64` that rounds to each narrower float as this number does.
-    fn narrowing(self) -> f64 {
+    pub(super) fn narrowing(self) -> f64 {
         match self {
             Self::Integer(integer) => rounding::f64_of_integer(integer),
             Self::Real(real)

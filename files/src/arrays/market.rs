@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 
 use super::array::{Array, Elements, Entries};
 use super::datum::Datum;
@@ -13,14 +13,14 @@ const MAX_DENSE: u64 = 1 << 32;
 
 /// What the format calls the matrix's field.
 #[derive(Clone, Copy, PartialEq)]
-enum ValueKind {
+pub(super) enum ValueKind {
     Real,
     Integer,
     Pattern,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Symmetry {
+pub(super) enum Symmetry {
     General,
     Symmetric,
     Skew,
@@ -28,10 +28,10 @@ enum Symmetry {
 
 /// What the first line says.
 #[derive(Clone, Copy)]
-struct Banner {
-    coordinate: bool,
-    values: ValueKind,
-    symmetry: Symmetry,
+pub(super) struct Banner {
+    pub coordinate: bool,
+    pub values: ValueKind,
+    pub symmetry: Symmetry,
     /// Whether an array of one triangle lists the diagonal too.
     lists_diagonal: bool,
 }
@@ -45,7 +45,13 @@ pub(super) fn parse(text: &str) -> Result<Array> {
     let mut lines = lines.filter(|(_, line)| !line.is_empty() && !line.starts_with('%'));
 
     let (number, line) = lines.next().context("it ends before its sizes")?;
-    let sizes = banner.sizes(line);
+    let sizes = banner.sizes(line).and_then(|sizes @ ([rows, cols], _)| {
+        ensure!(
+            rows.max(1).saturating_mul(cols.max(1)) as u64 <= MAX_DENSE,
+            "{rows}x{cols} is too large to make dense: the limit is {MAX_DENSE} elements"
+        );
+        Ok(sizes)
+    });
     let ([rows, cols], mut count) = sizes.with_context(|| format!("line {number}"))?;
     if !banner.coordinate && !banner.lists_diagonal {
         // The format leaves out a skew-symmetric array's diagonal, but some writers list all of
@@ -99,17 +105,18 @@ fn check_triangle(entries: &[([usize; 2], Datum)]) -> Result<()> {
     let off_diagonal = entries.iter().map(|entry| entry.0).filter(|[i, j]| i != j);
     let listed: BTreeSet<_> = off_diagonal.step_by(2).collect();
     match listed.iter().find(|&&[i, j]| listed.contains(&[j, i])) {
-        Some([i, j]) => bail!(
-            "it is symmetric, but lists both ({0}, {1}) and ({1}, {0}); mark it `general`",
-            i + 1,
-            j + 1
-        ),
+        Some(&position) => Err(both_triangles(position)),
         None => Ok(()),
     }
 }
 
+pub(super) fn both_triangles([i, j]: [usize; 2]) -> anyhow::Error {
+    let (i, j) = (i + 1, j + 1);
+    anyhow!("it is symmetric, but lists both ({i}, {j}) and ({j}, {i}); mark it `general`")
+}
+
 impl Banner {
-    fn parse(line: &str) -> Result<Self> {
+    pub fn parse(line: &str) -> Result<Self> {
         let line = line.to_ascii_lowercase();
         let words: Vec<_> = line.trim_start_matches('%').split_whitespace().collect();
         let ["matrixmarket", "matrix", format, field, symmetry] = words[..] else {
@@ -142,7 +149,7 @@ impl Banner {
     }
 
     /// The extents, and the number of entries that follow.
-    fn sizes(self, line: &str) -> Result<([usize; 2], usize)> {
+    pub fn sizes(self, line: &str) -> Result<([usize; 2], usize)> {
         let numbers: Result<Vec<usize>, _> = line.split_whitespace().map(str::parse).collect();
         let (rows, cols, count) = match (numbers.as_deref(), self.coordinate) {
             (Ok(&[rows, cols, count]), true) => (rows, cols, Some(count)),
@@ -151,17 +158,13 @@ impl Banner {
             (_, false) => bail!("expected the numbers of rows and columns"),
         };
         ensure!(
-            rows.max(1).saturating_mul(cols.max(1)) as u64 <= MAX_DENSE,
-            "{rows}x{cols} is too large to make dense: the limit is {MAX_DENSE} elements"
-        );
-        ensure!(
             self.symmetry == Symmetry::General || rows == cols,
             "a symmetric matrix must be square, not {rows}x{cols}"
         );
         let in_array = match self.symmetry {
-            Symmetry::General => rows * cols,
-            Symmetry::Symmetric => rows * (rows + 1) / 2,
-            Symmetry::Skew => rows * rows.saturating_sub(1) / 2,
+            Symmetry::General => rows.saturating_mul(cols),
+            Symmetry::Symmetric => rows.saturating_mul(rows.saturating_add(1)) / 2,
+            Symmetry::Skew => rows.saturating_mul(rows.saturating_sub(1)) / 2,
         };
         Ok(([rows, cols], count.unwrap_or(in_array)))
     }
@@ -178,7 +181,7 @@ impl Banner {
         })
     }
 
-    fn entry(self, words: &[&str], [rows, cols]: [usize; 2]) -> Result<([usize; 2], Datum)> {
+    pub fn entry(self, words: &[&str], [rows, cols]: [usize; 2]) -> Result<([usize; 2], Datum)> {
         let (i, j, datum) = match (words, self.values) {
             ([i, j], ValueKind::Pattern) => (i, j, Datum::Integer(1)),
             // SciPy also takes 1 in place of any value that a pattern lists.
@@ -219,15 +222,19 @@ impl Banner {
         datum: Datum,
     ) -> Result<()> {
         entries.push(([i, j], datum));
-        match self.symmetry {
-            Symmetry::Symmetric if i != j => entries.push(([j, i], datum)),
-            Symmetry::Skew if i != j => entries.push(([j, i], datum.negated())),
-            Symmetry::Skew => ensure!(
-                datum.to_f64() == 0.0,
-                "a skew-symmetric matrix has zeros on its diagonal"
-            ),
-            _ => {}
-        }
+        entries.extend(self.mirror([i, j], datum)?.map(|image| ([j, i], image)));
         Ok(())
+    }
+
+    /// The value of an entry's mirror image, if it has one.
+    pub fn mirror(self, [i, j]: [usize; 2], datum: Datum) -> Result<Option<Datum>> {
+        match self.symmetry {
+            Symmetry::Symmetric if i != j => Ok(Some(datum)),
+            Symmetry::Skew if i != j => Ok(Some(datum.negated())),
+            Symmetry::Skew if datum.to_f64() != 0.0 => {
+                bail!("a skew-symmetric matrix has zeros on its diagonal")
+            }
+            _ => Ok(None),
+        }
     }
 }

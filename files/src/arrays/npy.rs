@@ -40,6 +40,29 @@ pub(super) fn read(mut reader: impl Read, len: u64) -> Result<Array> {
     })
 }
 
+/// Reads a file that holds one short word in ASCII, as bytes or as a Unicode string.
+pub(super) fn read_word(mut reader: impl Read) -> Result<String> {
+    read_preamble(&mut reader)?;
+    let mut bytes = Vec::new();
+    reader.take(64).read_to_end(&mut bytes)?;
+    Ok(bytes
+        .into_iter()
+        .filter(|&byte| byte != 0)
+        .map(char::from)
+        .collect())
+}
+
+/// Writes one word as a string of bytes.
+pub(super) fn write_word(out: impl Write, word: &str) -> io::Result<()> {
+    let dtype = format!("|S{}", word.len())
+        .parse()
+        .map_err(io::Error::other)?;
+    let options = npyz::WriteOptions::<[u8]>::new().dtype(DType::Plain(dtype));
+    let mut writer = options.shape(&[]).writer(out).begin_nd()?;
+    writer.push(word.as_bytes())?;
+    writer.finish()
+}
+
 /// Reads all that precedes the elements, and refuses what `npyz` cannot safely be given: that crate
 /// allocates any length of header, takes exponential time over nested brackets, and multiplies
 /// extents unchecked.

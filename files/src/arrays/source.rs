@@ -53,6 +53,15 @@ impl Source {
         })
     }
 
+    /// The most bytes that may be taken from [`stream`](Self::stream) without [`len`](Self::len).
+    pub fn limit(&self) -> u64 {
+        if self.is_gzip {
+            MAX_EXPANDED_BYTES
+        } else {
+            u64::MAX
+        }
+    }
+
     /// The first bytes of the contents.
     pub fn head(&self) -> io::Result<Vec<u8>> {
         let mut head = Vec::new();

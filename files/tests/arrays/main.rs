@@ -1,6 +1,7 @@
 //! Every format, in the forms in which people save it, and damaged.
 
 mod binary;
+mod sparse;
 mod text;
 
 use std::io::Write;
