@@ -6,6 +6,7 @@ use crate::driver::{Graphs, Handle};
 use crate::{Device, Error, Result};
 
 /// Recorded work. It does not keep its memory or its kernels alive.
+#[derive(Debug)]
 pub(crate) struct Graph {
     device: Device,
     handle: Handle,

@@ -11,9 +11,10 @@ use vcl_generator::program::number::Input;
 use vcl_generator::{Nest, Number, Storage};
 
 use crate::block::Block;
-use crate::driver::{self, Driver, Grid, Handle, MapLayout, Word};
+use crate::driver::{Driver, Grid, Handle, MapLayout, Word};
 use crate::faults::Suspect;
 use crate::graph::Graph;
+use crate::steps::{Call, Slot, Step, count};
 use crate::{Backend, Buffer, Device, Error, Module, Result};
 
 /// Grids have at most this many groups.
@@ -47,42 +48,19 @@ enum Owner {
     Fault(Handle),
 }
 
-#[derive(Debug)]
-enum Step {
-    Kernel(Grid, Vec<Slot>, Vec<MapLayout>),
-    /// With the position in `needs` of each array.
-    Host(Nest, Vec<usize>),
-    Loop {
-        trips: u64,
-        /// The position in `needs` of the mask that stops it.
-        stop: Option<usize>,
-        body: Vec<Step>,
-    },
-}
-
-/// The launches of some steps, with each loop making all its trips if `repeated`.
-fn count(steps: &[Step], repeated: bool) -> u64 {
-    let launches = |step: &Step| match step {
-        Step::Loop { trips, body, .. } if repeated => trips.saturating_mul(count(body, true)),
-        Step::Loop { body, .. } => count(body, false),
-        Step::Kernel(..) | Step::Host(..) => 1,
-    };
-    steps.iter().map(launches).fold(0, u64::saturating_add)
-}
-
-/// Where a kernel's argument comes from.
-#[derive(Clone, Copy, Debug)]
-enum Slot {
-    Fixed(Word),
-    Memory(usize),
-    Number { index: usize, bytes: usize },
-}
-
 /// The memory of one call: a handle for each need, and the blocks that it has borrowed.
 #[derive(Default)]
 struct CallMemory {
     handles: SmallVec<[Handle; 32]>,
     blocks: SmallVec<[Block; 8]>,
+}
+
+impl Drop for CallMemory {
+    /// The pool hands out its latest blocks first. Giving them back in reverse lets the next call
+    /// have the same memory for each need, and so replay its loops' graphs.
+    fn drop(&mut self) {
+        while self.blocks.pop().is_some() {}
+    }
 }
 
 impl Launches {
@@ -126,7 +104,7 @@ impl Launches {
                 let stop = head.stop.map(|flag| self.need(Owner::Temporary(flag), 1));
                 let (trips, body) = (head.trips, self.steps.split_off(first));
                 self.steps
-                    .extend((!body.is_empty()).then_some(Step::Loop { trips, stop, body }));
+                    .extend((!body.is_empty()).then(|| Step::repeating(trips, stop, body)));
             }
         }
         Ok(())
@@ -257,7 +235,7 @@ impl Launches {
         let mut memory = CallMemory::default();
         self.gather(buffer, numbers, &mut memory)?;
         self.device
-            .enqueue(|driver| self.issue(driver, &memory.handles, numbers))
+            .enqueue(|_| self.issue(&memory.handles, numbers))
     }
 
     /// Records one call so that it can be enqueued again cheaply, if the device can.
@@ -270,7 +248,7 @@ impl Launches {
         numbers: &[Number],
     ) -> Result<Option<Replay>> {
         let driver = self.device.driver();
-        // A loop ends sooner if the host can look at its flag.
+        // A loop ends sooner if the host can look at its flag, and it keeps graphs of its own.
         let looks = self
             .steps
             .iter()
@@ -280,7 +258,7 @@ impl Launches {
         }
         let mut memory = CallMemory::default();
         self.gather(&buffer, numbers, &mut memory)?;
-        let issue = || self.issue(driver, &memory.handles, numbers);
+        let issue = || self.issue(&memory.handles, numbers);
         let graph = self
             .device
             .undisturbed(|| Graph::record(&self.device, issue))?;
@@ -335,64 +313,15 @@ impl Launches {
         Ok(())
     }
 
-    fn issue(&self, driver: &dyn Driver, memory: &[Handle], numbers: &[Number]) -> Result<()> {
-        self.device.suspect(&self.suspects);
-        self.issue_steps(&self.steps, &[], driver, memory, numbers)
-    }
-
-    /// Enqueues steps inside the loops that have these flags.
-    fn issue_steps(
-        &self,
-        steps: &[Step],
-        flags: &[Handle],
-        driver: &dyn Driver,
-        memory: &[Handle],
-        numbers: &[Number],
-    ) -> Result<()> {
-        let word = |slot: &Slot| match *slot {
-            Slot::Fixed(word) => word,
-            Slot::Memory(position) => Word {
-                bits: memory[position],
-                bytes: size_of::<usize>(),
-            },
-            Slot::Number { index, bytes } => Word {
-                bits: numbers[index].bits,
-                bytes,
-            },
+    fn issue(&self, memory: &[Handle], numbers: &[Number]) -> Result<()> {
+        let device = &self.device;
+        device.suspect(&self.suspects);
+        let call = Call {
+            device,
+            memory,
+            numbers,
         };
-        let number = |(input, _): &(Input, _)| match *input {
-            Input::Given(index) => numbers[index],
-            Input::Derived(number) => number,
-        };
-        let mut words = SmallVec::<[Word; 32]>::new();
-        for step in steps {
-            match step {
-                Step::Loop { trips, stop, body } => {
-                    let flags: Vec<_> = flags
-                        .iter()
-                        .copied()
-                        .chain(stop.map(|at| memory[at]))
-                        .collect();
-                    let trip = || self.issue_steps(body, &flags, driver, memory, numbers);
-                    self.device
-                        .repeat(*trips, count(body, true), &flags, trip)?;
-                }
-                Step::Kernel(grid, slots, maps) => {
-                    words.clear();
-                    words.extend(slots.iter().map(word));
-                    let kernels = driver.kernels().expect("the device compiled a module");
-                    kernels.launch(grid, &words, maps)?;
-                }
-                Step::Host(nest, arrays) => {
-                    let arrays: SmallVec<[_; 16]> = arrays.iter().map(|&at| memory[at]).collect();
-                    let inputs: SmallVec<[_; 8]> = nest.inputs.iter().map(number).collect();
-                    // SAFETY: `gather` found each array inside its memory, which the device's
-                    // lock keeps for us. The callers of `push_host` and `enqueue` promised the rest.
-                    unsafe { driver::host::run(nest, &arrays, &inputs)? };
-                }
-            }
-        }
-        Ok(())
+        call.issue(&self.steps)
     }
 }
 
@@ -439,13 +368,12 @@ impl Replay {
     /// Enqueues the call again.
     pub fn enqueue(&self) -> Result<()> {
         let _span = tracing::trace_span!("launch", launches = self.launches.len()).entered();
-        let issue = |driver: &dyn Driver| {
+        let issue = |_: &dyn Driver| {
             if self.graph.replay()? {
                 self.launches.device.suspect(&self.launches.suspects);
                 return Ok(());
             }
-            self.launches
-                .issue(driver, &self.memory.handles, &self.numbers)
+            self.launches.issue(&self.memory.handles, &self.numbers)
         };
         self.launches.device.enqueue(issue)
     }

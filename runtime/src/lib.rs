@@ -22,6 +22,7 @@ mod loops;
 mod module;
 mod pool;
 mod preference;
+mod steps;
 
 pub use binaries::keep_binaries;
 pub use buffer::Buffer;

@@ -8,6 +8,7 @@ mod devices;
 mod examples;
 mod inspect;
 mod interop;
+mod loop_graphs;
 #[cfg(all(target_os = "linux", feature = "cuda", feature = "opencl"))]
 mod machines;
 mod memory;

@@ -2,6 +2,7 @@
 // start. STUB_GPUS lists compute capabilities, each followed by a space or first by one of:
 //   b  it is busy, so no context can be made     i  it is integrated
 //   f  it has fallen off the bus                 s  it has a sticky fault at the first wait
+// STUB_REFUSES may name one of the functions for graphs, which then fails.
 
 #include <stdint.h>
 #include <stdio.h>
@@ -9,11 +10,12 @@
 #include <string.h>
 
 enum { NO_DEVICE = 100, UNAVAILABLE = 46, INVALID_CONTEXT = 201, NO_BINARY = 209, NEWER_PTX = 222,
-       CONTAINED = 226, MISMATCH = 803, UNKNOWN = 999 };
+       CONTAINED = 226, MISMATCH = 803, CAPTURE_UNSUPPORTED = 900, UNKNOWN = 999 };
 
 typedef struct { int capability; char trait; } Gpu;
 static Gpu gpus[8];
 static int count, major, minor;
+long stubCounts[4];
 
 // A context is its GPU's address. Each thread has a stack of them, with none at the bottom.
 static _Thread_local Gpu *stack[8];
@@ -57,7 +59,7 @@ int cuDevicePrimaryCtxRetain(Gpu **context, int device) {
 
 int cuCtxGetCurrent(Gpu **context) { *context = stack[top]; return 0; }
 int cuCtxSetCurrent(Gpu *context) { stack[top] = context; return 0; }
-int cuCtxPushCurrent_v2(Gpu *context) { stack[++top] = context; return 0; }
+int cuCtxPushCurrent_v2(Gpu *context) { stack[++top] = context; stubCounts[3]++; return 0; }
 int cuCtxPopCurrent_v2(Gpu **context) { *context = stack[top--]; return 0; }
 int cuCtxGetDevice(int *device) { NEEDS_CONTEXT; *device = stack[top] - gpus; return 0; }
 int cuStreamCreate(void **stream) { NEEDS_CONTEXT; *stream = malloc(1); return 0; }
@@ -66,7 +68,43 @@ int cuMemAlloc_v2(void **to, size_t bytes) { NEEDS_CONTEXT; *to = calloc(1, byte
 int cuMemcpyHtoDAsync_v2(void *to, void *from, size_t bytes) { memcpy(to, from, bytes); return 0; }
 int cuMemcpyDtoHAsync_v2(void *to, void *from, size_t bytes) { memcpy(to, from, bytes); return 0; }
 int cuFuncGetAttribute(int *value, int attribute) { *value = attribute ? 0 : 1024; return 0; }
-int cuLaunchKernelEx(void) { NEEDS_CONTEXT; return 0; }
+
+// A graph is the number of its launches. `stubCounts` has the launches that were made one by one,
+// those that graphs made, the graphs that were instantiated, and the times a context was pushed.
+static long capturing, captured;
+
+static int refuses(const char *function) {
+    const char *named = getenv("STUB_REFUSES");
+    return named && !strcmp(named, function);
+}
+
+int cuLaunchKernelEx(void) { NEEDS_CONTEXT; capturing ? captured++ : stubCounts[0]++; return 0; }
+int cuStreamIsCapturing(void *stream, int *status) { *status = capturing; return 0; }
+
+int cuStreamBeginCapture_v2(void) {
+    NEEDS_CONTEXT;
+    if (capturing || refuses(__func__)) return CAPTURE_UNSUPPORTED;
+    capturing = 1, captured = 0;
+    return 0;
+}
+
+int cuStreamEndCapture(void *stream, long *graph) {
+    capturing = 0, *graph = captured;
+    return refuses(__func__) ? CAPTURE_UNSUPPORTED : 0;
+}
+
+int cuGraphInstantiateWithFlags(long *executable, long graph) {
+    if (refuses(__func__)) return UNKNOWN;
+    *executable = graph, stubCounts[2]++;
+    return 0;
+}
+
+int cuGraphLaunch(long executable) {
+    NEEDS_CONTEXT;
+    if (capturing || refuses(__func__)) return UNKNOWN;
+    stubCounts[1] += executable;
+    return 0;
+}
 
 int cuModuleLoadData(void **module, const char *image) {
     NEEDS_CONTEXT;

@@ -158,7 +158,7 @@ pub(crate) trait Kernels {
     /// Releases a program once its launches are done.
     fn unload(&self, program: Handle, functions: &[Handle]);
 
-    /// Enqueues a kernel. The caller holds the device's lock.
+    /// Enqueues a kernel. The caller holds the device's lock, and is inside [`Driver::scope`].
     fn launch(&self, grid: &Grid, arguments: &[Word], maps: &[MapLayout]) -> Result<()>;
 }
 

@@ -147,7 +147,6 @@ impl Kernels for Cuda {
     }
 
     fn launch(&self, grid: &Grid, arguments: &[Word], maps: &[MapLayout]) -> Result<()> {
-        let _current = self.context.enter()?;
         let mut pointers = SmallVec::<[Object; 32]>::new();
         pointers.extend(arguments.iter().map(|word| &raw const word.bits as Object));
         let encode = |map: &MapLayout| self.tensor_map(arguments[map.argument].bits, map);
