@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::ops::{Bound, RangeBounds};
+use std::sync::Arc;
 
 use vcl_generator::bind::MAX_ELEMENTS;
 use vcl_generator::program::view::strides;
@@ -10,6 +11,7 @@ use vcl_generator::{Shape, Storage, View};
 use vcl_runtime::Buffer;
 
 use crate::element::bytes_of;
+use crate::sparse::Sparse;
 use crate::{Device, Error, Layout, Result, Stored};
 
 /// How many elements are computed on the host before they are sent.
@@ -21,6 +23,8 @@ pub(crate) struct Array {
     pub device: Device,
     pub buffer: Buffer,
     pub view: View,
+    /// The rest of a sparse matrix, if these are its values.
+    pub sparse: Option<Arc<Sparse>>,
 }
 
 /// All of a buffer that holds `shape`.
@@ -71,6 +75,7 @@ impl Array {
             buffer: device.runtime().alloc(dense_bytes(&view)?)?,
             device: device.clone(),
             view,
+            sparse: None,
         })
     }
 
@@ -123,6 +128,9 @@ impl Array {
 
     /// Its type and shape, as messages give them.
     pub fn describe(&self) -> String {
+        if let Some(sparse) = &self.sparse {
+            return format!("{}:{}:sparse", self.view.elem, sparse.pattern.shape());
+        }
         match self.view.shape {
             Shape::Scalar => self.view.elem.to_string(),
             shape => format!("{}:{shape}", self.view.elem),

@@ -22,6 +22,8 @@ pub(crate) struct Call<'a> {
     pub operands: SmallVec<[bind::Operand; 12]>,
     /// The buffer of each [`Storage::Operand`]. No two are the same.
     pub buffers: SmallVec<[&'a Buffer; 12]>,
+    /// The sparse matrices, with the storage of each.
+    pub sparse: SmallVec<[(usize, &'a Array); 2]>,
     /// The Rust numbers, in order.
     pub numbers: SmallVec<[Number; 8]>,
 }
@@ -60,10 +62,20 @@ impl<'a> Call<'a> {
         let (mut call, mut later) = (Self::default(), None);
         for handle in handles {
             let operand = match &handle.0 {
-                Held::Array(array) => bind::Operand::View(View {
-                    storage: Storage::Operand(call.storage_of(&array.buffer, &mut later)),
-                    ..array.view
-                }),
+                Held::Array(array) => {
+                    let index = call.storage_of(&array.buffer, &mut later);
+                    let view = View {
+                        storage: Storage::Operand(index),
+                        ..array.view
+                    };
+                    match &array.sparse {
+                        None => bind::Operand::View(view),
+                        Some(sparse) => {
+                            call.sparse.push((index, array));
+                            bind::Operand::Sparse(sparse.pattern.operand(view, Some(&array.device)))
+                        }
+                    }
+                }
                 Held::Number(elem, number) => {
                     call.numbers.push(*number);
                     bind::Operand::Number(*elem)
@@ -92,6 +104,12 @@ impl<'a> Call<'a> {
             self.buffers.push(buffer);
         }
         storage
+    }
+
+    /// The sparse matrix whose values are this storage.
+    pub fn matrix(&self, storage: usize) -> &'a Array {
+        let found = self.sparse.iter().find(|(index, _)| *index == storage);
+        found.expect("the program was bound to it").1
     }
 
     pub fn bind(&self, tree: &Tree, indices: &[Index], types: &[Elem]) -> Result<Program> {

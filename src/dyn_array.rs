@@ -56,7 +56,8 @@ impl DynArray {
 
     /// The extent of each axis. A scalar has none.
     pub fn shape(&self) -> Vec<usize> {
-        self.0.view.shape.extents().to_vec()
+        let shape = self.0.sparse.as_ref().map(|it| it.pattern.shape());
+        shape.unwrap_or(self.0.view.shape).extents().to_vec()
     }
 
     /// Overwrites all of it, after the work that is enqueued. A mask's bytes must be 0 or 1.
@@ -70,7 +71,9 @@ impl DynArray {
         if array_type.element_type == ElementType::Bool && bytes.iter().any(|&mask| mask > 1) {
             return Err(Error::Type("each byte of a mask must be 0 or 1".into()));
         }
-        Ok(self.0.buffer.write(0, bytes)?)
+        let written = self.0.buffer.write(0, bytes);
+        self.0.sparse.iter().for_each(|sparse| sparse.touch());
+        Ok(written?)
     }
 
     /// Waits for the work that is enqueued, and reads all of it.
@@ -91,6 +94,7 @@ impl DynArray {
 
     /// Where its elements lie, for writing by your own code.
     pub fn raw_mut(&mut self) -> RawArray<'_> {
+        self.0.sparse.iter().for_each(|sparse| sparse.touch());
         self.raw()
     }
 
@@ -115,7 +119,9 @@ impl DynArray {
     }
 
     fn expect<T: Stored>(self, rank: usize) -> Result<Handle> {
-        if (self.0.view.elem, self.0.view.shape.rank()) != (T::ELEM, rank) {
+        if (self.0.view.elem, self.0.view.shape.rank()) != (T::ELEM, rank)
+            || self.0.sparse.is_some()
+        {
             let (found, wanted) = match ["scalar", "vector", "matrix"].get(rank) {
                 Some(&name) => (self.0.describe(), name.to_owned()),
                 None => (self.0.describe(), format!("rank-{rank} tensor")),

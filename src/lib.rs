@@ -32,6 +32,7 @@ mod raw;
 mod scalar;
 mod settings;
 mod site;
+mod sparse;
 mod tensor;
 mod transfer;
 mod vector;
@@ -51,6 +52,7 @@ pub use program::{Cost, Program};
 pub use raw::{RawArray, RawQueue};
 pub use scalar::Scalar;
 pub use settings::{cache_dir, set_cache_dir, set_clang, set_nvrtc};
+pub use sparse::{SparseFormat, SparseMatrix, SparsePattern};
 pub use tensor::Tensor;
 pub use vcl_generator::{Dialect, Family};
 /// Makes a [`Program`] of the statements that [`vcl!`] takes, without running them.

@@ -6,8 +6,8 @@ use vcl_syntax::OperandUse;
 
 use crate::handle::{Handle, Held, Subscript};
 use crate::{
-    DynArray, Error, Matrix, MatrixMut, MatrixRef, Result, Scalar, Stored, Tensor, Vector,
-    VectorMut, VectorRef,
+    DynArray, Error, Float, Matrix, MatrixMut, MatrixRef, Result, Scalar, SparseMatrix, Stored,
+    Tensor, Vector, VectorMut, VectorRef,
 };
 
 /// A value for a name in [`Program::parse`](crate::Program::parse).
@@ -91,6 +91,24 @@ impl<T: Stored, const N: usize> From<&mut Tensor<T, N>> for Operand {
         Self {
             writable: true,
             ..Self::from(&*tensor)
+        }
+    }
+}
+
+impl<T: Float> From<&SparseMatrix<T>> for Operand {
+    fn from(matrix: &SparseMatrix<T>) -> Self {
+        Self {
+            handle: matrix.handle(),
+            writable: false,
+        }
+    }
+}
+
+impl<T: Float> From<&mut SparseMatrix<T>> for Operand {
+    fn from(matrix: &mut SparseMatrix<T>) -> Self {
+        Self {
+            writable: true,
+            ..Self::from(&*matrix)
         }
     }
 }

@@ -1,14 +1,18 @@
 //! The one place where a decision becomes launches, and where those are enqueued.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use smallvec::SmallVec;
-use vcl_generator::{Program, Storage, View};
-use vcl_runtime::{Launches, Replay};
+use vcl_generator::program::sparse::{Item, Part, arrangement};
+use vcl_generator::{Program, Storage, View, bind};
+use vcl_runtime::{Buffer, Launches, Replay};
 use vcl_tuner::{Decision, Purpose};
 
 use crate::array::Array;
 use crate::call::Call;
+use crate::handle::Handle;
+use crate::sparse::SparseUse;
 use crate::{Device, Result};
 
 /// A program, decided and compiled for one [`Device::epoch`]. It holds no memory.
@@ -21,6 +25,8 @@ pub(crate) struct Prepared {
     device: Device,
     /// The shape and type of each closing expression.
     results: Vec<View>,
+    /// What it does with sparse operands, if it has any.
+    pub sparse: Option<SparseUse>,
 }
 
 /// The launches that carry out a decision of the device's own policy.
@@ -50,6 +56,7 @@ impl Prepared {
         Ok(Self {
             epoch: configuration.epoch,
             launches: Arc::new(launches(device, &decision)?),
+            sparse: SparseUse::of(program, &decision, device),
             decision,
             device: device.clone(),
             results: results.collect(),
@@ -62,15 +69,31 @@ impl Prepared {
         for view in &self.results {
             results.push(Array::alloc(&self.device, *view)?);
         }
+        let parts = self.parts(call)?;
         let buffer = |storage| match storage {
             Storage::Operand(index) => call.buffers[index],
+            Storage::Sparse(..) => &parts[&storage],
             Storage::Result(index) => &results[index].buffer,
             _ => unreachable!("the runtime has all other memory"),
         };
         // SAFETY: a call's buffers are distinct, and the results are new.
-        unsafe { self.launches.enqueue(buffer, &call.numbers) }?;
+        let enqueued = unsafe { self.launches.enqueue(buffer, &call.numbers) };
+        if let Some(sparse) = &self.sparse {
+            sparse.finish(call, &mut results);
+        }
+        enqueued?;
         results.into_iter().for_each(deliver);
         Ok(())
+    }
+
+    /// The memory that a call needs of its sparse operands besides their values, up to date.
+    pub fn parts(&self, call: &Call<'_>) -> Result<BTreeMap<Storage, Buffer>> {
+        let mut parts = BTreeMap::new();
+        for &(matrix, part, written) in self.sparse.iter().flat_map(|it| &it.parts) {
+            let buffer = part_of(call.matrix(matrix as usize), part, written)?;
+            parts.insert(Storage::Sparse(matrix, part), buffer);
+        }
+        Ok(parts)
     }
 
     /// Records a call, if it has no results and the device can.
@@ -78,11 +101,35 @@ impl Prepared {
         if !self.results.is_empty() {
             return Ok(None);
         }
+        let parts = self.parts(call)?;
         let buffer = |storage| match storage {
             Storage::Operand(index) => call.buffers[index],
+            Storage::Sparse(..) => &parts[&storage],
             _ => unreachable!("there are no results, and temporaries come from the pool"),
         };
         // SAFETY: a call's buffers are distinct.
         Ok(unsafe { self.launches.record(buffer, &call.numbers) }?)
     }
+}
+
+/// A part of a sparse matrix. It is made if it is new, and unless it is about to be `written`, it is
+/// arranged anew if the values have changed.
+fn part_of(matrix: &Array, part: Part, written: bool) -> Result<Buffer> {
+    let sparse = matrix.sparse.as_ref().expect("it is sparse");
+    let Item::Values(format) = part.item else {
+        return sparse.indices(&matrix.device, part);
+    };
+    let copy = sparse.copy(&matrix.device, part, matrix.view.elem)?;
+    let version = sparse.version();
+    if !written && copy.version() != Some(version) {
+        let handles = [Handle::from(matrix.clone())];
+        let call = Call::of(&handles);
+        let bind::Operand::Sparse(operand) = &call.operands[0] else {
+            unreachable!("it is sparse");
+        };
+        let program = arrangement(operand, part.transposed, format);
+        Prepared::new(&matrix.device, &program)?.run(&call, drop)?;
+        copy.set_version(version);
+    }
+    Ok(copy.buffer.clone())
 }

@@ -138,7 +138,17 @@ impl Program {
     pub fn run(&self) -> Result<()> {
         let ready = self.ready()?;
         match self.replay(&ready) {
-            Some(replay) => Ok(replay.enqueue()?),
+            Some(replay) => {
+                let Some(sparse) = &ready.prepared.sparse else {
+                    return Ok(replay.enqueue()?);
+                };
+                // The graph holds the parts' buffers, but their contents may be out of date.
+                let call = Call::of(&self.handles);
+                ready.prepared.parts(&call)?;
+                let enqueued = replay.enqueue();
+                sparse.finish(&call, &mut []);
+                Ok(enqueued?)
+            }
             None => ready.prepared.run(&Call::of(&self.handles), drop),
         }
     }

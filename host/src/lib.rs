@@ -17,6 +17,7 @@ mod product;
 mod reduce;
 mod schedule;
 mod simd;
+mod sparse;
 #[cfg(test)]
 mod tests;
 mod threads;
@@ -26,8 +27,9 @@ use std::ops::Range;
 
 use vcl_generator::plan::nest::{ArrayType, Axis, Body, Level, Op, ValueId};
 use vcl_generator::{Nest, Number};
+use vcl_sparse::layout::Structure;
 
-use memory::{Memory, Slot};
+use memory::{Places, Slot};
 use pass::Pass;
 use schedule::Schedule;
 use threads::Threads;
@@ -79,13 +81,16 @@ pub unsafe fn run_brief(
 
 /// Whether handing this nest to a pool, and sleeping until it is done, would be much of its cost.
 pub fn is_brief(nest: &Nest) -> bool {
-    nest.body.factors().is_none() && nest.rows.saturating_mul(nest.cols) <= BRIEF
+    let entries = nest.pattern.as_ref().map(|it| it.entries + nest.rows);
+    nest.body.factors().is_none() && entries.unwrap_or(nest.rows.saturating_mul(nest.cols)) <= BRIEF
 }
 
 unsafe fn run_on(threads: Threads<'_>, nest: &Nest, arrays: &[*mut u8], inputs: &[Number]) {
     let schedule = Schedule::of(&nest.body);
+    let structure = nest.pattern.as_ref().map(|it| it.structure.get());
     let work = Work {
         nest,
+        structure: structure.as_deref(),
         schedule: &schedule,
         blocking: &Blocking::of(nest),
         threads,
@@ -96,14 +101,17 @@ unsafe fn run_on(threads: Threads<'_>, nest: &Nest, arrays: &[*mut u8], inputs: 
         return;
     }
     for member in 0..nest.members() {
-        // SAFETY: the caller's promises are those that `Memory::new` asks for.
-        work.member(&unsafe { Memory::new(nest, member, arrays, inputs) });
+        // SAFETY: the caller's promises are those that `Places::new` asks for.
+        work.member(&unsafe { Places::new(nest, member, arrays, inputs) });
     }
 }
 
 /// Whether [`run`] may divide this nest among the threads of the current rayon pool.
 pub fn is_parallel(nest: &Nest) -> bool {
     let task = Blocking::of(nest).task;
+    if nest.pattern.is_some() && nest.body.factors().is_none() {
+        return nest.rows > task.height || nest.cols > TASK;
+    }
     nest.rows > task.height || nest.cols > task.width || nest.depth > product::TASK_DEPTH
 }
 
@@ -177,9 +185,15 @@ struct Blocking {
 impl Blocking {
     fn of(nest: &Nest) -> Self {
         let cols = nest.cols.max(1);
-        if nest.body.segment.is_some() {
+        let entries = nest
+            .pattern
+            .as_ref()
+            .filter(|_| nest.body.factors().is_none());
+        // An entry costs several times what a cell does, since its column is read and followed.
+        let cells = entries.map(|it| 4 * it.entries.max(1));
+        if let Some(cells) = cells.or(nest.body.segment.map(|_| cols)) {
             // A task takes as many rows as hold its share of the cells, at their mean length.
-            let height = (TASK / cols.div_ceil(nest.rows.max(1))).clamp(1, TILE);
+            let height = (TASK / cells.div_ceil(nest.rows.max(1))).clamp(1, TILE);
             let [task, tile] =
                 [(height, TASK), (1, TILE)].map(|(height, width)| Extent { height, width });
             return Self { task, tile, cut: 1 };
@@ -252,6 +266,8 @@ fn only_reduces_rows(body: &Body) -> bool {
 #[derive(Clone, Copy)]
 struct Work<'a> {
     nest: &'a Nest,
+    /// That of its pattern.
+    structure: Option<&'a Structure>,
     schedule: &'a Schedule,
     blocking: &'a Blocking,
     threads: Threads<'a>,
@@ -259,7 +275,7 @@ struct Work<'a> {
 
 impl Work<'_> {
     /// Runs one member of the batch.
-    fn member(&self, operands: &Memory<'_>) {
+    fn member(&self, operands: &Places<'_>) {
         let whole = Region {
             rows: 0..self.nest.rows,
             cols: 0..self.nest.cols,
@@ -275,7 +291,7 @@ impl Work<'_> {
     }
 
     /// Runs the row and cell passes over whole rows.
-    fn rows(&self, memory: &Memory<'_>, region: Region) {
+    fn rows(&self, memory: &Places<'_>, region: Region) {
         let schedule = self.schedule;
         let idle = |pass: &Pass| pass.is_empty() || region.at(pass.level).extent().area() == 0;
         // A matrix of no columns may have any number of rows.
@@ -305,9 +321,12 @@ impl Work<'_> {
             };
             let own = memory.with_fresh(&schedule.kept_per_block, &block);
             for pass in &schedule.per_block {
-                match self.nest.body.segment.filter(|_| pass.level == Level::Cell) {
-                    Some(ends) => self.segments(pass, &own, block.rows.clone(), ends),
-                    None => self.sweep(pass, &own, block.at(pass.level)),
+                let (body, rows) = (&self.nest.body, block.rows.clone());
+                let entries = self.structure.filter(|_| body.factors().is_none());
+                match (pass.level, body.segment, entries) {
+                    (Level::Cell, Some(ends), _) => self.segments(pass, &own, rows, ends),
+                    (Level::Cell, _, Some(structure)) => sparse::sweep(pass, &own, structure, rows),
+                    _ => self.sweep(pass, &own, block.at(pass.level)),
                 }
             }
             memory.merge(&own, &schedule.totals, &block);
@@ -315,7 +334,7 @@ impl Work<'_> {
     }
 
     /// Runs a pass over each row's own columns.
-    fn segments(&self, pass: &Pass, memory: &Memory<'_>, rows: Range<usize>, ends: [ValueId; 2]) {
+    fn segments(&self, pass: &Pass, memory: &Places<'_>, rows: Range<usize>, ends: [ValueId; 2]) {
         for row in rows {
             let (rows, cols) = (row..row + 1, 0..1);
             let mut region = Region { rows, cols };
@@ -328,7 +347,7 @@ impl Work<'_> {
     }
 
     /// Runs one pass over a region.
-    fn sweep(&self, pass: &Pass, memory: &Memory<'_>, region: Region) {
+    fn sweep(&self, pass: &Pass, memory: &Places<'_>, region: Region) {
         if pass.is_empty() || region.extent().area() == 0 {
             return;
         }
@@ -350,13 +369,15 @@ impl Work<'_> {
         let Some(value) = pass.product else {
             return pass.run(memory, &region, tile);
         };
+        let multiply = |memory: &Places<'_>, out| match self.structure {
+            Some(structure) => sparse::multiply(memory, structure.pattern(), out, &region),
+            None => product::multiply(self.nest, memory, value, out, &region),
+        };
         if let Some(array) = product::destination(self.nest) {
-            let out = memory.place(Slot::Array(array));
-            return product::multiply(self.nest, memory, value, out, &region);
+            return multiply(memory, memory.place(Slot::Array(array)));
         }
         let own = memory.with_fresh(&[value], &region);
-        let out = own.place(Slot::Value(value));
-        product::multiply(self.nest, &own, value, out, &region);
+        multiply(&own, own.place(Slot::Value(value)));
         pass.run(&own, &region, tile);
     }
 
@@ -364,10 +385,10 @@ impl Work<'_> {
     /// reductions that span both.
     fn in_parallel(
         &self,
-        memory: &Memory<'_>,
+        memory: &Places<'_>,
         [first, second]: [Region; 2],
         reductions: &[ValueId],
-        work: impl Fn(Self, &Memory<'_>, Region) + Sync,
+        work: impl Fn(Self, &Places<'_>, Region) + Sync,
     ) {
         let partial = self.threads.join(
             |threads| work(Self { threads, ..*self }, memory, first),

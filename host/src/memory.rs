@@ -56,6 +56,19 @@ impl Place {
         }
     }
 
+    /// The same memory with no strides, to be reached by offsets from `(0, 0)`.
+    pub fn flat(self) -> Self {
+        Self {
+            strides: [0, 0],
+            ..self
+        }
+    }
+
+    /// The address of `(0, 0)`, from which the strides lead to elements of this type.
+    pub fn origin<T>(self) -> *mut T {
+        self.origin.cast()
+    }
+
     /// The address of a region's first element.
     pub fn start(&self, region: &Region) -> *mut u8 {
         let index = region.rows.start * self.strides[0] + region.cols.start * self.strides[1];
@@ -73,13 +86,13 @@ pub(crate) enum Slot {
 }
 
 /// The places that one task sees. It may own some, and borrow the rest from its parent.
-pub(crate) struct Memory<'a> {
+pub(crate) struct Places<'a> {
     body: &'a Body,
     places: Vec<Place>,
     owned: Vec<Vec<Line>>,
 }
 
-impl<'a> Memory<'a> {
+impl<'a> Places<'a> {
     /// The places of a nest's numbers, and of its arrays for one member of its batch.
     ///
     /// # Safety
@@ -169,8 +182,8 @@ impl<'a> Memory<'a> {
 
     /// The same places, but with new room for these values over a region. Reductions start
     /// from nothing.
-    pub fn with_fresh(&self, values: &[ValueId], region: &Region) -> Memory<'_> {
-        let mut fresh = Memory {
+    pub fn with_fresh(&self, values: &[ValueId], region: &Region) -> Places<'_> {
+        let mut fresh = Places {
             body: self.body,
             places: self.places.clone(),
             owned: Vec::new(),
@@ -191,9 +204,9 @@ impl<'a> Memory<'a> {
         fresh
     }
 
-    /// Takes in the reductions that `later`, made by [`Memory::with_fresh`], has of a region
+    /// Takes in the reductions that `later`, made by [`Places::with_fresh`], has of a region
     /// that follows all that this memory has reduced.
-    pub fn merge(&self, later: &Memory<'_>, reductions: &[ValueId], region: &Region) {
+    pub fn merge(&self, later: &Places<'_>, reductions: &[ValueId], region: &Region) {
         for &id in reductions {
             // SAFETY: both cover the region, and the tasks that worked on it have ended.
             unsafe { reduce::merge(self, later, id, &region.at(self.body[id].level)) };

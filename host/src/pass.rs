@@ -5,12 +5,12 @@ use std::cell::RefCell;
 use vcl_generator::Elem;
 use vcl_generator::plan::nest::{Axis, Body, Level, Op, Store, ValueId};
 
-use crate::memory::{Line, Memory, Slot};
+use crate::memory::{Line, Places, Slot};
 use crate::tile::{self, Extent, Tile};
 use crate::{Region, elementwise, indirect, pieces, reduce};
 
 /// Spare registers, in which an operation may spread out its operands.
-const SPARES: usize = 3;
+pub(crate) const SPARES: usize = 3;
 
 /// What is computed in one visit to the positions of a level.
 pub(crate) struct Pass {
@@ -19,23 +19,23 @@ pub(crate) struct Pass {
     pub across_columns: Vec<ValueId>,
     /// The matrix product that must be in memory before it runs.
     pub product: Option<ValueId>,
-    steps: Vec<Step>,
-    registers: usize,
+    pub steps: Vec<Step>,
+    pub registers: usize,
 }
 
-struct Step {
-    action: Action,
+pub(crate) struct Step {
+    pub action: Action,
     /// The steps whose tiles it takes.
-    args: Vec<usize>,
+    pub args: Vec<usize>,
     /// Where it may put its own tile.
-    register: usize,
+    pub register: usize,
     /// An array that only this step's tile is written to, and that nothing reads. Where the tile
     /// is contiguous in it, the step computes it there and saves a copy.
     destination: Option<usize>,
 }
 
 #[derive(Clone, Copy)]
-enum Action {
+pub(crate) enum Action {
     /// Borrows a tile from memory if it can.
     Read(ValueId),
     /// Copies its argument, which a store is about to overwrite.
@@ -177,7 +177,7 @@ impl Pass {
     }
 
     /// Runs over a region, which no other thread is working on, in tiles of at most `most`.
-    pub fn run(&self, memory: &Memory<'_>, region: &Region, most: Extent) {
+    pub fn run(&self, memory: &Places<'_>, region: &Region, most: Extent) {
         // The odd line keeps registers from falling on the same cache sets.
         let lines = Line::holding(most.area() * size_of::<u64>()) + 1;
         let mut file = REGISTERS.try_with(RefCell::take).unwrap_or_default();
@@ -221,9 +221,9 @@ impl Action {
     ///
     /// `memory` and `args` cover `at`. `out` and `spares` are distinct from them and from each
     /// other, and each has room for a tile.
-    unsafe fn apply(
+    pub unsafe fn apply(
         self,
-        memory: &Memory<'_>,
+        memory: &Places<'_>,
         at: &Region,
         args: &[Tile],
         out: *mut u8,

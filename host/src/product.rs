@@ -10,7 +10,7 @@ use crate::Region;
 #[cfg(target_arch = "x86_64")]
 use crate::gemm;
 use crate::lane::{Lane, with_number, with_types};
-use crate::memory::{Line, Memory, Place, Slot};
+use crate::memory::{Line, Place, Places, Slot};
 use crate::tile::{self, Extent};
 
 /// The most of the inner dimension that is summed in one task.
@@ -51,7 +51,7 @@ pub(crate) fn destination(nest: &Nest) -> Option<usize> {
 /// Puts a region of a product in a place, whose rows are contiguous.
 pub(crate) fn multiply(
     nest: &Nest,
-    memory: &Memory<'_>,
+    memory: &Places<'_>,
     value: ValueId,
     out: Place,
     region: &Region,

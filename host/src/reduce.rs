@@ -6,7 +6,7 @@ use vcl_generator::program::Reduction;
 
 use crate::Region;
 use crate::lane::{Lane, with_number};
-use crate::memory::{Memory, Slot};
+use crate::memory::{Places, Slot};
 use crate::simd::vectorized;
 use crate::tile::{Extent, Tile};
 
@@ -24,7 +24,7 @@ struct Partials {
 }
 
 impl Partials {
-    fn of(memory: &Memory<'_>, id: ValueId, at: &Region) -> Self {
+    fn of(memory: &Places<'_>, id: ValueId, at: &Region) -> Self {
         let body = memory.body();
         let Op::Reduce { op, value, .. } = body[id].op else {
             unreachable!("only reductions have partial results");
@@ -316,7 +316,7 @@ impl<T: Lane, J: Fn(T, T) -> T, S: Fn(T, usize, usize) -> T> Fold<T, J, S> {
 /// # Safety
 ///
 /// Its places cover the region, which has its level, and no other thread is using them there.
-pub(crate) unsafe fn clear(memory: &Memory<'_>, id: ValueId, at: &Region) {
+pub(crate) unsafe fn clear(memory: &Places<'_>, id: ValueId, at: &Region) {
     let (partials, count) = (Partials::of(memory, id, at), at.extent().area());
     // SAFETY: passed on from the caller.
     unsafe {
@@ -335,7 +335,7 @@ pub(crate) unsafe fn clear(memory: &Memory<'_>, id: ValueId, at: &Region) {
 /// # Safety
 ///
 /// As for [`clear`], in both memories.
-pub(crate) unsafe fn merge(memory: &Memory<'_>, later: &Memory<'_>, id: ValueId, at: &Region) {
+pub(crate) unsafe fn merge(memory: &Places<'_>, later: &Places<'_>, id: ValueId, at: &Region) {
     let [mut partials, later] = [memory, later].map(|memory| Partials::of(memory, id, at));
     let extent = Extent {
         height: 1,
@@ -361,7 +361,7 @@ pub(crate) unsafe fn merge(memory: &Memory<'_>, later: &Memory<'_>, id: ValueId,
 /// As for [`clear`]. The tiles have the operand's type and the region's extent, and each of
 /// `spares` is separate room for one.
 pub(crate) unsafe fn accumulate(
-    memory: &Memory<'_>,
+    memory: &Places<'_>,
     id: ValueId,
     at: &Region,
     args: &[Tile],

@@ -52,6 +52,7 @@ fn atax(rows: usize, cols: usize) -> Nest {
         name: "".into(),
     };
     Nest {
+        pattern: None,
         body: body.validate().unwrap(),
         batch: Vec::new(),
         rows,

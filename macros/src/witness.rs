@@ -6,6 +6,7 @@
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
 use vcl_syntax::rank::Rule;
+use vcl_syntax::sparse::takes_sparse;
 use vcl_syntax::tree::{Action, Node, NodeId, Op, Over, Pick, Selector, Type};
 use vcl_syntax::types::{Class, Inferred, Signature};
 use vcl_syntax::{Elem, Tree};
@@ -142,10 +143,13 @@ fn arguments(node: &Node, span: Span) -> TokenStream {
     });
     let between = Ident::new(between, span);
     let join = |args: &[NodeId]| {
-        let args = args.iter().map(|&arg| blame(witness(arg), span));
-        args.map(|arg| quote!(#arg #each))
-            .reduce(|a, b| quote_spanned!(span=> #a.and(#b).#between()))
-            .unwrap_or_default()
+        let args = args.iter().enumerate();
+        args.map(|(position, &arg)| {
+            let (arg, storage) = (blame(witness(arg), span), storage(&node.op, position, span));
+            quote!(#arg #storage #each)
+        })
+        .reduce(|a, b| quote_spanned!(span=> #a.and(#b).#between()))
+        .unwrap_or_default()
     };
     match node.op {
         Op::Select => {}
@@ -156,12 +160,21 @@ fn arguments(node: &Node, span: Span) -> TokenStream {
     quote_spanned!(span=> #mask.mask().and(#values).select())
 }
 
+/// The call that checks whether an argument is sparse, where the operation cares.
+fn storage(op: &Op, position: usize, span: Span) -> Option<TokenStream> {
+    match op {
+        Op::Values => Some(quote_spanned!(span=> .sparse())),
+        _ if takes_sparse(op, position) => None,
+        _ => Some(quote_spanned!(span=> .dense())),
+    }
+}
+
 /// The call that gives a witness its node's rank, where that is not the arguments'.
 fn result_rank(op: &Op, span: Span) -> Option<TokenStream> {
     let like = match op {
         Op::Dot | Op::Reduce(_, Over::Whole) => quote!(::vcl::__private::SCALAR),
-        Op::Reduce(..) | Op::Diagonal(_) => quote!(::vcl::__private::VECTOR),
-        Op::Outer | Op::AsRows | Op::AsCols => quote!(::vcl::__private::MATRIX),
+        Op::Reduce(..) | Op::Diagonal(_) | Op::Values => quote!(::vcl::__private::VECTOR),
+        Op::Outer | Op::AsRows | Op::AsCols | Op::Dense => quote!(::vcl::__private::MATRIX),
         Op::Closure(parameters) => of_rank(parameters.len()),
         Op::Diag => return Some(quote_spanned!(span=> .diag())),
         Op::View(selectors) => {

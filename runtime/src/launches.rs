@@ -215,8 +215,9 @@ impl Launches {
         if self.device.info().backend != Backend::Host {
             return Err(Error::Invalid("only the host runs without a module".into()));
         }
-        let arrays = self.admit(nest)?;
-        self.steps.push(Step::Host(nest.clone(), arrays));
+        let nest = nest.without_tables();
+        let arrays = self.admit(&nest)?;
+        self.steps.push(Step::Host(nest, arrays));
         Ok(())
     }
 

@@ -6,6 +6,7 @@ mod algebra;
 mod build;
 mod csr;
 mod error;
+pub mod layout;
 mod number;
 mod parallel;
 mod pattern;

@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 use vcl_generator::kernel::routine::{Arg, Kernel, Param, TensorMap};
 use vcl_generator::plan::Loop;
 use vcl_generator::program::number::Input;
+use vcl_generator::program::sparse::{Item, Part};
 use vcl_generator::{Dialect, Elem, Nest, Number, Profile, Routine, Storage, View};
 use vcl_tuner::Decision;
 
@@ -43,6 +44,9 @@ impl Kernels {
         let mut arrays = decision.nests().flat_map(|(nest, _)| &nest.arrays);
         if arrays.any(|array| array.storage == Storage::Fault) {
             buffers.push(buffer(&buffer_id(Storage::Fault), "fault", Elem::U64, 1));
+        }
+        for (storage, (elem, len)) in decision.plan.sparse_parts() {
+            buffers.push(buffer(&buffer_id(storage), "sparse", elem, len));
         }
         // The position in `kernels` of each step's first, and then their number.
         let (mut sources, mut kernels, mut starts) = (Vec::new(), Vec::new(), vec![0]);
@@ -114,6 +118,17 @@ fn buffer_id(storage: Storage) -> String {
         Storage::Result(index) => format!("result{index}"),
         Storage::Temporary(index) | Storage::Variable(index) => format!("temporary{index}"),
         Storage::Fault => "fault".into(),
+        Storage::Sparse(matrix, Part { transposed, item }) => {
+            let name = match item {
+                Item::Table(format, table) => format!("{format}.{}", table.name()),
+                Item::Sources => "sources".into(),
+                Item::Values(format) => format!("{format}.values"),
+            };
+            format!(
+                "operand{matrix}{}.{name}",
+                if transposed { ".t" } else { "" }
+            )
+        }
     }
 }
 

@@ -1,8 +1,10 @@
 //! Programs whose operands are described and not allocated.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use vcl_generator::bind::{self, Index};
+use vcl_generator::program::sparse::Pattern;
 use vcl_generator::{Elem, Number, Storage, View};
 use vcl_syntax::Tree;
 use vcl_tuner::{Decision, Purpose, Session};
@@ -11,7 +13,8 @@ use super::kernels::Kernels;
 use crate::handle::{Handle, Held};
 use crate::virtual_device::VirtualDevice;
 use crate::{
-    ArrayType, Backend, Device, Effort, Error, Explanation, Operand, Program, Result, Stored,
+    ArrayType, Backend, Device, Effort, ElementType, Error, Explanation, Operand, Program, Result,
+    SparsePattern, Stored,
 };
 
 /// Stands for an operand of an [`Outline`]. It is made `From` an [`ArrayType`], for an array that
@@ -22,7 +25,15 @@ pub struct Placeholder(Kind);
 #[derive(Clone, Debug)]
 enum Kind {
     Array(ArrayType),
+    Sparse(Elem, SparsePattern),
     Number(Elem, Number),
+}
+
+impl Placeholder {
+    /// A sparse matrix of floats, which shares no memory with another.
+    pub fn sparse(element_type: ElementType, pattern: &SparsePattern) -> Self {
+        Self(Kind::Sparse(element_type.elem(), pattern.clone()))
+    }
 }
 
 impl From<ArrayType> for Placeholder {
@@ -44,6 +55,8 @@ pub struct Outline {
     tree: Arc<Tree>,
     /// One for each of the tree's operands.
     bindings: Vec<bind::Operand>,
+    /// The pattern of each sparse binding, by its storage. The bindings alone would not keep them.
+    patterns: BTreeMap<usize, SparsePattern>,
     indices: Vec<Index>,
     /// The value of each binding that is a number.
     pub(crate) numbers: Vec<Number>,
@@ -56,12 +69,17 @@ impl Outline {
         operands: &[Placeholder],
         indices: Vec<Index>,
     ) -> Result<Self> {
-        let (mut bindings, mut numbers) = (Vec::new(), Vec::new());
+        let (mut bindings, mut numbers, mut patterns) = (Vec::new(), Vec::new(), BTreeMap::new());
         for (used, Placeholder(kind)) in tree.operands.iter().zip(operands) {
+            let index = bindings.len() - numbers.len();
             let binding = match kind {
                 Kind::Array(array_type) => {
-                    let storage = Storage::Operand(bindings.len() - numbers.len());
-                    bind::Operand::View(array_type.view(storage)?)
+                    bind::Operand::View(array_type.view(Storage::Operand(index))?)
+                }
+                Kind::Sparse(elem, pattern) => {
+                    patterns.insert(index, pattern.clone());
+                    let values = pattern.values(Storage::Operand(index), *elem);
+                    bind::Operand::Sparse(pattern.operand(values, None))
                 }
                 Kind::Number(..) if used.written => {
                     let message = format!("`{}` is a target, so it cannot be a number", used.name);
@@ -78,6 +96,7 @@ impl Outline {
             bound: bind::bind(&tree, &bindings, &indices, &[])?,
             tree,
             bindings,
+            patterns,
             indices,
             numbers,
         })
@@ -87,6 +106,16 @@ impl Outline {
     pub fn results(&self) -> Vec<(String, ArrayType)> {
         let typed = |(name, view)| (name, ArrayType::of(&view));
         self.result_views().map(typed).collect()
+    }
+
+    /// For each of [`Outline::results`], its pattern if it is sparse. Its type is then that of the
+    /// vector of its entries.
+    pub fn result_patterns(&self) -> Vec<Option<SparsePattern>> {
+        let patterns = self.bound.result_patterns.iter();
+        let public = |it: &Pattern| self.patterns[&it.matrix].oriented(it.transposed);
+        patterns
+            .map(|pattern| pattern.as_ref().map(public))
+            .collect()
     }
 
     fn result_views(&self) -> impl Iterator<Item = (String, View)> {
@@ -134,6 +163,7 @@ impl Outline {
         let operands = self.tree.operands.iter().zip(&self.bindings);
         let arrays = operands.filter_map(|(used, binding)| match binding {
             bind::Operand::View(view) => Some((used.name.clone(), *view)),
+            bind::Operand::Sparse(sparse) => Some((used.name.clone(), sparse.values)),
             bind::Operand::Number(_) => None,
         });
         Kernels::new(decision, arrays.chain(self.result_views()), &self.numbers)
@@ -154,7 +184,7 @@ impl Outline {
                 bind::Operand::Number(elem) => {
                     Handle::number(*elem, *numbers.next().expect("each number has a value"))
                 }
-                bind::Operand::View(_) => {
+                bind::Operand::View(_) | bind::Operand::Sparse(_) => {
                     let missing = || Error::Operand(format!("no operand is given for `{name}`"));
                     arrays.next().ok_or_else(missing)?.handle_for(used)?
                 }

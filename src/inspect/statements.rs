@@ -2,12 +2,14 @@
 
 use std::sync::Arc;
 
-use vcl_generator::bind::{self, Described, Index};
+use vcl_generator::bind::{self, Described, Entries, Index};
+use vcl_generator::program::sparse::Pattern;
+use vcl_generator::{Elem, Shape};
 use vcl_syntax::{Origin, Tree};
 
 use super::outline::{Outline, Placeholder};
 use crate::layout::shape;
-use crate::{ArrayType, ElementType, Error, Layout, Result};
+use crate::{ArrayType, ElementType, Error, Layout, Result, SparsePattern};
 
 /// Statements that have been parsed, and have no operands yet.
 ///
@@ -34,6 +36,8 @@ pub struct OperandUse<'a> {
 pub enum Known {
     /// Its element type and its shape.
     Typed(ElementType, Vec<usize>),
+    /// It is a sparse matrix of this type and pattern.
+    Sparse(ElementType, SparsePattern),
     /// It holds numbers that take the type that their use demands, or else `f32`.
     Untyped {
         /// Its extents.
@@ -75,10 +79,42 @@ impl Statements {
     /// The type of each operand, including those that are untyped or to be created. All are given
     /// as row-major, since a layout decides no type.
     pub fn infer(&self, operands: &[Known], indices: &[i128]) -> Result<Vec<ArrayType>> {
+        let array_type = |(elem, shape, _): (_, Shape, _)| {
+            ArrayType::new(ElementType::of(elem), &shape.extents(), Layout::RowMajor)
+        };
+        let inferred = self.inferred(operands, indices)?;
+        Ok(inferred.into_iter().map(array_type).collect())
+    }
+
+    /// The pattern of each operand that is sparse, including those that are to be created.
+    pub fn infer_patterns(
+        &self,
+        operands: &[Known],
+        indices: &[i128],
+    ) -> Result<Vec<Option<SparsePattern>>> {
+        let public = |pattern: Pattern| match &operands[pattern.matrix] {
+            Known::Sparse(_, first) => first.oriented(pattern.transposed),
+            _ => unreachable!("a pattern is a sparse operand's"),
+        };
+        let inferred = self.inferred(operands, indices)?.into_iter();
+        Ok(inferred.map(|(.., pattern)| pattern.map(public)).collect())
+    }
+
+    fn inferred(
+        &self,
+        operands: &[Known],
+        indices: &[i128],
+    ) -> Result<Vec<(Elem, Shape, Option<Pattern>)>> {
         let indices = self.check_counts(operands.len(), indices)?;
         let describe = |known: &Known| {
             Ok(match known {
                 Known::Typed(ty, extents) => Described::Typed(ty.elem(), shape(extents)?),
+                Known::Sparse(ty, pattern) => {
+                    let alike = |other: &Known| matches!(other, Known::Sparse(_, other) if other.structure.pattern() == pattern.structure.pattern());
+                    let matrix = operands.iter().position(alike).expect("it is one of them");
+                    let count = pattern.nnz();
+                    Described::Sparse(ty.elem(), pattern.shape(), Entries { matrix, count })
+                }
                 Known::Untyped {
                     shape: extents,
                     fractional,
@@ -90,11 +126,7 @@ impl Statements {
             })
         };
         let described = operands.iter().map(describe).collect::<Result<Vec<_>>>()?;
-        let inferred = bind::infer(&self.0, &described, &indices)?.into_iter();
-        let array_type = |(elem, shape): (_, vcl_generator::Shape)| {
-            ArrayType::new(ElementType::of(elem), &shape.extents(), Layout::RowMajor)
-        };
-        Ok(inferred.map(array_type).collect())
+        Ok(bind::infer(&self.0, &described, &indices)?)
     }
 
     /// Checks the statements against a placeholder for each operand.

@@ -13,6 +13,7 @@ use crate::{Device, Layout, Matrix, Result, Stored, Vector};
 unsafe fn adopt(device: &Device, memory: *mut c_void, view: View) -> Result<Array> {
     let bytes = dense_bytes(&view)?;
     Ok(Array {
+        sparse: None,
         // SAFETY: the caller's promise.
         buffer: unsafe { device.runtime().adopt_buffer(memory as Handle, bytes) }?,
         device: device.clone(),

@@ -5,6 +5,7 @@ mod integer;
 mod operand;
 mod output;
 mod rank;
+mod sparse;
 mod ty;
 
 pub use half::{bf16, f16};

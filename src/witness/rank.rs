@@ -35,6 +35,8 @@ macro_rules! rows {
     )*};
 }
 
+pub(super) use rows;
+
 tensors! {
     Rank3 = Rank2 + 1,
     Rank4 = Rank3 + 1,

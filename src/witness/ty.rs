@@ -8,6 +8,7 @@ use super::rank::{
     Assign, Axes, ByScalar, Diag, Divide, ElementWise, Indexed, IsArray, IsMatrix, IsScalar,
     IsVector, Product, Rank0, Rank1, Rank2, Swap,
 };
+use super::sparse::{IsDense, IsSparse};
 use crate::handle::Handle;
 use crate::{Element, Float, Stored};
 
@@ -84,6 +85,8 @@ impl<R, E> Ty<R, E> {
         vector -> Self where [R: IsVector];
         matrix -> Self where [R: IsMatrix];
         array -> Self where [R: IsArray];
+        dense -> Self where [R: IsDense];
+        sparse -> Self where [R: IsSparse];
         diag<O> -> Ty<O, E> where [R: Diag<Out = O>];
     }
 

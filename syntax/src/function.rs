@@ -25,6 +25,8 @@ const NAMED: &[(&str, Function)] = &[
     ("outer_prod", Function::Plain(Op::Outer, 2)),
     ("prod", Function::Plain(PRODUCT, 2)),
     ("trans", Function::Plain(Op::Transpose, 1)),
+    ("values", Function::Plain(Op::Values, 1)),
+    ("dense", Function::Plain(Op::Dense, 1)),
     ("clamp", Function::Plain(Op::Clamp, 3)),
     ("select", Function::Plain(Op::Select, 3)),
     ("as_rows", Function::Plain(Op::AsRows, 1)),

@@ -12,6 +12,7 @@ mod op;
 mod parse;
 pub mod rank;
 pub mod rounding;
+pub mod sparse;
 pub mod tree;
 pub mod types;
 

@@ -64,6 +64,8 @@ impl Rule {
             Op::Reduce(Sum | Mean | Min | Max | Any | All, Over::Whole) => Self::Array,
             Op::View(selectors) => Self::Indexed(selectors.len()),
             Op::Transpose
+            | Op::Values
+            | Op::Dense
             | Op::Diagonal(_)
             | Op::Reduce(NormFrobenius, _)
             | Op::Reduce(_, Over::Rows | Over::Cols) => Self::Matrix,

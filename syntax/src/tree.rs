@@ -243,6 +243,10 @@ pub enum Op {
     Diagonal(Bound),
     /// `iota`.
     Iota(Bound),
+    /// `values`: the entries of a sparse matrix, as a vector.
+    Values,
+    /// `dense`.
+    Dense,
 }
 
 /// The type after `as`.

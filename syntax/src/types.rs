@@ -99,6 +99,8 @@ impl Signature {
             | Op::Variable(_)
             | Op::Closure(_)
             | Op::Transpose
+            | Op::Values
+            | Op::Dense
             | Op::Select
             | Op::AsRows
             | Op::AsCols

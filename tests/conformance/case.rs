@@ -1,8 +1,10 @@
 //! Statements with their operands' values.
 
 use std::fmt;
+use std::sync::Arc;
 
 use fastrand::Rng;
+use vcl_sparse::layout::{Format, Structure};
 use vcl_syntax::{Elem, Origin, Tree};
 
 use crate::plain::{Cell, Tensor};
@@ -26,6 +28,8 @@ pub struct Operand {
     pub column_major: bool,
     /// Whether it is a Rust number, and not in device memory.
     pub is_number: bool,
+    /// If it is a sparse matrix, its pattern and any forced format. `value` is zero elsewhere.
+    pub sparse: Option<(Arc<Structure>, Option<Format>)>,
 }
 
 impl Operand {
@@ -35,6 +39,7 @@ impl Operand {
             value: Tensor::from_fn(elem, shape, |_, _| draw(elem, fill, rng)),
             column_major: false,
             is_number: false,
+            sparse: None,
         }
     }
 }
@@ -125,7 +130,11 @@ impl fmt::Display for Case {
         write!(f, "'{}'", self.text)?;
         self.operands.iter().try_for_each(|operand| {
             let (name, value) = (&operand.name, &operand.value);
-            let layout = if operand.column_major { ":col" } else { "" };
+            let layout = match &operand.sparse {
+                Some((structure, format)) => format!(":sparse ({structure:?}, {format:?})"),
+                None if operand.column_major => ":col".into(),
+                None => String::new(),
+            };
             match value.shape() {
                 [] if value.elem == Elem::Bool => {
                     write!(f, " {name}={}", !value.cells[0].is_zero())

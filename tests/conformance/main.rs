@@ -25,4 +25,5 @@ mod rounding;
 mod runner;
 mod simplify;
 mod small;
+mod sparse;
 mod statements;

@@ -24,7 +24,7 @@ fn plan(text: &str, target: &Target, column_major: bool) -> Plan {
     };
     let described: Vec<_> = tree.operands.iter().map(describe).collect();
     let inferred = bind::infer(&tree, &described, &[]).unwrap();
-    let operand = |(index, (elem, shape))| {
+    let operand = |(index, (elem, shape, _))| {
         let view = View::dense(Storage::Operand(index), elem, shape);
         bind::Operand::View(if column_major {
             view.transposed()

@@ -101,7 +101,7 @@ impl Runner {
         self.plan_of(&program)
     }
 
-    fn plan_of(&self, program: &Program) -> Plan {
+    pub fn plan_of(&self, program: &Program) -> Plan {
         match self.simplifies {
             true => vcl_generator::plan(program, &self.target, self.fusion),
             false => vcl_generator::plan_as_written(program, &self.target, self.fusion),
@@ -132,7 +132,10 @@ impl Runner {
         let mut outcome = Outcome::default();
         let launches = self.launches(&plan, log, &mut outcome)?;
 
-        let expected = plain::evaluate(case, &tree);
+        let mut expected = plain::evaluate(case, &tree);
+        for (value, used) in expected.iter_mut().zip(&tree.operands) {
+            *value = case.operand(&used.name).in_memory(value);
+        }
         let (mut buffers, mut views) = (HashMap::new(), Vec::new());
         for (index, value) in expected.iter().enumerate() {
             let operand = tree.operands.get(index).map(|it| case.operand(&it.name));
@@ -140,10 +143,11 @@ impl Runner {
                 Some(it) => view_of(value, it.column_major, Storage::Operand(index)),
                 None => view_of(value, false, Storage::Result(index - tree.operands.len())),
             };
-            let buffer = self.upload(view, operand.map(|it| &it.value))?;
+            let buffer = self.upload(view, operand.map(|it| it.in_memory(&it.value)).as_ref())?;
             buffers.insert(view.storage, buffer);
             views.push(view);
         }
+        self.supply_parts(&program, &plan, &mut buffers, log, &mut outcome)?;
         // SAFETY: each storage has a buffer of its own.
         unsafe { launches.enqueue(|storage| &buffers[&storage], &numbers) }?;
 
@@ -162,7 +166,7 @@ impl Runner {
         Ok(outcome)
     }
 
-    fn launches(
+    pub fn launches(
         &self,
         plan: &Plan,
         log: &mut Vec<String>,
@@ -193,7 +197,7 @@ impl Runner {
         Ok(launches)
     }
 
-    fn upload(&self, view: View, value: Option<&Tensor>) -> Result<Buffer, Failure> {
+    pub fn upload(&self, view: View, value: Option<&Tensor>) -> Result<Buffer, Failure> {
         let size = view.elem.bytes();
         let mut bytes = vec![POISON; view.shape.count() * size + GUARD_BYTES];
         let cols = view.shape.as_matrix()[1];
@@ -207,7 +211,7 @@ impl Runner {
     }
 }
 
-type Failure = Box<dyn std::error::Error>;
+pub type Failure = Box<dyn std::error::Error>;
 
 impl Pick {
     fn profile(&mut self, nest: &Nest, target: &Target) -> Result<Profile, Failure> {
@@ -244,6 +248,8 @@ fn bound(case: &Case, tree: &Tree) -> Result<(Program, Vec<Number>), Failure> {
             let bits = encode(value.cells[0], elem);
             numbers.push(Number { elem, bits });
             bind::Operand::Number(value.elem)
+        } else if let Some(sparse) = operand.sparse_operand(storage) {
+            bind::Operand::Sparse(sparse)
         } else {
             bind::Operand::View(view_of(value, operand.column_major, storage))
         });

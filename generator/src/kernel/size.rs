@@ -16,6 +16,8 @@ pub enum Size {
     Depth,
     /// An array's offset.
     Offset(usize),
+    /// [`Nest::span`] of an array.
+    Span(usize),
     /// An array's stride.
     Stride(usize, Axis),
     /// One of [`Nest::batch`].
@@ -55,6 +57,7 @@ impl Size {
             Self::Extent(axis) => extents[*axis as usize],
             Self::Depth => extents[2],
             Self::Offset(array) => nest.arrays[*array].offset,
+            Self::Span(array) => nest.span(*array),
             Self::Stride(array, axis) => nest.arrays[*array].strides[*axis as usize],
             Self::Batch(index) => nest.batch[*index],
             Self::BatchStride(array, index) => nest.arrays[*array].batch_strides[*index],

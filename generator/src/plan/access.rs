@@ -67,6 +67,10 @@ pub(super) enum Reach {
     Factor,
     /// By indices from data along its axes from this one on.
     Gathered(usize),
+    /// One for each entry of the nest's pattern.
+    Entries,
+    /// As a table of the pattern's format.
+    Table,
     /// As a loop's flag, which is tested before anything else.
     Guard,
 }
@@ -93,7 +97,7 @@ impl Access {
                 it.reach,
             )
         };
-        key(self) == key(other) && self.reach == Reach::InPlace
+        key(self) == key(other) && matches!(self.reach, Reach::InPlace | Reach::Entries)
     }
 
     /// The stride along an axis, unless its indices do not step evenly through memory together.
@@ -122,8 +126,10 @@ impl Access {
         let mut indexed: Vec<_> = uneven
             .map(|at| (domain.extents[at], self.strides[at]))
             .collect();
-        if let Reach::Gathered(first) = self.reach {
-            indexed.extend(self.view.axes().skip(first));
+        match self.reach {
+            Reach::Gathered(first) => indexed.extend(self.view.axes().skip(first)),
+            Reach::Entries | Reach::Table => indexed.extend(self.view.axes()),
+            Reach::InPlace | Reach::Factor | Reach::Guard => {}
         }
         indexed
     }

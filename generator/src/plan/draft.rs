@@ -1,7 +1,7 @@
 //! A nest that tasks are still being added to.
 
 use super::access::{Access, Axes, Domain, Reach};
-use super::task::Scope;
+use super::task::{Entries, Scope};
 use crate::View;
 use crate::plan::nest::{ArrayType, Axis, Body, Level, Refusal};
 use crate::program::number::Input;
@@ -14,6 +14,8 @@ pub(super) struct Draft {
     pub depth: usize,
     /// Whether each row has a segment of the columns, so that no value is shared down a column.
     pub segmented: bool,
+    /// The entries that it runs over, if it is sparse.
+    pub over: Option<Entries>,
     /// One for each of the body's arrays.
     pub accesses: Vec<Access>,
     pub inputs: Vec<Input>,
@@ -33,6 +35,7 @@ impl Draft {
             domain,
             depth: 1,
             segmented: false,
+            over: None,
             accesses: Vec::new(),
             inputs: Vec::new(),
             statements: Vec::new(),
@@ -73,7 +76,11 @@ impl Draft {
         Access {
             view,
             strides,
-            level: self.level(&axes),
+            level: if reach == Reach::Entries {
+                Level::Cell
+            } else {
+                self.level(&axes)
+            },
             reach,
         }
     }

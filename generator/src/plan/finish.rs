@@ -6,10 +6,11 @@ use std::collections::{BTreeMap, HashSet};
 use super::access::{Access, Axes, Reach};
 use super::draft::Draft;
 use super::steps::{Loop, Plan, Step};
+use super::task::Entries;
 use super::temporaries;
-use crate::plan::nest::{Array, Axis, Level, Op, ValueId};
-use crate::program::Action;
+use crate::plan::nest::{Array, Axis, Level, NestPattern, Op, ValueId};
 use crate::program::number::Input;
+use crate::program::{Action, sparse};
 use crate::{Nest, Program, Storage, View};
 
 pub(super) fn finish(program: &Program, mut drafts: Vec<Draft>) -> Plan {
@@ -31,6 +32,7 @@ pub(super) fn finish(program: &Program, mut drafts: Vec<Draft>) -> Plan {
     let loops = loops(program, &drafts);
     let step = |(index, mut draft): (usize, Draft)| {
         orient_product(&mut draft);
+        add_tables(program, &mut draft);
         add_guards(program, &mut draft);
         Step {
             split: draft.split.filter(|_| index > 0),
@@ -74,6 +76,20 @@ fn loops(program: &Program, drafts: &[Draft]) -> Vec<Loop> {
         }
     };
     spans.into_iter().map(describe).collect()
+}
+
+/// Gives a sparse nest the tables of its format.
+fn add_tables(program: &Program, draft: &mut Draft) {
+    let (Some(Entries { pattern, format }), Some(encoding)) = (draft.over, draft.body.pattern)
+    else {
+        return;
+    };
+    let structure = program.structure(pattern);
+    for table in encoding.tables() {
+        let view = sparse::table(pattern, &structure, format, table);
+        draft.array(draft.access(view, Axes::new(), Reach::Table));
+        draft.body.tables += 1;
+    }
 }
 
 /// Has a nest test the flags of the loops around it.
@@ -150,7 +166,7 @@ fn orient_product(draft: &mut Draft) {
         .iter()
         .map(|store| draft.accesses[store.array].preference(&draft.domain))
         .sum();
-    if draft.body.factors().is_none() || preference >= 0 {
+    if draft.body.factors().is_none() || draft.over.is_some() || preference >= 0 {
         return;
     }
     let turn = |level: &mut Level| {
@@ -192,6 +208,7 @@ fn is_flat(draft: &Draft) -> bool {
     };
     body.rank == 2
         && body.factors().is_none()
+        && body.pattern.is_none()
         && !body.values.iter().any(|value| {
             lined(value.level) || matches!(value.op, Op::Reduce { over, .. } if lined(over))
         })
@@ -223,7 +240,8 @@ fn nest(program: &Program, mut draft: Draft) -> Nest {
         // An axis of one element has a stride of 0 here, and may be called contiguous.
         let short = |&axis: &Axis| {
             let innermost = axis == Axis::Col || ty.level == Level::Row;
-            access.reach == Reach::Factor || innermost && extents[axis as usize] < 2
+            access.reach == Reach::Factor
+                || access.reach != Reach::Entries && innermost && extents[axis as usize] < 2
         };
         ty.unit = with_stride(1).next().or_else(|| with_stride(0).find(short));
         let mut strides = even.map(Option::unwrap_or_default);
@@ -254,6 +272,9 @@ fn nest(program: &Program, mut draft: Draft) -> Nest {
         rows: extents[0],
         cols: extents[1],
         depth: draft.depth,
+        pattern: draft
+            .over
+            .map(|it| NestPattern::of(&program.structure(it.pattern))),
         arrays,
         inputs: draft.inputs.into_iter().map(named).collect(),
         statements: draft.statements.iter().map(text).collect(),

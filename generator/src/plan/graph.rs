@@ -10,10 +10,10 @@ use crate::{Elem, Program, Shape, Storage, View};
 
 /// A node that is computed as part of another, with the other's axis along which each of its
 /// own lies. One node may be used in several ways, and then counts once for each.
-type Part = (NodeId, [u8; MAX_AXES]);
+pub(super) type Part = (NodeId, [u8; MAX_AXES]);
 
 /// Stands for an axis that a part lacks, or that lies along none.
-const NOWHERE: u8 = u8::MAX;
+pub(super) const NOWHERE: u8 = u8::MAX;
 
 /// Nodes without reductions or products: those are tasks, whose temporaries the nodes load.
 /// Windows and gathers are taken of memory only.
@@ -25,13 +25,13 @@ pub(super) struct Graph<'a> {
     pub statement: usize,
     pub scope: Scope,
     /// For each node, its sorted parts, itself included. [`Limits`] bound them.
-    parts: Vec<Vec<Part>>,
+    pub parts: Vec<Vec<Part>>,
     /// Loads are equal only if they see the same number of stores to their storage.
-    interned: HashMap<(Node, usize), NodeId>,
+    pub interned: HashMap<(Node, usize), NodeId>,
     versions: HashMap<Storage, usize>,
     /// The loads of the temporaries that hold nodes, by node and stored type.
     kept: HashMap<(NodeId, Elem), NodeId>,
-    limits: Limits,
+    pub limits: Limits,
 }
 
 impl<'a> Graph<'a> {
@@ -87,7 +87,7 @@ impl<'a> Graph<'a> {
     }
 
     /// [`Graph::memory`], with each temporary in row-major order.
-    fn nominal_memory(&self, id: NodeId) -> Option<View> {
+    pub fn nominal_memory(&self, id: NodeId) -> Option<View> {
         self.memory(id, |task| self.tasks[task].target)
     }
 
@@ -146,6 +146,11 @@ impl<'a> Graph<'a> {
                 let work = Work::Product(self.factor(a, node.elem), self.factor(b, node.elem));
                 self.computed(node, work)
             }
+            Expr::Spread(ref mut entries, _) => {
+                *entries = self.in_memory(*entries);
+                self.intern(node)
+            }
+            Expr::Sparse(..) => self.sparse(node),
             _ => self.intern_bounded(node),
         }
     }
@@ -158,7 +163,7 @@ impl<'a> Graph<'a> {
         }
     }
 
-    fn in_memory(&mut self, id: NodeId) -> NodeId {
+    pub fn in_memory(&mut self, id: NodeId) -> NodeId {
         match self.nominal_memory(id) {
             Some(_) => id,
             None => self.keep(id),
@@ -166,7 +171,7 @@ impl<'a> Graph<'a> {
     }
 
     /// A matrix, or a batch of them, in the form that product templates take.
-    fn factor(&mut self, id: NodeId, elem: Elem) -> NodeId {
+    pub fn factor(&mut self, id: NodeId, elem: Elem) -> NodeId {
         let rank = self.nodes[id.0].shape.rank();
         // The schedule may yet transpose a temporary, and with it the strides of a window.
         let windowed = |&(part, _): &Part| matches!(self.nodes[part.0].expr, Expr::Window(..));
@@ -202,12 +207,15 @@ impl<'a> Graph<'a> {
         if let Some(&load) = self.kept.get(&(id, elem)) {
             return load;
         }
-        let load = self.temporary(Work::Map(id), elem, self.nodes[id.0].shape);
+        let load = match self.pattern_of(id) {
+            Some(pattern) => self.keep_sparse(id, pattern),
+            None => self.temporary(Work::Map(id), elem, self.nodes[id.0].shape),
+        };
         self.kept.insert((id, elem), load);
         load
     }
 
-    fn temporary(&mut self, work: Work, elem: Elem, shape: Shape) -> NodeId {
+    pub fn temporary(&mut self, work: Work, elem: Elem, shape: Shape) -> NodeId {
         let target = View::dense(Storage::Temporary(self.tasks.len()), elem, shape);
         self.push_task(work, target, false);
         self.intern(Node {
@@ -222,6 +230,8 @@ impl<'a> Graph<'a> {
         self.tasks.push(Task {
             work,
             target,
+            pinned: false,
+            over: None,
             statement: self.statement,
             scope: self.scope.clone(),
             breaks,
@@ -230,6 +240,9 @@ impl<'a> Graph<'a> {
 
     /// Writes a target, through a temporary if one element's value needs another's old one.
     pub fn store(&mut self, target: View, mut value: NodeId, breaks: bool) {
+        if self.store_entries(target, value) {
+            return self.overwrite(target.storage);
+        }
         let rank = target.shape.rank();
         let in_place = |view: View, places: [u8; MAX_AXES]| {
             let places = &places.map(usize::from)[..view.shape.rank()];
@@ -258,7 +271,7 @@ impl<'a> Graph<'a> {
     }
 
     /// Adds a node, first keeping its largest operands until it fits one kernel.
-    fn intern_bounded(&mut self, mut node: Node) -> NodeId {
+    pub fn intern_bounded(&mut self, mut node: Node) -> NodeId {
         while !self.fits(&node) {
             let operands = node.expr.operands().into_iter();
             let largest = operands.max_by_key(|operand| self.parts[operand.0].len());
@@ -285,7 +298,7 @@ impl<'a> Graph<'a> {
         // Indices that are merged may each need a stride of their own.
         let array = ARRAY_BYTES + if rank > 2 { rank * INPUT_BYTES } else { 0 };
         let bytes = |&(part, _): &Part| match &self.nodes[part.0].expr {
-            Expr::Load(_) | Expr::Window(..) => array,
+            Expr::Load(_) | Expr::Window(..) | Expr::Spread(..) => array,
             Expr::Input(_) => INPUT_BYTES,
             Expr::Gather { indices, .. } => (1 + 2 * indices.len()) * INPUT_BYTES,
             _ => 0,
@@ -299,7 +312,9 @@ impl<'a> Graph<'a> {
             let place = |axis: u8| match &node.expr {
                 _ if axis == NOWHERE => NOWHERE,
                 Expr::Broadcast(_, places) => places[usize::from(axis)] as u8,
-                Expr::Window(..) | Expr::Gather { .. } if position == 0 => NOWHERE,
+                Expr::Window(..) | Expr::Gather { .. } | Expr::Spread(..) if position == 0 => {
+                    NOWHERE
+                }
                 _ => axis,
             };
             let own = self.parts[operand.0].iter();
@@ -310,7 +325,7 @@ impl<'a> Graph<'a> {
         parts
     }
 
-    fn intern(&mut self, node: Node) -> NodeId {
+    pub fn intern(&mut self, node: Node) -> NodeId {
         let version = match node.expr {
             Expr::Load(view) => self.versions.get(&view.storage).copied().unwrap_or(0),
             _ => 0,

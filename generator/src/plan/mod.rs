@@ -15,6 +15,7 @@ mod lower;
 pub mod nest;
 mod rules;
 mod schedule;
+mod sparse;
 mod steps;
 mod task;
 mod temporaries;

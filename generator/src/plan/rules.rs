@@ -13,6 +13,9 @@ pub(super) const INPUT_BYTES: usize = 8;
 /// Argument bytes left for a template's extents and geometry.
 const TEMPLATE_BYTES: usize = 96;
 
+/// Those that the tables of a sparse format take, with the factor that they are walked against.
+const TABLE_BYTES: usize = 5 * ARRAY_BYTES;
+
 /// Beyond this many argument bytes a kernel has more streams than registers to follow them.
 const USEFUL_BYTES: usize = 1024;
 
@@ -35,6 +38,8 @@ pub enum Fusion {
 pub(super) struct Limits {
     argument_bytes: usize,
     fusion: Fusion,
+    /// Whether sparse matrices take the formats of a CPU.
+    pub is_cpu: bool,
 }
 
 impl Limits {
@@ -46,12 +51,18 @@ impl Limits {
             depth -= usize::from(statement.action == Action::End);
             deepest = depth.max(deepest);
         }
+        let tables = if program.sparse.is_empty() {
+            0
+        } else {
+            TABLE_BYTES
+        };
         Self {
             argument_bytes: target
                 .argument_bytes
                 .min(USEFUL_BYTES)
-                .saturating_sub(TEMPLATE_BYTES + deepest * ARRAY_BYTES / 2),
+                .saturating_sub(TEMPLATE_BYTES + tables + deepest * ARRAY_BYTES / 2),
             fusion,
+            is_cpu: target.is_cpu(),
         }
     }
 

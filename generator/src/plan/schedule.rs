@@ -6,7 +6,7 @@ use super::graph::Graph;
 use super::lower::Added;
 use super::rules::Limits;
 use super::task::{Task, Work};
-use crate::plan::nest::{Axis, Refusal};
+use crate::plan::nest::{Axis, Level, Refusal};
 use crate::{Shape, View};
 
 /// How many of the latest nests a task may join.
@@ -36,6 +36,12 @@ pub(super) fn schedule(graph: &Graph<'_>, limits: Limits) -> Vec<Draft> {
     schedule.drafts
 }
 
+/// Whether a sparse task and a draft both sum the rows of one pattern in one format.
+fn sums_alike(draft: &Draft, task: &Task) -> bool {
+    let sums = draft.body.reductions(Level::Row).next().is_some();
+    sums && matches!(task.work, Work::Reduce(..)) && draft.over == task.over
+}
+
 impl Schedule<'_> {
     fn place(&mut self, task: &Task) -> View {
         let reads = self.graph.reads(task);
@@ -63,6 +69,7 @@ impl Schedule<'_> {
     fn shape(&self, task: &Task) -> Shape {
         match task.work {
             Work::Reduce(_, operand, _) => self.graph.nodes[operand.0].shape,
+            Work::Map(matrix) if task.over.is_some() => self.graph.nodes[matrix.0].shape,
             Work::Map(_) | Work::Product(..) => task.target.shape,
         }
     }
@@ -86,7 +93,11 @@ impl Schedule<'_> {
             Domain::new(&extents[..batch], outer, inner),
             (0..rank).collect(),
         );
-        if straight.1.preference >= 0 || straight.0.segmented || outer.is_empty() {
+        if straight.1.preference >= 0
+            || straight.0.segmented
+            || task.over.is_some()
+            || outer.is_empty()
+        {
             return straight;
         }
         along(
@@ -102,6 +113,8 @@ impl Schedule<'_> {
             return Err("a matrix product starts a kernel of its own");
         } else if matches!(task.work, Work::Reduce(.., Some(_))) {
             return Err("a sum over segments starts a kernel of its own");
+        } else if task.over.is_some() && !sums_alike(draft, task) {
+            return Err("it runs over the entries of another sparse matrix");
         } else if task.breaks && draft.body.rank > 0 {
             return Err("a `break` waits for all of the kernel before");
         }
@@ -130,7 +143,11 @@ impl Schedule<'_> {
             own.eq(extents)
                 && !ways[..way].contains(axes)
                 && keeps[..if way < 3 { 2 } else { 3 }].contains(&kept)
-                && (way < 2 || !draft.segmented)
+                && match (task.over, draft.over) {
+                    (Some(_), _) => way == 3,
+                    (None, Some(_)) => way < 2 || draft.body.factors().is_some(),
+                    (None, None) => way < 2 || !draft.segmented,
+                }
         };
         let mut first_refusal = None;
         for (_, &axes) in ways.iter().enumerate().filter(fits) {
@@ -158,7 +175,7 @@ impl Schedule<'_> {
             Err(OTHER_SHAPE)
         } else if product && !added.continues {
             Err("it does not use the product before it")
-        } else if !product && added.preference < 0 {
+        } else if !product && draft.over.is_none() && added.preference < 0 {
             Err("its matrices run across those of the kernel before")
         } else if of_matrices && !added.shares_cells && joined.body.family() != draft.body.family()
         {

@@ -1,10 +1,12 @@
 //! What planning gives.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
 use super::nest::Nest;
 use crate::Elem;
+use crate::Storage;
 
 /// Nests to run in order, and the temporaries between them.
 #[derive(Clone, Debug, Default)]
@@ -47,4 +49,22 @@ pub struct Temporary {
     pub elem: Elem,
     /// In elements, saturating. May be 0.
     pub len: usize,
+}
+
+impl Plan {
+    /// Each [`Storage::Sparse`] that it takes, with its type and length.
+    pub fn sparse_parts(&self) -> BTreeMap<Storage, (Elem, usize)> {
+        let mut parts = BTreeMap::new();
+        for Step { nest, .. } in &self.steps {
+            for (index, array) in nest.arrays.iter().enumerate() {
+                if let Storage::Sparse(..) = array.storage {
+                    let (_, len) = parts
+                        .entry(array.storage)
+                        .or_insert((nest.body.arrays[index].elem, 0));
+                    *len = (array.offset + nest.span(index)).max(*len);
+                }
+            }
+        }
+        parts
+    }
 }

@@ -2,7 +2,10 @@
 
 use std::rc::Rc;
 
+use vcl_sparse::layout::Format;
+
 use crate::View;
+use crate::program::sparse::Pattern;
 use crate::program::{NodeId, Reduction};
 
 /// One write of memory. Its expression reads memory as the tasks before it leave it.
@@ -12,11 +15,23 @@ pub(super) struct Task {
     /// The `n`th task's own temporary is [`crate::Storage::Temporary`] `n`. Its strides here are
     /// nominal: the schedule picks its layout.
     pub target: View,
+    /// Whether its temporary must have the very strides of `target`.
+    pub pinned: bool,
+    /// The entries that it runs over, if it is sparse. A map then writes a vector of them or their
+    /// places in a matrix, a reduction sums each row's, and a product takes them as its left factor.
+    pub over: Option<Entries>,
     /// The statement that it serves.
     pub statement: usize,
     pub scope: Scope,
     /// Whether it writes the flag that stops its loop, and so comes after all before it.
     pub breaks: bool,
+}
+
+/// A pattern in one format.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Entries {
+    pub pattern: Pattern,
+    pub format: Format,
 }
 
 #[derive(Clone, Copy, Debug)]

@@ -74,6 +74,8 @@ impl Builder {
             operand_names: outline.operand_names.clone(),
             number_names: outline.number_names.clone(),
             variables: outline.variables.clone(),
+            sparse: outline.sparse.clone(),
+            result_patterns: outline.result_patterns.clone(),
         }
     }
 

@@ -10,6 +10,7 @@ pub mod number;
 mod position;
 pub mod shape;
 pub mod simplify;
+pub mod sparse;
 pub mod view;
 pub mod window;
 
@@ -17,6 +18,7 @@ use std::sync::Arc;
 
 use self::number::Input;
 use self::shape::PerAxis;
+use self::sparse::{Item, Pattern, SparseOp, SparseOperand};
 use self::window::Window;
 use crate::{Binary, Elem, Number, Shape, Storage, Unary, View};
 
@@ -37,6 +39,10 @@ pub struct Program {
     pub number_names: Vec<String>,
     /// The user's name for each [`Storage::Variable`], and all of its memory.
     pub variables: Vec<(String, View)>,
+    /// The operands that are sparse matrices.
+    pub sparse: Vec<SparseOperand>,
+    /// For each [`Storage::Result`], its pattern if it holds the entries of a sparse matrix.
+    pub result_patterns: Vec<Option<Pattern>>,
 }
 
 impl std::ops::Index<NodeId> for Program {
@@ -53,6 +59,11 @@ impl Program {
         match storage {
             Storage::Operand(index) => &self.operand_names[index],
             Storage::Variable(index) => &self.variables[index].0,
+            Storage::Sparse(index, part) => match part.item {
+                Item::Table(_, table) => table.name(),
+                Item::Sources => "sources",
+                Item::Values(_) => &self.operand_names[index as usize],
+            },
             Storage::Result(_) => "result",
             Storage::Temporary(_) => "temporary",
             Storage::Fault => "fault",
@@ -172,6 +183,11 @@ pub enum Expr {
     /// A sum of products that the product templates take, which only [`expand`] makes. The
     /// factors have its leading axes, which are a batch, then rows and depth, or depth and columns.
     Product(NodeId, NodeId),
+    /// The [`sparse`] value whose entries are a vector, on the pattern of the operand with this
+    /// [`Storage::Operand`].
+    Spread(NodeId, usize),
+    /// A dense value that is made from a sparse one.
+    Sparse(SparseOp, Pattern, NodeId),
 }
 
 /// What a reduction runs over.
@@ -219,6 +235,11 @@ impl Expr {
             },
             Self::Norm(a) => Self::Norm(f(a)),
             Self::Product(a, b) => Self::Product(f(a), f(b)),
+            Self::Spread(a, matrix) => Self::Spread(f(a), matrix),
+            Self::Sparse(op, pattern, a) => match (f(a), op) {
+                (a, SparseOp::Times(b)) => Self::Sparse(SparseOp::Times(f(b)), pattern, a),
+                (a, op) => Self::Sparse(op, pattern, a),
+            },
         }
     }
 

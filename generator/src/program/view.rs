@@ -1,6 +1,7 @@
 //! Strided views of device memory.
 
 use super::shape::{MAX_AXES, PerAxis, Shape, count};
+use super::sparse::Part;
 use super::window::Window;
 use crate::Elem;
 
@@ -9,6 +10,8 @@ use crate::Elem;
 pub enum Storage {
     /// The call's `n`th distinct buffer. Operands that share a buffer share this number.
     Operand(usize),
+    /// Memory that the sparse matrix whose values are that operand keeps beside them.
+    Sparse(u32, Part),
     /// The fresh buffer of the `n`th closing expression.
     Result(usize),
     /// The program's `n`th variable: a `let mut`, or a loop's counter or flag. A plan has

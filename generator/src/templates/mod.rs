@@ -4,6 +4,7 @@ pub mod estimate;
 mod product;
 pub mod profile;
 mod small;
+mod sparse;
 mod sweep;
 mod values;
 pub mod workload;
@@ -50,6 +51,8 @@ pub(crate) enum Extra {
     Indirection,
     Segments,
     Batch,
+    /// The entries of a sparse matrix.
+    Pattern,
 }
 
 impl Extra {
@@ -58,6 +61,7 @@ impl Extra {
             (Self::Indirection, body.is_indirect()),
             (Self::Segments, body.segment.is_some()),
             (Self::Batch, body.batch > 0),
+            (Self::Pattern, body.pattern.is_some()),
         ];
         all.into_iter()
             .filter_map(|(extra, has)| has.then_some(extra))
@@ -171,6 +175,10 @@ static TEMPLATES: &[Entry] = &[
     Entry::of::<product::Mma>(),
     Entry::of::<product::Simt>(),
     Entry::of::<product::Cpu>(),
+    Entry::of::<sparse::Csr>(),
+    Entry::of::<sparse::Shares>(),
+    Entry::of::<sparse::Slices>(),
+    Entry::of::<sparse::CsrProduct>(),
 ];
 
 fn serving(job: Job<'_>) -> impl Iterator<Item = &'static Entry> {

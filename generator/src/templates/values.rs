@@ -29,7 +29,10 @@ impl<'k> Operands<'k> {
         let ArrayType { level, unit, .. } = self.nest.body.arrays[array];
         if unit == Some(axis) {
             self.k.index(1)
-        } else if !level.varies(axis) || extent(self.nest, axis) == Size::Fixed(1) {
+        } else if !level.varies(axis)
+            || self.nest.body.holds_entries(array)
+            || extent(self.nest, axis) == Size::Fixed(1)
+        {
             self.k.index(0)
         } else {
             let word = if unit.is_some() { "pitch" } else { "stride" };
@@ -41,7 +44,7 @@ impl<'k> Operands<'k> {
     }
 
     /// The first element of an array.
-    fn start(self, array: usize) -> Ptr<'k> {
+    pub fn start(self, array: usize) -> Ptr<'k> {
         self.k.array(
             &self.nest.arrays[array].name,
             array,
@@ -168,7 +171,9 @@ impl<'k> Values<'k> {
             Op::Binary(op, a, b) => self.get(a).binary(op, self.get(b)),
             Op::Select(mask, a, b) => self.get(mask).select(self.get(a), self.get(b)),
             Op::Cast(to, a) => self.get(a).cast(to),
-            Op::Reduce { .. } | Op::Product { .. } => panic!("the template has not set {id:?}"),
+            Op::Reduce { .. } | Op::Product { .. } | Op::Entry(_) => {
+                panic!("the template has not set {id:?}")
+            }
         };
         self.set(id, value);
         value

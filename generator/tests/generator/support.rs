@@ -34,7 +34,7 @@ pub fn program(text: &str, operands: &str) -> Program {
         .iter()
         .map(|operand| describe(&operand.name))
         .collect();
-    let view = |(index, (elem, shape))| {
+    let view = |(index, (elem, shape, _))| {
         let mut view = View::dense(Storage::Operand(index), elem, shape);
         if given(&tree.operands[index].name)
             .is_some_and(|description| description.ends_with(":col"))

@@ -176,7 +176,7 @@ impl Parser<'_> {
                     );
                 }
                 Op::Diag => node.op = Op::Diagonal(vec![Term::Literal(0)]),
-                Op::View(_) | Op::Diagonal(_) | Op::Transpose => {}
+                Op::View(_) | Op::Diagonal(_) | Op::Transpose | Op::Values => {}
                 Op::Local => {
                     let name = span.of(self.text);
                     let message =

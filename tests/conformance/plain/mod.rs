@@ -245,6 +245,7 @@ fn number(literal: Literal, elem: Elem) -> Cell {
 fn rearranged(op: &Op, x: &Tensor) -> Tensor {
     match (op, x.shape()) {
         (Op::Transpose, _) => x.transposed(),
+        (Op::Dense, _) => x.clone(),
         (Op::AsRows, _) => rearranged(&Op::AsCols, x).transposed(),
         (Op::AsCols, &[len]) => {
             let mut column = Tensor::from_fn(x.elem, &[len, 1], |i, _| x.at(i, 0));

@@ -62,6 +62,7 @@ impl Form {
             });
         }
         Nest {
+            pattern: None,
             body: self.with_values(body).validate().unwrap(),
             batch: Vec::new(),
             rows,

@@ -81,6 +81,13 @@ impl HostCall {
             let bytes = zeroed(temporary.elem, temporary.len)?;
             self.buffers.insert(Storage::Temporary(index), bytes);
         }
+        // A sparse matrix's indices decide what its kernels do, and its copy of the values does not.
+        for (storage, (elem, len)) in decision.plan.sparse_parts() {
+            let bytes = program
+                .indices(storage)
+                .map_or_else(|| zeroed(elem, len), Ok)?;
+            self.buffers.insert(storage, bytes);
+        }
         let (mut launches, mut last_writers) = (Vec::new(), HashMap::new());
         for (nest, _, routine) in decision.routines()? {
             let compiled = compile(&routine, &decision.target, options)?;

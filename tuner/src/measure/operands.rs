@@ -10,6 +10,7 @@ use std::sync::Arc;
 use half::{bf16, f16};
 use vcl_generator::plan::nest::{Array, Op};
 use vcl_generator::program::number::Input;
+use vcl_generator::program::sparse::Item;
 use vcl_generator::{Elem, Nest, Number, Storage};
 use vcl_runtime::{Buffer, Device, Launches, Module};
 
@@ -35,6 +36,8 @@ pub(crate) struct ScratchOperands {
     pub nest: Nest,
     /// A value for each of the call's numbers.
     pub numbers: Vec<Number>,
+    /// For each array, the indices of the nest's pattern that it holds. Noise is no valid index.
+    items: Vec<Option<Item>>,
 }
 
 impl ScratchOperands {
@@ -59,7 +62,16 @@ impl ScratchOperands {
                 numbers[given] = number;
             }
         }
-        Self { nest, numbers }
+        let item = |array: &Array| match array.storage {
+            Storage::Sparse(_, part) => Some(part.item),
+            _ => None,
+        };
+        let items = original.arrays.iter().map(item).collect();
+        Self {
+            nest,
+            numbers,
+            items,
+        }
     }
 
     pub fn elem(&self, array: usize) -> Elem {
@@ -98,7 +110,13 @@ impl ScratchOperands {
         } else {
             NOT_A_NUMBER
         };
-        if body.guard_arrays().contains(&array) {
+        let structure = self.nest.pattern.as_ref().map(|it| it.structure.get());
+        let indices = self.items[array].zip(structure.as_ref());
+        if let Some(indices) = indices.and_then(|(item, structure)| item.indices(structure)) {
+            let start = self.nest.arrays[array].offset * self.elem(array).bytes();
+            buffer.fill(&[0])?;
+            return Ok(buffer.write(start, indices)?);
+        } else if body.guard_arrays().contains(&array) {
             return Ok(buffer.fill(&[0])?);
         } else if !body.reads(array) {
             return Ok(buffer.fill(&[band])?);

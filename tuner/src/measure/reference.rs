@@ -101,7 +101,11 @@ impl Tolerance {
         let finite = sample.iter().filter(|value| value.is_finite());
         let typical = finite.map(|value| value.abs()).sum::<f64>() / sample.len().max(1) as f64;
         let [rows, cols] = nest.extents_of(array).map(|extent| extent.max(1) as f64);
-        let terms = nest.rows as f64 * nest.cols as f64 * nest.depth as f64 / (rows * cols);
+        let terms = match &nest.pattern {
+            Some(pattern) if rows * cols > 1.0 => pattern.structure.get().features().longest as f64,
+            Some(pattern) => pattern.entries as f64,
+            None => nest.rows as f64 * nest.cols as f64 * nest.depth as f64 / (rows * cols),
+        };
         Self {
             relative,
             absolute: relative * typical + 0.01 * computed * (terms - 1.0).max(0.0).sqrt(),
@@ -183,6 +187,7 @@ fn comparison(elem: Elem, bytes: usize, tolerance: Tolerance) -> Nest {
         rows: 1,
         cols: bytes / stored.bytes(),
         depth: 1,
+        pattern: None,
         arrays: vec![array(0, [0, 1]), array(1, [0, 1]), array(2, [0, 0])],
         inputs: match stored.is_float() {
             true => vec![

@@ -75,7 +75,7 @@ impl Call {
             .collect();
         let (mut memory, mut storages, mut operands) =
             (HostBuffers::default(), Vec::new(), Vec::new());
-        for (index, (elem, shape)) in bind::infer(&tree, &described, &[])
+        for (index, (elem, shape, _)) in bind::infer(&tree, &described, &[])
             .unwrap()
             .into_iter()
             .enumerate()

@@ -40,7 +40,7 @@ fn nest(text: &str, elem: Elem, target: &Target) -> Nest {
         .into_iter()
         .zip(0..);
     let operands: Vec<_> = typed
-        .map(|((elem, shape), at)| Operand::View(View::dense(Storage::Operand(at), elem, shape)))
+        .map(|((elem, shape, _), at)| Operand::View(View::dense(Storage::Operand(at), elem, shape)))
         .collect();
     let program = bind::bind(&tree, &operands, &[], &[]).unwrap();
     vcl_generator::plan(&program, target, Fusion::Resident)

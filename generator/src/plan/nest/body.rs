@@ -1,5 +1,7 @@
 //! What a nest computes, whatever its sizes and memory.
 
+use vcl_sparse::layout::Encoding;
+
 use super::Family;
 use crate::program::Reduction;
 use crate::{Binary, Elem, Number, Unary};
@@ -68,6 +70,15 @@ impl Level {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct ValueId(pub usize);
 
+/// An order of a pattern's entries.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Order {
+    /// Row after row.
+    Rows,
+    /// That of a sliced format's values, padding included.
+    Stored,
+}
+
 /// How a value of a nest is computed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Op {
@@ -97,6 +108,8 @@ pub enum Op {
     Input(usize),
     /// The `u64` index along an axis.
     Position(Axis),
+    /// The `u64` position of a cell among the entries of [`Body::pattern`].
+    Entry(Order),
     /// An element-wise function.
     Unary(Unary, ValueId),
     /// An element-wise function of two values.
@@ -156,6 +169,7 @@ impl Op {
             | Self::Constant(_)
             | Self::Input(_)
             | Self::Position(_)
+            | Self::Entry(_)
             | Self::Product { .. } => self,
         }
     }
@@ -250,6 +264,12 @@ pub struct Body {
     /// The `u64` first column of each row and the one after its last, if rows have columns of
     /// their own. Cells then exist only there, and feed only their row's reductions.
     pub segment: Option<[ValueId; 2]>,
+    /// The format of a sparse pattern. Cells then exist only at its entries, and either feed sums
+    /// along their rows or are stored. In a product, the pattern is the left factor's instead, and
+    /// that array is the vector of its entries.
+    pub pattern: Option<Encoding>,
+    /// How many arrays, just before the guards, are [`Encoding::tables`].
+    pub tables: usize,
     /// How many of the last arrays are the flags of loops. If one holds, the nest does nothing.
     pub guards: usize,
 }
@@ -405,7 +425,9 @@ impl Body {
     /// The family that it belongs to.
     pub fn family(&self) -> Family {
         let reduces = |level| self.reductions(level).next().is_some();
-        if self.factors().is_some() {
+        if self.pattern.is_some() {
+            Family::Sparse
+        } else if self.factors().is_some() {
             Family::Product
         } else if reduces(Level::Row) && (reduces(Level::Col) || self.sweeps() > 1) {
             Family::Resident
@@ -433,6 +455,7 @@ impl Body {
             None => self
                 .arrays
                 .iter()
+                .filter(|array| self.pattern.is_none() || array.elem.is_float())
                 .min_by_key(variety)
                 .map_or(Elem::F32, |array| array.elem),
         }

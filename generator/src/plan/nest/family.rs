@@ -22,6 +22,8 @@ pub enum Family {
     Resident,
     /// A matrix product.
     Product,
+    /// Work on the entries of a sparse matrix, its products included.
+    Sparse,
 }
 
 impl Family {
@@ -35,6 +37,7 @@ impl Family {
         Self::Columns,
         Self::Resident,
         Self::Product,
+        Self::Sparse,
     ];
 
     /// The name used on the command line and in the store.
@@ -48,6 +51,7 @@ impl Family {
             Self::Columns => "columns",
             Self::Resident => "resident",
             Self::Product => "product",
+            Self::Sparse => "sparse",
         }
     }
 

@@ -4,7 +4,9 @@
 //! or is a name of the language, and none follows a Rust identifier. A new feature may add words
 //! only for the bodies and targets that use it.
 
-use super::{ArrayType, Axis, Body, Level, Op, Store, Value, ValueId};
+use vcl_sparse::layout::Encoding;
+
+use super::{ArrayType, Axis, Body, Level, Op, Order, Store, Value, ValueId};
 use crate::program::Reduction;
 use crate::target::Processor;
 use crate::{Dialect, Elem, Target, VERSION};
@@ -43,6 +45,20 @@ fn body(body: &Body) -> String {
     }
     if let Some(ends) = body.segment {
         fields += &format!(", segment: {}", list(&ends, |&end| id(end)));
+    }
+    if let Some(pattern) = body.pattern {
+        let Encoding {
+            format,
+            block,
+            narrow,
+            sorted,
+            split,
+            length,
+        } = pattern;
+        fields += &format!(
+            ", pattern: [{}, {block}, {narrow}, {sorted}, {split}, {length}]",
+            format.name()
+        );
     }
     format!("Body {{ {fields} }}")
 }
@@ -116,6 +132,8 @@ fn op(op: Op) -> String {
         ),
         Op::Input(input) => format!("Input({input})"),
         Op::Position(along) => format!("Position({})", axis(along)),
+        Op::Entry(Order::Rows) => "Entry(Rows)".into(),
+        Op::Entry(Order::Stored) => "Entry(Stored)".into(),
         Op::Unary(op, a) => format!("Unary({}, {})", word(op.name()), id(a)),
         Op::Binary(op, a, b) => format!("Binary({}, {}, {})", word(op.name()), id(a), id(b)),
         Op::Select(mask, a, b) => format!("Select({}, {}, {})", id(mask), id(a), id(b)),

@@ -3,14 +3,16 @@
 mod body;
 mod family;
 mod key;
+mod sparse;
 mod validate;
 
 use std::fmt;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
-pub use self::body::{ArrayType, Axis, Body, Level, Op, Store, Value, ValueId};
+pub use self::body::{ArrayType, Axis, Body, Level, Op, Order, Store, Value, ValueId};
 pub use self::family::Family;
+pub use self::sparse::NestPattern;
 pub use self::validate::{Refusal, ValidBody};
 use crate::Storage;
 use crate::program::number::Input;
@@ -47,6 +49,8 @@ pub struct Nest {
     pub cols: usize,
     /// A product's inner extent; otherwise 1.
     pub depth: usize,
+    /// The entries, if the body has a [`Body::pattern`].
+    pub pattern: Option<NestPattern>,
     /// One for each of [`Body::arrays`].
     pub arrays: Vec<Array>,
     /// The numbers that it takes as arguments, with the user's names for them.
@@ -124,6 +128,9 @@ impl Nest {
     /// The places at which the values of a level are computed, taking segments to cover each
     /// column once.
     fn places(&self, level: Level) -> f64 {
+        if let (Some(pattern), None, Level::Cell) = (&self.pattern, self.body.factors(), level) {
+            return pattern.entries as f64;
+        }
         let segmented = self.body.segment.is_some() && level == Level::Cell;
         let varies = |&axis: &Axis| level.varies(axis) && !(segmented && axis == Axis::Row);
         let extents = Axis::BOTH
@@ -160,9 +167,17 @@ impl Nest {
         let log2 = |extent: usize| (usize::BITS - extent.saturating_sub(1).leading_zeros()) as u8;
         // Alignment beyond the widest access would only make more classes to compile.
         let widest = ACCESS_BYTES / self.body.elem().bytes();
+        let alignment = match self.pattern {
+            // A sparse product takes whole vectors of columns, and no other sparse nest takes any.
+            Some(_) if self.body.factors().is_some() => {
+                1 << (self.alignment() | self.cols).trailing_zeros()
+            }
+            Some(_) => 1,
+            None => self.alignment(),
+        };
         Class {
             log2_extents: [self.rows, self.cols, self.depth].map(log2),
-            alignment: self.alignment().min(widest) as u8,
+            alignment: alignment.min(widest) as u8,
         }
     }
 
@@ -170,6 +185,7 @@ impl Nest {
     pub fn extents_of(&self, array: usize) -> [usize; 2] {
         let level = self.body.arrays[array].level;
         match self.body.factors() {
+            _ if self.body.holds_entries(array) => [1, 1],
             Some([a, _]) if a == array => [self.rows, self.depth],
             Some([_, b]) if b == array => [self.depth, self.cols],
             _ => [Axis::Row, Axis::Col].map(|axis| {
@@ -192,7 +208,11 @@ impl Nest {
                 .filter(|(_, stride)| **stride > 0)
                 .map(|(&len, _)| len as f64);
             let mut elements = rows as f64 * cols as f64 * members.product::<f64>();
-            if body.is_indirect() || body.segment.is_some() {
+            if body.table_arrays().contains(&array) {
+                return self.table_bytes(array);
+            } else if body.holds_entries(array) {
+                elements = self.pattern.as_ref().map_or(0.0, |it| it.entries as f64);
+            } else if body.is_indirect() || body.segment.is_some() {
                 let users = body
                     .values
                     .iter()
@@ -211,7 +231,10 @@ impl Nest {
         let work = |value: &Value| match value.op {
             Op::Unary(..) | Op::Binary(..) => self.places(value.level),
             Op::Reduce { over, .. } => self.places(over),
-            Op::Product { .. } => 2.0 * self.depth as f64 * self.places(Level::Cell),
+            Op::Product { .. } => match &self.pattern {
+                Some(pattern) => 2.0 * pattern.entries as f64 * self.cols as f64,
+                None => 2.0 * self.depth as f64 * self.places(Level::Cell),
+            },
             _ => 0.0,
         };
         self.body.values.iter().map(work).sum()

@@ -29,7 +29,7 @@ impl Body {
     }
 
     fn check_references(&self) -> Result<(), Refusal> {
-        let has_array = |array: usize| array + self.guards < self.arrays.len();
+        let has_array = |array: usize| array + self.tables + self.guards < self.arrays.len();
         let values = self.values.iter().enumerate().all(|(at, value)| {
             let earlier = value.op.operands().iter().all(|operand| operand.0 < at);
             earlier && value.op.arrays().into_iter().all(has_array)
@@ -59,6 +59,13 @@ impl Body {
             );
         }
         unless(self.batch == 0, "only products come in batches")?;
+        if self.pattern.is_some() {
+            let stores_cells = stored.any(|level| level == Level::Cell);
+            let by_rows =
+                reduced.all(|(over, to)| !stores_cells && (over == Level::Row || to == Level::Row));
+            let fits = by_rows && self.sweeps() == 1 && (!stores_cells || self.stores.len() == 1);
+            return unless(fits, "a sparse product fuses only work on its rows");
+        }
         let by_row = |level: Level| matches!(level, Level::Row | Level::Uniform);
         let rows_only = self.segment.is_none()
             || stored.all(by_row)

@@ -27,7 +27,7 @@ pub(super) fn check(
         "one value for each of the tree's operands, indices and types"
     );
     let class = |operand: &Described| match *operand {
-        Described::Typed(elem, _) => Class::Exactly(elem),
+        Described::Typed(elem, _) | Described::Sparse(elem, ..) => Class::Exactly(elem),
         Described::Untyped { fractional, .. } if fractional => Class::Float,
         Described::Untyped { .. } | Described::Missing => Class::Any,
     };

@@ -86,6 +86,7 @@ fn list_operands(tree: &Tree, statement: &Statement, operands: &[Described]) -> 
         let description = match operands[operand] {
             Described::Typed(elem, Shape::Scalar) => elem.to_string(),
             Described::Typed(elem, shape) => format!("{elem}:{shape}"),
+            Described::Sparse(elem, shape, _) => format!("{elem}:{shape}:sparse"),
             Described::Untyped { shape, .. } => describe(shape),
             Described::Missing => continue,
         };

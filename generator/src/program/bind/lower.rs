@@ -32,6 +32,8 @@ pub(super) struct Lowering<'a> {
     /// The memory of each `let mut`, and of each loop's counter.
     pub variables: Vec<View>,
     pub counters: HashMap<usize, View>,
+    /// The vector of a sparse node's entries, where that needs no pattern.
+    pub entries: HashMap<tree::NodeId, NodeId>,
 }
 
 impl Lowering<'_> {
@@ -61,7 +63,10 @@ impl Lowering<'_> {
             _ => self.tree[id].args.clone(),
         };
         let frame = self.frame(id, &args)?;
-        let node = self.node(id, &args, frame)?;
+        let node = match self.meets_sparse(id, &args) {
+            true => self.sparse_node(id, &args, frame)?,
+            false => self.node(id, &args, frame)?,
+        };
         self.values[id.0] = Some(Framed { id: node, frame });
         if let Some(affine) = self.affine_form(id, &args) {
             self.affine.insert(id, affine);
@@ -121,7 +126,7 @@ impl Lowering<'_> {
         if segmented && frame.len() > 1 && reduces {
             let problem = "is inside a sum over a segment, and so can depend on no other index";
             Err(self.fault(ErrorKind::Shape, id, problem))
-        } else if size as u64 > MAX_ELEMENTS && !segmented {
+        } else if size as u64 > MAX_ELEMENTS && !segmented && !shapes.sparsity.sampled[id.0] {
             Err(self.fault(
                 ErrorKind::Shape,
                 id,
@@ -139,7 +144,7 @@ impl Lowering<'_> {
         }
     }
 
-    fn node(
+    pub fn node(
         &mut self,
         id: tree::NodeId,
         args: &[tree::NodeId],
@@ -154,7 +159,8 @@ impl Lowering<'_> {
         let out = &mut self.out;
         Ok(match self.tree[id].op {
             Op::Operand(operand) => out.push(self.leaves[operand].clone(), elem, shape),
-            Op::Local => args[0].id,
+            Op::Local | Op::Dense => args[0].id,
+            Op::Values => unreachable!("its argument is sparse"),
             Op::Variable(variable) => out.load(self.variables[variable]),
             Op::Counter(number) => out.load(self.counters[&number]),
             Op::Parameter(parameter) => self.parameter(parameter),

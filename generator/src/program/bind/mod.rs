@@ -15,6 +15,8 @@ mod product;
 mod reduce;
 mod select;
 mod shapes;
+mod sparse;
+mod sparsity;
 mod statement;
 mod subscript;
 
@@ -23,7 +25,8 @@ use vcl_syntax::tree::Op;
 
 use self::check::{Checked, check};
 pub use self::error::{Error, ErrorKind};
-pub use self::given::{Described, Index, MAX_ELEMENTS, Operand};
+pub use self::given::{Described, Entries, Index, MAX_ELEMENTS, Operand};
+use crate::program::sparse::Pattern;
 use crate::{Elem, Program, Shape};
 
 /// Checks a tree against its operands, indices and types, each in the order of the tree's list.
@@ -35,6 +38,10 @@ pub fn bind(
 ) -> Result<Program, Error> {
     let describe = |operand: &Operand| match *operand {
         Operand::View(view) => Described::Typed(view.elem, view.shape),
+        Operand::Sparse(ref sparse) => {
+            let entries = sparsity::entries_of(sparse, operands);
+            Described::Sparse(sparse.values.elem, sparse.shape(), entries)
+        }
         Operand::Number(elem) => Described::Typed(elem, Shape::Scalar),
     };
     let described: Vec<_> = operands.iter().map(describe).collect();
@@ -43,18 +50,19 @@ pub fn bind(
         .map_err(|fault| fault.explain(tree, &described))
 }
 
-/// The type and shape of each operand, including those that are untyped or missing.
+/// The type and shape of each operand, including those that are untyped or missing. A sparse one
+/// also has a pattern, which bears the number in a [`Described::Sparse`].
 pub fn infer(
     tree: &Tree,
     operands: &[Described],
     indices: &[Index],
-) -> Result<Vec<(Elem, Shape)>, Error> {
+) -> Result<Vec<(Elem, Shape, Option<Pattern>)>, Error> {
     let checked = check(tree, operands, indices, &[]);
     let Checked { elems, shapes } = checked.map_err(|fault| fault.explain(tree, operands))?;
-    let mut inferred = vec![(Elem::F32, Shape::Scalar); operands.len()];
+    let mut inferred = vec![(Elem::F32, Shape::Scalar, None); operands.len()];
     for (at, node) in tree.nodes.iter().enumerate() {
         if let Op::Operand(operand) = node.op {
-            inferred[operand] = (elems[at], shapes.of_node[at]);
+            inferred[operand] = (elems[at], shapes.of_node[at], shapes.sparsity.patterns[at]);
         }
     }
     Ok(inferred)

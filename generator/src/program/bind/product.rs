@@ -24,6 +24,13 @@ impl Builder {
         self.product(scale, product, Span::Whole)
     }
 
+    /// The product of two arrays that depend on no bound index.
+    pub(super) fn plain_product(&mut self, a: NodeId, b: NodeId) -> NodeId {
+        let frame = Frame::default();
+        let [a, b] = [a, b].map(|id| Framed { id, frame });
+        self.product(a, b, Span::Whole).id
+    }
+
     fn left_to_right(&mut self, factors: &[Framed]) -> Framed {
         let mut product = factors[0];
         for (at, &factor) in factors.iter().enumerate().skip(1) {

@@ -10,6 +10,7 @@ use vcl_syntax::{Span, Tree};
 use super::error::{ErrorKind, Fault, describe};
 use super::given::{Described, Index, MAX_ELEMENTS};
 use super::select::{self, Selected};
+use super::sparsity::Sparsity;
 use crate::program::window::Window;
 use crate::{Elem, Shape};
 
@@ -21,6 +22,7 @@ pub(super) struct Shapes {
     pub diagonals: HashMap<NodeId, Window>,
     /// The first value and the extent of each bound index.
     pub parameters: Vec<(i64, usize)>,
+    pub sparsity: Sparsity,
 }
 
 pub(super) fn infer(
@@ -37,6 +39,7 @@ pub(super) fn infer(
         views: HashMap::new(),
         diagonals: HashMap::new(),
         described: operands,
+        sparsity: Sparsity::new(operands),
     };
     // The extent of each bound index is at its own position.
     let mut starts = Vec::new();
@@ -57,9 +60,9 @@ pub(super) fn infer(
     }
     for (operand, used) in operands.iter().zip(&tree.operands) {
         let axes = match *operand {
-            Described::Typed(_, shape) | Described::Untyped { shape, .. } => {
-                Some(solver.axes_of(shape))
-            }
+            Described::Typed(_, shape)
+            | Described::Sparse(_, shape, _)
+            | Described::Untyped { shape, .. } => Some(solver.axes_of(shape)),
             Described::Missing if used.created => None,
             Described::Missing => {
                 let message = format!("the operand `{}` is not given", used.name);
@@ -83,12 +86,14 @@ pub(super) fn infer(
         })?;
         parameters.push((start, extent));
     }
+    solver.sparsity.mark_sampled(tree);
     let nodes = (0..tree.nodes.len()).map(NodeId);
     Ok(Shapes {
         of_node: nodes.map(|id| solver.shape(id)).collect::<Result<_, _>>()?,
         views: solver.views,
         diagonals: solver.diagonals,
         parameters,
+        sparsity: solver.sparsity,
     })
 }
 
@@ -107,6 +112,7 @@ struct Solver<'a> {
     tree: &'a Tree,
     indices: &'a [Index],
     described: &'a [Described],
+    sparsity: Sparsity,
     extents: Vec<Extent>,
     /// `None` until a missing operand is assigned.
     operands: Vec<Option<Axes>>,
@@ -166,8 +172,9 @@ impl Solver<'_> {
         let problem = match extents {
             Some(extents) => {
                 let shape = Shape::of(&extents);
-                let sizes = extents.into_iter().chain([shape.count()]);
-                if sizes.max().is_some_and(|size| size as u64 <= MAX_ELEMENTS) {
+                let count = (!self.sparsity.sampled[id.0]).then(|| shape.count());
+                let sizes = extents.into_iter().chain(count);
+                if sizes.max().is_none_or(|size| size as u64 <= MAX_ELEMENTS) {
                     return Ok(shape);
                 }
                 "has more than the limit of 2^48 elements"
@@ -211,7 +218,10 @@ impl Solver<'_> {
         for id in statement.node_ids() {
             let axes = self.node(id)?;
             self.of_node.push(axes);
+            let is_scalar = |arg: NodeId| self.of_node[arg.0].is_empty();
+            self.sparsity.add(self.tree, id, is_scalar)?;
         }
+        self.sparsity.check(self.tree, statement)?;
         match statement.action {
             Action::Assign { target, value } => {
                 if let Op::Operand(operand) = self.tree[target].op
@@ -251,6 +261,10 @@ impl Solver<'_> {
             }
             Op::Dot => self.element_wise(id).map(|_| vec![])?,
             Op::Outer => vec![a[0], b[0]],
+            Op::Values => {
+                let entries = self.sparsity.entries(tree, id)?;
+                self.axes_of(Shape::Vector(entries))
+            }
             Op::Transpose => vec![a[1], a[0]],
             Op::Reduce(_, Over::Whole) => vec![],
             Op::Reduce(_, Over::Rows) => vec![a[0]],
@@ -276,6 +290,7 @@ impl Solver<'_> {
                 self.axes_of(Shape::Vector(len))
             }
             Op::Local
+            | Op::Dense
             | Op::Variable(_)
             | Op::Counter(_)
             | Op::Parameter(_)
@@ -373,7 +388,9 @@ impl Solver<'_> {
 
     /// The axes of integers on the device that a node uses as a subscript.
     fn data(&mut self, user: NodeId, operand: usize) -> Result<Axes, Fault> {
-        let Described::Typed(elem, shape) = self.described[operand] else {
+        let (Described::Typed(elem, shape) | Described::Sparse(elem, shape, _)) =
+            self.described[operand]
+        else {
             unreachable!("data is given with its type");
         };
         if elem.is_float() || elem == Elem::Bool || shape.rank() > 1 {

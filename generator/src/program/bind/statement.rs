@@ -32,6 +32,11 @@ pub(super) fn lower(
             name_storage(&mut outline.operand_names, view.storage, name);
             Expr::Load(view)
         }
+        Operand::Sparse(ref sparse) => {
+            name_storage(&mut outline.operand_names, sparse.values.storage, name);
+            outline.sparse.push(sparse.clone());
+            Expr::Load(sparse.values)
+        }
         Operand::Number(_) => {
             outline.number_names.push(name.clone());
             Expr::Input(Input::Given(outline.number_names.len() - 1))
@@ -47,13 +52,13 @@ pub(super) fn lower(
         affine: HashMap::new(),
         variables: Vec::new(),
         counters: HashMap::new(),
+        entries: HashMap::new(),
     };
     let mut statements = Statements {
         values,
         outline,
         text: "".into(),
         open_loops: Vec::new(),
-        results: 0,
     };
     let continued = continued_products(tree);
     for statement in &tree.statements {
@@ -97,7 +102,6 @@ struct Statements<'a> {
     text: Arc<str>,
     /// The counter and the flag of each enclosing loop, where it has them.
     open_loops: Vec<[Option<View>; 2]>,
-    results: usize,
 }
 
 impl Statements<'_> {
@@ -126,17 +130,20 @@ impl Statements<'_> {
                 Action::Evaluate
             }
             tree::Action::Assign { target, value } => {
-                Action::Assign(self.target(target)?, self.value(value))
+                Action::Assign(self.target(target)?, self.values.stored(value))
             }
             tree::Action::Swap(a, b) => return self.swap(a, b, statement),
             tree::Action::Close(value) => {
-                let (value, storage) = (self.value(value), Storage::Result(self.results));
+                let storage = Storage::Result(self.outline.result_patterns.len());
+                self.outline
+                    .result_patterns
+                    .push(self.values.pattern(value));
+                let value = self.values.row_by_row(value);
                 let node = &self.values.out[value];
-                self.results += 1;
                 Action::Assign(View::dense(storage, node.elem, node.shape), value)
             }
             tree::Action::Declare(variable, value) => {
-                let value = self.value(value);
+                let value = self.values.stored(value);
                 let node = &self.values.out[value];
                 let view = self.variable(&tree.variables[variable].name, node.elem, node.shape);
                 self.values.variables.push(view);
@@ -186,11 +193,14 @@ impl Statements<'_> {
         Ok(Action::Loop { trips, stop })
     }
 
-    fn target(&self, id: tree::NodeId) -> Result<View, Fault> {
-        let (tree, value) = (self.values.tree, self.value(id));
+    fn target(&mut self, id: tree::NodeId) -> Result<View, Fault> {
+        let (tree, value) = (self.values.tree, self.values.stored(id));
         self.values.out.view(value).ok_or_else(|| {
             let reason = match self.values.out[value].expr {
                 Expr::Input(_) => "it is a plain number, not a scalar on the device",
+                Expr::Sparse(..) | Expr::Window(..) => {
+                    "a sparse matrix is assigned whole, or through `values` with no transpose"
+                }
                 _ => "a target's subscripts must be known before the program runs",
             };
             let message = format!("cannot assign to {}: {reason}", tree.quote(id));

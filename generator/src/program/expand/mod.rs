@@ -2,6 +2,7 @@
 
 mod norm;
 mod product;
+mod sample;
 
 use super::build::Builder;
 use super::window::Window;
@@ -10,18 +11,22 @@ use crate::Shape;
 
 /// An equal program with no [`Expr::Norm`], in which each matrix product is an [`Expr::Product`].
 pub fn expand(program: &Program) -> Program {
-    Builder::rewrite(program, |out, node| match node.expr {
-        Expr::Norm(a) => out.euclidean_norm(a, node.shape.rank()),
-        // Segments belong to rows, so a lone one is given a row.
-        Expr::Reduce {
-            op,
-            terms,
-            span: span @ Span::Segment(_),
-        } if node.shape == Shape::Scalar => {
-            let row = out.broadcast(terms, &[1], Shape::Matrix(1, out[terms].shape.count()));
-            let reduced = out.reduce(op, row, 1, span);
-            out.window(reduced, Window::corner(1))
-        }
-        _ => out.matrix_product(&node).unwrap_or_else(|| out.add(node)),
-    })
+    let sampled = (!program.sparse.is_empty()).then(|| sample::sample_reductions(program));
+    Builder::rewrite(
+        sampled.as_ref().unwrap_or(program),
+        |out, node| match node.expr {
+            Expr::Norm(a) => out.euclidean_norm(a, node.shape.rank()),
+            // Segments belong to rows, so a lone one is given a row.
+            Expr::Reduce {
+                op,
+                terms,
+                span: span @ Span::Segment(_),
+            } if node.shape == Shape::Scalar => {
+                let row = out.broadcast(terms, &[1], Shape::Matrix(1, out[terms].shape.count()));
+                let reduced = out.reduce(op, row, 1, span);
+                out.window(reduced, Window::corner(1))
+            }
+            _ => out.matrix_product(&node).unwrap_or_else(|| out.add(node)),
+        },
+    )
 }

@@ -205,7 +205,10 @@ impl Reader<'_> {
             term.factors.push(Factor {
                 node: id,
                 indices,
-                computed: !matches!(node.expr, Expr::Load(_) | Expr::Reduce { .. }),
+                computed: !matches!(
+                    node.expr,
+                    Expr::Load(_) | Expr::Reduce { .. } | Expr::Sparse(..)
+                ),
             });
             return None;
         };

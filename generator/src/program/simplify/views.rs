@@ -34,10 +34,11 @@ impl Demand {
     fn settle(&mut self, node: &Node) {
         let elements = self.parts.iter().map(|part| part.shape.count() as f64);
         let dearer = elements.sum::<f64>() > node.shape.count() as f64;
+        let indivisible = matches!(node.expr, Expr::Sparse(..));
         match node.expr {
             Expr::Load(_) | Expr::Iota => {}
             Expr::Window(..) | Expr::Broadcast(..) if self.parts.len() <= MAX_PARTS => {}
-            _ if self.whole || dearer || self.parts.len() > MAX_PARTS => {
+            _ if self.whole || dearer || indivisible || self.parts.len() > MAX_PARTS => {
                 (self.whole, self.parts) = (self.whole || !self.parts.is_empty(), Vec::new());
             }
             _ => {}

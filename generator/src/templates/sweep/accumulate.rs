@@ -10,11 +10,11 @@ use crate::{Binary, Elem, Unary};
 
 /// The most terms that are added one after another. Rounding errors of one sign then stay
 /// near 1e-6 in `f32`.
-pub(super) const CHAIN: usize = 128;
+pub(in crate::templates) const CHAIN: usize = 128;
 
 /// One of a body's reductions.
 #[derive(Clone, Copy)]
-pub(super) struct Reducer {
+pub(in crate::templates) struct Reducer {
     pub id: ValueId,
     pub op: Reduction,
     pub operand: ValueId,
@@ -28,7 +28,7 @@ pub(super) struct Reducer {
 
 /// The state of a reduction: a value, and for `argmin` and `argmax` where it was found.
 #[derive(Clone, Copy)]
-pub(super) struct Partial<'k> {
+pub(in crate::templates) struct Partial<'k> {
     pub value: Val<'k>,
     pub index: Option<Val<'k>>,
 }
@@ -72,6 +72,19 @@ impl Reducer {
             }
         };
         body.reductions(to).map(reducer).collect()
+    }
+
+    /// The sum over the depth that a product's value is. Its terms are not values of the body.
+    pub fn product(body: &Body, id: ValueId) -> Self {
+        Self {
+            id,
+            op: Reduction::Sum,
+            operand: id,
+            elem: body[id].elem,
+            over: Level::Cell,
+            to: Level::Cell,
+            factors: None,
+        }
     }
 
     /// The reductions of this level to a total.
@@ -181,7 +194,7 @@ impl Reducer {
 
 /// A reduction in progress.
 #[derive(Clone, Copy)]
-pub(super) struct Accumulator<'k> {
+pub(in crate::templates) struct Accumulator<'k> {
     pub reducer: Reducer,
     value: Var<'k>,
     index: Option<Var<'k>>,
@@ -231,6 +244,12 @@ impl<'k> Accumulator<'k> {
         );
     }
 
+    /// Adds a product to a sum if a scalar mask holds.
+    pub fn add_product_if(self, live: Val<'k>, [a, b]: [Val<'k>; 2]) {
+        let before = self.value.get();
+        self.value.set(live.select(a.mul_add(b, before), before));
+    }
+
     pub fn merge(self, partial: Partial<'k>) {
         self.replace(self.reducer.merge(self.state(), partial));
     }
@@ -259,7 +278,7 @@ impl<'k> Accumulator<'k> {
 }
 
 /// A loop whose every trip adds `terms` terms to these accumulators, settled in time.
-pub(super) struct BlockedLoop<'a, 'k> {
+pub(in crate::templates) struct BlockedLoop<'a, 'k> {
     pub accumulators: &'a [Accumulator<'k>],
     pub terms: usize,
 }

@@ -9,14 +9,14 @@ const RADIX: usize = 8;
 
 /// Teams of `members` lanes that lie `stride` apart. All three counts are powers of two.
 #[derive(Clone, Copy)]
-pub(super) struct Teams {
+pub(in crate::templates) struct Teams {
     pub group_size: usize,
     pub members: usize,
     pub stride: usize,
 }
 
 /// A scalar state of a reduction.
-pub(super) type Share<'k> = (Reducer, Partial<'k>);
+pub(in crate::templates) type Share<'k> = (Reducer, Partial<'k>);
 
 /// Shared memory for one state per slot.
 struct Slots<'k> {

@@ -25,7 +25,7 @@ const CPU_SPAN: usize = 2048;
 
 /// A reduction's partial results: for each of `parts`, one per row or column, or one in all.
 #[derive(Clone)]
-pub(super) struct Spill {
+pub(in crate::templates) struct Spill {
     pub reducer: Reducer,
     parts: Size,
     pitch: Size,
@@ -66,7 +66,7 @@ impl Spill {
 }
 
 /// A routine under construction, and what its kernels have left to finish.
-pub(super) struct Stages<'a> {
+pub(in crate::templates) struct Stages<'a> {
     job: Job<'a>,
     scratch: RefCell<Vec<Scratch>>,
     spills: RefCell<Vec<Spill>>,
@@ -89,6 +89,13 @@ impl<'a> Stages<'a> {
 
     fn len(&self, level: Level) -> Size {
         axis_of(level).map_or(Size::Fixed(1), |axis| extent(self.job.nest, axis))
+    }
+
+    /// Makes room that a template fills and reads itself, and gives its number.
+    pub fn scratch(&self, elem: Elem, len: Size) -> usize {
+        let mut scratch = self.scratch.borrow_mut();
+        scratch.push(Scratch { elem, len });
+        scratch.len() - 1
     }
 
     /// Makes room for a reduction's partial results, which a later kernel will finish.
@@ -148,8 +155,8 @@ impl<'a> Stages<'a> {
         });
     }
 
-    /// The routine of a main kernel, if there is one, and those that finish its work.
-    pub fn finish(self, main: Option<Kernel>) -> Routine {
+    /// The routine of some kernels, and of those that finish their work.
+    pub fn finish(self, main: impl IntoIterator<Item = Kernel>) -> Routine {
         let mut kernels: Vec<_> = main.into_iter().collect();
         let body = &self.job.nest.body;
         let no_totals = body.reductions(Level::Uniform).next().is_none();
@@ -349,7 +356,7 @@ impl<'k> Finisher<'_, 'k> {
 }
 
 /// With a level's reductions complete, adds to the totals of that level and writes its targets.
-pub(super) fn write_results<'k>(
+pub(in crate::templates) fn write_results<'k>(
     mut at: Values<'k>,
     level: Level,
     shares: &[Share<'k>],

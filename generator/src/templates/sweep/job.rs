@@ -49,7 +49,7 @@ impl Job<'_> {
     }
 
     /// The elements in the device's widest access or register.
-    pub(super) fn widest(self) -> usize {
+    pub(in crate::templates) fn widest(self) -> usize {
         let elem = self.nest.body.elem();
         let held = if self.target.is_cpu() {
             elem.compute()
@@ -104,7 +104,7 @@ impl Job<'_> {
     }
 
     /// The rules of every sweep: for its vector accesses, and for its group size.
-    pub(super) fn check_launch(
+    pub(in crate::templates) fn check_launch(
         self,
         width: usize,
         group_size: usize,
@@ -134,7 +134,11 @@ impl Job<'_> {
     }
 
     /// Refuses a main loop that holds too many copies of the body.
-    pub(super) fn check_unrolling(self, vectors: usize, width: usize) -> Result<(), Unfit> {
+    pub(in crate::templates) fn check_unrolling(
+        self,
+        vectors: usize,
+        width: usize,
+    ) -> Result<(), Unfit> {
         let copies = vectors * if self.target.is_cpu() { 1 } else { width };
         Unfit::unless(vectors > 0, "`rows` and `unroll` are at least 1")?;
         Unfit::unless(

@@ -12,10 +12,10 @@
 //! A reduction that several groups share leaves partial results in scratch, and a finishing
 //! kernel combines them in a fixed order and applies the epilogue.
 
-mod accumulate;
+pub(super) mod accumulate;
 mod crossing;
-mod exchange;
-mod finish;
+pub(super) mod exchange;
+pub(super) mod finish;
 mod frame;
 mod generic;
 mod job;

@@ -144,7 +144,14 @@ fn untyped_and_missing_operands_are_inferred() {
     ]
     .into_iter()
     .unzip();
-    assert_eq!(infer(&tree, &described, &[]).unwrap(), expected);
+    assert_eq!(
+        infer(&tree, &described, &[]).unwrap(),
+        Vec::from_iter(
+            expected
+                .into_iter()
+                .map(|(elem, shape)| (elem, shape, None))
+        )
+    );
 
     let tree = parse("y += 1", Origin::Text).unwrap();
     let error = infer(&tree, &[Described::Missing], &[]).unwrap_err();

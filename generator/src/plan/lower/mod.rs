@@ -1,5 +1,7 @@
 //! Adds one task's values and store to a draft.
 
+mod entries;
+
 use std::collections::HashMap;
 
 use super::access::{Access, Axes, Reach};
@@ -74,7 +76,26 @@ impl Lowering<'_> {
     fn task(&mut self, task: &Task, axes: Axes) -> Result<(), Refusal> {
         let target_axes = limit(axes, task.target.shape);
         let (elem, level) = (task.target.elem.compute(), self.draft.level(&target_axes));
+        if let Some(entries) = task.over {
+            let structure = self.graph.program.structure(entries.pattern);
+            let layout = structure.layout(entries.format).expect("it was chosen");
+            (self.draft.over, self.draft.body.pattern) = (task.over, Some(layout.encoding));
+        }
         let value = match task.work {
+            Work::Map(id) if task.over.is_some() && task.target.shape.rank() == 1 => {
+                let value = self.node(id, axes)?;
+                self.store_entries(task.target, value);
+                return Ok(());
+            }
+            Work::Product(a, b) if task.over.is_some() => {
+                self.draft.depth = self.graph.nodes[b.0].shape.as_matrix()[0];
+                let a = self
+                    .draft
+                    .access(self.view(a), Axes::new(), Reach::Gathered(0));
+                let b = self.draft.access(self.view(b), axes, Reach::Factor);
+                let [a, b] = [a, b].map(|access| self.draft.array(access));
+                self.value(Op::Product { a, b }, elem, level)
+            }
             Work::Map(id) => self.node(id, axes)?,
             Work::Reduce(op, id, ends) => {
                 if let Some([start, end]) = ends {
@@ -94,11 +115,12 @@ impl Lowering<'_> {
                 self.value(Op::Product { a, b }, elem, level)
             }
         };
-        self.store(task.target, target_axes, value)
+        self.store(task, target_axes, value)
     }
 
-    fn store(&mut self, mut target: View, axes: Axes, value: ValueId) -> Result<(), Refusal> {
-        if !matches!(target.storage, Storage::Temporary(_)) {
+    fn store(&mut self, task: &Task, axes: Axes, value: ValueId) -> Result<(), Refusal> {
+        let mut target = task.target;
+        if task.pinned || !matches!(target.storage, Storage::Temporary(_)) {
             // A scattered write costs more than a scattered read.
             let access = self.draft.access(target, axes, Reach::InPlace);
             self.added.preference += access.preference(&self.draft.domain) * 3 / 2;
@@ -171,7 +193,8 @@ impl Lowering<'_> {
                 let indices = indices.collect::<Result<Vec<_>, _>>()?;
                 self.gather(self.view(source), laid(places), &indices, node.statement)?
             }
-            Expr::Reduce { .. } | Expr::Norm(_) | Expr::Product(..) => {
+            Expr::Spread(entries, _) => self.entries(self.view(entries))?,
+            Expr::Reduce { .. } | Expr::Norm(_) | Expr::Product(..) | Expr::Sparse(..) => {
                 unreachable!("these are tasks")
             }
         };

@@ -1,0 +1,168 @@
+//! A few lanes share each compressed row.
+
+use vcl_sparse::layout::Format;
+
+use super::cells::{Cells, Epilogue, shares};
+use super::grid::{Partition, even_unroll};
+use super::pieces::Pieces;
+use crate::kernel::routine::Size;
+use crate::plan::nest::Axis;
+use crate::templates::profile::{Parameters, Unfit, parameters};
+use crate::templates::sweep::accumulate::Partial;
+use crate::templates::sweep::exchange::Teams;
+use crate::templates::sweep::finish::Stages;
+use crate::templates::{Extra, Job, Template};
+use crate::{Routine, Workload};
+
+/// The lanes that a unit of a GPU needs to hide the wait for memory.
+const BUSY_LANES: usize = 1024;
+
+parameters! {
+    Csr {
+        /// Lanes along a row.
+        lanes,
+        /// Lanes down the rows. A group has `lanes * row_lanes`.
+        row_lanes,
+        /// Entries that a lane takes at a time.
+        unroll,
+        /// Groups to aim at for each unit; with 0, each lane takes one row.
+        groups,
+        /// 1 if the matrix is read so that caches let go of it first.
+        streaming,
+    }
+}
+
+impl Csr {
+    fn partition(&self, job: Job<'_>) -> Partition {
+        Partition::new(job, Size::Extent(Axis::Row), self.row_lanes, self.groups)
+    }
+
+    /// A profile with this many lanes along a row, in a group of about `group_size`.
+    fn along(job: Job<'_>, lanes: usize, group_size: usize) -> Self {
+        let group_size = job.group_lanes(group_size.max(lanes));
+        let lanes = lanes.min(group_size);
+        Self {
+            lanes,
+            row_lanes: group_size / lanes,
+            unroll: even_unroll(job.encoding().length.div_ceil(lanes), 4),
+            groups: 32,
+            streaming: 0,
+        }
+    }
+}
+
+impl Template for Csr {
+    const NAME: &'static str = "csr";
+    const HANDLES: &'static [Extra] = &[Extra::Pattern, Extra::Indirection];
+
+    fn serves(job: Job<'_>) -> bool {
+        job.sweeps_format(&[Format::Csr])
+    }
+
+    fn space(job: Job<'_>) -> Vec<Self> {
+        if job.target.is_cpu() {
+            return Self::grid(&[&[1], &[1], &[1, 2, 4], &[4, 16], &[0]]);
+        }
+        let length = job.encoding().length;
+        let lanes = (0..9).map(|log2| 1 << log2);
+        let lanes = lanes.filter(|&lanes| lanes < 2 * length && 16 * lanes >= length.min(4096));
+        let each = |lanes| {
+            let base = Self::along(job, lanes, 128);
+            let unrolls = [base.unroll, 2 * base.unroll];
+            Self::grid(&[
+                &[base.lanes],
+                &[base.row_lanes],
+                &unrolls,
+                &[32],
+                job.streaming_choices(),
+            ])
+        };
+        lanes.flat_map(each).collect()
+    }
+
+    fn generic(job: Job<'_>) -> Vec<Self> {
+        if job.target.is_cpu() {
+            return Self::grid(&[&[1], &[1], &[1], &[4], &[0]]);
+        }
+        // A lane takes about four entries, or fewer where the device would otherwise be idle.
+        let length = job.encoding().length;
+        let filling = (job.target.units * BUSY_LANES / job.class_rows()).min(length.div_ceil(2));
+        let lanes = (length / 4)
+            .min(32)
+            .max(filling)
+            .next_power_of_two()
+            .min(256);
+        [128, 32]
+            .map(|group_size| Self::along(job, lanes.min(2 * group_size), group_size))
+            .into()
+    }
+
+    fn check(&self, job: Job<'_>) -> Result<(), Unfit> {
+        job.check_sparse(
+            self.lanes * self.row_lanes,
+            &self.partition(job).groups(),
+            self.unroll,
+        )
+    }
+
+    fn build(&self, job: Job<'_>) -> Routine {
+        let (stages, partition) = (Stages::new(job), self.partition(job));
+        let (pieces, first) = Pieces::of_sums(job, &stages, self.streaming > 0).unzip();
+        let (group_size, members) = (self.lanes * self.row_lanes, self.lanes);
+        let k = job.kernel("csr", group_size);
+        let cells = Cells::new(&k, job, self.streaming > 0);
+        let epilogue = Epilogue::new(&cells, partition.typical(job) / self.row_lanes);
+        let (member, team) = (cells.lane() % members, cells.lane() / members);
+        let rows = partition.range(&k, k.group_id());
+        epilogue.for_rows(rows.clone(), self.row_lanes, 1, |top| {
+            let live = if self.row_lanes == 1 {
+                k.always()
+            } else {
+                (top + team).lt(rows.end)
+            };
+            let row = live.select(top + team, top).named("row");
+            let (entries, values) = (cells.span(row), cells.row(row));
+            let sums = cells.accumulators(job.encoding().longest() / members);
+            let mut is_walked = live;
+            if let Some(pieces) = &pieces {
+                let (is_long, slots) = (pieces.is_long(&entries), pieces.slots(&entries));
+                is_walked = live & !is_long;
+                k.when(is_long, || {
+                    k.for_step("slot", slots.start + member..slots.end, members, |slot| {
+                        for (nth, sum) in sums.iter().enumerate() {
+                            sum.merge(Partial {
+                                value: pieces.sum(nth, slot).load(1),
+                                index: None,
+                            });
+                        }
+                    });
+                });
+            }
+            let own = entries.start + member..is_walked.select(entries.end, entries.start);
+            cells.run_along(&values, own, [members, self.unroll], &sums);
+            let sums = Teams {
+                group_size,
+                members,
+                stride: 1,
+            }
+            .combine(&k, &shares(&sums));
+            k.when(live & member.eq(0), || epilogue.finish_row(values, &sums));
+        });
+        epilogue.close(&stages, &partition.groups());
+        stages.finish(first.into_iter().chain([k.finish(partition.groups())]))
+    }
+
+    fn workload(&self, job: Job<'_>) -> Workload {
+        let (groups, length) = (self.partition(job).groups(), job.encoding().length);
+        let padded = length.next_multiple_of(self.lanes * self.unroll);
+        Workload {
+            utilization: length as f64 / padded as f64,
+            ..job.sparse_workload(
+                &groups,
+                self.lanes * self.row_lanes,
+                self.lanes,
+                self.unroll,
+            )
+        }
+    }
+}

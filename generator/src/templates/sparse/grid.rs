@@ -1,0 +1,148 @@
+//! How the sparse templates divide rows among groups, and what they all check and report.
+
+use std::ops::Range;
+
+use vcl_sparse::layout::{Encoding, Format, Table};
+
+use crate::kernel::ir::{Builder, Val};
+use crate::kernel::routine::Size;
+use crate::plan::nest::Level;
+use crate::templates::profile::Unfit;
+use crate::templates::sweep::accumulate::Reducer;
+use crate::templates::{Job, floor_power};
+use crate::{Elem, Workload};
+
+impl Job<'_> {
+    pub(super) fn encoding(self) -> Encoding {
+        self.nest.body.pattern.expect("it serves sparse nests only")
+    }
+
+    /// Whether it runs over entries that are in one of these formats, and is no product of matrices.
+    pub(super) fn sweeps_format(self, formats: &[Format]) -> bool {
+        let body = &self.nest.body;
+        body.factors().is_none() && body.pattern.is_some_and(|it| formats.contains(&it.format))
+    }
+
+    /// The rows of the largest call of its class.
+    pub(super) fn class_rows(self) -> usize {
+        1 << self.class().log2_extents[0]
+    }
+
+    /// The elements of a table.
+    pub(super) fn table_len(self, table: Table) -> Size {
+        Size::Span(self.nest.body.table(table))
+    }
+
+    /// The lanes of a group that would have `wanted` on a GPU with no limit.
+    pub(super) fn group_lanes(self, wanted: usize) -> usize {
+        match self.target.is_cpu() {
+            true => 1,
+            false => floor_power(wanted.min(self.target.max_group_size)),
+        }
+    }
+
+    /// The values of the parameter `streaming` that make a difference.
+    pub(super) fn streaming_choices(self) -> &'static [usize] {
+        if self.target.capabilities.inline_ptx {
+            &[0, 1]
+        } else {
+            &[0]
+        }
+    }
+
+    /// The shared memory that a lane may take to combine its sums and totals with other lanes'.
+    pub(super) fn exchange_bytes(self) -> usize {
+        let levels = [Level::Row, Level::Uniform].into_iter();
+        let reducers = levels.flat_map(|level| Reducer::all(&self.nest.body, level));
+        reducers.map(|reducer| 2 * reducer.bytes()).sum()
+    }
+
+    /// The rules of every sparse template. A lane's main loop holds `copies` of the body.
+    pub(super) fn check_sparse(
+        self,
+        group_size: usize,
+        groups: &Size,
+        copies: usize,
+    ) -> Result<(), Unfit> {
+        self.check_launch(1, group_size, groups.eval(self.nest))?;
+        self.check_unrolling(copies, 1)?;
+        Unfit::unless(
+            group_size * self.exchange_bytes() <= self.target.shared_bytes,
+            "the group needs more shared memory than the device has",
+        )
+    }
+
+    /// The workload of a main kernel whose lanes each take `unroll` entries at a time, and of
+    /// which `adjacent` read neighbours.
+    pub(super) fn sparse_workload(
+        self,
+        groups: &Size,
+        group_size: usize,
+        adjacent: usize,
+        unroll: usize,
+    ) -> Workload {
+        let (nest, body) = (self.nest, &self.nest.body);
+        let entries = nest.pattern.as_ref().map_or(0, |it| it.entries) as f64;
+        let (groups, group_size) = (groups.eval(nest) as f64, group_size as f64);
+        let totals = body.reductions(Level::Uniform).next().is_some();
+        let (split, access_bytes) = (self.encoding().split, body.elem().bytes() as f64);
+        Workload {
+            main_kernel: usize::from(split),
+            launches: 1.0 + f64::from(totals) + f64::from(split),
+            groups,
+            group_size,
+            requested_bytes: nest.bytes() + entries * body.loaded_bytes(Level::Col) as f64,
+            access_bytes,
+            run_bytes: access_bytes * adjacent as f64,
+            bytes_in_flight: unroll as f64 * 2.0 * access_bytes,
+            steps: (entries / (groups * group_size * unroll as f64)).ceil(),
+            utilization: 1.0,
+            ..Workload::default()
+        }
+    }
+}
+
+/// Items, such as rows, of which each group takes a consecutive part.
+pub(super) struct Partition {
+    items: Size,
+    part: Size,
+}
+
+impl Partition {
+    /// Aims at `groups` for each unit, or with 0 at as many as can be. A group takes `step` at a time.
+    pub fn new(job: Job<'_>, items: Size, step: usize, groups: usize) -> Self {
+        let part = match groups {
+            0 => Size::Fixed(step),
+            _ => items
+                .div_ceil(groups * job.target.units)
+                .at_least(1)
+                .round_up(step.max(1)),
+        };
+        Self { items, part }
+    }
+
+    /// There is always one, since totals over no rows are still written.
+    pub fn groups(&self) -> Size {
+        self.items.div_ceil(&self.part).at_least(1)
+    }
+
+    /// About how many items a group takes, in the largest call of the job's class.
+    pub fn typical(&self, job: Job<'_>) -> usize {
+        let [rows, cols, depth] = job.class().log2_extents.map(|log2| 1 << log2);
+        self.part.eval_with(job.nest, [rows, cols, depth])
+    }
+
+    /// The `u32` items of a group.
+    pub fn range<'k>(&self, k: &'k Builder, group: Val<'k>) -> Range<Val<'k>> {
+        let [part, items] = [("part", &self.part), ("items", &self.items)]
+            .map(|(name, size)| k.size(name, size).convert(Elem::U32));
+        let first = (group.convert(Elem::U32) * part).named("first");
+        first..(first + part).at_most(items).named("end")
+    }
+}
+
+/// How many of a row's `length` steps a lane takes at a time: at most `most`, and so that the last
+/// trip wastes little.
+pub(super) fn even_unroll(length: usize, most: usize) -> usize {
+    length.div_ceil(length.div_ceil(most).max(1)).max(1)
+}

@@ -1,0 +1,256 @@
+//! Each group takes an equal share of the entries, in whole rows.
+//!
+//! Its lanes first compute the terms side by side, whatever rows they belong to, and leave them in
+//! shared memory. Then the rows divide the lanes among themselves, and add up their terms.
+
+use vcl_sparse::layout::{Format, SHARE_ENTRIES, SHARE_ROWS, Table};
+
+use super::cells::{Cells, Epilogue, at, shares, unrolled};
+use super::pieces::Pieces;
+use crate::kernel::ir::{Ptr, Unroll, Val};
+use crate::kernel::routine::Size;
+use crate::plan::nest::Level;
+use crate::templates::profile::{Parameters, Unfit, parameters};
+use crate::templates::sweep::accumulate::{Accumulator, Partial, Reducer};
+use crate::templates::sweep::finish::Stages;
+use crate::templates::{Extra, Job, Template};
+use crate::{Elem, Routine, Workload};
+
+/// The most lanes that add up the terms of one row.
+const LOG2_TEAM: usize = 5;
+
+parameters! {
+    Shares {
+        /// Lanes in a group.
+        lanes,
+        /// Entries that a lane takes at a time.
+        unroll,
+        /// 1 if the matrix is read so that caches let go of it first.
+        streaming,
+    }
+}
+
+/// One group's share.
+struct Share<'a, 'k> {
+    cells: &'a Cells<'k>,
+    profile: &'a Shares,
+    first_row: Val<'k>,
+    rows: Val<'k>,
+    first_entry: Val<'k>,
+    entries: Val<'k>,
+    /// Where each row's terms start, and where the last one's end.
+    bounds: Ptr<'k>,
+    /// For each of a row's sums.
+    terms: Vec<Ptr<'k>>,
+}
+
+fn merge_from<'k>(sums: &[Accumulator<'k>], arrays: &[Ptr<'k>], position: Val<'k>) {
+    for (sum, &array) in sums.iter().zip(arrays) {
+        sum.merge(Partial {
+            value: at(array, position).load(1),
+            index: None,
+        });
+    }
+}
+
+impl<'k> Share<'_, 'k> {
+    /// Runs `visit` for each number below `count`, in some lane.
+    fn each(&self, count: Val<'k>, visit: impl FnOnce(Val<'k>)) {
+        let (k, lane) = (self.cells.operands.k, self.cells.lane());
+        k.for_unrolled("n", lane..count, self.profile.lanes, Unroll::By(1), visit);
+    }
+
+    /// The number within the share of the row that a term belongs to.
+    fn row_of(&self, term: Val<'k>) -> Val<'k> {
+        (0..SHARE_ROWS.ilog2())
+            .rev()
+            .fold(self.cells.word(0), |row, bit| {
+                let later = (row + (1usize << bit)).at_most(self.rows - 1);
+                at(self.bounds, later).load(1).le(term).select(later, row)
+            })
+    }
+
+    fn compute_terms(&self, count: Val<'k>) {
+        let (cells, Shares { lanes, unroll, .. }) = (self.cells, *self.profile);
+        let (k, needs_rows) = (cells.operands.k, cells.needs_rows());
+        k.for_unrolled(
+            "term",
+            cells.lane()..count,
+            lanes * unroll,
+            Unroll::By(1),
+            |first| {
+                let read = |(live, term): (Val<'k>, Val<'k>)| {
+                    let row = if needs_rows {
+                        self.first_row + self.row_of(term)
+                    } else {
+                        cells.word(0)
+                    };
+                    (
+                        live,
+                        term,
+                        cells.compressed_cell(&cells.bare_row(row), self.first_entry + term),
+                    )
+                };
+                let read: Vec<_> = unrolled(first, count, lanes, unroll).map(read).collect();
+                for (live, term, mut cell) in read {
+                    // A place that is not live repeats this lane's first term.
+                    for (sum, &terms) in cells.sums.iter().zip(&self.terms) {
+                        at(terms, term).store(cell.get(sum.operand));
+                    }
+                    cells.take(live, cell, &[]);
+                }
+            },
+        );
+    }
+
+    /// Adds up each row's terms, and finishes the rows.
+    fn sum_rows(&self, epilogue: &Epilogue<'k>) {
+        let (cells, k) = (self.cells, self.cells.operands.k);
+        let doublings =
+            (1..=LOG2_TEAM).map(|log2| self.rows.le(SHARE_ROWS >> log2).cast(Elem::U32));
+        let log2_team = doublings.fold(cells.word(0), |sum, one| sum + one);
+        let team = (cells.word(1) << log2_team).named("team");
+        let partials = cells
+            .sums
+            .iter()
+            .map(|sum| k.shared("partials", sum.elem, SHARE_ROWS));
+        let partials: Vec<_> = partials.collect();
+        k.barrier();
+        self.each(self.rows << log2_team, |member| {
+            let (row, sums) = (member >> log2_team, cells.accumulators(1));
+            let [start, end] = [row, row + 1].map(|row| at(self.bounds, row).load(1));
+            let terms = start + (member & (team - 1))..end;
+            k.for_step("term", terms, team, |term| {
+                merge_from(&sums, &self.terms, term)
+            });
+            for (sum, &partials) in sums.iter().zip(&partials) {
+                at(partials, member).store(sum.get().value);
+            }
+        });
+        k.barrier();
+        self.each(self.rows, |row| {
+            let (first, sums) = (row << log2_team, cells.accumulators(1));
+            k.for_step("member", first..first + team, 1, |member| {
+                merge_from(&sums, &partials, member)
+            });
+            epilogue.finish_row(cells.bare_row(self.first_row + row), &shares(&sums));
+        });
+    }
+}
+
+impl Shares {
+    /// An empty matrix has no share, and its one group finds both ends in the table's one item.
+    fn count(job: Job<'_>) -> Size {
+        job.table_len(Table::Shares).div_ceil(2).minus(1)
+    }
+
+    fn of(job: Job<'_>, lanes: usize, streaming: usize) -> Self {
+        let lanes = job.group_lanes(lanes);
+        let unroll = if job.target.is_cpu() {
+            1
+        } else {
+            (SHARE_ENTRIES / lanes).min(8)
+        };
+        Self {
+            lanes,
+            unroll,
+            streaming,
+        }
+    }
+
+    fn shared_bytes(job: Job<'_>) -> usize {
+        let sums = Reducer::all(&job.nest.body, Level::Row);
+        let bytes: usize = sums.iter().map(|sum| sum.bytes()).sum();
+        (SHARE_ENTRIES + SHARE_ROWS) * bytes + 8 * SHARE_ROWS
+    }
+}
+
+impl Template for Shares {
+    const NAME: &'static str = "shares";
+    const HANDLES: &'static [Extra] = &[Extra::Pattern, Extra::Indirection];
+
+    fn serves(job: Job<'_>) -> bool {
+        job.sweeps_format(&[Format::Balanced])
+    }
+
+    fn space(job: Job<'_>) -> Vec<Self> {
+        let all = Self::grid(&[&[64, 128, 256, 512], &[1], job.streaming_choices()]).into_iter();
+        all.map(|it| Self::of(job, it.lanes, it.streaming))
+            .collect()
+    }
+
+    fn generic(job: Job<'_>) -> Vec<Self> {
+        [256, 32].map(|lanes| Self::of(job, lanes, 0)).into()
+    }
+
+    fn check(&self, job: Job<'_>) -> Result<(), Unfit> {
+        job.check_sparse(self.lanes, &Self::count(job), self.unroll)?;
+        Unfit::unless(
+            Self::shared_bytes(job) + self.lanes * job.exchange_bytes() <= job.target.shared_bytes,
+            "the group needs more shared memory than the device has",
+        )
+    }
+
+    fn build(&self, job: Job<'_>) -> Routine {
+        let stages = Stages::new(job);
+        let (pieces, first) = Pieces::of_sums(job, &stages, self.streaming > 0).unzip();
+        let k = job.kernel("shares", self.lanes);
+        let cells = Cells::new(&k, job, self.streaming > 0);
+        let epilogue = Epilogue::new(&cells, 1);
+        let (number, count) = (
+            k.group_id().convert(Elem::U32),
+            k.size("shares", &Self::count(job)),
+        );
+        let ends = [number, (number + 1).at_most(count.convert(Elem::U32))];
+        let [start, end] = ends.map(|end| cells.table(Table::Shares, end * 2).load(2).elements());
+        let terms = cells
+            .sums
+            .iter()
+            .map(|sum| k.shared("terms", sum.elem, SHARE_ENTRIES));
+        let share = Share {
+            cells: &cells,
+            profile: self,
+            first_row: start[0].named("first_row"),
+            rows: (end[0] - start[0]).named("rows"),
+            first_entry: start[1].named("first_entry"),
+            entries: (end[1] - start[1]).named("entries"),
+            bounds: k.shared("bounds", Elem::U32, SHARE_ROWS + 1),
+            terms: terms.collect(),
+        };
+
+        // A long row is a share by itself, whose terms are the sums of its pieces.
+        let (span, mut computed, mut terms) = (start[1]..end[1], share.entries, share.entries);
+        if let Some(pieces) = &pieces {
+            let (is_long, slots) = (pieces.is_long(&span), pieces.slots(&span));
+            computed = is_long.select(cells.word(0), share.entries);
+            terms = is_long.select(slots.end - slots.start, share.entries);
+            share.each(terms - computed, |piece| {
+                for (nth, &terms) in share.terms.iter().enumerate() {
+                    at(terms, piece).store(pieces.sum(nth, slots.start + piece).load(1));
+                }
+            });
+        }
+        share.each(share.rows + 1, |row| {
+            let start = cells.table(Table::Starts, share.first_row + row).load(1);
+            at(share.bounds, row).store((start - share.first_entry).at_most(terms));
+        });
+        if cells.needs_rows() {
+            k.barrier();
+        }
+        share.compute_terms(computed);
+        if !cells.sums.is_empty() {
+            share.sum_rows(&epilogue);
+        }
+        let groups = Self::count(job).at_least(1);
+        epilogue.close(&stages, &groups);
+        stages.finish(first.into_iter().chain([k.finish(groups)]))
+    }
+
+    fn workload(&self, job: Job<'_>) -> Workload {
+        Workload {
+            shared_bytes: Self::shared_bytes(job) as f64,
+            barriers: 2.0,
+            ..job.sparse_workload(&Self::count(job), self.lanes, self.lanes, self.unroll)
+        }
+    }
+}

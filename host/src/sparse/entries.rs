@@ -1,0 +1,190 @@
+//! Interprets a pass over a pattern's entries, a tile of them at a time.
+//!
+//! A tile is one row of consecutive entries. Element-wise steps run as they do on dense cells, and
+//! all that has a place is gathered or scattered by the entries' rows and columns.
+
+use std::ops::Range;
+
+use vcl_generator::Elem;
+use vcl_generator::plan::nest::{Axis, Level, Op, Order, ValueId};
+use vcl_sparse::layout::Structure;
+
+use super::sums::total;
+use crate::lane::Lane;
+use crate::memory::{Line, Place, Places, Slot};
+use crate::pass::{Action, Pass, SPARES};
+use crate::tile::Tile;
+use crate::{Region, indirect, pieces};
+
+/// Entries in a tile.
+const TILE: usize = 1024;
+
+/// The entries of one tile.
+struct Entries<'a> {
+    memory: &'a Places<'a>,
+    structure: &'a Structure,
+    span: Range<usize>,
+    /// The row of each.
+    rows: &'a [u32],
+    at: Region,
+}
+
+pub(super) fn interpret(
+    pass: &Pass,
+    memory: &Places<'_>,
+    structure: &Structure,
+    rows: Range<usize>,
+) {
+    let starts = structure.pattern().starts();
+    let lines = Line::holding(TILE * size_of::<u64>()) + 1;
+    let mut file = vec![Line::UNINIT; lines * pass.registers];
+    let first = file.as_mut_ptr();
+    let register = |index: usize| first.wrapping_add(index * lines).cast::<u8>();
+    let (mut tiles, mut row, mut of_entries) =
+        (vec![Tile::NONE; pass.steps.len()], rows.start, Vec::new());
+    for span in pieces(starts[rows.start] as usize..starts[rows.end] as usize, TILE) {
+        of_entries.clear();
+        of_entries.extend(span.clone().map(|entry| {
+            while starts[row + 1] as usize <= entry {
+                row += 1;
+            }
+            row as u32
+        }));
+        let at = Region {
+            rows: 0..1,
+            cols: 0..span.len(),
+        };
+        let entries = Entries {
+            memory,
+            structure,
+            span,
+            rows: &of_entries,
+            at,
+        };
+        for (index, step) in pass.steps.iter().enumerate() {
+            let args: Vec<_> = step.args.iter().map(|&source| tiles[source]).collect();
+            // SAFETY: `memory` covers the rows and their entries. A register holds a whole tile of
+            // any type, and is not given to a step while another's tile in it is live.
+            tiles[index] = unsafe {
+                entries.apply(
+                    step.action,
+                    &args,
+                    register(step.register),
+                    std::array::from_fn(register),
+                )
+            };
+        }
+    }
+}
+
+/// An element of a tile of one row.
+unsafe fn element<T: Copy>(tile: Tile, at: usize) -> T {
+    // SAFETY: the caller's tile has this type and this element.
+    unsafe { tile.row::<T>(0).add(at * usize::from(!tile.splat)).read() }
+}
+
+impl Entries<'_> {
+    /// Puts in `out` a `u64` for each entry, which is made from its place in the tile, its row and
+    /// its column.
+    unsafe fn fill(&self, out: *mut u8, value: impl Fn(usize, usize, usize) -> usize) -> Tile {
+        let columns = &self.structure.pattern().columns()[self.span.clone()];
+        for (at, (&row, &col)) in self.rows.iter().zip(columns).enumerate() {
+            // SAFETY: the caller gives room for a tile.
+            unsafe {
+                out.cast::<u64>()
+                    .add(at)
+                    .write(value(at, row as usize, col as usize) as u64)
+            };
+        }
+        Tile::dense(out, self.at.extent())
+    }
+
+    /// Puts in `out` each entry's distance from the origin of a place, with any further offsets.
+    unsafe fn offsets(&self, place: Place, further: Option<Tile>, out: *mut u8) -> Tile {
+        // SAFETY: passed on from the caller.
+        unsafe {
+            self.fill(out, |at, row, col| {
+                let further = further.map_or(0, |tile| element::<u64>(tile, at) as usize);
+                further.wrapping_add(row * place.strides[0] + col * place.strides[1])
+            })
+        }
+    }
+
+    /// [`Action::apply`] at these entries.
+    unsafe fn apply(
+        &self,
+        action: Action,
+        args: &[Tile],
+        out: *mut u8,
+        spares: [*mut u8; SPARES],
+    ) -> Tile {
+        let (memory, body, at) = (self.memory, self.memory.body(), &self.at);
+        // SAFETY: passed on from the caller; the body's types are those of the tiles.
+        unsafe {
+            let gather = |slot, further, guard| {
+                let place = memory.place(slot);
+                let offsets = self.offsets(place, further, spares[0]);
+                indirect::gather(place.flat(), at, offsets, guard, out);
+                Tile::dense(out, at.extent())
+            };
+            match action {
+                Action::Read(id) if body[id].level != Level::Uniform => {
+                    gather(Slot::Value(id), None, None)
+                }
+                Action::Compute(id) => match body[id].op {
+                    Op::Gather { array, .. } => {
+                        gather(Slot::Array(array), Some(args[0]), args.get(1).copied())
+                    }
+                    Op::Position(Axis::Row) => self.fill(out, |_, row, _| row),
+                    Op::Position(Axis::Col) => self.fill(out, |_, _, col| col),
+                    Op::Entry(Order::Rows) => self.fill(out, |at, _, _| self.span.start + at),
+                    Op::Entry(Order::Stored) => self.stored_positions(out),
+                    _ => action.apply(memory, at, args, out, spares),
+                },
+                Action::Reduce(id) => {
+                    match body[id].elem {
+                        Elem::F32 => self.add_up::<f32>(id, args),
+                        _ => self.add_up::<f64>(id, args),
+                    }
+                    Tile::NONE
+                }
+                Action::Write(slot) => {
+                    let place = memory.place(slot);
+                    let offsets = self.offsets(place, args.get(1).copied(), spares[0]);
+                    indirect::scatter(place.flat(), at, offsets, args[0]);
+                    Tile::NONE
+                }
+                Action::Read(_) | Action::Copy(_) => action.apply(memory, at, args, out, spares),
+            }
+        }
+    }
+
+    unsafe fn stored_positions(&self, out: *mut u8) -> Tile {
+        let (pattern, encoding) = (self.structure.pattern(), self.memory.body().pattern);
+        let layout = encoding.and_then(|it| self.structure.layout(it.format).ok());
+        let layout = layout.expect("the nest has been planned with it");
+        let slot =
+            |at, row, _| layout.slot(pattern, row, self.span.start + at - pattern.span(row).start);
+        // SAFETY: passed on from the caller.
+        unsafe { self.fill(out, slot) }
+    }
+
+    /// Adds a tile of terms, or the products of two, to the sums of their rows.
+    unsafe fn add_up<T: Lane>(&self, sum: ValueId, args: &[Tile]) {
+        let (place, mut first) = (self.memory.place(Slot::Value(sum)), 0);
+        // SAFETY: the caller's tiles have the sum's type, and its place covers their rows.
+        unsafe {
+            let add = |sum: T, at: usize| match *args {
+                [a, b] => sum.add(element::<T>(a, at).mul(element(b, at))),
+                _ => sum.add(element(args[0], at)),
+            };
+            for run in self.rows.chunk_by(|a, b| a == b) {
+                let out = place
+                    .origin::<T>()
+                    .wrapping_add(run[0] as usize * place.strides[0]);
+                out.write(out.read().add(total(first..first + run.len(), &add)));
+                first += run.len();
+            }
+        }
+    }
+}

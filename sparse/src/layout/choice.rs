@@ -1,0 +1,63 @@
+//! The format that a pattern's features choose on a GPU. A CPU takes compressed rows.
+
+use super::encoding::{Format, SLICE};
+use super::features::Features;
+
+/// The most values that a chosen format stores for each entry. With the matrix's own arrays, that
+/// keeps it within 2.2 times their size.
+pub(super) const MOST_FILL: f64 = 1.18;
+
+/// A sliced format gives each line one lane, so it needs this many lines to fill a GPU.
+const FEWEST_LINES: usize = 1 << 16;
+
+/// A lane runs along its line alone, so one this long would still be running when all else is done.
+const LONGEST_LINE: usize = 512;
+
+/// Rows are uneven if the longest has this many times the mean, or their lengths vary this much.
+const UNEVEN_LONGEST: f64 = 8.0;
+const UNEVEN_VARIATION: f64 = 0.7;
+
+/// A matrix's values may have any type, so sizes are compared between those of `f32` and `f64`.
+const VALUE_BYTES: f64 = 6.0;
+
+impl Features {
+    /// The better of the two formats that need no copy of the values.
+    pub fn compressed_format(&self) -> Format {
+        let is_uneven = self.longest as f64 > UNEVEN_LONGEST * self.mean().max(1.0)
+            || self.variation > UNEVEN_VARIATION;
+        if is_uneven {
+            Format::Balanced
+        } else {
+            Format::Csr
+        }
+    }
+
+    /// The sliced formats that seem to suit, with the one that moves the fewest bytes first.
+    pub(super) fn sliced_formats(&self) -> Vec<Format> {
+        let (step, block) = (1.0 / SLICE as f64, self.block);
+        let index = if self.narrow { 2.0 + 4.0 * step } else { 4.0 };
+        let sliced = if block > 1 {
+            Format::Blocks
+        } else {
+            Format::Sliced
+        };
+        let mut formats = vec![
+            (Format::Diagonals, 1, self.diagonal_fill, 8.0 * step),
+            (
+                sliced,
+                block,
+                self.sliced_fill,
+                index / (block * block) as f64,
+            ),
+            (Format::Sliced, 1, self.sliced_fill, index),
+        ];
+        formats.retain(|&(_, block, fill, _)| {
+            fill <= MOST_FILL
+                && self.shape[0] / block >= FEWEST_LINES
+                && self.longest / block <= LONGEST_LINE
+        });
+        let bytes = |&(.., fill, index): &(Format, usize, f64, f64)| fill * (VALUE_BYTES + index);
+        formats.sort_by(|a, b| bytes(a).total_cmp(&bytes(b)));
+        formats.into_iter().map(|(format, ..)| format).collect()
+    }
+}

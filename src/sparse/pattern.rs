@@ -1,0 +1,138 @@
+//! The places of a sparse matrix's entries.
+
+use std::fmt;
+use std::sync::Arc;
+
+use vcl_generator::program::sparse::SparseOperand;
+use vcl_generator::{Elem, Shape, Storage, View};
+use vcl_sparse::layout::{Structure, StructureRef};
+use vcl_sparse::{Csr, Value};
+
+use super::SparseFormat;
+use crate::{Backend, Device, Error, Result};
+
+/// Where a sparse matrix has entries, and any format that is forced on it. It lies in host memory.
+///
+/// Clones are cheap, and share the analysis that chooses a format.
+#[derive(Clone)]
+pub struct SparsePattern {
+    pub(crate) structure: Arc<Structure>,
+    format: Option<SparseFormat>,
+}
+
+impl SparsePattern {
+    /// The pattern of a matrix in host memory.
+    pub fn of<T: Value>(matrix: &Csr<T>) -> Self {
+        Self {
+            structure: Structure::new(matrix.pattern().clone()),
+            format: None,
+        }
+    }
+
+    /// The number of rows.
+    pub fn rows(&self) -> usize {
+        self.structure.pattern().rows()
+    }
+
+    /// The number of columns.
+    pub fn cols(&self) -> usize {
+        self.structure.pattern().cols()
+    }
+
+    /// The number of entries.
+    pub fn nnz(&self) -> usize {
+        self.structure.pattern().nnz()
+    }
+
+    /// The matrix in host memory that has these values, row by row.
+    pub fn with_values<T: Value>(&self, values: Vec<T>) -> Result<Csr<T>> {
+        self.check_len(values.len())?;
+        Ok(Csr::from_canonical(
+            self.structure.pattern().clone(),
+            values,
+        ))
+    }
+
+    /// The same pattern with a format forced on it, or with `None` left to choose its own.
+    ///
+    /// It is an error if the pattern cannot take the format. The host ignores formats.
+    pub fn with_format(&self, format: Option<SparseFormat>) -> Result<Self> {
+        if let Some(format) = format {
+            self.structure.layout(format).map_err(|reason| {
+                let shape = self.shape();
+                Error::Unsupported(format!(
+                    "a {shape} sparse matrix cannot take the format `{format}`: {reason}"
+                ))
+            })?;
+        }
+        Ok(Self {
+            format,
+            ..self.clone()
+        })
+    }
+
+    /// The format of its products with vectors on a device.
+    pub fn format_on(&self, device: &Device) -> SparseFormat {
+        match self.forced_on(Some(device)) {
+            Some(forced) => forced,
+            None if device.runtime().info().target.is_cpu() => SparseFormat::Csr,
+            None => self.structure.chosen_format(),
+        }
+    }
+
+    /// Itself, or the pattern of its transpose.
+    pub(crate) fn oriented(&self, transposed: bool) -> Self {
+        Self {
+            structure: self.structure.oriented(transposed).clone(),
+            format: self.format,
+        }
+    }
+
+    pub(crate) fn shape(&self) -> Shape {
+        Shape::Matrix(self.rows(), self.cols())
+    }
+
+    pub(crate) fn check_len(&self, len: usize) -> Result<()> {
+        match self.nnz() {
+            entries if entries == len => Ok(()),
+            entries => Err(Error::Shape(format!(
+                "{len} values are given for a sparse matrix of {entries} entries"
+            ))),
+        }
+    }
+
+    /// The vector of a matrix's values.
+    pub(crate) fn values(&self, storage: Storage, elem: Elem) -> View {
+        View::dense(storage, elem, Shape::Vector(self.nnz()))
+    }
+
+    fn forced_on(&self, device: Option<&Device>) -> Option<SparseFormat> {
+        self.format
+            .filter(|_| device.is_none_or(|it| it.backend() != Backend::Host))
+    }
+
+    /// What a program is bound to, for a matrix with these values on a device, or on any.
+    pub(crate) fn operand(&self, values: View, device: Option<&Device>) -> SparseOperand {
+        SparseOperand {
+            values,
+            structure: StructureRef::to(&self.structure),
+            format: self.forced_on(device),
+        }
+    }
+}
+
+impl PartialEq for SparsePattern {
+    fn eq(&self, other: &Self) -> bool {
+        let is_shared = Arc::ptr_eq(&self.structure, &other.structure);
+        self.format == other.format
+            && (is_shared || self.structure.pattern() == other.structure.pattern())
+    }
+}
+
+impl Eq for SparsePattern {}
+
+impl fmt::Debug for SparsePattern {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "SparsePattern({:?})", self.structure)
+    }
+}
