@@ -135,7 +135,7 @@ fn copy_bandwidth(device: &Device) -> Result<f64> {
     Ok((2 * copies * COPIED_BYTES) as f64 / seconds)
 }
 
-fn profiles_of(program: &Program) -> String {
+pub fn profiles_of(program: &Program) -> String {
     let dialect = match program.device().backend() {
         Backend::Cuda => Dialect::Cuda,
         Backend::OpenCl => Dialect::OpenCl,

@@ -23,6 +23,12 @@ pub struct Row<'a> {
     pub case: &'a str,
 }
 
+impl Row<'_> {
+    fn name(self) -> String {
+        format!("{}/{}/{}", self.suite, self.device.id(), self.case)
+    }
+}
+
 /// How a batch of calls is timed.
 #[derive(Clone, Copy)]
 pub enum Clock<'a> {
@@ -107,6 +113,15 @@ impl Harness {
         })
     }
 
+    /// Whether a row is in this process's shard. Every process must meet the rows in one order.
+    pub fn takes(&mut self, row: Row<'_>) -> bool {
+        let name = row.name();
+        if self.rows.last() != Some(&name) {
+            self.rows.push(name);
+        }
+        (self.rows.len() - 1) % self.shards == self.shard
+    }
+
     /// Has criterion sample `seconds_per_call`, which gives one figure or more for about so
     /// many calls. Says whether the filter and the shard let it run.
     pub fn sample(
@@ -115,14 +130,10 @@ impl Harness {
         contender: &str,
         mut seconds_per_call: impl FnMut(usize) -> Vec<f64>,
     ) -> bool {
-        let name = format!("{}/{}/{}", row.suite, row.device.id(), row.case);
-        if self.rows.last() != Some(&name) {
-            self.rows.push(name.clone());
-        }
-        if (self.rows.len() - 1) % self.shards != self.shard {
+        if !self.takes(row) {
             return false;
         }
-        let (mut group, mut all) = (self.criterion.benchmark_group(name), Vec::new());
+        let (mut group, mut all) = (self.criterion.benchmark_group(row.name()), Vec::new());
         group
             .sampling_mode(SamplingMode::Flat)
             .bench_function(contender, |bencher| {

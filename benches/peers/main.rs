@@ -6,9 +6,11 @@
 //! | Variable | Meaning |
 //! |---|---|
 //! | `VCL_DEVICE` | Time this device alone |
-//! | `VCL_BENCH_EFFORT` | How `vcl` is tuned: `full` (the default), `quick` or `off` |
+//! | `VCL_BENCH_EFFORT` | How `vcl` is tuned: `full` (the default), `quick` or `off`. The sparse suites tune only if it is set |
 //! | `VCL_BENCH_CSV` | A file that each measurement is appended to. The tables then cover all of it |
 //! | `VCL_BENCH_SHARD` | `K/N`: run every `N`th case from the `K`th, counting from 0 |
+//! | `VCL_BENCH_MATRICES` | A folder of real sparse matrices, as Matrix Market or SciPy's `.npz` |
+//! | `VCL_BENCH_PYTHON` | A Python that has SciPy, the sparse suites' peer on CPUs. By default, `python3` |
 //! | `VCL_CACHE_DIR` | Binaries and tuned results to reuse. `vcl default` takes only the binaries |
 
 mod algebra;
@@ -22,6 +24,7 @@ mod level2;
 mod products;
 mod report;
 mod solver;
+mod sparse;
 
 use vcl::{Backend, Device};
 
@@ -54,5 +57,10 @@ fn main() -> Result {
         solver::run(&mut harness, device, &peers)?;
         latency::run(&mut harness, device)?;
     }
-    report::publish(&harness.measurements)
+    let failures = sparse::run(&mut harness, &devices)?;
+    report::publish(&harness.measurements)?;
+    match failures.is_empty() {
+        true => Ok(()),
+        false => Err(failures.join("; ").into()),
+    }
 }
