@@ -81,6 +81,10 @@ pub use vector::{Vector, VectorMut, VectorRef};
 mod interop_manual {}
 
 #[cfg(doctest)]
+#[doc = include_str!("../docs/sparse-data.md")]
+mod sparse_data_manual {}
+
+#[cfg(doctest)]
 #[doc = include_str!("../README.md")]
 mod readme {}
 

@@ -7,8 +7,14 @@ mod faer;
 mod files;
 #[cfg(feature = "nalgebra")]
 mod nalgebra;
+#[cfg(feature = "nalgebra-sparse")]
+mod nalgebra_sparse;
 #[cfg(feature = "ndarray")]
 mod ndarray;
+#[cfg(feature = "files")]
+mod sparse_files;
+#[cfg(feature = "sprs")]
+mod sprs;
 
 #[cfg(any(feature = "faer", feature = "nalgebra", feature = "ndarray"))]
 impl<T: crate::Stored> crate::Matrix<T> {
@@ -27,4 +33,15 @@ impl<T: crate::Stored> crate::Matrix<T> {
         let elements = cells.map(|(i, j)| element(i, j));
         crate::array::Array::from_iter(device, view, elements).map(Self::owning)
     }
+}
+
+/// The pointers, indices and values of a matrix, with the indices that other crates use.
+#[cfg(any(feature = "faer", feature = "nalgebra-sparse", feature = "sprs"))]
+fn widened<T>(matrix: crate::Csr<T>) -> (Vec<usize>, Vec<usize>, Vec<T>) {
+    let widen = |indices: &[u32]| indices.iter().map(|&index| index as usize).collect();
+    (
+        widen(matrix.starts()),
+        widen(matrix.columns()),
+        matrix.into_parts().1,
+    )
 }

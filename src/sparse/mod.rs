@@ -1,5 +1,6 @@
 //! Sparse matrices on a device.
 
+mod convert;
 mod dynamic;
 mod matrix;
 mod pattern;

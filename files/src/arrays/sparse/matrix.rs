@@ -81,7 +81,7 @@ impl Sparse {
     }
 
     /// Drops the other rows, and numbers those that stay from 0.
-    pub(in crate::arrays) fn keep_rows(mut self, rows: Range<usize>) -> Self {
+    pub fn keep_rows(mut self, rows: Range<usize>) -> Self {
         let whole = &self.matrix;
         if rows.len() == whole.rows() {
             return self;
