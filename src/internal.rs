@@ -3,6 +3,8 @@
 
 use std::sync::Arc;
 
+use vcl_generator::Storage;
+use vcl_generator::program::sparse::{Item, Part, arrangement};
 use vcl_tuner::{Decision, Effort, Policy, Purpose, Session, Tuner};
 
 use crate::inspect::{Outline, VirtualDevice};
@@ -34,6 +36,35 @@ pub fn numbers(outline: &Outline) -> &[vcl_generator::Number] {
 /// The decision for an outline on a device that is not present.
 pub fn decide(outline: &Outline, device: &VirtualDevice) -> Result<Decision> {
     device.decide(&outline.bound)
+}
+
+/// The programs that copy sparse operands' values into the formats that a decision reads, each with
+/// its own decision. They run before it, the first time and after each write.
+pub fn arrangements(
+    outline: &Outline,
+    decision: &Decision,
+    device: &VirtualDevice,
+) -> Result<Vec<(vcl_generator::Program, Decision)>> {
+    let mut programs = Vec::new();
+    for (storage, _) in decision.plan.sparse_parts() {
+        if let Storage::Sparse(
+            matrix,
+            Part {
+                transposed,
+                item: Item::Values(format),
+            },
+        ) = storage
+        {
+            let operand = outline
+                .bound
+                .sparse_operand(matrix as usize)
+                .expect("it is sparse");
+            let program = arrangement(operand, transposed, format);
+            let decision = device.decide(&program)?;
+            programs.push((program, decision));
+        }
+    }
+    Ok(programs)
 }
 
 /// [`Outline::tune`] in a session, which reports its progress and can skip candidates.

@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
-use vcl::{ArrayType, DynArray, Layout};
+use vcl::{ArrayType, Csr, DynArray, Layout};
 use vcl_files::Replacement;
-use vcl_files::arrays::write_npy;
+use vcl_files::arrays::{Datum, write_market, write_npy};
 use vcl_syntax::Elem;
 
 use crate::flags::DeviceArgs;
@@ -29,7 +29,7 @@ pub struct Args {
     #[command(flatten)]
     device: DeviceArgs,
 
-    /// Write each target to DIR/NAME.npy instead of printing it
+    /// Write each target to DIR/NAME.npy, or NAME.mtx if it is sparse, instead of printing it
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
 
@@ -44,6 +44,8 @@ struct Outcome {
     elem: Elem,
     array_type: ArrayType,
     bytes: Vec<u8>,
+    /// The matrix, if it is sparse. The other fields are then those of the vector of its entries.
+    sparse: Option<Csr<f64>>,
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
@@ -82,7 +84,11 @@ fn save(outcomes: &[Outcome], folder: &Path) -> Result<()> {
         let written = Replacement::begin(&outcome.path(folder)).and_then(|mut file| {
             let ArrayType { shape, layout, .. } = &outcome.array_type;
             let column_major = *layout == Layout::ColMajor;
-            write_npy(&mut file, outcome.elem, shape, column_major, &outcome.bytes)?;
+            match &outcome.sparse {
+                Some(matrix) if outcome.elem == Elem::F64 => write_market(&mut file, matrix)?,
+                Some(matrix) => write_market(&mut file, &matrix.cast::<f32>())?,
+                None => write_npy(&mut file, outcome.elem, shape, column_major, &outcome.bytes)?,
+            }
             file.flush().map(|()| file)
         });
         files.push(written.with_context(|| failure(outcome))?);
@@ -97,12 +103,25 @@ fn print_json(out: &mut dyn Write, outcomes: &[Outcome], folder: Option<&Path>) 
     write!(out, "{{")?;
     for (index, outcome) in outcomes.iter().enumerate() {
         let elem = outcome.elem;
-        let (name, extents) = (json!(outcome.name), json!(outcome.array_type.shape));
+        let (name, extents) = (json!(outcome.name), json!(outcome.shape()));
         let comma = if index == 0 { "" } else { "," };
         write!(
             out,
             "{comma}\n  {name}: {{\"type\": \"{elem}\", \"shape\": {extents}, "
         )?;
+        if let Some(matrix) = &outcome.sparse {
+            write!(out, "\"sparse\": true, ")?;
+            if folder.is_none() {
+                for (field, indices) in [("starts", matrix.starts()), ("columns", matrix.columns())]
+                {
+                    write!(out, "\"{field}\": ")?;
+                    print_list(out, indices.len(), false, ", ", &|out, at| {
+                        write!(out, "{}", indices[at])
+                    })?;
+                    write!(out, ", ")?;
+                }
+            }
+        }
         if let Some(folder) = folder {
             write!(
                 out,
@@ -129,16 +148,34 @@ fn print_json(out: &mut dyn Write, outcomes: &[Outcome], folder: Option<&Path>) 
 impl Outcome {
     fn read((name, array): (String, DynArray)) -> Result<Self> {
         let array_type = array.array_type();
+        let (elem, bytes) = (elem_of(array_type.element_type), array.to_bytes()?);
+        let values = || {
+            bytes
+                .chunks_exact(elem.bytes())
+                .map(|it| Datum::decode(elem, it).to_f64())
+        };
+        let sparse = array
+            .pattern()
+            .map(|pattern| pattern.with_values(values().collect()));
         Ok(Self {
             name,
-            elem: elem_of(array_type.element_type),
+            elem,
             array_type,
-            bytes: array.to_bytes()?,
+            sparse: sparse.transpose()?,
+            bytes,
         })
     }
 
+    fn shape(&self) -> Vec<usize> {
+        match &self.sparse {
+            Some(matrix) => vec![matrix.rows(), matrix.cols()],
+            None => self.array_type.shape.clone(),
+        }
+    }
+
     fn path(&self, folder: &Path) -> PathBuf {
-        folder.join(format!("{}.npy", self.name))
+        let extension = if self.sparse.is_some() { "mtx" } else { "npy" };
+        folder.join(format!("{}.{extension}", self.name))
     }
 
     /// The element at a position in memory.
@@ -152,13 +189,30 @@ impl Outcome {
         extents.zip(self.array_type.strides()).collect()
     }
 
-    /// Prints `NAME = LITERAL`, with a line for each row of a matrix.
+    /// Prints `NAME = LITERAL`, with a line for each row of a matrix, or each entry of a sparse one.
     fn print(&self, out: &mut dyn Write, terminal: bool) -> io::Result<()> {
         let style = Style {
             brief: terminal && self.array_type.count() > MAX_SHOWN,
             margin: Some(self.name.chars().count() + " = ".len()),
         };
         write!(out, "{} = ", self.name)?;
+        if let Some(matrix) = &self.sparse {
+            let separator = format!(",\n{}", " ".repeat(style.margin.unwrap_or(0) + 1));
+            print_list(out, matrix.nnz(), style.brief, &separator, &|out, at| {
+                let row = matrix
+                    .starts()
+                    .partition_point(|&start| start as usize <= at)
+                    - 1;
+                write!(out, "({row}, {}, {})", matrix.columns()[at], self.spell(at))
+            })?;
+            return writeln!(
+                out,
+                "  ({}:{}x{}:sparse)",
+                self.elem,
+                matrix.rows(),
+                matrix.cols()
+            );
+        }
         print_array(out, &self.axes(), 0, style, &|position| {
             self.spell(position)
         })?;

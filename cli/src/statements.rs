@@ -3,8 +3,9 @@
 use std::collections::HashMap;
 
 use anyhow::{Context, Result, bail};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use vcl::inspect::{Known, OperandUse, Outline, Placeholder, Statements};
-use vcl::{ArrayType, Device, DynArray, Program};
+use vcl::{ArrayType, Device, DynArray, Program, SparseFormat};
 use vcl_syntax::Elem;
 
 use crate::operand::{self, Given, HostOperand, elem_of};
@@ -17,7 +18,8 @@ pub struct StatementArgs {
 
     /// NAME=VALUE, where VALUE is a file (.npy, .npz, .safetensors, .mtx, .csv, .tsv or other text,
     /// or any of them as .gz), an array of an archive such as model.npz:w, a number, a literal such
-    /// as [1,2] or u32:[1,2], or a shape to fill with noise, such as f32:4096 or f64:4096x1024:col
+    /// as [1,2] or u32:[1,2], or a shape to fill with noise, such as f32:4096 or f64:4096x1024:col.
+    /// A matrix with :sparse after it is kept sparse, as a file of SciPy's save_npz always is
     #[arg(value_name = "OPERAND", value_parser = split_operand)]
     pub operands: Vec<(String, String)>,
 
@@ -29,6 +31,11 @@ pub struct StatementArgs {
     /// Fixes the noise in operands that are given by shape
     #[arg(long, default_value_t = 0)]
     pub seed: u64,
+
+    /// Force a format on the sparse operands [default: what each one's features choose]
+    #[arg(long, value_name = "FORMAT", value_parser = PossibleValuesParser::new(SparseFormat::ALL.iter().map(|it| it.name()))
+        .map(|name| SparseFormat::from_name(&name).expect("it is one of them")))]
+    pub sparse_format: Option<SparseFormat>,
 }
 
 fn split_operand(text: &str) -> Result<(String, String), &'static str> {
@@ -76,19 +83,28 @@ impl StatementArgs {
             integer.with_context(|| format!("`{name}` is an index, so it takes an integer"))
         });
         let indices = indices.collect::<Result<Vec<_>>>()?;
-        let inferred = self.infer(&statements, &mut given, &indices)?;
+        let inferred = self.infer_with_sparse(&statements, &mut given, &indices)?;
+        let patterns = statements.infer_patterns(
+            &self.describe(&statements, &given, Some(&inferred)),
+            &indices,
+        )?;
 
         let (mut arrays, mut placeholders) = (Vec::new(), Vec::<Placeholder>::new());
-        for (OperandUse { name, written, .. }, array_type) in statements.operands().zip(inferred) {
-            let value = match given.remove(name) {
-                Some(given) => given.settle(name, elem_of(array_type.element_type), self.seed),
-                None => Ok(HostOperand::zeros(array_type)),
+        for (OperandUse { name, written, .. }, (array_type, pattern)) in statements
+            .operands()
+            .zip(inferred.into_iter().zip(patterns))
+        {
+            let elem = elem_of(array_type.element_type);
+            let value = match (given.remove(name), pattern) {
+                (Some(given), _) => given.settle(name, elem, self.seed),
+                (None, Some(pattern)) => Ok(HostOperand::sparse_zeros(elem, pattern)),
+                (None, None) => Ok(HostOperand::zeros(array_type)),
             };
             let value = value.with_context(|| format!("operand `{name}`"))?;
             if value.array_type.shape.is_empty() && !written {
                 placeholders.push(value.number()?);
             } else {
-                placeholders.push(value.array_type.clone().into());
+                placeholders.push(value.placeholder());
                 arrays.push(NamedArray {
                     name: name.to_owned(),
                     written,
@@ -117,16 +133,66 @@ impl StatementArgs {
                 "`{name}` has no value: add an operand such as {name}=1, {name}=[1,2] or {name}=file.npy"
             );
         }
-        let mut given = HashMap::new();
+        let (mut given, mut is_forced) = (HashMap::new(), false);
         for (name, value) in &self.operands {
             if !used.iter().any(|(used, _)| *used == name) {
                 eprintln!("warning: the statements do not use `{name}`");
                 continue;
             }
-            let operand = operand::parse(value).with_context(|| format!("operand `{name}`"))?;
+            let place = || format!("operand `{name}`");
+            let mut operand = operand::parse(value).with_context(place)?;
+            if let Some(format) = self.sparse_format {
+                is_forced |= operand.force_format(format).with_context(place)?;
+            }
             given.insert(name.as_str(), operand);
         }
+        if self.sparse_format.is_some() && !is_forced {
+            eprintln!("warning: no operand is sparse, so --sparse-format changes nothing");
+        }
         Ok(given)
+    }
+
+    /// What is known of each operand. A dense one that was given takes its `inferred` type.
+    fn describe(
+        &self,
+        statements: &Statements,
+        given: &HashMap<&str, Given>,
+        inferred: Option<&[ArrayType]>,
+    ) -> Vec<Known> {
+        let describe = |(at, used): (usize, OperandUse<'_>)| match (
+            given.get(used.name).map(|given| given.describe(self.elem)),
+            inferred,
+        ) {
+            (None, _) => Known::Nothing,
+            (Some(known @ Known::Sparse(..)), _) | (Some(known), None) => known,
+            (Some(_), Some(types)) => Known::Typed(types[at].element_type, types[at].shape.clone()),
+        };
+        statements.operands().enumerate().map(describe).collect()
+    }
+
+    /// Like [`Self::infer`], but sparse matrices with no type take the first that the statements allow.
+    fn infer_with_sparse(
+        &self,
+        statements: &Statements,
+        given: &mut HashMap<&str, Given>,
+        indices: &[i128],
+    ) -> Result<Vec<ArrayType>> {
+        let shapes = Vec::from_iter(given.values().map(|given| given.shape));
+        let first = self.infer(statements, given, indices);
+        if first.is_ok() || !given.values().any(Given::is_untyped_sparse) {
+            return first;
+        }
+        let attempt = |elem| {
+            for (given, shape) in given.values_mut().zip(&shapes) {
+                given.shape = *shape;
+                given.propose(elem);
+            }
+            self.infer(statements, given, indices).ok()
+        };
+        [Elem::F64, Elem::F32, Elem::F16, Elem::Bf16]
+            .into_iter()
+            .find_map(attempt)
+            .map_or(first, Ok)
     }
 
     /// Finds each operand's type and shape. A text file of one row or column is a vector or a
@@ -138,15 +204,7 @@ impl StatementArgs {
         indices: &[i128],
     ) -> Result<Vec<ArrayType>> {
         let attempt = |given: &HashMap<&str, Given>| {
-            let describe = |name: &str| match given.get(name) {
-                Some(given) => given.describe(self.elem),
-                None => Known::Nothing,
-            };
-            let described: Vec<_> = statements
-                .operands()
-                .map(|used| describe(used.name))
-                .collect();
-            statements.infer(&described, indices)
+            statements.infer(&self.describe(statements, given, None), indices)
         };
         let read_as = |given: &mut HashMap<&str, Given>, rank: usize| {
             for given in given.values_mut() {

@@ -31,14 +31,18 @@ pub fn characterize(
     Bound { outline, arrays }: &Bound,
     device: &VirtualDevice,
     options: &Options,
-    launch: impl FnMut(&Program, &Launch, &mut [Vec<u8>]) -> Result<Run>,
+    mut launch: impl FnMut(&Program, &Launch, &mut [Vec<u8>]) -> Result<Run>,
 ) -> Result<Vec<Report>> {
     let decision = internal::decide(outline, device)?;
     let mut call = HostCall::new(internal::numbers(outline));
     for array in arrays {
         call.push_operand(array.value.bytes()?, array.value.has_contents());
     }
-    let launches = call.characterize(internal::bound(outline), &decision, options, launch)?;
+    let mut launches = Vec::new();
+    for (program, decision) in internal::arrangements(outline, &decision, device)? {
+        launches.extend(call.characterize(&program, &decision, options, &mut launch)?);
+    }
+    launches.extend(call.characterize(internal::bound(outline), &decision, options, launch)?);
     if launches.is_empty() {
         eprintln!("warning: the statements launch no kernel");
     }

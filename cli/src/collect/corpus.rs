@@ -91,6 +91,7 @@ impl Line {
                 operands,
                 elem: None,
                 seed: 0,
+                sparse_format: None,
             };
             let bound = statements
                 .bind()

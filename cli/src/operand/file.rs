@@ -25,12 +25,20 @@ pub(super) fn read(
     layout: Option<Layout>,
 ) -> Result<Given> {
     let read = || {
-        let array = arrays::read(Path::new(path), name).map_err(|error| match error
-            .is::<arrays::NameNeeded>(
-        ) {
-            true => anyhow::anyhow!("{error}, as {path}:NAME"),
-            false => error,
-        })?;
+        let contents =
+            arrays::read_either(Path::new(path), name).map_err(|error| match error
+                .is::<arrays::NameNeeded>(
+            ) {
+                true => anyhow::anyhow!("{error}, as {path}:NAME"),
+                false => error,
+            })?;
+        let array = match contents {
+            arrays::Contents::Dense(array) => array,
+            arrays::Contents::Sparse(_) if layout.is_some() => {
+                bail!("a sparse matrix has no layout")
+            }
+            arrays::Contents::Sparse(matrix) => return Given::sparse(matrix, elem),
+        };
         let is_stored = matches!(array.elements, Elements::Stored(_));
         ensure!(!is_stored || layout.is_none(), "it has a layout of its own");
         given(array, elem)

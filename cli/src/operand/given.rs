@@ -2,13 +2,14 @@
 
 use anyhow::{Context, Result};
 use vcl::inspect::{Known, Placeholder};
-use vcl::{ArrayType, Device, DynArray, Layout};
+use vcl::{ArrayType, Device, DynArray, Layout, SparsePattern};
 use vcl_files::arrays::{self, Datum, Entries};
 use vcl_syntax::Elem;
 
 use super::element::{elem_of, element_type, number};
 use super::noise;
 use super::shape::Shape;
+use super::sparse::Untyped;
 
 /// Where an operand's elements come from.
 #[derive(Clone, Debug, PartialEq)]
@@ -19,6 +20,8 @@ pub(super) enum Contents {
     Entries(Entries),
     /// Made when it is needed.
     Noise,
+    /// The entries of a sparse matrix.
+    Sparse(Box<Untyped>),
 }
 
 /// The right side of `NAME=VALUE`, before the statements have settled its type.
@@ -60,6 +63,13 @@ impl Given {
 
     /// What type inference needs to know. An untyped value takes `default` if there is one.
     pub fn describe(&self, default: Option<Elem>) -> Known {
+        if let Contents::Sparse(untyped) = &self.contents {
+            let elem = self
+                .elem
+                .or(default.filter(|elem| elem.is_float()))
+                .unwrap_or(untyped.likely);
+            return Known::Sparse(element_type(elem), untyped.pattern.clone());
+        }
         match self.elem.or(default) {
             Some(elem) => Known::Typed(element_type(elem), self.shape.extents()),
             None => Known::Untyped {
@@ -84,8 +94,14 @@ impl Given {
         if let Contents::Entries(entries) = &self.contents {
             entries.check(elem)?;
         }
+        if let Contents::Sparse(untyped) = self.contents {
+            let zeros = HostOperand::sparse_zeros(elem, untyped.pattern.clone());
+            let contents = Some(Contents::Bytes(untyped.into_bytes(elem)?));
+            return Ok(HostOperand { contents, ..zeros });
+        }
         Ok(HostOperand {
             array_type: ArrayType::new(element_type(elem), &self.shape.extents(), self.layout),
+            pattern: None,
             contents: Some(self.contents),
             key: noise::key(name, seed),
         })
@@ -95,7 +111,10 @@ impl Given {
 /// The value of an operand, with its type settled, before it goes to a device.
 #[derive(Clone, Debug)]
 pub struct HostOperand {
+    /// For a sparse matrix, that of the vector of its entries.
     pub array_type: ArrayType,
+    /// `None` for a dense array.
+    pub pattern: Option<SparsePattern>,
     /// `None` for a target that was not given.
     contents: Option<Contents>,
     /// What fixes its noise.
@@ -107,8 +126,26 @@ impl HostOperand {
     pub fn zeros(array_type: ArrayType) -> Self {
         Self {
             array_type,
+            pattern: None,
             contents: None,
             key: 0,
+        }
+    }
+
+    /// The same for a sparse target.
+    pub fn sparse_zeros(elem: Elem, pattern: SparsePattern) -> Self {
+        let entries = ArrayType::new(element_type(elem), &[pattern.nnz()], Layout::RowMajor);
+        Self {
+            pattern: Some(pattern),
+            ..Self::zeros(entries)
+        }
+    }
+
+    /// What stands for it in an outline, if it takes memory.
+    pub fn placeholder(&self) -> Placeholder {
+        match &self.pattern {
+            Some(pattern) => Placeholder::sparse(self.array_type.element_type, pattern),
+            None => self.array_type.clone().into(),
         }
     }
 
@@ -136,6 +173,7 @@ impl HostOperand {
                 entries.add_to(&mut bytes, elem, strides)?;
             }
             Some(Contents::Noise) => noise::fill(array_type, self.key, &mut bytes),
+            Some(Contents::Sparse(_)) => unreachable!("settling turns it into bytes"),
         }
         Ok(bytes)
     }
@@ -151,7 +189,10 @@ impl HostOperand {
     /// A copy on a device.
     pub fn upload(&self, device: &Device) -> Result<DynArray> {
         // If the device has no room, it says so before any work is done on the host.
-        let mut array = DynArray::zeros(device, &self.array_type)?;
+        let mut array = match &self.pattern {
+            Some(pattern) => DynArray::sparse(device, self.array_type.element_type, pattern)?,
+            None => DynArray::zeros(device, &self.array_type)?,
+        };
         if self.has_contents() {
             array.copy_from_bytes(&self.bytes()?)?;
         }

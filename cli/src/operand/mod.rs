@@ -7,6 +7,7 @@ mod literal;
 mod noise;
 mod parse;
 mod shape;
+mod sparse;
 #[cfg(test)]
 mod tests;
 

@@ -8,15 +8,37 @@ use vcl_files::arrays::Format;
 use vcl_syntax::Elem;
 
 use super::given::{Contents, Given};
-use super::{file, literal, noise};
+use super::{file, literal, noise, sparse};
 
-/// Reads `[TYPE:]VALUE[:LAYOUT]` or `[TYPE:]ARCHIVE:NAME`.
+/// Reads `[TYPE:]VALUE[:LAYOUT]` or `[TYPE:]ARCHIVE:NAME`, or either with `:sparse` and no layout.
 pub fn parse(text: &str) -> Result<Given> {
     let typed = text.split_once(':').and_then(|(name, rest)| {
         let elem = Elem::from_name(name).or((name == "bool").then_some(Elem::Bool));
         elem.map(|elem| (Some(elem), rest))
     });
     let (elem, text) = typed.unwrap_or((None, text));
+    let Some(matrix) = text
+        .strip_suffix(":sparse")
+        .filter(|_| !Path::new(text).exists())
+    else {
+        return parse_plain(text, elem);
+    };
+    // An array of an archive may be called `sparse`.
+    if file::split_name(text).is_some()
+        && let Ok(array) = parse_plain(text, elem)
+    {
+        return Ok(array);
+    }
+    ensure!(
+        ![":row", ":col"]
+            .iter()
+            .any(|layout| matrix.ends_with(layout)),
+        "a sparse matrix has no layout"
+    );
+    Given::sparse(sparse::read(matrix, &|rows| 0..rows)?.0, elem)
+}
+
+fn parse_plain(text: &str, elem: Option<Elem>) -> Result<Given> {
     let member = file::split_name(text);
     let (text, layout) = match text.rsplit_once(':').filter(|_| member.is_none()) {
         Some((rest, "row")) => (rest, Some(Layout::RowMajor)),
@@ -40,7 +62,8 @@ pub fn parse(text: &str) -> Result<Given> {
         bail!("it holds {own}, not {asked}; convert it in the statement with `as {asked}`");
     }
     ensure!(
-        given.shape.count() as u64 <= ArrayType::MAX_ELEMENTS,
+        matches!(given.contents, Contents::Sparse(_))
+            || given.shape.count() as u64 <= ArrayType::MAX_ELEMENTS,
         "{} is too large: the limit is {} elements",
         given.shape,
         ArrayType::MAX_ELEMENTS

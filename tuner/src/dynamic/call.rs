@@ -5,6 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use vcl_features::Options;
 use vcl_features::dynamic::{Launch, Program, Run};
 use vcl_generator::kernel::routine::Arg;
+use vcl_generator::program::sparse::{Part, Pattern};
 use vcl_generator::{Elem, Number, Storage};
 
 use super::buffers::{HostBuffers, compile};
@@ -16,6 +17,8 @@ pub struct HostCall {
     operands: usize,
     /// The operands whose contents a device would still have to be sent.
     unsent: BTreeSet<Storage>,
+    /// The parts of sparse operands that have a buffer, which later programs share.
+    parts: BTreeSet<Storage>,
 }
 
 /// What one launch did.
@@ -45,6 +48,7 @@ impl HostCall {
             buffers: HostBuffers::new(numbers),
             operands: 0,
             unsent: BTreeSet::new(),
+            parts: BTreeSet::new(),
         }
     }
 
@@ -59,7 +63,7 @@ impl HostCall {
     /// Compiles each routine of a program's decision, and has `launch` run each kernel. The
     /// decision must be for a target without inline PTX.
     pub fn characterize<E: From<Error> + From<vcl_features::Error>>(
-        mut self,
+        &mut self,
         program: &vcl_generator::Program,
         decision: &Decision,
         options: &Options,
@@ -87,6 +91,20 @@ impl HostCall {
                 .indices(storage)
                 .map_or_else(|| zeroed(elem, len), Ok)?;
             self.buffers.insert(storage, bytes);
+        }
+        for (storage, (elem, len)) in decision.plan.sparse_parts() {
+            if let Storage::Sparse(matrix, Part { transposed, item }) = storage
+                && self.parts.insert(storage)
+            {
+                let structure = program.structure(Pattern {
+                    matrix: matrix as usize,
+                    transposed,
+                });
+                let indices = item.indices(&structure).map(<[u8]>::to_vec);
+                self.unsent.extend(indices.as_ref().map(|_| storage));
+                self.buffers
+                    .insert(storage, indices.map_or_else(|| zeroed(elem, len), Ok)?);
+            }
         }
         let (mut launches, mut last_writers) = (Vec::new(), HashMap::new());
         for (nest, _, routine) in decision.routines()? {

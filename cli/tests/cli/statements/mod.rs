@@ -3,6 +3,7 @@
 mod bad_input;
 mod emit;
 mod files;
+mod sparse;
 
 use serde_json::json;
 
