@@ -47,7 +47,7 @@ pub trait Element:
     message = "expected a float, found `{Self}`",
     label = "takes `f16`, `bf16`, `f32` or `f64`"
 )]
-pub trait Float: Element + Neg<Output = Self> {
+pub trait Float: Element + Neg<Output = Self> + vcl_sparse::Value {
     /// The distance from 1 to the next greater value.
     const EPSILON: Self;
 }

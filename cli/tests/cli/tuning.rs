@@ -67,7 +67,7 @@ impl Home {
 fn succeeded(output: Output) -> (String, String) {
     let [stdout, stderr] =
         [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
-    assert!(output.status.success(), "{stderr}");
+    assert!(output.status.success(), "{}: {stderr}", output.status);
     (stdout, stderr)
 }
 

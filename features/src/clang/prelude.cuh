@@ -136,10 +136,12 @@ VCL_INLINE float __fdividef(float x, float y) { return x / y; }
 VCL_INLINE float fdividef(float x, float y) { return x / y; }
 VCL_INLINE float __frsqrt_rn(float x) { return rsqrtf(x); }
 VCL_INLINE float __saturatef(float x) { return fminf(fmaxf(x, 0), 1); }
+// These are one instruction each, and so count as no call even where nothing is optimised.
+#define VCL_OPERATOR VCL_INLINE __attribute__((always_inline))
 #define VCL_ARITHMETIC(T, P, MODE)                                \
-  VCL_INLINE T __##P##add_##MODE(T x, T y) { return x + y; }      \
-  VCL_INLINE T __##P##sub_##MODE(T x, T y) { return x - y; }      \
-  VCL_INLINE T __##P##mul_##MODE(T x, T y) { return x * y; }      \
+  VCL_OPERATOR T __##P##add_##MODE(T x, T y) { return x + y; }    \
+  VCL_OPERATOR T __##P##sub_##MODE(T x, T y) { return x - y; }    \
+  VCL_OPERATOR T __##P##mul_##MODE(T x, T y) { return x * y; }    \
   VCL_INLINE T __##P##div_##MODE(T x, T y) { return x / y; }      \
   VCL_INLINE T __##P##rcp_##MODE(T x) { return 1 / x; }           \
   VCL_INLINE T __##P##sqrt_##MODE(T x) { return sqrt(x); }

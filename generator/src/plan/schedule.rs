@@ -36,6 +36,13 @@ pub(super) fn schedule(graph: &Graph<'_>, limits: Limits) -> Vec<Draft> {
     schedule.drafts
 }
 
+/// Whether a draft's scalars are written by its last kernel, once all of that has tested its loop's
+/// flag. Only then can the draft set the flag itself.
+fn writes_scalars_last(draft: &Draft) -> bool {
+    let has = |level| draft.body.reductions(level).next().is_some();
+    draft.body.rank == 0 || has(Level::Uniform) && !has(Level::Col)
+}
+
 /// Whether a sparse task and a draft both sum the rows of one pattern in one format.
 fn sums_alike(draft: &Draft, task: &Task) -> bool {
     let sums = draft.body.reductions(Level::Row).next().is_some();
@@ -115,7 +122,7 @@ impl Schedule<'_> {
             return Err("a sum over segments starts a kernel of its own");
         } else if task.over.is_some() && !sums_alike(draft, task) {
             return Err("it runs over the entries of another sparse matrix");
-        } else if task.breaks && draft.body.rank > 0 {
+        } else if task.breaks && !writes_scalars_last(draft) {
             return Err("a `break` waits for all of the kernel before");
         }
         let (extents, domain) = (self.shape(task).extents(), &draft.domain);

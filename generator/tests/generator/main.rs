@@ -8,4 +8,5 @@ mod products;
 mod simplify;
 mod sizes;
 mod snapshots;
+mod sparse;
 mod support;

@@ -5,6 +5,7 @@ use std::time::Duration;
 use vcl_generator::plan::Fusion;
 use vcl_generator::{Dialect, Nest, Plan, Profile, Target, print, templates};
 
+use super::pattern::PatternReport;
 use super::reasons::reasons;
 use super::report::{ChoiceReport, Explanation, StepReport, VariantReport};
 use crate::measure::DeviceEvaluator;
@@ -72,6 +73,7 @@ impl StepReport {
             elem: problem.elem,
             unfused: step.split,
             loops: loops.map(|head| head.text.to_string()).collect(),
+            pattern: PatternReport::of(&step.nest),
             bytes: problem.demand.bytes,
             flops: problem.demand.flops,
             choice,

@@ -67,6 +67,9 @@ fn list(lines: &[String], f: &mut Formatter<'_>) -> fmt::Result {
 
 fn section(step: &StepReport, f: &mut Formatter<'_>) -> fmt::Result {
     list(&step.summary(), f)?;
+    if let Some(pattern) = &step.pattern {
+        pattern.picture(f)?;
+    }
     if let Some(choice) = &step.choice {
         f.write_str("<h3>What decided</h3>")?;
         list(&choice.reasons, f)?;

@@ -2,6 +2,7 @@
 
 mod build;
 mod html;
+mod pattern;
 mod reasons;
 mod report;
 mod text;

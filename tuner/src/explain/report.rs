@@ -3,6 +3,7 @@
 use serde::Serialize;
 use vcl_features::FeatureSet;
 
+use super::pattern::PatternReport;
 use crate::Origin;
 
 /// A program's plan, with the variants of each step and the reasons for its choice.
@@ -35,6 +36,9 @@ pub struct StepReport {
     /// The heads of the loops around it, outermost first.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub loops: Vec<String>,
+    /// The sparse matrix that it runs over.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pattern: Option<PatternReport>,
     /// The fewest bytes that it can move.
     pub bytes: f64,
     /// The arithmetic that it must do.

@@ -2,6 +2,7 @@
 
 use std::fmt::{self, Display, Formatter};
 
+use super::pattern::PatternReport;
 use super::report::{ChoiceReport, Explanation, StepReport, VariantReport};
 use crate::Origin;
 
@@ -59,6 +60,37 @@ impl Explanation {
     }
 }
 
+/// A sparse matrix's format, and the features that chose it.
+fn pattern_summary(pattern: &PatternReport) -> [String; 3] {
+    let PatternReport {
+        format,
+        entries,
+        longest_row,
+        bandwidth,
+        block,
+        ..
+    } = pattern;
+    let [rows, cols] = pattern.shape;
+    let [mean, variation, reuse, fill, sliced, diagonal] = [
+        pattern.mean_row,
+        pattern.row_variation,
+        pattern.column_reuse,
+        pattern.fill,
+        pattern.sliced_fill,
+        pattern.diagonal_fill,
+    ]
+    .map(figure);
+    [
+        format!(
+            "matrix: {rows}x{cols} with {entries} entries; rows of {mean} on average and {longest_row} at most, varying by {variation}"
+        ),
+        format!(
+            "structure: bandwidth {bandwidth}, blocks of {block}, {reuse} entries for each sector of columns; {sliced} values for each entry if sliced, {diagonal} by diagonals"
+        ),
+        format!("format: {format}; {fill} values for each entry"),
+    ]
+}
+
 impl StepReport {
     /// Its sizes, why it is not fused, and its choice, a line each.
     pub(super) fn summary(&self) -> Vec<String> {
@@ -82,6 +114,7 @@ impl StepReport {
                 .iter()
                 .map(|head| format!("repeated by `{head}`")),
         );
+        lines.extend(self.pattern.iter().flat_map(pattern_summary));
         if let Some(choice) = &self.choice {
             lines.push(format!("{}: {}", choice.origin, choice.profile));
             lines.extend(choice.microseconds.map(|time| {

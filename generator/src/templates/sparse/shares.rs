@@ -19,6 +19,9 @@ use crate::{Elem, Routine, Workload};
 /// The most lanes that add up the terms of one row.
 const LOG2_TEAM: usize = 5;
 
+/// The most starts of rows that a lane keeps in registers.
+const EARLY_BOUNDS: usize = 4;
+
 parameters! {
     Shares {
         /// Lanes in a group.
@@ -58,6 +61,33 @@ impl<'k> Share<'_, 'k> {
     fn each(&self, count: Val<'k>, visit: impl FnOnce(Val<'k>)) {
         let (k, lane) = (self.cells.operands.k, self.cells.lane());
         k.for_unrolled("n", lane..count, self.profile.lanes, Unroll::By(1), visit);
+    }
+
+    /// Starts to read where the rows begin among so many terms, and gives the code that stores that
+    /// in `bounds`. A GPU can compute the terms in between, and so waits for memory once less.
+    fn read_bounds(&self, terms: Val<'k>) -> impl Fn() {
+        let (cells, lanes) = (self.cells, self.profile.lanes);
+        let read = move |row: Val<'k>| cells.table(Table::Starts, self.first_row + row).load(1);
+        let store = move |row: Val<'k>, start: Val<'k>| {
+            at(self.bounds, row).store(start - self.first_entry);
+        };
+        let early = (0..SHARE_ROWS)
+            .step_by(lanes)
+            .filter(|_| lanes >= SHARE_ROWS / EARLY_BOUNDS);
+        let early = early.map(|first| cells.lane() + first);
+        let early: Vec<_> = early
+            .map(|row| (row, read(row.at_most(self.rows))))
+            .collect();
+        move || {
+            let k = cells.operands.k;
+            for &(row, start) in &early {
+                k.when(row.lt(self.rows), || store(row, start));
+            }
+            if early.is_empty() {
+                self.each(self.rows, |row| store(row, read(row)));
+            }
+            k.when(k.lane().eq(0), || at(self.bounds, self.rows).store(terms));
+        }
     }
 
     /// The number within the share of the row that a term belongs to.
@@ -139,7 +169,7 @@ impl<'k> Share<'_, 'k> {
 }
 
 impl Shares {
-    /// An empty matrix has no share, and its one group finds both ends in the table's one item.
+    /// A matrix of no rows has none. Its one group then finds both ends in the table's one item.
     fn count(job: Job<'_>) -> Size {
         job.table_len(Table::Shares).div_ceil(2).minus(1)
     }
@@ -230,14 +260,15 @@ impl Template for Shares {
                 }
             });
         }
-        share.each(share.rows + 1, |row| {
-            let start = cells.table(Table::Starts, share.first_row + row).load(1);
-            at(share.bounds, row).store((start - share.first_entry).at_most(terms));
-        });
+        let store_bounds = share.read_bounds(terms);
         if cells.needs_rows() {
+            store_bounds();
             k.barrier();
+            share.compute_terms(computed);
+        } else {
+            share.compute_terms(computed);
+            store_bounds();
         }
-        share.compute_terms(computed);
         if !cells.sums.is_empty() {
             share.sum_rows(&epilogue);
         }
