@@ -4,7 +4,7 @@ NVRTC := $(CURDIR)/target/tools/nvrtc/nvidia/cu13/lib
 CUDA_HEADERS := $(CURDIR)/target/tools/cuda
 PYTHON_TOOLS := $(CURDIR)/target/tools/python
 
-.PHONY: accuracy demo test lint test-intel-opencl test-scipy test-windows
+.PHONY: accuracy demo tensors test lint test-intel-opencl test-scipy test-windows
 
 demo:
 	@scripts/install demo
@@ -31,6 +31,11 @@ test-windows:
 accuracy:
 	@scripts/install demo
 	cargo test --release --test conformance -- --ignored over_millions_of_arguments
+
+# Runs every case of the language's tensors, functions and loops on OpenCL CPUs too, under drawn profiles.
+tensors:
+	@scripts/install demo
+	VCL_TEST_PROFILES=2 cargo test --release --test conformance -- agree_with
 
 lint:
 	@scripts/install lint

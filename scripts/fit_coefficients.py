@@ -45,6 +45,11 @@ def scaled_erfc(t: Number) -> Number:
     return mp.erfc(x) * mp.exp(x * x) * (x + 3)
 
 
+def stirling_remainder(z: Number) -> Number:
+    x = 1 / mp.sqrt(z)
+    return x * (mp.loggamma(x) - (x - 0.5) * mp.log(x) + x - mp.log(2 * mp.pi) / 2)
+
+
 # The functions are 0/0 at zero.
 TINY = 1e-25
 LOG_RANGE = both(TINY, 0.02944)
@@ -130,6 +135,22 @@ FITS = [
         [(-5 / 7, 7.2 / 13.2), (-5 / 7, 24.4 / 30.4)],
         lambda t: 1 / scaled_erfc(t),
         1.0,
+    ),
+    Fit(
+        "LGAMMA",
+        "`lgamma(2 + t) = t P(t)`, for `|t|` up to 1/2.",
+        lambda t: mp.loggamma(2 + t) / t,
+        both(-0.5001, 0.5002),
+        lambda _: 4,
+        0.5,
+    ),
+    Fit(
+        "STIRLING",
+        "`lgamma(x) = (x - 1/2) ln(x) - x + ln(2 pi) / 2 + P(1 / x^2) / x`, from 7.5 on.",
+        stirling_remainder,
+        both(TINY, 1 / 7.5**2),
+        lambda _: 1 / 50,
+        0.2,
     ),
 ]
 

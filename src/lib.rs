@@ -55,6 +55,27 @@ pub use settings::{cache_dir, set_cache_dir, set_clang, set_nvrtc};
 pub use sparse::{SparseFormat, SparseMatrix, SparsePattern};
 pub use tensor::Tensor;
 pub use vcl_generator::{Dialect, Family};
+/// Defines functions that any [`vcl!`] or [`program!`] can call, in this crate or another.
+///
+/// Each is an item with Rust's visibility and paths, and is called with a `!`. With no arguments
+/// and outside a program, that gives its definition as text, to put in front of the text for
+/// [`Program::parse`].
+///
+/// ```
+/// # use vcl::{Device, Vector, vcl}; let dev = Device::host();
+/// mod layers {
+///     vcl::define! {
+///         fn cube(x) { x .* x .* x }
+///         /// An odd polynomial.
+///         pub fn bend(x, a) { x + a * cube(x) }
+///     }
+/// }
+///
+/// let x = Vector::from_slice(&dev, &[1.0f32, 2.0])?;
+/// assert_eq!(vcl!(layers::bend!(x, 10))?.to_vec()?, [11.0, 82.0]);
+/// # Ok::<(), vcl::Error>(())
+/// ```
+pub use vcl_macros::define;
 /// Makes a [`Program`] of the statements that [`vcl!`] takes, without running them.
 ///
 /// ```
@@ -87,6 +108,10 @@ mod sparse_data_manual {}
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]
 mod readme {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/tensors.md")]
+mod tensors_manual {}
 
 #[cfg(doctest)]
 #[doc = include_str!("../docs/tuning.md")]

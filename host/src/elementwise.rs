@@ -3,11 +3,12 @@
 use std::mem::MaybeUninit;
 
 use half::{bf16, f16};
+use vcl_generator::kernel::maths::philox;
 use vcl_generator::plan::nest::{Axis, Body, Op, ValueId};
 use vcl_generator::{Binary, Elem, Unary};
 
 use crate::Region;
-use crate::lane::{Lane, with_bits, with_number, with_types};
+use crate::lane::{Integer, Lane, with_bits, with_number, with_types};
 use crate::math::{Function, Real};
 use crate::simd::vectorized;
 use crate::tile::{Extent, Tile};
@@ -69,8 +70,9 @@ pub(crate) unsafe fn compute(
         Op::Binary(op, ..) => match elem {
             Elem::F32 => loops.real_binary::<f32>(op),
             Elem::F64 => loops.real_binary::<f64>(op),
-            Elem::Bool => loops.logic(op),
-            _ => with_types!(elem, T => loops.binary::<T>(op);
+            Elem::Bool => loops.on_bits::<u8>(op),
+            _ if op == Binary::Philox => loops.zip(philox::stream),
+            _ => with_types!(elem, T => loops.on_bits::<T>(op);
                 I32 = i32, U32 = u32, I64 = i64, U64 = u64),
         },
         Op::Select(..) => with_bits!(elem, T => loops.select::<T>()),
@@ -274,11 +276,15 @@ impl Loops {
         }
     }
 
-    fn logic(self, op: Binary) {
+    fn on_bits<T: Integer>(self, op: Binary) {
         match op {
-            Binary::And => self.zip(|a: u8, b| a & b),
-            Binary::Or => self.zip(|a: u8, b| a | b),
-            _ => self.binary::<u8>(op),
+            Binary::And => self.zip(|a: T, b| a & b),
+            Binary::Or => self.zip(|a: T, b| a | b),
+            Binary::Xor => self.zip(|a: T, b| a ^ b),
+            Binary::Rem => self.zip(T::remainder),
+            Binary::Shl => self.zip(T::shifted_left),
+            Binary::Shr => self.zip(T::shifted_right),
+            _ => self.binary::<T>(op),
         }
     }
 

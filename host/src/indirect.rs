@@ -81,23 +81,31 @@ pub(crate) unsafe fn gather(
     }
 }
 
-/// Writes a tile of a place's compute type over a region of it.
+/// Writes a tile of a place's compute type over a region of it, but for where `guard` does not hold.
 ///
 /// # Safety
 ///
-/// The tiles cover the region, and the place has each element, which no other thread is using.
-pub(crate) unsafe fn scatter(place: Place, at: &Region, offsets: Tile, values: Tile) {
+/// The tiles cover the region, and the place has each such element, which no other thread is using.
+pub(crate) unsafe fn scatter(
+    place: Place,
+    at: &Region,
+    offsets: Tile,
+    guard: Option<Tile>,
+    values: Tile,
+) {
     unsafe fn run<T: Copy, S>(
-        (place, at, offsets): (Place, &Region, Tile),
+        (place, at, offsets, guard): (Place, &Region, Tile, Option<Tile>),
         values: Tile,
         narrow: impl Fn(T) -> S,
     ) {
         // SAFETY: passed on from the caller.
         each(at, |i, j| unsafe {
-            address::<S>(place, at, offsets, i, j).write(narrow(element(values, i, j)));
+            if guard.is_none_or(|guard| element::<u8>(guard, i, j) != 0) {
+                address::<S>(place, at, offsets, i, j).write(narrow(element(values, i, j)));
+            }
         });
     }
-    let to = (place, at, offsets);
+    let to = (place, at, offsets, guard);
     // SAFETY: passed on from the caller.
     unsafe {
         match place.elem {

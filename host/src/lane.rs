@@ -1,5 +1,7 @@
 //! The types that arithmetic is done in, with the language's meaning of each operation.
 
+use std::ops::{BitAnd, BitOr, BitXor};
+
 use vcl_generator::rounding;
 
 /// A compute type. Masks are `u8`.
@@ -51,6 +53,15 @@ pub(crate) trait Lane: Copy + PartialOrd + Send + Sync {
             self.abs()
         }
     }
+}
+
+/// A compute type that is no float.
+pub(crate) trait Integer:
+    Lane + BitAnd<Output = Self> + BitOr<Output = Self> + BitXor<Output = Self>
+{
+    fn remainder(self, other: Self) -> Self;
+    fn shifted_left(self, count: Self) -> Self;
+    fn shifted_right(self, count: Self) -> Self;
 }
 
 macro_rules! binary_methods {
@@ -143,6 +154,15 @@ macro_rules! integers {
             #[inline(always)]
             fn mul_add(self, factor: Self, addend: Self, _: bool) -> Self {
                 self.wrapping_mul(factor).wrapping_add(addend)
+            }
+        }
+
+        #[allow(clippy::unnecessary_cast)]
+        impl Integer for $ty {
+            binary_methods! {
+                remainder = |a, b| a.checked_rem(b).unwrap_or(0);
+                shifted_left = |a, b| a.wrapping_shl(b as u32);
+                shifted_right = |a, b| a.wrapping_shr(b as u32);
             }
         }
     )*};

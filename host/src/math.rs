@@ -90,7 +90,7 @@ impl Function {
             Log log Log2 log2 Log10 log10 Log1p log1p
             Sin sin Cos cos Tan tan Asin asin Acos acos Atan atan
             Sinh sinh Cosh cosh Tanh tanh Asinh asinh Acosh acosh Atanh atanh
-            Erf erf Erfc erfc;
+            Erf erf Erfc erfc Erfinv erfinv Lgamma lgamma;
             Pow pow Atan2 atan2 Hypot hypot
         }
     }
@@ -143,6 +143,8 @@ impl Function {
             Unary::Atanh => libm::atanh(x),
             Unary::Erf => libm::erf(x),
             Unary::Erfc => libm::erfc(x),
+            Unary::Erfinv => maths::erfinv(x),
+            Unary::Lgamma => libm::lgamma(x),
             _ => unreachable!("`{}` has a loop of its own", op.name()),
         }
     }

@@ -43,7 +43,7 @@ pub(crate) enum Action {
     Compute(ValueId),
     /// Adds its argument, or the product of its two, to a reduction.
     Reduce(ValueId),
-    /// Stores its first argument, at the offsets of any second.
+    /// Stores its first argument, at the offsets of any second, and where any third holds.
     Write(Slot),
 }
 
@@ -112,8 +112,8 @@ impl<'a> PassBuilder<'a> {
 
     /// Adds the stores, which come after every read.
     pub fn store(&mut self, stores: Vec<Store>) {
-        let mut source = |store: &Store| {
-            let (step, value) = (self.tile_of(store.value), self.body[store.value]);
+        let mut source = |id: ValueId| {
+            let (step, value) = (self.tile_of(id), self.body[id]);
             match value.op {
                 Op::Load(array) if self.body.writes(array) => {
                     self.push(Action::Copy(value.elem), vec![step])
@@ -121,10 +121,13 @@ impl<'a> PassBuilder<'a> {
                 _ => step,
             }
         };
-        let sources: Vec<_> = stores.iter().map(&mut source).collect();
-        for (store, step) in stores.iter().zip(sources) {
+        let sources = stores
+            .iter()
+            .map(|store| Vec::from_iter(store.operands().map(&mut source)));
+        let sources: Vec<_> = sources.collect();
+        for (store, args) in stores.iter().zip(sources) {
             let (source, elem) = (
-                &mut self.pass.steps[step],
+                &mut self.pass.steps[args[0]],
                 self.body.arrays[store.array].elem,
             );
             if matches!(source.action, Action::Compute(_))
@@ -134,8 +137,6 @@ impl<'a> PassBuilder<'a> {
             {
                 source.destination = Some(store.array);
             }
-            let offsets = store.offset.map(|offset| self.tile_of(offset));
-            let args = [step].into_iter().chain(offsets).collect();
             self.push(Action::Write(Slot::Array(store.array)), args);
         }
     }
@@ -248,7 +249,13 @@ impl Action {
                 },
                 Self::Reduce(id) => reduce::accumulate(memory, id, at, args, spares),
                 Self::Write(slot) if args.len() > 1 => {
-                    indirect::scatter(memory.place(slot), at, args[1], args[0]);
+                    indirect::scatter(
+                        memory.place(slot),
+                        at,
+                        args[1],
+                        args.get(2).copied(),
+                        args[0],
+                    );
                 }
                 Self::Write(slot) => tile::write(memory.place(slot), at, args[0], spares[0]),
             }

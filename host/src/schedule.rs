@@ -82,7 +82,7 @@ impl Homes {
         };
         for store in &body.stores {
             let at = last_at(levels, body.arrays[store.array].level);
-            for id in [store.value].into_iter().chain(store.offset) {
+            for id in store.operands() {
                 widen(&mut uses[id.0], at);
             }
         }

@@ -35,6 +35,7 @@ fn atax(rows: usize, cols: usize) -> Nest {
         array,
         value: ValueId(value),
         offset: None,
+        guard: None,
     };
     let body = Body {
         rank: 2,

@@ -6,6 +6,7 @@ use vcl_syntax::tree::{Op, Pick};
 use vcl_syntax::types::{self, Class};
 use vcl_syntax::{Origin, Tree};
 
+use crate::define::fetch;
 use crate::source::{Source, is_punct};
 use crate::witness::{Witnesses, local};
 
@@ -20,9 +21,16 @@ fn locals(stem: &str, count: usize) -> Vec<Ident> {
 }
 
 pub(crate) fn expand(input: TokenStream, goal: Goal) -> TokenStream {
-    let source = Source::new(input);
+    let source = Source::new(input.clone());
     let tree = match vcl_syntax::parse(&source.text, Origin::Macro) {
         Ok(tree) => tree,
+        Err(error) if error.lacks_definition() => {
+            let again = match goal {
+                Goal::Run => quote!(::vcl::vcl),
+                Goal::Program => quote!(::vcl::program),
+            };
+            return fetch(source.tokens(error.span()), again, input);
+        }
         Err(error) => return source.error(error.span(), error.message()),
     };
     let operands = vec![Class::Any; tree.operands.len()];

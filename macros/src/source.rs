@@ -54,7 +54,8 @@ impl Source {
                     self.group(group, is_statement, depth);
                     continue;
                 }
-                TokenTree::Ident(ident) => (ident.to_string(), Edge::Word),
+                // `$crate` is one identifier to Rust, and would be two tokens in text.
+                TokenTree::Ident(ident) => (ident.to_string().replace('$', "__"), Edge::Word),
                 TokenTree::Literal(literal) => (inert(literal.to_string()), Edge::Word),
                 TokenTree::Punct(punct) => match punct.spacing() {
                     Spacing::Joint => (punct.to_string(), Edge::Joint),

@@ -97,6 +97,7 @@ impl<'a> Witnesses<'a> {
                 return quote!(::vcl::__private::SCALAR.typed::<#elem>());
             }
             (Op::Literal(_), ..) => quote_spanned!(span=> ::vcl::__private::SCALAR.typed()),
+            (Op::Eye(_) | Op::Random(..), inferred, _) => Self::generated(node, inferred, span),
             (Op::Iota(_), ..) => quote!(::vcl::__private::VECTOR),
             (Op::Counter(_) | Op::Parameter(_), ..) => quote!(::vcl::__private::SCALAR),
             (Op::Given(index), ..) => local("axis", *index).into_token_stream(),
@@ -107,6 +108,7 @@ impl<'a> Witnesses<'a> {
             Class::Number => quote_spanned!(span=> .number()),
             Class::Float => quote_spanned!(span=> .float()),
             Class::Integer => quote_spanned!(span=> .integer()),
+            Class::Bits => quote_spanned!(span=> .bits()),
             Class::Exactly(_) => quote_spanned!(span=> .mask()),
         };
         let gives = gives.map(|to| {
@@ -119,10 +121,41 @@ impl<'a> Witnesses<'a> {
         let rank = result_rank(&node.op, span);
         quote!(#arguments #takes #gives #rank)
     }
+
+    /// A value that takes its element type from its context, as a literal does.
+    fn generated(node: &Node, inferred: Inferred, span: Span) -> TokenStream {
+        let scalar = match node.args[..] {
+            [seed] => {
+                let seed = blame(witness(seed), span);
+                let wanted = quote!(::vcl::__private::SCALAR.typed::<::core::primitive::u64>());
+                quote_spanned!(span=> #wanted.and(#seed.scalar()).element_wise())
+            }
+            _ => quote!(::vcl::__private::SCALAR),
+        };
+        match inferred {
+            Inferred::Default(elem) => {
+                let elem = elem_type(elem);
+                quote!(#scalar.typed::<#elem>())
+            }
+            _ => quote_spanned!(span=> #scalar.typed()),
+        }
+    }
 }
 
 /// Checks the ranks of a node's arguments, and joins them into one witness.
 fn arguments(node: &Node, span: Span) -> TokenStream {
+    let first = || blame(witness(node.args[0]), span);
+    match (&node.op, &node.args[..]) {
+        (Op::View(selectors), _) if selectors.len() == 1 => {
+            let (value, axis) = (first(), axis(&selectors[0]));
+            return quote_spanned!(span=> #value.and(#axis).picked());
+        }
+        (Op::Extend(_), &[_, fill]) => {
+            let (value, fill) = (first(), blame(witness(fill), span));
+            return quote_spanned!(span=> #value.array().and(#fill.scalar()).element_wise());
+        }
+        _ => {}
+    }
     let (each, between) = match Rule::of(&node.op) {
         Rule::ElementWise => (None, "element_wise"),
         Rule::Divide => (None, "divide"),
@@ -131,9 +164,10 @@ fn arguments(node: &Node, span: Span) -> TokenStream {
         Rule::Scalars => (Some("scalar"), "element_wise"),
         Rule::Vectors | Rule::Indexed(1) => (Some("vector"), "element_wise"),
         Rule::Matrix | Rule::Indexed(2) => (Some("matrix"), "element_wise"),
-        Rule::Array | Rule::Diag => (Some("array"), "element_wise"),
+        Rule::Matrices => (Some("matrices"), "element_wise"),
+        Rule::Array | Rule::Diag | Rule::Alike | Rule::Repeated => (Some("array"), "element_wise"),
         Rule::Indexed(axes) => {
-            let (value, like) = (blame(witness(node.args[0]), span), of_rank(axes));
+            let (value, like) = (first(), of_rank(axes));
             return quote_spanned!(span=> #value.and(#like).indexed());
         }
     };
@@ -173,8 +207,13 @@ fn storage(op: &Op, position: usize, span: Span) -> Option<TokenStream> {
 fn result_rank(op: &Op, span: Span) -> Option<TokenStream> {
     let like = match op {
         Op::Dot | Op::Reduce(_, Over::Whole) => quote!(::vcl::__private::SCALAR),
-        Op::Reduce(..) | Op::Diagonal(_) | Op::Values => quote!(::vcl::__private::VECTOR),
-        Op::Outer | Op::AsRows | Op::AsCols | Op::Dense => quote!(::vcl::__private::MATRIX),
+        Op::Diagonal(_) | Op::Values => quote!(::vcl::__private::VECTOR),
+        Op::Outer | Op::Eye(_) | Op::Dense => quote!(::vcl::__private::MATRIX),
+        Op::Reduce(..) => return Some(quote_spanned!(span=> .lower())),
+        Op::Trace => return Some(quote_spanned!(span=> .lower().lower())),
+        Op::AsRows | Op::AsCols => return Some(quote_spanned!(span=> .higher())),
+        Op::Reshape(extents) | Op::Random(_, extents) => of_rank(extents.len()),
+        Op::View(selectors) if selectors.len() == 1 => return None,
         Op::Closure(parameters) => of_rank(parameters.len()),
         Op::Diag => return Some(quote_spanned!(span=> .diag())),
         Op::View(selectors) => {

@@ -5,15 +5,15 @@ use std::ops::{Range, RangeFrom, RangeFull, RangeInclusive, RangeTo, RangeToIncl
 use vcl_generator::bind::Index;
 
 use super::integer::Integer;
-use super::rank::{Rank0, Rank1};
+use super::rank::{Rank0, Rank1, Rank2, Rank3, Rank4, Rank5, Rank6};
 use super::ty::Ty;
 use crate::handle::Subscript;
-use crate::{Scalar, Stored, Vector, VectorMut, VectorRef};
+use crate::{Matrix, MatrixMut, MatrixRef, Scalar, Stored, Tensor, Vector, VectorMut, VectorRef};
 
 /// What can stand for an axis in a view.
 #[diagnostic::on_unimplemented(
     message = "expected an integer or a range, found `{Self}`",
-    label = "a subscript is a Rust integer or range, or a `Scalar` or `Vector` of integers"
+    label = "a subscript is a Rust integer or range, a `Scalar` or `Vector` of integers, or a mask"
 )]
 pub trait Pick {
     /// The rank that it leaves of the axis.
@@ -71,6 +71,31 @@ macro_rules! data {
 data! {
     Rank0: Scalar<T>, &Scalar<T>, &mut Scalar<T>;
     Rank1: Vector<T>, &Vector<T>, &mut Vector<T>, VectorRef<'_, T>, VectorMut<'_, T>;
+}
+
+macro_rules! masks {
+    ($($rank:ident: $owner:ty $(, $view:ty)*;)*) => {$(
+        masks!(@each $rank: $owner, &$owner, &mut $owner $(, $view)*);
+    )*};
+    (@each $rank:ident: $($mask:ty),*) => {$(
+        #[diagnostic::do_not_recommend]
+        impl Pick for $mask {
+            type Rank = $rank;
+
+            fn index(&self) -> Subscript {
+                Subscript::Data(self.handle())
+            }
+        }
+    )*};
+}
+
+masks! {
+    Rank1: Vector<bool>, VectorRef<'_, bool>, VectorMut<'_, bool>;
+    Rank2: Matrix<bool>, MatrixRef<'_, bool>, MatrixMut<'_, bool>;
+    Rank3: Tensor<bool, 3>;
+    Rank4: Tensor<bool, 4>;
+    Rank5: Tensor<bool, 5>;
+    Rank6: Tensor<bool, 6>;
 }
 
 /// An index or a range, with the rank that it leaves.

@@ -13,7 +13,7 @@ use vcl_syntax::Elem;
 
 pub use self::index::{bound, pick};
 pub use self::operand::Operand;
-pub use self::rank::{Rank1, Rank2, Rank3, Rank4, Rank5, Rank6};
+pub use self::rank::{Rank0, Rank1, Rank2, Rank3, Rank4, Rank5, Rank6};
 pub use self::ty::{MATRIX, SCALAR, Ty, VECTOR};
 use crate::handle::{Handle, Subscript, with_subscripts};
 pub use crate::site::CallSite;

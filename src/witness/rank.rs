@@ -9,12 +9,17 @@ pub enum Rank2 {}
 
 /// Declares the ranks of tensors, with their rows of the tables below.
 macro_rules! tensors {
-    ($($rank:ident = $lower:ident + 1,)*) => {$(
+    ($($rank:ident = $lower:ident + 1, above $($less:ident)*;)*) => {$(
         /// The rank of a tensor.
         pub enum $rank {}
 
         rows!(ElementWise { $rank, $rank => $rank; $rank, Rank0 => $rank; Rank0, $rank => $rank; });
-        rows!(Product { $rank, Rank0 => $rank; Rank0, $rank => $rank; });
+        rows!(Product {
+            $rank, Rank0 => $rank; Rank0, $rank => $rank;
+            $rank, Rank1 => $lower; Rank1, $rank => $lower;
+            $rank, $rank => $rank;
+            $($rank, $less => $rank; $less, $rank => $rank;)*
+        });
         rows!(Divide { $rank, Rank0 => $rank; Rank0, $rank => $rank; });
         rows!(ByScalar { $rank, Rank0 => $rank; });
         rows!(Assign { $rank, $rank => $rank; $rank, Rank0 => $rank; });
@@ -22,6 +27,10 @@ macro_rules! tensors {
         rows!(Indexed { $rank, $rank => $rank; });
         rows!(Axes { $rank, Rank0 => $rank; $lower, Rank1 => $rank; });
         rows!(IsArray { $rank => $rank; });
+        rows!(IsMatrices { $rank => $rank; });
+        rows!(Lower { $rank => $lower; });
+        rows!(Higher { $lower => $rank; });
+        rows!(Picked { $rank, $rank => $rank; });
     )*};
 }
 
@@ -38,10 +47,10 @@ macro_rules! rows {
 pub(super) use rows;
 
 tensors! {
-    Rank3 = Rank2 + 1,
-    Rank4 = Rank3 + 1,
-    Rank5 = Rank4 + 1,
-    Rank6 = Rank5 + 1,
+    Rank3 = Rank2 + 1, above Rank2;
+    Rank4 = Rank3 + 1, above Rank2 Rank3;
+    Rank5 = Rank4 + 1, above Rank2 Rank3 Rank4;
+    Rank6 = Rank5 + 1, above Rank2 Rank3 Rank4 Rank5;
 }
 
 /// A trait with a result for each listed rank, or pair of ranks. A miss gets the trait's message.
@@ -220,4 +229,46 @@ table! {
     /// A tensor and the number of its subscripts.
     #[diagnostic::on_unimplemented(message = "expected one subscript for each axis")]
     Indexed<Subscripts> {}
+}
+
+table! {
+    /// Operations on a matrix, or on each of a batch.
+    #[diagnostic::on_unimplemented(
+        message = "expected a matrix",
+        label = "applies to matrices, and to the last two axes of tensors"
+    )]
+    IsMatrices {
+        Rank2 => Rank2;
+    }
+}
+
+table! {
+    /// What is left when one axis is reduced.
+    #[diagnostic::on_unimplemented(message = "expected an axis to reduce")]
+    Lower {
+        Rank1 => Rank0;
+        Rank2 => Rank1;
+    }
+}
+
+table! {
+    /// `as_rows` and `as_cols`.
+    #[diagnostic::on_unimplemented(message = "expected a vector, or a batch with an axis to spare")]
+    Higher {
+        Rank1 => Rank2;
+    }
+}
+
+table! {
+    /// A value and its only subscript, which in a target may be a mask of its own rank.
+    #[diagnostic::on_unimplemented(
+        message = "expected a vector",
+        label = "one subscript applies to vectors only",
+        note = "a matrix takes two subscripts, or as a target a mask of its shape"
+    )]
+    Picked<Subscript> {
+        Rank1, Rank0 => Rank0;
+        Rank1, Rank1 => Rank1;
+        Rank2, Rank2 => Rank2;
+    }
 }

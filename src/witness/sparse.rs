@@ -4,8 +4,8 @@ use super::Ty;
 use super::operand::{Operand, Target};
 use super::output::Output;
 use super::rank::{
-    Assign, ByScalar, Diag, Divide, ElementWise, IsArray, IsMatrix, Product, Rank0, Rank1, Rank2,
-    Rank3, Rank4, Rank5, Rank6, rows,
+    Assign, ByScalar, Diag, Divide, ElementWise, IsArray, IsMatrices, IsMatrix, Lower, Product,
+    Rank0, Rank1, Rank2, Rank3, Rank4, Rank5, Rank6, rows,
 };
 use crate::handle::Handle;
 use crate::{Float, SparseMatrix};
@@ -26,6 +26,8 @@ rows!(Divide { Sparse, Rank0 => Sparse; Rank0, Sparse => Sparse; });
 rows!(ByScalar { Sparse, Rank0 => Sparse; });
 rows!(Assign { Sparse, Sparse => Sparse; });
 rows!(IsMatrix { Sparse => Sparse; });
+rows!(IsMatrices { Sparse => Sparse; });
+rows!(Lower { Sparse => Rank1; });
 rows!(IsArray { Sparse => Sparse; });
 rows!(Diag { Sparse => Rank1; });
 

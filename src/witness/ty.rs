@@ -5,8 +5,8 @@ use std::marker::PhantomData;
 use super::integer::Integer;
 use super::output::Output;
 use super::rank::{
-    Assign, Axes, ByScalar, Diag, Divide, ElementWise, Indexed, IsArray, IsMatrix, IsScalar,
-    IsVector, Product, Rank0, Rank1, Rank2, Swap,
+    Assign, Axes, ByScalar, Diag, Divide, ElementWise, Higher, Indexed, IsArray, IsMatrices,
+    IsMatrix, IsScalar, IsVector, Lower, Picked, Product, Rank0, Rank1, Rank2, Swap,
 };
 use super::sparse::{IsDense, IsSparse};
 use crate::handle::Handle;
@@ -47,6 +47,30 @@ pub trait Mask {}
 #[diagnostic::do_not_recommend]
 impl Mask for bool {}
 
+/// The element types of subscripts, `%` and shifts.
+#[diagnostic::on_unimplemented(
+    message = "expected integers, found `{Self}`",
+    note = "`as` converts"
+)]
+pub trait Whole {}
+
+#[diagnostic::do_not_recommend]
+impl<T: Integer> Whole for T {}
+
+/// The element types that have bits to combine.
+#[diagnostic::on_unimplemented(
+    message = "expected a mask or integers, found `{Self}`",
+    note = "a comparison makes a mask; `&` and `|` bind more tightly, so write `(a < b) & (c < d)`",
+    note = "a power is `pow(x, y)`"
+)]
+pub trait Bits {}
+
+#[diagnostic::do_not_recommend]
+impl<T: Integer> Bits for T {}
+
+#[diagnostic::do_not_recommend]
+impl Bits for bool {}
+
 impl<R, E> Clone for Ty<R, E> {
     fn clone(&self) -> Self {
         *self
@@ -80,13 +104,17 @@ impl<R, E> Ty<R, E> {
         float -> Self where [E: Float];
         mask -> Self where [E: Mask];
         stored -> Self where [E: Stored];
-        integer -> Self where [E: Integer];
+        integer -> Self where [E: Whole];
+        bits -> Self where [E: Bits];
         scalar -> Self where [R: IsScalar];
         vector -> Self where [R: IsVector];
         matrix -> Self where [R: IsMatrix];
+        matrices -> Self where [R: IsMatrices];
         array -> Self where [R: IsArray];
         dense -> Self where [R: IsDense];
         sparse -> Self where [R: IsSparse];
+        lower<O> -> Ty<O, E> where [R: Lower<Out = O>];
+        higher<O> -> Ty<O, E> where [R: Higher<Out = O>];
         diag<O> -> Ty<O, E> where [R: Diag<Out = O>];
     }
 
@@ -127,6 +155,7 @@ impl<A, E, B, F> Pair<A, E, B, F> {
         assign -> Ty<A, E> where [A: Assign<B>, (): Same<E, F>];
         swap -> Ty<A, E> where [A: Swap<B>, (): Same<E, F>];
         indexed -> Ty<A, E> where [A: Indexed<B>];
+        picked<O> -> Ty<O, E> where [A: Picked<B, Out = O>];
         select<O> -> Ty<O, F> where [A: ElementWise<B, Out = O>];
         axes<O> -> Ty<O, ()> where [A: Axes<B, Out = O>];
     }

@@ -33,6 +33,7 @@ pub struct Error {
     message: Box<str>,
     excerpt: Box<str>,
     span: Span,
+    lacks_definition: bool,
 }
 
 /// Characters shown on either side of a mistake.
@@ -56,7 +57,20 @@ impl Error {
             message: message.into().into(),
             excerpt: excerpt.into(),
             span,
+            lacks_definition: false,
         }
+    }
+
+    pub(crate) fn lacking_definition(self) -> Self {
+        Self {
+            lacks_definition: true,
+            ..self
+        }
+    }
+
+    /// Whether its span is the path in a call `path!(..)`, whose definition the text lacks.
+    pub const fn lacks_definition(&self) -> bool {
+        self.lacks_definition
     }
 
     /// What is wrong, without the excerpt.

@@ -1,6 +1,6 @@
 //! The names of functions.
 
-use crate::tree::{Op, Over, Reducer};
+use crate::tree::{Border, Distribution, Op, Over, Reducer, Triangle};
 use crate::{Binary, Unary};
 
 /// What a name followed by parentheses does.
@@ -14,6 +14,12 @@ pub(crate) enum Function {
     Iota,
     Row,
     Column,
+    Eye,
+    Flatten,
+    Reshape,
+    Permute,
+    Concat,
+    Random(Distribution),
 }
 
 const PRODUCT: Op = Op::Product { chained: false };
@@ -54,6 +60,23 @@ const NAMED: &[(&str, Function)] = &[
     ("iota", Function::Iota),
     ("row", Function::Row),
     ("column", Function::Column),
+    ("eye", Function::Eye),
+    ("trace", Function::Plain(Op::Trace, 1)),
+    ("lower", triangle(true, false)),
+    ("upper", triangle(false, false)),
+    ("unit_lower", triangle(true, true)),
+    ("unit_upper", triangle(false, true)),
+    ("var", reduce(Reducer::Var, Over::Whole)),
+    ("logsumexp", reduce(Reducer::LogSumExp, Over::Whole)),
+    ("flatten", Function::Flatten),
+    ("reshape", Function::Reshape),
+    ("permute", Function::Permute),
+    ("concat", Function::Concat),
+    ("pad", Function::Plain(Op::Extend(Border::Pad), 2)),
+    ("wrap", Function::Plain(Op::Extend(Border::Wrap), 1)),
+    ("edge", Function::Plain(Op::Extend(Border::Edge), 1)),
+    ("uniform", Function::Random(Distribution::Uniform)),
+    ("normal", Function::Random(Distribution::Normal)),
 ];
 
 /// The reductions that also go by `row_NAME` and `col_NAME`.
@@ -64,7 +87,16 @@ const BY_LINE: &[(&str, Reducer)] = &[
     ("max", Reducer::Max),
     ("argmin", Reducer::ArgMin),
     ("argmax", Reducer::ArgMax),
+    ("norm_2", Reducer::Norm2),
+    ("var", Reducer::Var),
+    ("logsumexp", Reducer::LogSumExp),
 ];
+
+/// An operation along a whole value, its rows or its columns.
+type Along = fn(Over) -> Op;
+
+/// The functions that keep their argument's shape, and also go by `row_NAME` and `col_NAME`.
+const ALONG: &[(&str, Along)] = &[("softmax", Op::Softmax)];
 
 /// Other libraries' names, which spelling alone would not lead to ours.
 const FOREIGN: &[(&str, &str)] = &[
@@ -79,10 +111,22 @@ const FOREIGN: &[(&str, &str)] = &[
     ("signum", "sign"),
     ("arange", "iota"),
     ("col", "column"),
+    ("identity", "eye"),
+    ("tril", "lower"),
+    ("triu", "upper"),
+    ("ravel", "flatten"),
+    ("concatenate", "concat"),
+    ("rand", "uniform"),
+    ("randn", "normal"),
+    ("gammaln", "lgamma"),
 ];
 
 const fn binary(op: Binary) -> Function {
     Function::Plain(Op::Binary(op), 2)
+}
+
+const fn triangle(lower: bool, unit: bool) -> Function {
+    Function::Plain(Op::Triangle(Triangle { lower, unit }), 1)
 }
 
 const fn reduce(reducer: Reducer, over: Over) -> Function {
@@ -110,7 +154,15 @@ fn all() -> impl Iterator<Item = (&'static str, &'static str, Function)> {
         [("row_", Over::Rows), ("col_", Over::Cols)]
             .map(|(prefix, over)| (prefix, name, reduce(reducer, over)))
     });
-    named.chain(element_wise).chain(by_line)
+    let along = ALONG.iter().flat_map(|&(name, op)| {
+        [
+            ("", Over::Whole),
+            ("row_", Over::Rows),
+            ("col_", Over::Cols),
+        ]
+        .map(|(prefix, over)| (prefix, name, Function::Plain(op(over), 1)))
+    });
+    named.chain(element_wise).chain(by_line).chain(along)
 }
 
 pub(crate) fn find(name: &str) -> Option<Function> {

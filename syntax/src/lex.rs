@@ -24,8 +24,8 @@ pub(crate) struct Token {
 
 /// Symbols of more than one character, longest first.
 const SYMBOLS: &[&str] = &[
-    ".*=", "./=", "..=", ".*", "./", "..", "::", "+=", "-=", "*=", "/=", "<=", ">=", "==", "!=",
-    "&&", "||", "**",
+    ".*=", "./=", "..=", "<<=", ">>=", ".*", "./", "..", "::", "+=", "-=", "*=", "/=", "%=", "^=",
+    "&=", "|=", "<=", ">=", "==", "!=", "<<", ">>", "&&", "||", "**",
 ];
 
 /// The tokens of `text`, whose brackets match, followed by [`Kind::End`].

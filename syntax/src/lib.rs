@@ -20,7 +20,7 @@ pub use elem::Elem;
 pub use error::{Error, Span, abbreviate};
 pub use literal::{Literal, Magnitude};
 pub use op::{Binary, Unary};
-pub use parse::{Origin, parse, parse_with_data};
+pub use parse::{Origin, parse, parse_definitions, parse_with_data};
 pub use tree::{Name, OperandUse, Tree};
 
 /// The longest text, in bytes.

@@ -61,11 +61,15 @@ operations! {
         Sign = "sign",
         Sigmoid = "sigmoid",
         Relu = "relu",
+        IsFinite = "is_finite",
+        Lgamma = "lgamma",
+        Erfinv = "erfinv",
     }
 }
 
 operations! {
-    /// An operation on two elements of one type.
+    /// An operation on two elements of one type. `Philox` has no spelling: it gives the `u64` at a
+    /// position in the random stream of a seed.
     Binary {
         Add = "add",
         Sub = "sub",
@@ -84,6 +88,11 @@ operations! {
         Ne = "ne",
         And = "and",
         Or = "or",
+        Xor = "xor",
+        Rem = "rem",
+        Shl = "shl",
+        Shr = "shr",
+        Philox = "philox",
     }
 }
 

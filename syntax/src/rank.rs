@@ -27,9 +27,15 @@ pub enum Rule {
     Vectors,
     /// A matrix.
     Matrix,
+    /// A matrix, or a tensor as a batch of them.
+    Matrices,
+    /// Values of one rank, none of which is a scalar.
+    Alike,
+    /// Anything from a vector up that can take one more axis.
+    Repeated,
     /// A vector or a matrix.
     Diag,
-    /// Anything but a scalar.
+    /// Anything but a scalar, then any scalar that it is padded with.
     Array,
     /// A value with this many axes, then subscripts that are scalars or vectors.
     Indexed(usize),
@@ -40,7 +46,7 @@ pub enum Rule {
 impl Rule {
     /// The rule of an operation.
     pub fn of(op: &Op) -> Self {
-        use Reducer::{All, Any, Max, Mean, Min, NormFrobenius, Sum};
+        use Reducer::{All, Any, LogSumExp, Max, Mean, Min, NormFrobenius, Sum, Var};
         match op {
             Op::Operand(_)
             | Op::Local
@@ -51,6 +57,9 @@ impl Rule {
             | Op::Subscript
             | Op::Literal(_)
             | Op::Iota(_)
+            | Op::Eye(_)
+            | Op::Selection
+            | Op::Reshape(_)
             | Op::Unary(_)
             | Op::Binary(_)
             | Op::Clamp
@@ -59,19 +68,23 @@ impl Rule {
             Op::Divide => Self::Divide,
             Op::ByScalar(_) => Self::ByScalar,
             Op::Product { .. } => Self::Product,
-            Op::Closure(_) => Self::Scalars,
+            Op::Closure(_) | Op::Random(..) => Self::Scalars,
             Op::Diag => Self::Diag,
-            Op::Reduce(Sum | Mean | Min | Max | Any | All, Over::Whole) => Self::Array,
+            Op::Reduce(Sum | Mean | Min | Max | Any | All | Var | LogSumExp, Over::Whole)
+            | Op::Softmax(Over::Whole)
+            | Op::Extend(_) => Self::Array,
             Op::View(selectors) => Self::Indexed(selectors.len()),
+            Op::Permute(axes) => Self::Indexed(axes.len()),
+            Op::Diagonal(_) | Op::Values | Op::Dense => Self::Matrix,
             Op::Transpose
-            | Op::Values
-            | Op::Dense
-            | Op::Diagonal(_)
+            | Op::Trace
+            | Op::Triangle(_)
+            | Op::Softmax(_)
             | Op::Reduce(NormFrobenius, _)
-            | Op::Reduce(_, Over::Rows | Over::Cols) => Self::Matrix,
-            Op::Dot | Op::Outer | Op::AsRows | Op::AsCols | Op::Reduce(_, Over::Whole) => {
-                Self::Vectors
-            }
+            | Op::Reduce(_, Over::Rows | Over::Cols) => Self::Matrices,
+            Op::Dot | Op::Concat(_) => Self::Alike,
+            Op::AsRows | Op::AsCols => Self::Repeated,
+            Op::Outer | Op::Reduce(_, Over::Whole) => Self::Vectors,
         }
     }
 
@@ -85,10 +98,6 @@ impl Rule {
                     .next()
                     .is_none_or(|first| arrays.all(|rank| rank == first)),
                 "takes values of one rank, and scalars",
-            ),
-            Self::Product if has_tensor => (
-                ranks.contains(&0),
-                "multiplies a tensor only by a scalar; write the sum with indices",
             ),
             Self::ElementWise => (
                 !(ranks.contains(&1) && ranks.contains(&2)),
@@ -109,8 +118,18 @@ impl Rule {
             Self::Vectors if ranks.len() == 1 => (ranks == [1], "takes a vector"),
             Self::Vectors => (ranks == [1, 1], "takes two vectors"),
             Self::Matrix => (ranks == [2], "takes a matrix"),
+            Self::Matrices => (ranks[0] >= 2, "takes a matrix"),
+            Self::Alike => (
+                ranks.iter().all(|&rank| rank > 0 && rank == ranks[0]),
+                "takes vectors, or matrices or tensors of one rank",
+            ),
+            Self::Repeated => (
+                (1..crate::MAX_RANK).contains(&ranks[0]),
+                "takes a vector, or a batch of them with an axis to spare",
+            ),
             Self::Diag => (matches!(ranks, [1 | 2]), "takes a vector or a matrix"),
-            Self::Array => (ranks != [0], "takes a vector or a matrix"),
+            Self::Array if ranks[0] == 0 => (false, "takes a vector or a matrix"),
+            Self::Array => (arrays.count() == 1, "pads with a scalar"),
             Self::Indexed(1) if ranks[0] != 1 => (false, "takes a vector"),
             Self::Indexed(2) if ranks[0] != 2 => (false, "takes a matrix"),
             Self::Indexed(axes) if ranks[0] != axes => (false, "needs one subscript for each axis"),

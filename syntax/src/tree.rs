@@ -46,6 +46,19 @@ impl Tree {
         format!("`{}`", crate::abbreviate(self[id].whole.of(&self.text), 60))
     }
 
+    /// The node that a node names, if it is a `let`, an argument or a call; else itself.
+    pub fn named(&self, id: NodeId) -> NodeId {
+        match self[id].op {
+            Op::Local => self[id].args[0],
+            _ => id,
+        }
+    }
+
+    /// The position of the statement that a node belongs to.
+    pub fn statement_of(&self, id: NodeId) -> usize {
+        self.statements.partition_point(|it| it.nodes.end <= id.0)
+    }
+
     /// A node's operator or function name in backticks.
     pub fn quote_operator(&self, id: NodeId) -> String {
         format!("`{}`", crate::abbreviate(self[id].span.of(&self.text), 60))
@@ -110,12 +123,14 @@ pub struct Interval {
 /// The head of a `for`.
 #[derive(Clone, Debug)]
 pub struct Loop {
-    /// The counter, if the body uses it.
+    /// The counter, if the body uses it as a value.
     pub counter: Option<Name>,
     /// The counter's values.
     pub range: Interval,
     /// Whether a `break` belongs to it.
     pub breaks: bool,
+    /// Whether a [`Bound`] uses its counter, so that each trip has sizes of its own.
+    pub resizes: bool,
 }
 
 /// A statement, the head or end of a loop, or one closing expression.
@@ -186,7 +201,8 @@ pub struct Node {
 pub enum Op {
     /// One of [`Tree::operands`].
     Operand(usize),
-    /// The name of a `let`, whose value is the argument.
+    /// The name of a `let` or of a function's parameter, or a call of a function. Its value is the
+    /// argument, which is none of these.
     Local,
     /// One of [`Tree::variables`]. The argument is its first value, whose type and shape it has.
     Variable(usize),
@@ -198,6 +214,8 @@ pub enum Op {
     Given(usize),
     /// Integers in a subscript, as `i64`.
     Subscript,
+    /// The only subscript of a target, which is integers or a mask.
+    Selection,
     /// A value with an axis for each of these [`Tree::parameters`]. The first argument gives its
     /// elements, and the others are the ends of a [`Domain::Segment`].
     Closure(Range<usize>),
@@ -247,6 +265,72 @@ pub enum Op {
     Values,
     /// `dense`.
     Dense,
+    /// `eye`.
+    Eye(Bound),
+    /// `trace`.
+    Trace,
+    /// `lower`, `upper`, `unit_lower` or `unit_upper`.
+    Triangle(Triangle),
+    /// `softmax` of a whole value, of each row or of each column.
+    Softmax(Over),
+    /// `reshape`, with the new extents. `flatten` has the one extent -1.
+    Reshape(Vec<Bound>),
+    /// `permute`, with the old axis that each new one is.
+    Permute(Vec<Bound>),
+    /// `concat`, along this axis.
+    Concat(Bound),
+    /// `pad`, `wrap` or `edge`. Only a view or a `let` takes it.
+    Extend(Border),
+    /// `uniform` or `normal`, with these extents. The argument is the seed.
+    Random(Distribution, Vec<Bound>),
+}
+
+impl Op {
+    /// The integer expressions in it.
+    pub fn bounds_mut(&mut self) -> Vec<&mut Bound> {
+        match self {
+            Self::Diagonal(bound) | Self::Iota(bound) | Self::Eye(bound) | Self::Concat(bound) => {
+                vec![bound]
+            }
+            Self::Reshape(all) | Self::Permute(all) | Self::Random(_, all) => {
+                all.iter_mut().collect()
+            }
+            Self::View(selectors) => selectors
+                .iter_mut()
+                .flat_map(Selector::bounds_mut)
+                .collect(),
+            _ => Vec::new(),
+        }
+    }
+}
+
+/// The part of a matrix on one side of its diagonal, with zeros on the other.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Triangle {
+    /// Whether it is the part below.
+    pub lower: bool,
+    /// Whether ones stand in for the diagonal.
+    pub unit: bool,
+}
+
+/// What a subscript finds past the end of an axis.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Border {
+    /// The second argument.
+    Pad,
+    /// The axis again.
+    Wrap,
+    /// The nearest element.
+    Edge,
+}
+
+/// How random numbers are distributed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Distribution {
+    /// Evenly from 0 to just below 1.
+    Uniform,
+    /// With a mean of 0 and a variance of 1.
+    Normal,
 }
 
 /// The type after `as`.
@@ -275,6 +359,8 @@ pub enum Reducer {
     IndexNormInf,
     Any,
     All,
+    Var,
+    LogSumExp,
 }
 
 /// What a reduction gives one value for.
@@ -295,6 +381,17 @@ pub struct Selector {
     pub pick: Pick,
     /// The distance between the elements of a range.
     pub step: Option<Bound>,
+}
+
+impl Selector {
+    fn bounds_mut(&mut self) -> impl Iterator<Item = &mut Bound> {
+        let [first, second] = match &mut self.pick {
+            Pick::At(at) => [Some(at), None],
+            Pick::Range { start, end, .. } => [start.as_mut(), end.as_mut()],
+            Pick::Given(_) | Pick::Computed(_) => [None, None],
+        };
+        [first, second, self.step.as_mut()].into_iter().flatten()
+    }
 }
 
 /// An index or a range.
@@ -327,6 +424,8 @@ pub enum Term {
     Literal(u64),
     /// One of [`Tree::indices`].
     Given(usize),
+    /// The counter of one of [`Tree::loops`].
+    Counter(usize),
     Add,
     Sub,
     Mul,

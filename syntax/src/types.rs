@@ -14,6 +14,8 @@ pub enum Class {
     Float,
     /// The four integer types.
     Integer,
+    /// Integers and masks.
+    Bits,
     /// One type.
     Exactly(Elem),
 }
@@ -25,12 +27,18 @@ impl Class {
     /// The types in both sets, if there are any.
     fn meet(self, other: Self) -> Option<Self> {
         let holds = |outer, inner| match (outer, inner) {
-            (Self::Any, _) | (Self::Number, Self::Float | Self::Integer) => true,
+            (Self::Any, _)
+            | (Self::Number, Self::Float | Self::Integer)
+            | (Self::Bits, Self::Integer) => true,
+            (Self::Bits, Self::Exactly(elem)) => !elem.is_float(),
             (Self::Integer, Self::Exactly(elem)) => elem != Elem::Bool && !elem.is_float(),
             (Self::Number, Self::Exactly(elem)) => elem != Elem::Bool,
             (Self::Float, Self::Exactly(elem)) => elem.is_float(),
             _ => outer == inner,
         };
+        if let (Self::Bits, Self::Number) | (Self::Number, Self::Bits) = (self, other) {
+            return Some(Self::Integer);
+        }
         let narrower = holds(self, other).then_some(other);
         narrower.or(holds(other, self).then_some(self))
     }
@@ -41,14 +49,15 @@ impl Class {
             Self::Number => "a number",
             Self::Float => "a float",
             Self::Integer => "an integer",
+            Self::Bits => "a mask or an integer",
             Self::MASK => "a mask",
             Self::Exactly(elem) => elem.name(),
         }
     }
 }
 
-/// The types of an operation. Its arguments share one type, but for the mask of `select`, and
-/// subscripts.
+/// The types of an operation. Its arguments share one type, but for the mask of `select`,
+/// subscripts and seeds.
 #[derive(Clone, Copy, Debug)]
 pub struct Signature {
     /// What the arguments' type may be.
@@ -61,27 +70,34 @@ impl Signature {
     /// The signature of an operation.
     pub fn of(op: &Op) -> Self {
         use Reducer::{All, Any, ArgMax, ArgMin, IndexNormInf, Max, Min, Sum};
-        use Unary::{Abs, Ceil, Floor, IsNan, Neg, Not, Relu, Round, Sign, Trunc};
+        use Unary::{Abs, Ceil, Floor, IsFinite, IsNan, Neg, Not, Relu, Round, Sign, Trunc};
         let (mask, index) = (Some(Type::Elem(Elem::Bool)), Some(Type::Elem(Elem::U64)));
         let (takes, gives) = match op {
-            Op::Unary(Not) | Op::Binary(Binary::And | Binary::Or) | Op::Reduce(Any | All, _) => {
-                (Class::MASK, None)
+            Op::Reduce(Any | All, _) => (Class::MASK, None),
+            Op::Unary(Not) | Op::Binary(Binary::And | Binary::Or | Binary::Xor) | Op::Selection => {
+                (Class::Bits, None)
             }
-            Op::Unary(IsNan) => (Class::Number, mask),
+            Op::Binary(Binary::Rem | Binary::Shl | Binary::Shr) => (Class::Integer, None),
+            Op::Unary(IsNan | IsFinite) => (Class::Number, mask),
             Op::Binary(op) if op.compares() => (Class::Number, mask),
             Op::Reduce(ArgMin | ArgMax, _) => (Class::Number, index),
             Op::Reduce(IndexNormInf, _) => (Class::Float, index),
             Op::Unary(Neg | Abs | Sign | Relu | Floor | Ceil | Round | Trunc)
             | Op::Reduce(Sum | Min | Max, _) => (Class::Number, None),
-            Op::Unary(_) | Op::Binary(Binary::Atan2 | Binary::Hypot) | Op::Reduce(..) => {
-                (Class::Float, None)
-            }
+            Op::Unary(_)
+            | Op::Binary(Binary::Atan2 | Binary::Hypot)
+            | Op::Reduce(..)
+            | Op::Softmax(_)
+            | Op::Random(..) => (Class::Float, None),
             Op::Binary(_)
             | Op::Divide
             | Op::ByScalar(_)
             | Op::Product { .. }
             | Op::Dot
             | Op::Outer
+            | Op::Eye(_)
+            | Op::Trace
+            | Op::Triangle(_)
             | Op::Clamp => (Class::Number, None),
             Op::Cast(to) => (Class::Any, Some(*to)),
             Op::Iota(_) => (Class::Any, index),
@@ -105,6 +121,10 @@ impl Signature {
             | Op::AsRows
             | Op::AsCols
             | Op::View(_)
+            | Op::Reshape(_)
+            | Op::Permute(_)
+            | Op::Concat(_)
+            | Op::Extend(_)
             | Op::Diag
             | Op::Diagonal(_) => (Class::Any, None),
         };
@@ -132,6 +152,8 @@ pub struct Mismatch {
     pub message: String,
     /// The token to blame.
     pub span: Span,
+    /// The position of the statement. The token may lie in a function that it calls.
+    pub statement: usize,
 }
 
 /// The type of every node, from what is known of the operands and of [`Tree::types`].
@@ -144,6 +166,7 @@ pub fn infer(tree: &Tree, operands: &[Class], types: &[Class]) -> Result<Vec<Inf
         sets: Vec::new(),
         of_node: Vec::with_capacity(tree.nodes.len()),
         first_type: operands.len(),
+        statement: 0,
     };
     for &class in operands.iter().chain(types) {
         let set = solver.fresh(class);
@@ -166,6 +189,7 @@ pub fn infer(tree: &Tree, operands: &[Class], types: &[Class]) -> Result<Vec<Inf
             Action::Break(mask) => solver.require(statement.span, mask, Class::MASK)?,
             Action::Let(_) | Action::Declare(..) | Action::Loop(_) | Action::End => {}
         }
+        solver.statement += 1;
     }
     let nodes = (0..tree.nodes.len()).map(NodeId);
     Ok(nodes.map(|id| solver.set_of(id).resolve()).collect())
@@ -182,17 +206,23 @@ struct Set {
     returned: bool,
     /// Whether it is cast to `f64`.
     widened: bool,
+    /// Whether it holds an identity matrix, which is of floats unless something needs integers.
+    real: bool,
 }
 
 impl Set {
     fn resolve(&self) -> Inferred {
-        Inferred::Default(match self.class {
+        let class = match self.class {
+            Class::Number if self.real => Class::Float,
+            class => class,
+        };
+        Inferred::Default(match class {
             Class::Exactly(elem) => return Inferred::Known(elem),
-            Class::Integer if self.given => return Inferred::OpenInteger,
+            Class::Integer | Class::Bits if self.given => return Inferred::OpenInteger,
             _ if self.given => return Inferred::Open,
             Class::Float if self.widened && !self.returned => Elem::F64,
             Class::Float => Elem::F32,
-            Class::Any | Class::Number | Class::Integer => Elem::I32,
+            Class::Any | Class::Number | Class::Integer | Class::Bits => Elem::I32,
         })
     }
 }
@@ -203,6 +233,7 @@ struct Solver<'t> {
     sets: Vec<Set>,
     of_node: Vec<usize>,
     first_type: usize,
+    statement: usize,
 }
 
 impl Solver<'_> {
@@ -214,6 +245,7 @@ impl Solver<'_> {
             given: false,
             returned: false,
             widened: false,
+            real: false,
         });
         parent
     }
@@ -237,6 +269,10 @@ impl Solver<'_> {
                 self.require(node.span, args[0], Class::MASK)?;
                 args = &args[1..];
             }
+            Op::Random(..) => {
+                self.require(node.span, args[0], Class::Exactly(Elem::U64))?;
+                args = &[];
+            }
             // The others are subscripts, which are `i64` already.
             Op::View(_) | Op::Closure(_) => args = &args[..1],
             _ => {}
@@ -252,6 +288,7 @@ impl Solver<'_> {
             (None, _, Some(arg)) => self.of_node[arg.0],
             (None, _, None) => self.fresh(takes),
         };
+        self.sets[set].real |= matches!(node.op, Op::Eye(_));
         if matches!(node.op, Op::Cast(_)) && self.sets[set].class == Class::Exactly(Elem::F64) {
             self.set_of(args[0]).widened = true;
         }
@@ -259,16 +296,18 @@ impl Solver<'_> {
     }
 
     fn require(&mut self, user: Span, arg: NodeId, class: Class) -> Result<(), Mismatch> {
-        let tree = self.tree;
+        let (tree, statement) = (self.tree, self.statement);
+        let is_subscript = user == tree[arg].whole;
         let set = self.set_of(arg);
         let found = set.class;
         set.class = found.meet(class).ok_or_else(|| {
             let hint = match class {
-                Class::MASK => "a comparison makes a mask",
+                Class::Bits if user.of(&tree.text) == "^" => "a power is `pow(x, y)`",
+                Class::MASK | Class::Bits => "a comparison makes a mask",
                 _ => "`as` converts",
             };
             let operator = match class {
-                Class::Integer => "a subscript".into(),
+                Class::Integer | Class::Bits if is_subscript => "a subscript".into(),
                 _ => format!("`{}`", crate::abbreviate(user.of(&tree.text), 60)),
             };
             let arg = tree.quote(arg);
@@ -276,6 +315,7 @@ impl Solver<'_> {
             Mismatch {
                 message: format!("{operator} takes {class}, but {arg} is {found}; {hint}"),
                 span: user,
+                statement,
             }
         })?;
         Ok(())
@@ -291,7 +331,12 @@ impl Solver<'_> {
                 self.tree.quote(b),
                 second.class.describe(),
             );
-            return Err(Mismatch { message, span });
+            let statement = self.statement;
+            return Err(Mismatch {
+                message,
+                span,
+                statement,
+            });
         };
         self.sets[second.parent].parent = first.parent;
         self.sets[first.parent] = Set {
@@ -300,6 +345,7 @@ impl Solver<'_> {
             given: first.given || second.given,
             returned: first.returned || second.returned,
             widened: first.widened || second.widened,
+            real: first.real || second.real,
         };
         Ok(())
     }

@@ -32,6 +32,10 @@ fn precedence_is_rusts() {
         ("-a.t() as f64 * b", "(* (as (- (t a))) b)"),
         ("!a & b | c < d + e", "(< (| (& (! a) b) c) (+ d e))"),
         ("a*-b[1..;2]", "(* a (- ([1..;2] b)))"),
+        (
+            "a | b ^ c & d << e + f % g",
+            "(| a (^ b (& c (<< d (+ e (% f g))))))",
+        ),
         ("2.0.*a - -1e-3", "(- (.* 2.0 a) -1e-3)"),
         ("self.0.1.w.t()./α", "(./ (t self.0.1.w) α)"),
         ("a /* b */ + // c\n d", "(+ a d)"),
@@ -107,7 +111,7 @@ fn mistakes_are_named_at_their_token() {
         ("y = norm2(x)", "norm2", "did you mean `norm_2`?"),
         ("y = ln(x)", "ln", "did you mean `log`?"),
         ("y = x.sum()", "sum", "write `sum(x)`"),
-        ("y = x ^ 2", "^", "`pow(x, y)`"),
+        ("y = x ** 2", "**", "`pow(x, y)`"),
         ("y = dot(x)", "dot", "takes 2 arguments, not 1"),
         ("A*2.*B", "2.", "add a space"),
         ("self.0./B", "0.", "add a space"),
@@ -141,11 +145,18 @@ fn the_limits_are_exact_and_fit_a_small_stack() {
     let nested = |n| {
         format!(
             "{}x{}",
-            "a < b | c & d + e * -abs(".repeat(n),
+            "a < b | c ^ d & e << f + g * -abs(".repeat(n),
             ")".repeat(n)
         )
     };
     let subscripts = |n| format!("let i = 0; {}i{}", "x[1 + 2 * -".repeat(n), "]".repeat(n));
+    let calls = |n| {
+        format!(
+            "fn f(x) {{ x }} {}x{}",
+            "a | b + -f(".repeat(n),
+            ")".repeat(n)
+        )
+    };
     let closures = |n| format!("{}x", "|i| ".repeat(n));
     let names = |n| {
         (0..n)
@@ -158,6 +169,7 @@ fn the_limits_are_exact_and_fit_a_small_stack() {
     let cases = [
         (nested as fn(usize) -> String, MAX_DEPTH),
         (subscripts, 8),
+        (calls, MAX_DEPTH),
         (closures, 8),
         (names, MAX_OPERANDS),
         (negated, MAX_NODES),

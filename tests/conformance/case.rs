@@ -4,6 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use fastrand::Rng;
+use vcl_generator::Shape;
 use vcl_sparse::layout::{Format, Structure};
 use vcl_syntax::{Elem, Origin, Tree};
 
@@ -71,7 +72,7 @@ pub struct Case {
 
 impl Case {
     /// `operands` is a list of `NAME:SHAPE`, each perhaps followed by `:col` and by `:TYPE` if
-    /// that is not `elem`. A shape is `number`, `scalar`, `LEN` or `ROWSxCOLS`.
+    /// that is not `elem`. A shape is `number`, `scalar`, or extents such as `2x3`.
     pub fn new(text: &str, elem: Elem, operands: &str) -> Self {
         Self::filled(text, elem, operands, Fill::Grid)
     }
@@ -83,7 +84,7 @@ impl Case {
             let shape: Vec<_> = parts[1].split('x').flat_map(str::parse).collect();
             let elem = parts[2..]
                 .iter()
-                .find_map(|part| Elem::from_name(part))
+                .find_map(|&part| Elem::from_name(part).or((part == "bool").then_some(Elem::Bool)))
                 .unwrap_or(elem);
             let mut operand = Operand {
                 column_major: parts[2..].contains(&"col"),
@@ -140,8 +141,7 @@ impl fmt::Display for Case {
                     write!(f, " {name}={}", !value.cells[0].is_zero())
                 }
                 [] => write!(f, " {name}={}{}", value.cells[0], value.elem),
-                [len] => write!(f, " {name}={}:{len}", value.elem),
-                [rows, cols, ..] => write!(f, " {name}={}:{rows}x{cols}{layout}", value.elem),
+                shape => write!(f, " {name}={}:{}{layout}", value.elem, Shape::of(shape)),
             }
         })
     }

@@ -6,7 +6,7 @@ use vcl_generator::{Binary, Elem, Unary};
 use crate::case::{Case, Fill};
 use crate::devices;
 use crate::plain::Cell;
-use crate::plain::function::{binary_definition, definition, within};
+use crate::plain::function::{binary_definition, definition, near, real_functions, within};
 use crate::runner::Runner;
 
 const EDGES: &[f64] = &[
@@ -64,8 +64,7 @@ fn value(cell: Cell) -> f64 {
 /// Unlike the plain evaluator, this follows the signs of zeros and overflow, since each
 /// function takes an operand straight from memory.
 fn check_functions(elem: Elem, count: usize, seed: usize) {
-    let is_real = |op: &&Unary| !matches!(op, Unary::Neg | Unary::Not | Unary::IsNan);
-    let unary = Unary::ALL.iter().filter(is_real).map(|&op| {
+    let unary = real_functions().map(|op| {
         let (f, ulps) = definition(op);
         let f: Box<dyn Fn(f64, f64) -> f64> = Box::new(move |x, _| f(x));
         (format!("{}(x)", op.name()), f, ulps)
@@ -88,12 +87,16 @@ fn check_functions(elem: Elem, count: usize, seed: usize) {
         for ((call, f, ulps), results) in functions.iter().zip(&values[2..]) {
             for (at, &found) in results.cells.iter().enumerate() {
                 let [x, y] = [0, 1].map(|k| value(values[k].cells[at]));
-                let rounded = Cell::real(f(x, y)).stored(elem);
-                let near = within(&[f(x, y)], *ulps, elem).stored(elem);
+                let exact = f(x, y);
+                let rounded = Cell::real(exact).stored(elem);
+                let near = match call.starts_with("lgamma") {
+                    true => near(Unary::Lgamma, x, elem).stored(elem),
+                    false => within(&[exact], *ulps, elem).stored(elem),
+                };
                 let is_near = *ulps > 0.0 && near != Cell::Unknown && near.admits(found);
                 // `relu` and `sign` promise no sign for a zero.
-                let keeps_zero = x == 0.0 && f(x, y) == 0.0 && *ulps > 0.0;
-                let flipped = keeps_zero && value(found).to_bits() != f(x, y).to_bits();
+                let keeps_zero = x == 0.0 && exact == 0.0 && *ulps > 0.0;
+                let flipped = keeps_zero && value(found).to_bits() != exact.to_bits();
                 assert!(
                     (found == rounded || is_near) && !flipped,
                     "{call} in {elem} is {found} at x = {x:e}, y = {y:e}, not {rounded}"
@@ -153,7 +156,8 @@ fn on_integers_of_every_type() {
     let all = |x: &str, y: &str| {
         format!(
             "{x} + {y}, {x} - {y}, {x} .* {y}, {x} ./ {y}, pow({x}, {y}), -{x}, abs({x}), \
-             sign({x}), relu({x}), clamp({x}, 1, {y}), select({x} < {y}, {x}, 7)"
+             sign({x}), relu({x}), clamp({x}, 1, {y}), select({x} < {y}, {x}, 7), \
+             {x} % {y}, {x} & {y}, {x} | {y}, {x} ^ {y}, !{x}, {x} << {y}, {x} >> {y}, is_finite({x})"
         )
     };
     let pairs = [("a", "b"), ("c", "d"), ("e", "f"), ("g", "h")];

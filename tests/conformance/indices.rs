@@ -3,6 +3,7 @@
 use vcl::{Device, Error, Matrix, Program, Scalar, Tensor, Vector, vcl};
 use vcl_generator::Elem;
 
+use crate::agree::agree_on;
 use crate::case::Case;
 use crate::devices::{self, each, setting};
 use crate::plain::Cell;
@@ -63,6 +64,30 @@ fn gathers_agree_with_the_plain_evaluator() {
                 &case.with("ids", |at| Cell::Int(at as i128 * 17 % 40)),
             );
         }
+        Ok(())
+    });
+}
+
+#[test]
+fn targets_take_a_scalar_from_data_or_a_mask() {
+    agree_on(
+        "A:40x48 x:40 m:40:bool",
+        &[
+            (
+                Elem::F32,
+                "let k = argmax(x); A[k, ..] = 2 * A[0, ..]; x[k] = x[k] - 9; A[.., k] += x; swap(A[k, ..], A[1, ..])",
+            ),
+            (
+                Elem::Bf16,
+                "x[x < 0] = 7; A[(A > 1) | is_nan(A)] *= 2; x[m] -= x; let low = x < 1; x[low & !m] = 3",
+            ),
+        ],
+    );
+    each(|device| {
+        let mut a = Matrix::from_row_major(device, 2, 2, &[1, -2, 3, -4])?;
+        let large = vcl!(a > 2)?;
+        vcl!(a[large] = 9; a[a < -3] += 1; a[0, ..][!{large.row(1)?}] = 0)?;
+        assert_eq!(a.to_vec()?, [1, 0, 9, -3]);
         Ok(())
     });
 }
@@ -172,6 +197,11 @@ fn an_index_out_of_range_reads_zero_and_is_reported_once() {
         assert!(message.contains("y = x[ids]"), "{message}");
         assert_eq!(y.to_vec()?, [30.0, 0.0, 0.0]);
 
+        let past = Scalar::new(device, 3u32)?;
+        vcl!(y[past] = 5)?;
+        assert!(matches!(device.sync(), Err(Error::Range(_))));
+        assert_eq!(y.to_vec()?, [30.0, 0.0, 0.0]);
+
         let starts = Vector::from_slice(device, &[0u32, 2, 1, 9])?;
         vcl!(y = |i| sum(|k in starts[i + 0]..starts[i + 1]| x[k]))?;
         assert!(matches!(y.to_vec(), Err(Error::Range(_))));
@@ -201,7 +231,9 @@ fn mistakes_in_indices_are_found_before_launch() -> vcl::Result<()> {
         ("|i| x[x[i]]", "a subscript takes an integer"),
         ("x[x]", "a subscript is an integer or a vector of them"),
         ("A[ids, ids]", "only one subscript can be a vector"),
-        ("y[ids] = 1", "a target's subscripts must be known"),
+        ("y[ids][1..] = 1", "must be in a target's last brackets"),
+        ("x[x > 0]", "a subscript takes an integer"),
+        ("y[A > 0] = 1", "the ranks differ"),
         (
             "let k = argmax(x); x[k..]",
             "must be known before the program runs",

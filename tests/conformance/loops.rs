@@ -3,6 +3,7 @@
 use vcl::{Matrix, Program, Scalar, Vector, vcl};
 use vcl_generator::Elem;
 
+use crate::agree::agree;
 use crate::case::Case;
 use crate::devices::each;
 use crate::indices::check;
@@ -25,6 +26,42 @@ fn loops_agree_with_the_plain_evaluator() {
                 &Case::new(text, Elem::I32, "A:33x33 x:33 y:33 s:scalar"),
             );
         }
+        Ok(())
+    });
+}
+
+#[test]
+fn a_counter_serves_in_ranges_and_targets() {
+    let texts = [
+        "for k in 0..4 { A[k+1.., k+1..] -= outer(A[k+1.., k], A[k, k+1..]); x[2 * k..2 * (k + 1)] = k as i32 }",
+        // These need no unrolling.
+        "for k in 1..5 { x[k] = x[k - 1] + s; A[k, ..] += x; if x[k] > 9 { break } A[.., k] = y }",
+        // A `break` leaves all the trips that are left, and a variable may change its size.
+        "for k in 1..5 { let mut t = |j in 0..k| y[j] + 1; for j in 0..k { t *= 2; y[j] = sum(t) } \
+             if k == 3 { break } for j in 0..2 { s += sum(t) + x[j] } }",
+    ];
+    agree(texts.map(|text| Case::new(text, Elem::I32, "A:9x9 x:9 y:9 s:scalar")));
+}
+
+#[test]
+fn elimination_is_one_call() {
+    each(|device| {
+        let mut a = Matrix::from_row_major(
+            device,
+            3,
+            3,
+            &[2.0f32, 1.0, 1.0, 4.0, 3.0, 3.0, 8.0, 7.0, 9.0],
+        )?;
+        let (original, n) = (a.try_clone()?, a.rows());
+        let error = vcl! {
+            for k in 0..n {
+                a[k + 1.., k] /= a[k, k];
+                a[k + 1..original.rows(), k + 1..] -= outer(a[k + 1.., k], a[k, k + 1..k + (n - k)]);
+            }
+            max(abs(unit_lower(a) * upper(a) - original))
+        }?;
+        assert_eq!(a.to_vec()?, [2.0, 1.0, 1.0, 2.0, 1.0, 1.0, 4.0, 3.0, 2.0]);
+        assert_eq!(error.get()?, 0.0);
         Ok(())
     });
 }
@@ -94,8 +131,16 @@ fn mistakes_in_loops_are_found_before_launch() -> vcl::Result<()> {
             "only an operand or a view of one",
         ),
         (
-            "for k in 0..2 { x[k..] = 1 }",
+            "for k in 0..2 { let j = k + 1; x[j..] = 1 }",
             "must be known before the program runs",
+        ),
+        (
+            "for k in 0..4 { x[k..] = 1 }",
+            "the range 3.. is outside the 2 elements\n  in `x[k..] = 1`",
+        ),
+        (
+            "for k in 0..1000000000000 { x[k % 2..] = 1 }",
+            "more than the limit of 250000 terms",
         ),
         (
             "for k in 0..2 { let t = x; } x = t",

@@ -9,14 +9,17 @@
 //! | `VCL_TEST_SEED` | The seed of the first of them |
 //! | `VCL_TEST_SHARD` | `K/N`: of those programs, run every `N`th from the `K`th, counting from 0 |
 
+mod agree;
 mod case;
 mod crossing;
+mod definitions;
 mod devices;
 mod faults;
 mod functions;
 mod indices;
 mod loops;
 mod meaning;
+mod noise;
 mod plain;
 mod plans;
 mod products;
@@ -27,3 +30,5 @@ mod simplify;
 mod small;
 mod sparse;
 mod statements;
+mod tensors;
+mod words;

@@ -1,7 +1,7 @@
 //! One value has one rounding, in all its uses.
 
 use vcl::{Device, Element, Float, Matrix, Program, Vector, bf16, f16, vcl};
-use vcl_generator::{Elem, Unary};
+use vcl_generator::Elem;
 
 use crate::case::{Case, Fill};
 use crate::devices::{self, each};
@@ -214,9 +214,7 @@ fn each_runner(test: impl Fn(Runner)) {
 #[test]
 fn a_function_has_the_same_bits_in_a_vector_and_after_it() {
     const COLS: usize = 17;
-    let is_real = |op: &&Unary| !matches!(op, Unary::Neg | Unary::Not | Unary::IsNan);
-    let unary = Unary::ALL.iter().filter(is_real);
-    let mut calls: Vec<_> = unary
+    let mut calls: Vec<_> = crate::plain::function::real_functions()
         .map(|op| format!("{}(A[.., 1..])", op.name()))
         .collect();
     calls.extend(["pow", "atan2", "hypot"].map(|f| format!("{f}(A[.., 1..], 0.3 * A[.., 1..])")));

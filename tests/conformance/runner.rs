@@ -148,6 +148,19 @@ impl Runner {
             views.push(view);
         }
         self.supply_parts(&program, &plan, &mut buffers, log, &mut outcome)?;
+        let results = program
+            .targets()
+            .filter(|it| matches!(it.storage, Storage::Result(_)));
+        if let Some((found, expected)) = results
+            .zip(&views[tree.operands.len()..])
+            .find(|(a, b)| a.shape != b.shape)
+        {
+            return Err(format!(
+                "a result's shape is {}, not {}",
+                found.shape, expected.shape
+            )
+            .into());
+        }
         // SAFETY: each storage has a buffer of its own.
         unsafe { launches.enqueue(|storage| &buffers[&storage], &numbers) }?;
 
@@ -260,15 +273,15 @@ fn bound(case: &Case, tree: &Tree) -> Result<(Program, Vec<Number>), Failure> {
 fn view_of(value: &Tensor, column_major: bool, storage: Storage) -> View {
     let dense = |shape| View::dense(storage, value.elem, shape);
     match *value.shape() {
-        [] => dense(Shape::Scalar),
-        [len] => dense(Shape::Vector(len)),
         [rows, cols] if column_major => dense(Shape::Matrix(cols, rows)).transposed(),
-        [rows, cols, ..] => dense(Shape::Matrix(rows, cols)),
+        _ => dense(Shape::of(value.shape())),
     }
 }
 
 fn offset(view: View, i: usize, j: usize) -> usize {
-    (i * view.strides[0] + j * view.strides[1]) * view.elem.bytes()
+    // A tensor is dense, and its rows are all its axes but the last.
+    let strides = &view.strides[view.shape.rank().saturating_sub(2)..];
+    (i * strides[0] + j * strides[1]) * view.elem.bytes()
 }
 
 fn encode(cell: Cell, elem: Elem) -> u64 {
@@ -313,7 +326,10 @@ fn compare(name: &str, found: &Tensor, expected: &Tensor) -> Result<(), String> 
     let Some((at, (found_cell, expected))) = wrong.next() else {
         return Ok(());
     };
-    let (cols, count) = (found.shape().get(1).unwrap_or(&1), 1 + wrong.count());
+    let (cols, count) = (
+        found.shape().iter().skip(1).next_back().unwrap_or(&1),
+        1 + wrong.count(),
+    );
     let (i, j, all) = (at / cols, at % cols, found.cells.len());
     Err(format!(
         "{name}[{i}, {j}] is {found_cell}, not {expected} ({count} of {all} are wrong)"

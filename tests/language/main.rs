@@ -2,6 +2,7 @@
 
 mod limits;
 mod macros;
+mod shared;
 
 use std::process::Command;
 

@@ -30,7 +30,10 @@ pub(super) fn cut(program: &Program, limits: Limits) -> Graph<'_> {
 fn lifetimes(program: &Program) -> (Vec<Vec<NodeId>>, Vec<Option<usize>>) {
     let mut last_use = vec![None; program.nodes.len()];
     for (index, statement) in program.statements.iter().enumerate() {
-        if let Some((_, root)) = statement.write().filter(|(to, _)| to.shape.count() > 0) {
+        if let Some((_, root)) = statement
+            .write()
+            .filter(|&(to, root)| !program.is_void(to, root))
+        {
             last_use[root.0] = Some(index);
         }
     }
@@ -81,7 +84,7 @@ impl Cutter<'_> {
     fn act(&mut self, statements: &[Statement]) {
         let now = self.graph.statement;
         match statements[0].action {
-            Action::Assign(target, value) if target.shape.count() > 0 => {
+            Action::Assign(target, value) if !self.graph.program.is_void(target, value) => {
                 let value = self.moved[value.0];
                 self.protect(target);
                 return self.graph.store(target, value, false);
@@ -118,7 +121,7 @@ impl Cutter<'_> {
                 .loads(self.moved[id.0])
                 .any(|view| view.may_overlap(&target))
             {
-                self.moved[id.0] = self.graph.keep(self.moved[id.0]);
+                self.moved[id.0] = self.graph.snapshot(self.moved[id.0], target);
             }
         }
     }

@@ -154,6 +154,7 @@ fn compact(draft: &mut Draft) {
     for store in &mut body.stores {
         store.array = arrays[store.array];
         (store.value, store.offset) = (moved(store.value), store.offset.map(moved));
+        store.guard = store.guard.map(moved);
     }
     body.segment = body.segment.map(|ends| ends.map(moved));
 }

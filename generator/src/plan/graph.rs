@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use super::rules::{ARRAY_BYTES, INPUT_BYTES, Limits};
 use super::task::{Scope, Task, Work};
 use crate::program::shape::MAX_AXES;
-use crate::program::{Expr, Node, NodeId, Span};
+use crate::program::{Expr, Node, NodeId, Outside, Span};
 use crate::{Elem, Program, Shape, Storage, View};
 
 /// A node that is computed as part of another, with the other's axis along which each of its
@@ -16,7 +16,7 @@ pub(super) type Part = (NodeId, [u8; MAX_AXES]);
 pub(super) const NOWHERE: u8 = u8::MAX;
 
 /// Nodes without reductions or products: those are tasks, whose temporaries the nodes load.
-/// Windows and gathers are taken of memory only.
+/// Windows, reshapes and gathers are taken of memory only.
 pub(super) struct Graph<'a> {
     pub program: &'a Program,
     pub nodes: Vec<Node>,
@@ -82,6 +82,7 @@ impl<'a> Graph<'a> {
                 Some(self.memory(a, temporary)?.broadcast(&places, node.shape))
             }
             Expr::Window(a, ref window) => Some(self.memory(a, temporary)?.window(window)),
+            Expr::Reshape(a) => self.memory(a, temporary)?.reshaped(node.shape),
             _ => None,
         }
     }
@@ -94,7 +95,13 @@ impl<'a> Graph<'a> {
     /// Adds a node of a statement that writes `target`.
     pub fn add(&mut self, mut node: Node, target: Option<View>) -> NodeId {
         // Only a fault needs to know its statement, and equal nodes of any others are shared.
-        if !matches!(node.expr, Expr::Gather { .. }) {
+        if !matches!(
+            node.expr,
+            Expr::Gather {
+                outside: Outside::Fault,
+                ..
+            } | Expr::Scatter { .. }
+        ) {
             node.statement = 0;
         }
         let with = |expr| Node { expr, ..node };
@@ -121,6 +128,16 @@ impl<'a> Graph<'a> {
                     self.intern(with(Expr::Window(source, window.clone())))
                 }
             },
+            Expr::Reshape(a) => {
+                let source = self.reshapable(a, node.shape);
+                match self
+                    .operand_view(source)
+                    .and_then(|view| view.reshaped(node.shape))
+                {
+                    Some(view) => self.intern(with(Expr::Load(view))),
+                    None => self.intern(with(Expr::Reshape(source))),
+                }
+            }
             Expr::Gather { ref mut source, .. } => {
                 *source = self.in_memory(*source);
                 self.intern_bounded(node)
@@ -170,6 +187,21 @@ impl<'a> Graph<'a> {
         }
     }
 
+    /// A value in memory whose strides can give this shape, and will stay as they are.
+    fn reshapable(&mut self, id: NodeId, shape: Shape) -> NodeId {
+        let id = match self
+            .nominal_memory(id)
+            .and_then(|view| view.reshaped(shape))
+        {
+            Some(_) => id,
+            None => self.keep(id),
+        };
+        if let Some(Storage::Temporary(task)) = self.nominal_memory(id).map(|view| view.storage) {
+            self.tasks[task].pinned = true;
+        }
+        id
+    }
+
     /// A matrix, or a batch of them, in the form that product templates take.
     pub fn factor(&mut self, id: NodeId, elem: Elem) -> NodeId {
         let rank = self.nodes[id.0].shape.rank();
@@ -196,6 +228,19 @@ impl<'a> Graph<'a> {
         let load = self.temporary(work, key.0.elem.compute(), key.0.shape);
         self.interned.insert(key, load);
         load
+    }
+
+    /// A value that no longer reads what is about to be written to `target`.
+    pub fn snapshot(&mut self, id: NodeId, target: View) -> NodeId {
+        let node = self.nodes[id.0].clone();
+        if !matches!(node.expr, Expr::Scatter { .. }) {
+            return self.keep(id);
+        }
+        let expr = node.expr.map(|operand| {
+            let reads = self.loads(operand).any(|view| view.may_overlap(&target));
+            if reads { self.keep(operand) } else { operand }
+        });
+        self.intern_bounded(Node { expr, ..node })
     }
 
     /// Computes a node now, unrounded, and gives the load of its temporary.
@@ -240,6 +285,11 @@ impl<'a> Graph<'a> {
 
     /// Writes a target, through a temporary if one element's value needs another's old one.
     pub fn store(&mut self, target: View, mut value: NodeId, breaks: bool) {
+        if let Expr::Scatter { .. } = self.nodes[value.0].expr {
+            let scatter = self.snapshot(value, target);
+            self.push_task(Work::Scatter(scatter), target, breaks);
+            return self.overwrite(target.storage);
+        }
         if self.store_entries(target, value) {
             return self.overwrite(target.storage);
         }
@@ -286,11 +336,16 @@ impl<'a> Graph<'a> {
 
     fn fits(&self, node: &Node) -> bool {
         let parts = self.parts_below(node);
+        let own = match &node.expr {
+            Expr::Scatter { indices, .. } => (1 + 2 * indices.len()) * INPUT_BYTES,
+            _ => 0,
+        };
         // Operands that are all leaves must fit, or keeping them would never end.
         parts.len() <= node.expr.operands().len().max(3)
-            || self
-                .limits
-                .admits_task(parts.len(), self.argument_bytes(&parts, node.shape.rank()))
+            || self.limits.admits_task(
+                parts.len(),
+                self.argument_bytes(&parts, node.shape.rank()) + own,
+            )
     }
 
     /// The most bytes of arguments that some parts take in a nest of this many indices.
@@ -298,7 +353,7 @@ impl<'a> Graph<'a> {
         // Indices that are merged may each need a stride of their own.
         let array = ARRAY_BYTES + if rank > 2 { rank * INPUT_BYTES } else { 0 };
         let bytes = |&(part, _): &Part| match &self.nodes[part.0].expr {
-            Expr::Load(_) | Expr::Window(..) | Expr::Spread(..) => array,
+            Expr::Load(_) | Expr::Window(..) | Expr::Reshape(_) | Expr::Spread(..) => array,
             Expr::Input(_) => INPUT_BYTES,
             Expr::Gather { indices, .. } => (1 + 2 * indices.len()) * INPUT_BYTES,
             _ => 0,
@@ -312,7 +367,9 @@ impl<'a> Graph<'a> {
             let place = |axis: u8| match &node.expr {
                 _ if axis == NOWHERE => NOWHERE,
                 Expr::Broadcast(_, places) => places[usize::from(axis)] as u8,
-                Expr::Window(..) | Expr::Gather { .. } | Expr::Spread(..) if position == 0 => {
+                Expr::Window(..) | Expr::Reshape(_) | Expr::Gather { .. } | Expr::Spread(..)
+                    if position == 0 =>
+                {
                     NOWHERE
                 }
                 _ => axis,

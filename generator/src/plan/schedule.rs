@@ -75,7 +75,9 @@ impl Schedule<'_> {
     /// The shape that a task runs over.
     fn shape(&self, task: &Task) -> Shape {
         match task.work {
-            Work::Reduce(_, operand, _) => self.graph.nodes[operand.0].shape,
+            Work::Reduce(_, operand, _) | Work::Scatter(operand) => {
+                self.graph.nodes[operand.0].shape
+            }
             Work::Map(matrix) if task.over.is_some() => self.graph.nodes[matrix.0].shape,
             Work::Map(_) | Work::Product(..) => task.target.shape,
         }
@@ -138,7 +140,10 @@ impl Schedule<'_> {
                 .chain(rows.clone())
                 .collect(),
         ];
-        let kept = task.target.shape.rank();
+        let kept = match task.work {
+            Work::Scatter(_) => extents.len(),
+            _ => task.target.shape.rank(),
+        };
         let fits = |&(way, axes): &(usize, &Axes)| {
             let own = axes.iter().map(|&index| domain.extents[index]);
             // What a reduction keeps is all the indices of one axis, or none.

@@ -37,6 +37,8 @@ pub(super) struct Entries {
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Work {
     Map(NodeId),
+    /// An [`crate::program::Expr::Scatter`], whose shape it runs over.
+    Scatter(NodeId),
     /// With the ends of a segment, if it has one.
     Reduce(Reduction, NodeId, Option<[NodeId; 2]>),
     /// Each factor is in memory, with a stride of 1 along one of its last two axes.
@@ -46,7 +48,7 @@ pub(super) enum Work {
 impl Work {
     pub fn operands(self) -> Vec<NodeId> {
         match self {
-            Self::Map(value) | Self::Reduce(_, value, None) => vec![value],
+            Self::Map(value) | Self::Scatter(value) | Self::Reduce(_, value, None) => vec![value],
             Self::Reduce(_, value, Some([start, end])) => vec![value, start, end],
             Self::Product(a, b) => vec![a, b],
         }

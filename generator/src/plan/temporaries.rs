@@ -24,7 +24,9 @@ pub(super) fn assign(program: &Program, drafts: &mut [Draft]) -> Vec<Temporary> 
             // The first access is the store, which covers the whole temporary.
             let (elem, len) = (access.view.elem, access.view.shape.count());
             let slot = *assigned.entry(task).or_insert_with(|| {
-                let reused = free.entry((elem, len)).or_default().pop();
+                // The trips of an unrolled loop differ in size, and must still share their memory.
+                let reused = free.entry((elem, len.checked_ilog2())).or_default().pop();
+                reused.inspect(|&slot| temporaries[slot].len = len.max(temporaries[slot].len));
                 reused.unwrap_or_else(|| {
                     temporaries.push(Temporary { elem, len });
                     temporaries.len() - 1
@@ -34,7 +36,9 @@ pub(super) fn assign(program: &Program, drafts: &mut [Draft]) -> Vec<Temporary> 
         }
         for slot in ending.iter().map(|task| assigned[task]) {
             let Temporary { elem, len } = temporaries[slot];
-            free.entry((elem, len)).or_default().push(slot);
+            free.entry((elem, len.checked_ilog2()))
+                .or_default()
+                .push(slot);
         }
     }
     temporaries

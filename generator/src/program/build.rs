@@ -111,6 +111,12 @@ impl Builder {
         self.push(Expr::Constant(number), elem, Shape::Scalar)
     }
 
+    /// An integer constant, which wraps into its type.
+    pub fn integer(&mut self, elem: Elem, value: i128) -> NodeId {
+        let number = Number::from_i128(elem, value);
+        self.push(Expr::Constant(number), elem, Shape::Scalar)
+    }
+
     /// A number that follows from the call's sizes. It is an argument, so that other sizes
     /// share the kernel.
     pub fn size(&mut self, elem: Elem, value: i128) -> NodeId {
@@ -133,6 +139,15 @@ impl Builder {
         let Node { elem, shape, .. } = self[a];
         match op {
             Unary::Floor | Unary::Ceil | Unary::Round | Unary::Trunc if !elem.is_float() => a,
+            Unary::IsFinite if !elem.is_float() => self.binary(Binary::Eq, a, a),
+            Unary::IsFinite => {
+                let magnitude = self.unary(Unary::Abs, a);
+                self.with_constant(Binary::Lt, magnitude, f64::INFINITY)
+            }
+            Unary::Not if elem != Elem::Bool => {
+                let ones = self.integer(elem, -1);
+                self.binary(Binary::Xor, a, ones)
+            }
             Unary::IsNan if !elem.is_float() => self.binary(Binary::Ne, a, a),
             Unary::IsNan => self.push(Expr::Unary(op, a), Elem::Bool, shape),
             _ => self.push(Expr::Unary(op, a), elem, shape),
@@ -147,6 +162,10 @@ impl Builder {
         };
         if op == Binary::Pow && self[b].expr == Expr::Constant(Number::from_f64(elem, 2.0)) {
             return self.binary(Binary::Mul, a, a);
+        }
+        if op == Binary::Xor && elem == Elem::Bool {
+            let inverse = self.unary(Unary::Not, b);
+            return self.select(a, inverse, b);
         }
         self.push(Expr::Binary(op, a, b), elem, self.widest(&[a, b]))
     }
@@ -199,6 +218,37 @@ impl Builder {
             (None, Some(places)) => self.broadcast(a, &places, shape),
             (None, None) => self.push(Expr::Window(a, Arc::new(window)), self[a].elem, shape),
         }
+    }
+
+    pub fn reshape(&mut self, a: NodeId, shape: Shape) -> NodeId {
+        match (
+            self.view(a).and_then(|view| view.reshaped(shape)),
+            &self[a].expr,
+        ) {
+            _ if self[a].shape == shape => a,
+            (Some(view), _) => self.load(view),
+            (None, &Expr::Reshape(source)) if self[a].statement == self.statement => {
+                self.reshape(source, shape)
+            }
+            _ => self.push(Expr::Reshape(a), self[a].elem, shape),
+        }
+    }
+
+    /// Repeats what a reduction has left of a value along the axes that it reduced.
+    pub fn repeat(&mut self, reduced: NodeId, shape: Shape) -> NodeId {
+        match self[reduced].shape.rank() {
+            0 => reduced,
+            kept => self.broadcast(reduced, &PerAxis::from_iter(0..kept), shape),
+        }
+    }
+
+    /// A value with its last two axes swapped.
+    pub fn transpose(&mut self, a: NodeId) -> NodeId {
+        let mut extents = self[a].shape.extents();
+        let (rank, mut places) = (extents.len(), PerAxis::from_iter(0..extents.len()));
+        extents.swap(rank - 2, rank - 1);
+        places.swap(rank - 2, rank - 1);
+        self.broadcast(a, &places, Shape::of(&extents))
     }
 
     /// Reduces all but the first `kept` axes.

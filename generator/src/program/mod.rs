@@ -70,6 +70,14 @@ impl Program {
         }
     }
 
+    /// Whether assigning a value to a view does nothing. A scatter into no elements may still fault.
+    pub(crate) fn is_void(&self, target: View, value: NodeId) -> bool {
+        match self[value].expr {
+            Expr::Scatter { .. } => self[value].shape.count() == 0,
+            _ => target.shape.count() == 0,
+        }
+    }
+
     /// The views that it assigns to, in order.
     pub fn targets(&self) -> impl Iterator<Item = View> {
         self.statements.iter().filter_map(Statement::target)
@@ -165,9 +173,25 @@ pub enum Expr {
         source: NodeId,
         /// The axes of this node along which the source's other axes lie.
         places: PerAxis,
-        /// Integers, element by element. One that is out of range gives 0, and is a fault.
+        /// Integers, element by element.
         indices: PerAxis<NodeId>,
+        /// What an index that is out of range does.
+        outside: Outside,
     },
+    /// The reverse of a gather. It is only ever the value of an [`Action::Assign`], whose view it
+    /// indexes as a gather does its source. No two places have the same indices.
+    Scatter {
+        /// What is written.
+        values: NodeId,
+        /// The axes of this node along which the view's first axes lie.
+        places: PerAxis,
+        /// Integers for the view's other axes, element by element.
+        indices: PerAxis<NodeId>,
+        /// What an index that is out of range does.
+        outside: Outside,
+    },
+    /// The elements of a computed value in row-major order, in this node's shape.
+    Reshape(NodeId),
     /// Reduces the axes that `terms` has after this node's own. A product is a sum of products:
     /// `A * B` sums `A[i, k] * B[k, j]` over the last of the axes `(i, j, k)`.
     Reduce {
@@ -188,6 +212,17 @@ pub enum Expr {
     Spread(NodeId, usize),
     /// A dense value that is made from a sparse one.
     Sparse(SparseOp, Pattern, NodeId),
+}
+
+/// What becomes of an index that is out of range.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Outside {
+    /// It reads 0 or writes nothing, and is a fault.
+    Fault,
+    /// It reads 0.
+    Zero,
+    /// There is none.
+    Never,
 }
 
 /// What a reduction runs over.
@@ -220,11 +255,25 @@ impl Expr {
                 source,
                 places,
                 indices,
+                outside,
             } => Self::Gather {
                 source: f(source),
                 places,
                 indices: indices.into_iter().map(f).collect(),
+                outside,
             },
+            Self::Scatter {
+                values,
+                places,
+                indices,
+                outside,
+            } => Self::Scatter {
+                values: f(values),
+                places,
+                indices: indices.into_iter().map(f).collect(),
+                outside,
+            },
+            Self::Reshape(a) => Self::Reshape(f(a)),
             Self::Reduce { op, terms, span } => Self::Reduce {
                 op,
                 terms: f(terms),

@@ -157,11 +157,6 @@ impl Builder {
         let spread = self.push(Expr::Spread(entries, pattern.matrix), elem, own);
         self.broadcast(spread, &places, shape)
     }
-
-    pub fn transpose(&mut self, matrix: NodeId) -> NodeId {
-        let [rows, cols] = self[matrix].shape.as_matrix();
-        self.broadcast(matrix, &[1, 0], Shape::Matrix(cols, rows))
-    }
 }
 
 /// The program that copies an operand's values to its [`Item::Values`].

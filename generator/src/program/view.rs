@@ -109,6 +109,33 @@ impl View {
         }
     }
 
+    /// Its elements in row-major order under another shape of as many, if strides can say that.
+    pub fn reshaped(self, shape: Shape) -> Option<Self> {
+        if shape.count() == 0 {
+            return Some(Self::dense(self.storage, self.elem, shape));
+        }
+        let old: PerAxis<(usize, usize)> = self.axes().filter(|&(extent, _)| extent > 1).collect();
+        let (mut old, mut strides) = (old.into_iter().rev(), [0; MAX_AXES]);
+        // The run of evenly spaced elements that the new axes have yet to use up.
+        let (mut left, mut stride) = (1, 1);
+        for (axis, extent) in shape.extents().into_iter().enumerate().rev() {
+            while left % extent != 0 {
+                let (more, spacing) = old.next()?;
+                if left > 1 && spacing != stride * left {
+                    return None;
+                }
+                (left, stride) = (left * more, if left == 1 { spacing } else { stride });
+            }
+            strides[axis] = stride;
+            (left, stride) = (left / extent, stride * extent);
+        }
+        Some(Self {
+            shape,
+            strides,
+            ..self
+        })
+    }
+
     /// Whether the views may share an element. False is certain; true may be cautious.
     pub fn may_overlap(&self, other: &Self) -> bool {
         if self.storage != other.storage || self.shape.count() == 0 || other.shape.count() == 0 {

@@ -306,24 +306,29 @@ impl<'k> Values<'k> {
 
     /// Writes a store's value here. Whatever reads the same array must be computed first.
     pub fn write(&mut self, store: Store) {
-        let value = self.get(store.value);
-        let ArrayType { level, unit, .. } = self.operands.nest.body.arrays[store.array];
+        let (k, value) = (self.operands.k, self.get(store.value));
         let places = match store.offset.map(|offset| self.get(offset)) {
             Some(offset) => self.places(store.array, offset),
             None => vec![self.operands.element(store.array, self.row, self.col)],
         };
-        let &[place] = &places[..] else {
-            let value = value.splat(self.width);
-            let each = if value.ty().elem == Elem::Bool {
-                masks(value)
-            } else {
-                value.elements()
-            };
-            return places
-                .into_iter()
-                .zip(each)
-                .for_each(|(place, one)| place.store(one));
+        let guards = store.guard.map(|guard| masks(self.get(guard)));
+        let guard = |n: usize| guards.as_ref().map_or(k.always(), |all| all[n]);
+        if let [place] = places[..] {
+            return k.when(guard(0), || self.write_at(store.array, place, value));
+        }
+        let value = value.splat(self.width);
+        let each = match value.ty().elem {
+            Elem::Bool => masks(value),
+            _ => value.elements(),
         };
+        for (n, (place, one)) in places.into_iter().zip(each).enumerate() {
+            k.when(guard(n), || place.store(one));
+        }
+    }
+
+    /// Writes these columns of an array, the first of which is at `place`.
+    fn write_at(&self, array: usize, place: Ptr<'k>, value: Val<'k>) {
+        let ArrayType { level, unit, .. } = self.operands.nest.body.arrays[array];
         if !level.varies(Axis::Col) {
             place.store(value);
         } else if unit == Some(Axis::Col) {
@@ -331,7 +336,7 @@ impl<'k> Values<'k> {
         } else {
             place.scatter(
                 value.splat(self.width),
-                self.operands.stride(store.array, Axis::Col),
+                self.operands.stride(array, Axis::Col),
             );
         }
     }
@@ -340,7 +345,8 @@ impl<'k> Values<'k> {
     pub fn write_all(&mut self, level: Level) {
         let body = &self.operands.nest.body;
         body.stores_at(level)
-            .for_each(|store| _ = self.get(store.value));
+            .flat_map(Store::operands)
+            .for_each(|id| _ = self.get(id));
         body.stores_at(level).for_each(|store| self.write(store));
     }
 }

@@ -35,8 +35,9 @@ const STATEMENTS: &[&str] = &[
 #[test]
 fn keys_are_those_of_the_first_release() {
     let named = |op: &&Unary| !matches!(op, Unary::Neg | Unary::Not | Unary::IsNan);
+    let released = Unary::ALL.iter().take_while(|&&op| op != Unary::IsFinite);
     let nested = |inner: String, op: &Unary| format!("{}({inner})", op.name());
-    let functions = Unary::ALL.iter().filter(named).fold("-x".into(), nested);
+    let functions = released.filter(named).fold("-x".into(), nested);
     let comparisons = "(x < y) & (x <= y) | (x > y) & (x >= y) | (x == y) & (x != y) | is_nan(x)";
     let of_two = [
         Binary::Pow,

@@ -151,7 +151,7 @@ impl Entries<'_> {
                 Action::Write(slot) => {
                     let place = memory.place(slot);
                     let offsets = self.offsets(place, args.get(1).copied(), spares[0]);
-                    indirect::scatter(place.flat(), at, offsets, args[0]);
+                    indirect::scatter(place.flat(), at, offsets, None, args[0]);
                     Tile::NONE
                 }
                 Action::Read(_) | Action::Copy(_) => action.apply(memory, at, args, out, spares),

@@ -2,8 +2,8 @@
 
 use super::{Parser, Result};
 use crate::function::{self, Function};
-use crate::tree::{NodeId, Op, Over, Pick, Selector};
-use crate::{Span, abbreviate};
+use crate::tree::{Action, Bound, NodeId, Op, Over, Pick, Selector, Term};
+use crate::{MAX_RANK, Span, abbreviate};
 
 impl Parser<'_> {
     pub(super) fn call(&mut self) -> Result<NodeId> {
@@ -11,33 +11,103 @@ impl Parser<'_> {
         let Some(function) = function::find(span.of(self.text)) else {
             return self.unknown_function(span);
         };
+        let (commas, mut args) = (self.commas(0), Vec::new());
         self.advance();
-        let (mut args, outer) = (Vec::new(), std::mem::take(&mut self.range_end));
+        let outer = std::mem::take(&mut self.range_end);
+        let bounds = self.leading_bounds(&function, commas)?;
         match function {
-            Function::Plain(..) | Function::Extreme(..) => self.arguments(&mut args)?,
-            Function::Iota => {}
-            Function::Diag | Function::Row | Function::Column => args.push(self.expression()?),
+            Function::Iota | Function::Eye => {}
+            Function::Diag
+            | Function::Row
+            | Function::Column
+            | Function::Reshape
+            | Function::Permute => {
+                args.push(self.expression()?);
+            }
+            _ => self.arguments(&mut args)?,
         }
-        let node = self.end_call(function, &args, span);
+        let node = self.end_call(function, bounds, &args, span);
         self.range_end = outer;
         node
     }
 
+    /// Takes the integers that come before a call's values.
+    fn leading_bounds(&mut self, function: &Function, commas: usize) -> Result<Vec<Bound>> {
+        let mut bounds = Vec::new();
+        while match function {
+            Function::Concat => bounds.is_empty(),
+            Function::Random(_) => bounds.len() < commas,
+            _ => false,
+        } {
+            self.axis_bound(&mut bounds)?;
+            self.expect(",")?;
+        }
+        Ok(bounds)
+    }
+
+    /// Takes an integer for each axis, each after a comma.
+    fn trailing_bounds(&mut self) -> Result<Vec<Bound>> {
+        let mut bounds = Vec::new();
+        while bounds.is_empty() || self.peek() == "," && self.spelling(1) != ")" {
+            self.expect(",")?;
+            self.axis_bound(&mut bounds)?;
+        }
+        Ok(bounds)
+    }
+
+    fn axis_bound(&mut self, bounds: &mut Vec<Bound>) -> Result<()> {
+        if bounds.len() == MAX_RANK {
+            return self.fail(
+                self.span(),
+                format!("nothing has more than {MAX_RANK} axes"),
+            );
+        }
+        bounds.push(self.bound()?);
+        Ok(())
+    }
+
     /// Takes the rest of a call whose values have been read.
-    fn end_call(&mut self, function: Function, args: &[NodeId], span: Span) -> Result<NodeId> {
-        let op = match function {
-            Function::Plain(..) | Function::Extreme(..) => {
-                self.check_arity(function, args.len(), span)?
+    fn end_call(
+        &mut self,
+        function: Function,
+        mut bounds: Vec<Bound>,
+        args: &[NodeId],
+        span: Span,
+    ) -> Result<NodeId> {
+        let op = match (function, args.len()) {
+            (Function::Plain(op, arity), given) if arity == given => op,
+            (Function::Plain(_, arity), given) => return self.wrong_arity(span, arity, given),
+            (Function::Extreme(reducer, _), 1) => Op::Reduce(reducer, Over::Whole),
+            (Function::Extreme(_, op), 2) => Op::Binary(op),
+            (Function::Extreme(..), given) => {
+                let name = span.of(self.text);
+                return self.fail(
+                    span,
+                    format!("`{name}` takes 1 or 2 arguments, not {given}"),
+                );
             }
-            Function::Iota => Op::Iota(self.bound()?),
-            Function::Diag | Function::Row | Function::Column => self.line_of_matrix(&function)?,
+            (Function::Iota, _) => Op::Iota(self.bound()?),
+            (Function::Eye, _) => Op::Eye(self.bound()?),
+            (function @ (Function::Diag | Function::Row | Function::Column), _) => {
+                self.line_of_matrix(&function)?
+            }
+            (Function::Reshape, _) => Op::Reshape(self.trailing_bounds()?),
+            (Function::Permute, _) => Op::Permute(self.trailing_bounds()?),
+            (Function::Flatten, 1) => {
+                Op::Reshape(vec![vec![Term::Literal(0), Term::Literal(1), Term::Sub]])
+            }
+            (Function::Flatten, given) => return self.wrong_arity(span, 1, given),
+            (Function::Concat, 0) => return self.expected("a value to join"),
+            (Function::Concat, _) => Op::Concat(bounds.remove(0)),
+            (Function::Random(distribution), 1) => Op::Random(distribution, bounds),
+            (Function::Random(_), _) => return self.expected("extents and then a seed"),
         };
         self.eat(",");
         self.expect(")")?;
         self.push(op, args, span, span)
     }
 
-    fn arguments(&mut self, args: &mut Vec<NodeId>) -> Result<()> {
+    pub(super) fn arguments(&mut self, args: &mut Vec<NodeId>) -> Result<()> {
         while self.peek() != ")" {
             args.push(self.expression()?);
             if self.peek() != ")" && !self.eat(",") {
@@ -47,17 +117,38 @@ impl Parser<'_> {
         Ok(())
     }
 
-    fn check_arity(&self, function: Function, given: usize, span: Span) -> Result<Op> {
-        let takes = match (function, given) {
-            (Function::Plain(op, arity), _) if arity == given => return Ok(op),
-            (Function::Extreme(reducer, _), 1) => return Ok(Op::Reduce(reducer, Over::Whole)),
-            (Function::Extreme(_, op), 2) => return Ok(Op::Binary(op)),
-            (Function::Plain(_, 1), _) => "1 argument".into(),
-            (Function::Plain(_, arity), _) => format!("{arity} arguments"),
-            _ => "1 or 2 arguments".into(),
-        };
-        let name = span.of(self.text);
-        self.fail(span, format!("`{name}` takes {takes}, not {given}"))
+    pub(super) fn wrong_arity<T>(&self, name: Span, takes: usize, given: usize) -> Result<T> {
+        let plural = if takes == 1 { "" } else { "s" };
+        let spelling = abbreviate(name.of(self.text), 60);
+        self.fail(
+            name,
+            format!("`{spelling}` takes {takes} argument{plural}, not {given}"),
+        )
+    }
+
+    /// Checks that what `pad`, `wrap` and `edge` give is only named or subscripted.
+    pub(super) fn check_borders(&self) -> Result<()> {
+        let tree = &self.tree;
+        let in_nodes = tree
+            .nodes
+            .iter()
+            .flat_map(|node| &node.args[usize::from(matches!(node.op, Op::Local | Op::View(_)))..]);
+        let in_statements = tree.statements.iter().filter_map(|it| match it.action {
+            Action::Assign { value, .. } | Action::Close(value) | Action::Declare(_, value) => {
+                Some(value)
+            }
+            _ => None,
+        });
+        let mut used = in_nodes.copied().chain(in_statements);
+        match used.find(|&id| matches!(tree[tree.named(id)].op, Op::Extend(_))) {
+            None => Ok(()),
+            Some(id) => {
+                let name = tree.quote_operator(tree.named(id));
+                let message =
+                    format!("{name} says what lies outside a value, so subscripts must follow it");
+                self.fail(tree[id].span, message)
+            }
+        }
     }
 
     /// What follows the first argument of `diag`, `row` or `column`.

@@ -7,6 +7,8 @@ use crate::{Binary, MAX_RANK};
 
 impl Parser<'_> {
     pub(super) fn closure(&mut self) -> Result<NodeId> {
+        let before = |back: usize| self.tokens[self.at.saturating_sub(back)].span.of(self.text);
+        let is_reduced = before(1) == "(" && matches!(before(2), "sum" | "min" | "max");
         let open = self.advance();
         if self.open_closures == MAX_NESTED {
             let message = format!("closures are nested deeper than the limit of {MAX_NESTED}");
@@ -15,7 +17,8 @@ impl Parser<'_> {
         self.open_closures += 1;
         let mut parameters = Vec::<Parameter>::new();
         while parameters.is_empty() || self.eat(",") {
-            let parameter = self.with_range_end("|", Self::parameter)?;
+            let parameter =
+                self.with_range_end("|", |it| it.parameter(is_reduced && parameters.is_empty()))?;
             let name = &parameter.name;
             if parameters.iter().any(|known| known.name.name == name.name) {
                 return self.fail(name.span, format!("`{}` is bound twice", name.name));
@@ -42,14 +45,18 @@ impl Parser<'_> {
         self.push(op, &[&[element], &ends[..]].concat(), head, open)
     }
 
-    fn parameter(&mut self) -> Result<Parameter> {
+    /// A range over a loop's counter is a segment where it can be, which needs no unrolling.
+    fn parameter(&mut self, is_reduced: bool) -> Result<Parameter> {
         let name = self.new_name()?;
         let domain = if !self.eat("in") {
             Domain::Inferred
-        } else if self.is_computed(self.range_len()) {
-            self.segment()?
         } else {
-            Domain::Fixed(self.interval()?)
+            let len = self.range_len();
+            let is_segment = is_reduced && self.spelling(len) == "|" || !self.counts_only(len);
+            match self.is_computed(len) && is_segment {
+                true => self.segment()?,
+                false => Domain::Fixed(self.interval()?),
+            }
         };
         Ok(Parameter { name, domain })
     }

@@ -1,10 +1,12 @@
-//! Expressions, by operator precedence. Only brackets nest calls without bound, and the lexer
-//! has limited them.
+//! Expressions, by operator precedence. Only brackets and the program's functions nest
+//! calls, and their depth is limited.
 
-use super::{Origin, Parser, Result};
+use super::{MAX_NESTED, Origin, Parser, Result};
 use crate::lex::Kind;
 use crate::tree::{NodeId, Op, Type};
-use crate::{Binary, Elem, Literal, MAX_OPERANDS, Name, OperandUse, Span, Unary, function};
+use crate::{
+    Binary, Elem, Literal, MAX_DEPTH, MAX_OPERANDS, Name, OperandUse, Span, Unary, function,
+};
 
 const COMPARISON: u8 = 1;
 
@@ -18,13 +20,17 @@ fn infix(symbol: &str) -> Option<(u8, Op)> {
         "==" => (COMPARISON, Binary::Eq),
         "!=" => (COMPARISON, Binary::Ne),
         "|" => (2, Binary::Or),
-        "&" => (3, Binary::And),
-        "+" => (4, Binary::Add),
-        "-" => (4, Binary::Sub),
-        ".*" => (5, Binary::Mul),
-        "./" => (5, Binary::Div),
-        "*" => return Some((5, Op::Product { chained: false })),
-        "/" => return Some((5, Op::Divide)),
+        "^" => (3, Binary::Xor),
+        "&" => (4, Binary::And),
+        "<<" => (5, Binary::Shl),
+        ">>" => (5, Binary::Shr),
+        "+" => (6, Binary::Add),
+        "-" => (6, Binary::Sub),
+        ".*" => (7, Binary::Mul),
+        "./" => (7, Binary::Div),
+        "%" => (7, Binary::Rem),
+        "*" => return Some((7, Op::Product { chained: false })),
+        "/" => return Some((7, Op::Divide)),
         _ => return None,
     };
     Some((precedence, Op::Binary(op)))
@@ -41,6 +47,27 @@ struct Waiting {
 
 impl Parser<'_> {
     pub(super) fn expression(&mut self) -> Result<NodeId> {
+        self.nested(Self::operations)
+    }
+
+    /// Reads something one level deeper. The lexer cannot see the brackets in a function's body as
+    /// lying inside those around its call.
+    pub(super) fn nested<T>(&mut self, read: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        if self.depth > MAX_DEPTH + MAX_NESTED {
+            return self.too_deep();
+        }
+        self.depth += 1;
+        let outcome = read(self);
+        self.depth -= 1;
+        outcome
+    }
+
+    fn too_deep<T>(&self) -> Result<T> {
+        let message = format!("brackets and calls are nested deeper than the limit of {MAX_DEPTH}");
+        self.fail(self.span(), message)
+    }
+
+    fn operations(&mut self) -> Result<NodeId> {
         // The operators that await their right sides, each tighter than the one before.
         let mut waiting = Vec::<Waiting>::new();
         loop {
@@ -182,6 +209,9 @@ impl Parser<'_> {
     }
 
     fn primary(&mut self) -> Result<NodeId> {
+        if let Some(open) = self.own_call() {
+            return self.single_call(open);
+        }
         match (self.kind(), self.peek()) {
             (Kind::Number, _) | (_, "true" | "false") => self.literal(),
             (_, "(") => self.parenthesised(),
@@ -273,10 +303,7 @@ impl Parser<'_> {
         let span = self.since(start);
         let name = span.of(self.text).to_owned();
         let next = self.tree.operands.len();
-        let operand = match self.origin {
-            Origin::Text => *self.operands.entry(name.clone()).or_insert(next),
-            Origin::Macro => next,
-        };
+        let operand = *self.operands.entry(self.mention(span)).or_insert(next);
         if operand == MAX_OPERANDS {
             let message = format!("the program has more than the limit of {MAX_OPERANDS} operands");
             return self.fail(span, message);

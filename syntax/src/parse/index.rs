@@ -1,5 +1,6 @@
 //! Indices, ranges and steps.
 
+use super::scope::Local;
 use super::{Origin, Parser, Result};
 use crate::lex::Kind;
 use crate::tree::{Bound, Interval, NodeId, Op, Pick, Selector, Term};
@@ -65,7 +66,10 @@ impl Parser<'_> {
 
     fn selector(&mut self) -> Result<Selector> {
         let len = self.bound_len(0);
-        if self.is_computed(len) && !matches!(self.spelling(len), ".." | "..=") {
+        if self.spelling(len) == "]" && self.is_mask(len) {
+            let pick = Pick::Computed(self.mask_subscript()?);
+            return Ok(Selector { pick, step: None });
+        } else if self.is_computed(len) && !matches!(self.spelling(len), ".." | "..=") {
             let pick = Pick::Computed(self.subscript()?);
             return Ok(Selector { pick, step: None });
         }
@@ -105,10 +109,7 @@ impl Parser<'_> {
     /// How many tokens after the next one the bound that starts at `distance` ends.
     pub(super) fn bound_len(&self, mut distance: usize) -> usize {
         while !self.ends_bound(distance) {
-            if let Kind::Open(close) = self.ahead(distance).kind {
-                distance = close - self.at;
-            }
-            distance += 1;
+            distance = self.after_tree(distance);
         }
         distance
     }
@@ -128,6 +129,9 @@ impl Parser<'_> {
             (Origin::Macro, Some(integer)) if self.ends_bound(1) => {
                 self.advance();
                 terms.push(Term::Literal(integer));
+            }
+            (Origin::Macro, _) if self.is_computed(self.bound_len(0)) => {
+                self.index_sum(&mut terms)?
             }
             (Origin::Macro, _) => {
                 let first = self.at;
@@ -178,15 +182,32 @@ impl Parser<'_> {
         }
     }
 
+    /// The number of tokens before the next operator of a bound.
+    fn factor_len(&self) -> usize {
+        let mut len = 0;
+        while !self.ends_bound(len) && !matches!(self.spelling(len), "+" | "-" | "*" | "/" | "%") {
+            len = self.after_tree(len);
+        }
+        len
+    }
+
     fn index_factor(&mut self, terms: &mut Bound) -> Result<()> {
         let negative = self.eat("-");
         terms.extend(negative.then_some(Term::Literal(0)));
-        if self.eat("(") {
-            self.index_sum(terms)?;
-            self.expect(")")?;
+        let len = self.factor_len();
+        if let Some(Local::Counter(number)) = self.scope.get(self.peek()) {
+            self.advance();
+            self.tree.loops[number].resizes = true;
+            terms.push(Term::Counter(number));
         } else if let Some(integer) = self.integer() {
             self.advance();
             terms.push(Term::Literal(integer));
+        } else if self.origin == Origin::Macro && len > 0 && !self.is_computed(len) {
+            self.at += len;
+            terms.push(Term::Given(self.given_index(self.at - len)?));
+        } else if self.eat("(") {
+            self.with_range_end("", |parser| parser.nested(|parser| parser.index_sum(terms)))?;
+            self.expect(")")?;
         } else if self.kind() == Kind::Word {
             let first = self.at;
             self.skip_path()?;
@@ -211,10 +232,7 @@ impl Parser<'_> {
         let span = self.since(self.tokens[first].span);
         let name = span.of(self.text).to_owned();
         let next = self.tree.indices.len();
-        let index = match self.origin {
-            Origin::Text => *self.indices.entry(name.clone()).or_insert(next),
-            Origin::Macro => next,
-        };
+        let index = *self.indices.entry(self.mention(span)).or_insert(next);
         if index == next {
             self.tree.indices.push(Name { name, span });
         }

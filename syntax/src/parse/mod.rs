@@ -2,15 +2,19 @@
 
 mod call;
 mod closure;
+mod definition;
 mod expression;
 mod index;
+mod mask;
 mod repeat;
 mod scope;
 mod statement;
 mod subscript;
+mod target;
 
 use std::collections::HashMap;
 
+use self::definition::Definition;
 use self::scope::Scope;
 use crate::lex::{Kind, Token, lex};
 use crate::tree::{Node, NodeId, Op};
@@ -37,25 +41,21 @@ pub fn parse(text: &str, origin: Origin) -> Result<Tree> {
 /// [`parse`], where these names are known to be on the device, and so are operands even in a
 /// subscript.
 pub fn parse_with_data<'t>(text: &'t str, origin: Origin, data: &'t [&'t str]) -> Result<Tree> {
-    let mut parser = Parser {
-        text,
-        origin,
-        data,
-        tokens: lex(text)?,
-        at: 0,
-        tree: Tree::default(),
-        scope: Scope::default(),
-        open_loops: Vec::new(),
-        open_closures: 0,
-        open_subscripts: 0,
-        in_subscript: false,
-        range_end: "",
-        operands: HashMap::new(),
-        indices: HashMap::new(),
-    };
+    let mut parser = Parser::new(text, origin, data)?;
     parser.program()?;
     parser.tree.text = text.into();
+    parser.check_borders()?;
     Ok(parser.tree)
+}
+
+/// Checks a macro's text that only defines functions.
+pub fn parse_definitions(text: &str) -> Result<()> {
+    let mut parser = Parser::new(text, Origin::Macro, &[])?;
+    parser.definitions()?;
+    match parser.kind() {
+        Kind::End => Ok(()),
+        _ => parser.expected("`fn`"),
+    }
 }
 
 type Result<T> = std::result::Result<T, Error>;
@@ -78,13 +78,50 @@ struct Parser<'t> {
     in_subscript: bool,
     /// The token that ends the range being read, if it is not in brackets of its own.
     range_end: &'static str,
-    /// In text, the position of each name in the tree's operands.
-    operands: HashMap<String, usize>,
-    /// In text, the position of each name in the tree's indices.
-    indices: HashMap<String, usize>,
+    /// How many expressions enclose the next token, those around calls of its function included.
+    depth: usize,
+    definitions: Vec<Definition<'t>>,
+    /// The latest definition in scope.
+    latest: Option<usize>,
+    /// The names of the functions whose bodies are being checked.
+    defining: Vec<&'t str>,
+    /// The position of each mention in the tree's operands, and in its indices.
+    operands: HashMap<Mention<'t>, usize>,
+    indices: HashMap<Mention<'t>, usize>,
 }
 
+/// What tells one of the caller's values from another: its spelling, and in a macro its place.
+type Mention<'t> = (&'t str, Option<usize>);
+
 impl<'t> Parser<'t> {
+    fn new(text: &'t str, origin: Origin, data: &'t [&'t str]) -> Result<Self> {
+        Ok(Self {
+            text,
+            origin,
+            data,
+            tokens: lex(text)?,
+            at: 0,
+            tree: Tree::default(),
+            scope: Scope::default(),
+            open_loops: Vec::new(),
+            open_closures: 0,
+            open_subscripts: 0,
+            in_subscript: false,
+            range_end: "",
+            depth: 0,
+            definitions: Vec::new(),
+            latest: None,
+            defining: Vec::new(),
+            operands: HashMap::new(),
+            indices: HashMap::new(),
+        })
+    }
+
+    fn mention(&self, span: Span) -> Mention<'t> {
+        let place = (self.origin == Origin::Macro).then_some(span.start);
+        (span.of(self.text), place)
+    }
+
     /// The token `distance` after the next one.
     fn ahead(&self, distance: usize) -> Token {
         self.tokens[(self.at + distance).min(self.tokens.len() - 1)]
@@ -117,6 +154,24 @@ impl<'t> Parser<'t> {
         span
     }
 
+    /// The distance just past the token at `distance`, and all in the bracket that it may open.
+    fn after_tree(&self, distance: usize) -> usize {
+        match self.ahead(distance).kind {
+            Kind::Open(close) => close - self.at + 1,
+            _ => distance + 1,
+        }
+    }
+
+    /// The number of commas between items in the parentheses that `distance` opens.
+    fn commas(&self, distance: usize) -> usize {
+        let (mut at, close, mut commas) = (distance + 1, self.after_tree(distance) - 1, 0);
+        while at + 1 < close {
+            commas += usize::from(self.spelling(at) == ",");
+            at = self.after_tree(at);
+        }
+        commas
+    }
+
     /// Takes the next token, and if it opens a bracket, all up to the closing one.
     fn skip_tree(&mut self) {
         if let Kind::Open(close) = self.kind() {
@@ -147,7 +202,7 @@ impl<'t> Parser<'t> {
             "" => return self.fail(self.span(), format!("expected {what}, found the end")),
             "&&" => "; masks combine with `&`",
             "||" => "; masks combine with `|`",
-            "^" | "**" => "; a power is `pow(x, y)`",
+            "**" => "; a power is `pow(x, y)`",
             "'" => "; a transpose is `.t()`",
             "@" => "; a product is `*`",
             "&" => "; operands are borrowed without `&`",

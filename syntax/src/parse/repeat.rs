@@ -34,13 +34,16 @@ impl Parser<'_> {
             counter: None,
             range,
             breaks: false,
+            resizes: false,
         });
         self.finish(Action::Loop(number), keyword, keyword);
         self.expect("{")?;
         self.scope
             .bind(counter.span.of(self.text), Local::Counter(number));
         self.open_loops.push(number);
+        let latest = self.latest;
         self.statements()?;
+        self.latest = latest;
         self.open_loops.pop();
         self.scope.leave(outer);
         self.refuse_stale_indices(known_indices)?;

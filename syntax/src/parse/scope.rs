@@ -27,6 +27,13 @@ pub(super) struct Scope<'t> {
 }
 
 impl<'t> Scope<'t> {
+    pub fn of(locals: &[(&'t str, Local)]) -> Self {
+        Self {
+            locals: locals.iter().copied().collect(),
+            bindings: Vec::new(),
+        }
+    }
+
     pub fn get(&self, name: &str) -> Option<Local> {
         self.locals.get(name).copied()
     }
@@ -63,6 +70,16 @@ impl Parser<'_> {
         Ok(Name { name, span })
     }
 
+    /// What a name for this value stands for. A bound index or a counter stays one, so that it
+    /// still takes its extent from a subscript, or serves in a range.
+    pub(super) fn local_for(&self, value: NodeId) -> Local {
+        match self.tree[value].op {
+            Op::Parameter(parameter) => Local::Parameter(parameter),
+            Op::Counter(number) => Local::Counter(number),
+            _ => Local::Value(self.tree.named(value)),
+        }
+    }
+
     /// Takes a mention of a name that is in scope.
     pub(super) fn local(&mut self, local: Local) -> Result<NodeId> {
         let span = self.advance();
@@ -81,15 +98,30 @@ impl Parser<'_> {
         self.push(op, first_value.as_slice(), span, span)
     }
 
-    /// The first name among some tokens whose value the program itself gives.
+    /// The names among some tokens whose values the program itself gives.
+    fn computed_names(&self, tokens: Range<usize>) -> impl Iterator<Item = Span> {
+        let spelling = |at: usize| self.tokens[at].span.of(self.text);
+        let is_computed = move |&at: &usize| {
+            let name = spelling(at);
+            let is_call = || spelling(at + 1) == "(" && self.find_definition(name).is_some();
+            !matches!(spelling(at - 1), "." | "::")
+                && (self.scope.get(name).is_some()
+                    || self.data.contains(&name)
+                    || self.is_assigned(name)
+                    || is_call())
+        };
+        tokens.filter(is_computed).map(|at| self.tokens[at].span)
+    }
+
+    /// The first of them.
     pub(super) fn computed_name(&self, tokens: Range<usize>) -> Option<Span> {
-        let pairs = self.tokens[tokens.start - 1..tokens.end].windows(2);
-        let mut names = pairs.filter(|pair| !matches!(pair[0].span.of(self.text), "." | "::"));
-        let found = names.find(|pair| {
-            let name = pair[1].span.of(self.text);
-            self.scope.get(name).is_some() || self.data.contains(&name) || self.is_assigned(name)
-        });
-        found.map(|pair| pair[1].span)
+        self.computed_names(tokens).next()
+    }
+
+    /// Whether all of them in the next `len` tokens are the counters of loops.
+    pub(super) fn counts_only(&self, len: usize) -> bool {
+        let mut names = self.computed_names(self.at..self.at + len);
+        names.all(|name| matches!(self.scope.get(name.of(self.text)), Some(Local::Counter(_))))
     }
 
     /// Whether the next `len` tokens mention such a name.
@@ -100,6 +132,6 @@ impl Parser<'_> {
     /// Whether text has assigned a name by now. In a macro, rustc knows what a name is.
     pub(super) fn is_assigned(&self, name: &str) -> bool {
         let written = |&operand: &usize| self.tree.operands[operand].written;
-        self.origin == Origin::Text && self.operands.get(name).is_some_and(written)
+        self.origin == Origin::Text && self.operands.get(&(name, None)).is_some_and(written)
     }
 }

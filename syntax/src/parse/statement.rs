@@ -3,11 +3,12 @@
 use super::scope::Local;
 use super::{Origin, Parser, Result};
 use crate::lex::{Kind, Token};
-use crate::tree::{Action, NodeId, Op, Statement, Term};
-use crate::{Binary, Span};
+use crate::tree::{Action, NodeId, Statement};
+use crate::{Name, Span};
 
 impl Parser<'_> {
     pub(super) fn program(&mut self) -> Result<()> {
+        self.definitions()?;
         self.unwrap_program()?;
         self.statements()?;
         if self.tree.statements.is_empty() {
@@ -20,7 +21,7 @@ impl Parser<'_> {
     pub(super) fn statements(&mut self) -> Result<()> {
         let at_end = |parser: &Self| parser.kind() == Kind::End || parser.peek() == "}";
         loop {
-            while self.eat(";") {}
+            self.definitions()?;
             if at_end(self) {
                 return Ok(());
             }
@@ -67,18 +68,25 @@ impl Parser<'_> {
             ("let", _) => self.binding(),
             ("swap", "(") => self.swap(),
             _ if self.at_tuple() => self.tuple(),
+            _ if self
+                .own_call()
+                .is_some_and(|open| self.spelling(self.after_tree(open)).is_empty()) =>
+            {
+                let values = self.values()?;
+                self.tree.tuple = values.len() > 1;
+                values
+                    .into_iter()
+                    .for_each(|value| self.close(value, start));
+                Ok(())
+            }
             _ => {
                 let known_operands = self.tree.operands.len();
                 let left = self.expression()?;
-                match self.peek() {
-                    "=" | "+=" | "-=" | ".*=" | "./=" | "*=" | "/=" => {
-                        self.assignment(left, known_operands)
-                    }
-                    _ => {
-                        self.close(left, start);
-                        self.expect_end(start)
-                    }
+                if self.at_assignment() {
+                    return self.assignment(left, known_operands);
                 }
+                self.close(left, start);
+                self.expect_end(start)
             }
         }
     }
@@ -96,113 +104,45 @@ impl Parser<'_> {
 
     fn binding(&mut self) -> Result<()> {
         let start = self.advance();
-        let mutable = self.eat("mut");
-        let name = self.new_name()?;
-        self.expect("=")?;
-        let value = self.expression()?;
-        let next = self.tree.variables.len();
-        let (local, action) = match mutable {
-            true => (Local::Variable(next, value), Action::Declare(next, value)),
-            false => (Local::Value(value), Action::Let(value)),
-        };
-        self.scope.bind(name.span.of(self.text), local);
-        self.tree.variables.extend(mutable.then_some(name));
-        self.finish(action, start, start);
-        Ok(())
-    }
-
-    fn swap(&mut self) -> Result<()> {
-        let start = self.advance();
-        self.advance();
-        let first = self.expression()?;
-        self.expect(",")?;
-        let second = self.expression()?;
-        self.eat(",");
-        self.expect(")")?;
-        self.make_target(first)?;
-        self.make_target(second)?;
-        self.finish(Action::Swap(first, second), start, start);
-        Ok(())
-    }
-
-    /// The rest of an assignment, before which the tree had `known_operands`.
-    fn assignment(&mut self, target: NodeId, known_operands: usize) -> Result<()> {
-        self.make_target(target)?;
-        let start = self.tree[target].whole;
-        let span = self.advance();
-        let right = self.expression()?;
-        let op = match span.of(self.text) {
-            "+=" => Some(Op::Binary(Binary::Add)),
-            "-=" => Some(Op::Binary(Binary::Sub)),
-            ".*=" => Some(Op::Binary(Binary::Mul)),
-            "./=" => Some(Op::Binary(Binary::Div)),
-            "*=" => Some(Op::ByScalar(Binary::Mul)),
-            "/=" => Some(Op::ByScalar(Binary::Div)),
-            _ => None,
-        };
-        let value = match op {
-            Some(op) => self.push(op, &[target, right], span, start)?,
-            None => {
-                if let Op::Operand(operand) = self.tree[target].op {
-                    let reads = |id: usize| self.tree.nodes[id].op == Op::Operand(operand);
-                    let is_read = (target.0 + 1..=right.0).any(reads);
-                    // A loop may make no trip, and would leave a new operand with no value.
-                    let certain = self.open_loops.is_empty();
-                    let created = operand >= known_operands && !is_read && certain;
-                    self.tree.operands[operand].created |= created;
-                }
-                right
-            }
-        };
-        self.finish(Action::Assign { target, value }, span, start);
-        Ok(())
-    }
-
-    /// Checks that an expression can be written to.
-    fn make_target(&mut self, mut id: NodeId) -> Result<()> {
-        loop {
-            let node = &mut self.tree.nodes[id.0];
-            let span = node.span;
-            match node.op {
-                Op::Operand(operand) => {
-                    self.tree.operands[operand].written = true;
-                    return Ok(());
-                }
-                Op::Variable(_) => return Ok(()),
-                Op::View(_) if node.args.len() > 1 => {
-                    return self.fail(
-                        span,
-                        "a target's subscripts must be known before the program runs",
-                    );
-                }
-                Op::Diag => node.op = Op::Diagonal(vec![Term::Literal(0)]),
-                Op::View(_) | Op::Diagonal(_) | Op::Transpose | Op::Values => {}
-                Op::Local => {
-                    let name = span.of(self.text);
-                    let message =
-                        format!("cannot assign to `{name}`: a `let` is immutable; write `let mut`");
-                    return self.fail(span, message);
-                }
-                _ => return self.fail(span, "only an operand or a view of one can be assigned"),
-            }
-            id = node.args[0];
+        for (name, mutable, value) in self.pattern_and_values()? {
+            let next = self.tree.variables.len();
+            let (local, action) = match mutable {
+                true => (Local::Variable(next, value), Action::Declare(next, value)),
+                false => (self.local_for(value), Action::Let(value)),
+            };
+            self.scope.bind(name.span.of(self.text), local);
+            self.tree.variables.extend(mutable.then_some(name));
+            self.finish(action, start, start);
         }
+        Ok(())
+    }
+
+    /// Takes what follows `let`, and gives each name, whether it is `mut`, and its value.
+    pub(super) fn pattern_and_values(&mut self) -> Result<Vec<(Name, bool, NodeId)>> {
+        let (start, mut names) = (self.span(), Vec::new());
+        let is_tuple = self.eat("(");
+        while names.is_empty() || is_tuple && self.eat(",") && self.peek() != ")" {
+            names.push((self.eat("mut"), self.new_name()?));
+        }
+        if is_tuple {
+            self.expect(")")?;
+        }
+        let pattern = self.since(start);
+        self.expect("=")?;
+        let values = self.values()?;
+        if values.len() != names.len() {
+            let (names, values) = (names.len(), values.len());
+            let message =
+                format!("the names and the values differ in number: {names} and {values}");
+            return self.fail(pattern, message);
+        }
+        let bound = |((mutable, name), value)| (name, mutable, value);
+        Ok(names.into_iter().zip(values).map(bound).collect())
     }
 
     /// Whether the next token opens parentheses that hold a comma of their own.
-    fn at_tuple(&self) -> bool {
-        let (Kind::Open(close), "(") = (self.kind(), self.peek()) else {
-            return false;
-        };
-        let mut at = self.at + 1;
-        while at < close {
-            match self.tokens[at].kind {
-                Kind::Open(inner) => at = inner,
-                _ if self.tokens[at].span.of(self.text) == "," => return true,
-                _ => at += 1,
-            }
-        }
-        false
+    pub(super) fn at_tuple(&self) -> bool {
+        self.peek() == "(" && (self.commas(0) > 0 || self.spelling(self.after_tree(0) - 2) == ",")
     }
 
     fn tuple(&mut self) -> Result<()> {

@@ -7,14 +7,23 @@ use crate::{Elem, Literal, Magnitude};
 
 impl Parser<'_> {
     pub(super) fn subscript(&mut self) -> Result<NodeId> {
+        self.nested_subscript(true)
+    }
+
+    fn nested_subscript(&mut self, converts: bool) -> Result<NodeId> {
         if self.open_subscripts == MAX_NESTED {
             let message = format!("subscripts are nested deeper than the limit of {MAX_NESTED}");
             return self.fail(self.span(), message);
         }
         self.open_subscripts += 1;
-        let value = self.converting(true, Self::expression)?;
+        let value = self.converting(converts, Self::expression)?;
         self.open_subscripts -= 1;
         self.converted(value)
+    }
+
+    /// A subscript that is a mask, whose terms keep their types.
+    pub(super) fn mask_subscript(&mut self) -> Result<NodeId> {
+        self.nested_subscript(false)
     }
 
     fn converting(&mut self, on: bool, read: fn(&mut Self) -> Result<NodeId>) -> Result<NodeId> {
@@ -40,7 +49,7 @@ impl Parser<'_> {
         } else if self.kind() == Kind::Word && !self.is_computed(1) {
             self.skip_path()?;
         }
-        if self.at > first && !matches!(self.peek(), "[" | "(" | "." | "as") {
+        if self.at > first && !matches!(self.peek(), "[" | "(" | "." | "!" | "as") {
             let (index, span) = (self.given_index(first)?, self.since(start));
             return self.push(Op::Given(index), &[], span, span);
         }

@@ -140,8 +140,8 @@ impl Cell {
     pub fn binary(self, op: Binary, other: Self, elem: Elem) -> Self {
         match (self, op, other) {
             (_, Binary::And, Int(0)) | (Int(0), Binary::And, _) => Int(0),
-            (_, Binary::Or, Int(1)) | (Int(1), Binary::Or, _) => Int(1),
-            (Int(a), _, Int(b)) => Int(integers(a, op, b)).stored(elem),
+            (_, Binary::Or, Int(1)) | (Int(1), Binary::Or, _) if elem == Elem::Bool => Int(1),
+            (Int(a), _, Int(b)) => Int(integers(a, op, b, 8 * elem.bytes() as i128)).stored(elem),
             (Unknown, ..) | (.., Unknown) => Unknown,
             (Real(a, b), _, Real(c, d)) => reals([a, b], op, [c, d], elem),
             _ if op.compares() => Self::mask(op == Binary::Ne),
@@ -150,7 +150,7 @@ impl Cell {
     }
 }
 
-fn integers(a: i128, op: Binary, b: i128) -> i128 {
+fn integers(a: i128, op: Binary, b: i128, bits: i128) -> i128 {
     match op {
         Binary::Add => a + b,
         Binary::Sub => a - b,
@@ -162,8 +162,15 @@ fn integers(a: i128, op: Binary, b: i128) -> i128 {
             let upper = a.wrapping_pow(1 << 16).wrapping_pow(1 << 16);
             (a.wrapping_pow(b as u32)).wrapping_mul(upper.wrapping_pow((b >> 32) as u32))
         }
-        Binary::Min | Binary::And => a.min(b),
-        Binary::Max | Binary::Or => a.max(b),
+        Binary::Min => a.min(b),
+        Binary::Max => a.max(b),
+        Binary::And => a & b,
+        Binary::Or => a | b,
+        Binary::Xor => a ^ b,
+        Binary::Rem => a.checked_rem(b).unwrap_or(0),
+        Binary::Shl => a << b.rem_euclid(bits),
+        Binary::Shr => a >> b.rem_euclid(bits),
+        Binary::Philox => unreachable!("it has no spelling"),
         Binary::Lt => (a < b).into(),
         Binary::Le => (a <= b).into(),
         Binary::Gt => (a > b).into(),

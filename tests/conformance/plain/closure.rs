@@ -1,11 +1,11 @@
-//! Closures of one or two indices, evaluated one element at a time.
+//! Closures, evaluated one element at a time.
 
 use std::ops::Range;
 
 use vcl_syntax::Tree;
 use vcl_syntax::tree::{Domain, NodeId, Op, Pick};
 
-use super::{State, Tensor, int, interval};
+use super::{State, Tensor, int};
 
 /// For each node, the bound indices that it depends on.
 pub fn free_indices(tree: &Tree) -> Vec<Vec<usize>> {
@@ -21,6 +21,8 @@ pub fn free_indices(tree: &Tree) -> Vec<Vec<usize>> {
             Op::Closure(parameters) => own.retain(|index| !parameters.contains(index)),
             _ => {}
         }
+        own.sort();
+        own.dedup();
         free.push(own);
     }
     free
@@ -31,8 +33,8 @@ impl State<'_> {
         let ranges: Vec<_> = parameters.clone().map(|at| self.range(at)).collect();
         let shape: Vec<_> = ranges.iter().map(|range| range.clone().count()).collect();
         let element = self.tree[id].args[0];
-        Tensor::from_fn(self.elems[id.0], &shape, |i, j| {
-            for ((parameter, range), at) in parameters.clone().zip(&ranges).zip([i, j]) {
+        Tensor::from_index(self.elems[id.0], &shape, |index| {
+            for ((parameter, range), &at) in parameters.clone().zip(&ranges).zip(index) {
                 self.indices[parameter] = range.start + at as i128;
             }
             self.refresh(element);
@@ -64,7 +66,7 @@ impl State<'_> {
             _ => None,
         };
         match &tree.parameters[parameter].domain {
-            Domain::Fixed(range) => interval(range),
+            Domain::Fixed(range) => self.interval(range),
             Domain::Inferred => 0..tree.nodes.iter().find_map(extent).unwrap(),
             Domain::Segment(ends) => {
                 let [start, end] = ends.map(|end| int(self.values[end.0].cells[0]));

@@ -43,8 +43,54 @@ pub fn definition(op: Unary) -> (fn(f64) -> f64, f64) {
         Unary::Sigmoid => (|x| x.min(0.0).exp() / (1.0 + (-x.abs()).exp()), 8.0),
         Unary::Erf => (libm::erf, 16.0),
         Unary::Erfc => (libm::erfc, 16.0),
-        Unary::Not | Unary::IsNan => unreachable!("they give masks"),
+        Unary::Erfinv => (inverse_erf, 16.0),
+        Unary::Lgamma => (libm::lgamma, 16.0),
+        Unary::Not | Unary::IsNan | Unary::IsFinite => unreachable!("they give masks"),
     }
+}
+
+/// The functions that take a float to a float.
+pub fn real_functions() -> impl Iterator<Item = Unary> {
+    let is_real =
+        |op: &Unary| !matches!(op, Unary::Neg | Unary::Not | Unary::IsNan | Unary::IsFinite);
+    Unary::ALL.iter().copied().filter(is_real)
+}
+
+/// By bisection over the floats.
+fn inverse_erf(y: f64) -> f64 {
+    let a = y.abs();
+    if a >= 1.0 || a.is_nan() {
+        return if a == 1.0 {
+            y * f64::INFINITY
+        } else {
+            f64::NAN
+        };
+    }
+    let (mut low, mut high) = (0, 6f64.to_bits());
+    while low < high {
+        let middle = low.midpoint(high);
+        let x = f64::from_bits(middle);
+        match if a < 0.5 {
+            libm::erf(x) < a
+        } else {
+            libm::erfc(x) > 1.0 - a
+        } {
+            true => low = middle + 1,
+            false => high = middle,
+        }
+    }
+    f64::from_bits(low).copysign(y)
+}
+
+/// What a device may give for a function at one argument.
+pub fn near(op: Unary, x: f64, elem: Elem) -> Cell {
+    let (f, ulps) = definition(op);
+    if op != Unary::Lgamma || x >= 0.0 || !f(x).is_finite() {
+        return within(&[f(x)], ulps, elem);
+    }
+    // Below zero, the units are those of the greatest of the result, `lgamma(1 - x)` and 1.
+    let slack = ulps * precision(elem).0 * f(x).abs().max(f(1.0 - x)).max(1.0);
+    Cell::around(f(x) - slack, f(x) + slack, elem)
 }
 
 /// The same for the functions of two values.
@@ -77,6 +123,9 @@ pub fn unary(op: Unary, cell: Cell, elem: Elem) -> Cell {
     match (op, cell) {
         (_, Unknown) => Unknown,
         (Unary::IsNan, _) => Cell::mask(cell == Nan),
+        (Unary::IsFinite, Real(low, _)) => Cell::mask(low.is_finite()),
+        (Unary::IsFinite, _) => Cell::mask(cell != Nan),
+        (Unary::Not, Int(value)) if elem != Elem::Bool => Int(!value).stored(elem),
         (Unary::Not, _) => Cell::mask(cell.is_zero()),
         (_, Nan) => Nan,
         (Unary::Abs, _) => cell.abs(elem),
@@ -93,7 +142,8 @@ fn real_unary(op: Unary, low: f64, high: f64, elem: Elem) -> Cell {
     let has_zero = low <= 0.0 && 0.0 <= high;
     let results = match op {
         Unary::Rsqrt if has_zero => return Unknown,
-        _ if low == high => vec![f(low)],
+        _ if low == high => return near(op, low, elem),
+        Unary::Lgamma if low <= 0.0 || (low..high).contains(&1.461_632) => return Unknown,
         Unary::Sin | Unary::Cos => vec![f(low) - width, f(low) + width],
         Unary::Tan if width > 1.0 || f(low) > f(high) => return Unknown,
         Unary::Cosh if has_zero => vec![1.0, f(low), f(high)],

@@ -4,12 +4,13 @@
 mod cell;
 mod closure;
 pub mod function;
+mod lines;
+mod random;
 mod reduce;
 mod tensor;
+mod views;
 
-use std::ops::Range;
-
-use vcl_syntax::tree::{Action, Bound, Interval, NodeId, Op, Over, Pick, Selector, Term};
+use vcl_syntax::tree::{Action, NodeId, Op};
 use vcl_syntax::types::{self, Class, Inferred};
 use vcl_syntax::{Binary, Elem, Literal, Magnitude, Tree};
 
@@ -64,7 +65,7 @@ pub fn evaluate(case: &Case, tree: &Tree) -> Vec<Tensor> {
                 state.variables[variable] = value;
             }
             Action::Loop(number) => {
-                let range = interval(&tree.loops[number].range);
+                let range = state.interval(&tree.loops[number].range);
                 (state.counters[number], leaves) = (range.start, range.is_empty());
                 open.push((number, next));
             }
@@ -72,7 +73,10 @@ pub fn evaluate(case: &Case, tree: &Tree) -> Vec<Tensor> {
             Action::End => {
                 let (number, body) = open.pop().unwrap();
                 state.counters[number] += 1;
-                if interval(&tree.loops[number].range).contains(&state.counters[number]) {
+                if state
+                    .interval(&tree.loops[number].range)
+                    .contains(&state.counters[number])
+                {
                     open.push((number, body));
                     next = body;
                 }
@@ -123,13 +127,16 @@ impl State<'_> {
 
     fn assign(&mut self, target: NodeId, value: NodeId) {
         let (root, positions) = self.positions(target);
+        let (old, mut value) = (&self.values[target.0], self.values[value.0].clone());
+        if let Some(mask) = self.mask(target) {
+            value = Tensor::zip(value.elem, &[mask, &value, old], select);
+        }
         let operand = match self.tree[root].op {
             Op::Operand(operand) => &mut self.operands[operand],
             Op::Variable(variable) => &mut self.variables[variable],
             _ => unreachable!("nothing else can be assigned"),
         };
-        let value = &self.values[value.0];
-        let spread = Tensor::zip(value.elem, &[&positions, value], |cells| cells[1]);
+        let spread = Tensor::zip(value.elem, &[&positions, &value], |cells| cells[1]);
         for (position, cell) in positions.cells.into_iter().zip(spread.cells) {
             let Cell::Int(position) = position else {
                 unreachable!("a view only moves cells");
@@ -157,68 +164,58 @@ impl State<'_> {
         let binary = |op, a, b| function::binary(op, a, b, given);
         match &self.tree[id].op {
             Op::Operand(operand) => self.operands[*operand].clone(),
-            Op::Local => args[0].clone(),
             Op::Variable(variable) => self.variables[*variable].clone(),
             Op::Counter(number) => {
                 Tensor::from_fn(elem, &[], |_, _| Cell::Int(self.counters[*number]))
             }
             Op::Parameter(at) => Tensor::from_fn(elem, &[], |_, _| Cell::Int(self.indices[*at])),
-            Op::View(selectors) => self.view(selectors, args[0]),
             Op::Literal(literal) => Tensor::from_fn(elem, &[], |_, _| number(*literal, elem)),
             Op::Unary(op) => each(&|x| function::unary(*op, x[0], given)),
             Op::Binary(op) | Op::ByScalar(op) => each(&|x| binary(*op, x[0], x[1])),
             Op::Divide => each(&|x| binary(Binary::Div, x[0], x[1])),
             Op::Clamp => each(&|x| binary(Binary::Min, binary(Binary::Max, x[0], x[1]), x[2])),
             Op::Cast(_) | Op::Subscript => each(&|x| x[0].stored(elem)),
-            Op::Select => each(&|x| match x[0] {
-                Cell::Int(mask) => x[2 - mask as usize],
-                _ => x[1].or(x[2]),
-            }),
+            Op::Select => each(&select),
             Op::Product { .. } => reduce::chain(&self.factors(id)),
-            Op::Dot => reduce::product(args[0], args[1]),
+            Op::Dot => {
+                let terms = each(&|x| binary(Binary::Mul, x[0], x[1]));
+                Tensor::of(elem, &[], vec![reduce::sum(&terms.cells, elem)])
+            }
             Op::Outer => {
                 let shape = [args[0].cells.len(), args[1].cells.len()];
                 let element = |i, j| binary(Binary::Mul, args[0].at(i, 0), args[1].at(j, 0));
                 Tensor::from_fn(elem, &shape, element)
             }
-            Op::Reduce(reducer, over) => {
-                let lines = match over {
-                    Over::Whole => vec![args[0].cells.clone()],
-                    Over::Rows => args[0].rows(),
-                    Over::Cols => args[0].transposed().rows(),
-                };
-                let shape = &[lines.len()][..usize::from(*over != Over::Whole)];
-                Tensor::from_fn(elem, shape, |i, _| {
-                    reduce::reduce(*reducer, &lines[i], given)
-                })
+            Op::Reduce(reducer, over) => lines::reduced(args[0], *over, elem, &|line| {
+                reduce::reduce(*reducer, line, given)
+            }),
+            Op::Softmax(over) => {
+                lines::mapped(args[0], *over, elem, &|line| lines::softmax(line, elem))
             }
-            Op::Iota(len) => Tensor::from_fn(elem, &[index(len)], |i, _| Cell::Int(i as i128)),
-            op => rearranged(op, args[0]),
+            Op::Trace => lines::trace(args[0]),
+            Op::Iota(len) => Tensor::from_fn(elem, &[self.index(len)], |i, _| Cell::Int(i as i128)),
+            Op::Eye(len) => Tensor::from_fn(elem, &[self.index(len); 2], |i, j| {
+                Cell::mask(i == j).stored(elem)
+            }),
+            Op::Random(distribution, extents) => {
+                let shape: Vec<_> = extents.iter().map(|extent| self.index(extent)).collect();
+                // Right under a cast to a float, it is drawn in that type.
+                let next = self
+                    .tree
+                    .nodes
+                    .get(id.0 + 1)
+                    .filter(|next| matches!(next.op, Op::Cast(_)));
+                let drawn = next
+                    .map(|_| self.elems[id.0 + 1])
+                    .filter(|to| to.is_float())
+                    .unwrap_or(elem);
+                let seed = int(args[0].cells[0]) as u64;
+                let cells = (0..shape.iter().product())
+                    .map(|at| random::element(*distribution, seed, at, drawn));
+                Tensor::of(elem, &shape, cells.collect())
+            }
+            _ => self.rearranged(id, args),
         }
-    }
-
-    fn view(&self, selectors: &[Selector], x: &Tensor) -> Tensor {
-        let pick = |(selector, &extent): (&Selector, _)| match selector.pick {
-            Pick::Computed(id) => {
-                let ids = &self.values[id.0];
-                (
-                    ids.cells.iter().map(|&it| int(it) as usize).collect(),
-                    ids.shape().len() == 1,
-                )
-            }
-            _ => (
-                picked(selector, extent),
-                matches!(selector.pick, Pick::Range { .. }),
-            ),
-        };
-        let (picks, kept): (Vec<Vec<_>>, Vec<_>) =
-            selectors.iter().zip(x.shape()).map(pick).unzip();
-        let axes: Vec<_> = (0..picks.len()).filter(|&axis| kept[axis]).collect();
-        let shape: Vec<_> = axes.iter().map(|&axis| picks[axis].len()).collect();
-        Tensor::from_fn(x.elem, &shape, |i, j| {
-            let [i, j] = if axes == [1] { [0, i] } else { [i, j] };
-            x.at(picks[0][i], picks.get(1).map_or(0, |cols| cols[j]))
-        })
     }
 
     fn factors(&self, product: NodeId) -> Vec<&Tensor> {
@@ -241,52 +238,10 @@ fn number(literal: Literal, elem: Elem) -> Cell {
     .stored(elem.compute())
 }
 
-/// The operations that only move cells.
-fn rearranged(op: &Op, x: &Tensor) -> Tensor {
-    match (op, x.shape()) {
-        (Op::Transpose, _) => x.transposed(),
-        (Op::Dense, _) => x.clone(),
-        (Op::AsRows, _) => rearranged(&Op::AsCols, x).transposed(),
-        (Op::AsCols, &[len]) => {
-            let mut column = Tensor::from_fn(x.elem, &[len, 1], |i, _| x.at(i, 0));
-            column.repeats[1] = true;
-            column
-        }
-        (Op::Diag, &[len]) => {
-            let zero = Cell::Int(0).stored(x.elem);
-            Tensor::from_fn(
-                x.elem,
-                &[len, len],
-                |i, j| if i == j { x.at(i, 0) } else { zero },
-            )
-        }
-        (Op::Diag, _) => diagonal(x, 0),
-        (Op::Diagonal(distance), _) => diagonal(x, integer(distance)),
-        _ => unreachable!("{op:?} does not take this rank"),
-    }
-}
-
-fn diagonal(x: &Tensor, distance: i128) -> Tensor {
-    let [top, left] = [-distance, distance].map(|offset| offset.max(0) as usize);
-    let len = (x.shape()[0] - top).min(x.shape()[1] - left);
-    Tensor::from_fn(x.elem, &[len], |k, _| x.at(top + k, left + k))
-}
-
-fn picked(selector: &Selector, extent: usize) -> Vec<usize> {
-    match &selector.pick {
-        Pick::At(at) => vec![index(at)],
-        Pick::Range {
-            start,
-            end,
-            inclusive,
-        } => {
-            let end = end.as_ref().map_or(extent, index) + usize::from(*inclusive);
-            let step = selector.step.as_ref().map_or(1, index);
-            (start.as_ref().map_or(0, index)..end)
-                .step_by(step)
-                .collect()
-        }
-        Pick::Given(_) | Pick::Computed(_) => unreachable!("cases write their indices out"),
+fn select(x: &[Cell]) -> Cell {
+    match x[0] {
+        Cell::Int(mask) => x[2 - mask as usize],
+        _ => x[1].or(x[2]),
     }
 }
 
@@ -294,21 +249,5 @@ fn int(cell: Cell) -> i128 {
     match cell {
         Cell::Int(value) => value,
         _ => panic!("an index or a loop's mask must be certain"),
-    }
-}
-
-fn interval(range: &Interval) -> Range<i128> {
-    integer(&range.start)..integer(&range.end) + i128::from(range.inclusive)
-}
-
-fn index(bound: &Bound) -> usize {
-    integer(bound).try_into().unwrap()
-}
-
-fn integer(bound: &Bound) -> i128 {
-    match bound[..] {
-        [Term::Literal(value)] => value.into(),
-        [Term::Literal(a), Term::Literal(b), Term::Sub] => i128::from(a) - i128::from(b),
-        _ => unreachable!("cases write their indices out"),
     }
 }

@@ -5,7 +5,7 @@ use vcl_syntax::{Binary, Elem, Unary};
 
 use super::cell::Cell::{self, Int, Nan, Real, Unknown};
 use super::cell::precision;
-use super::{Tensor, function};
+use super::{Tensor, function, lines};
 
 /// The greatest power of two, up to 1, that divides a number.
 fn grain(x: f64) -> f64 {
@@ -71,6 +71,8 @@ pub fn reduce(reducer: Reducer, cells: &[Cell], elem: Elem) -> Cell {
     match reducer {
         Reducer::Sum => sum(cells, elem),
         Reducer::Mean => sum(cells, elem).binary(Binary::Div, Cell::real(cells.len() as f64), elem),
+        Reducer::Var => lines::variance(cells, elem),
+        Reducer::LogSumExp => lines::log_sum_exp(cells, elem),
         Reducer::Min | Reducer::Max if cells.contains(&Nan) => Nan,
         Reducer::Min => fold(Binary::Min, cells[0]),
         Reducer::Max => fold(Binary::Max, cells[0]),
@@ -113,24 +115,48 @@ fn first_extreme(cells: &[Cell], beats: Binary, elem: Elem) -> Cell {
 pub fn product(a: &Tensor, b: &Tensor) -> Tensor {
     let elem = a.elem;
     let times = |x: Cell, y| x.binary(Binary::Mul, y, elem);
-    let (rows, cols, shape) = match (a.shape(), b.shape()) {
-        ([], _) | (_, []) => return Tensor::zip(elem, &[a, b], |x| times(x[0], x[1])),
-        (&[rows, _], &[_, cols]) => (a.rows(), b.transposed().rows(), vec![rows, cols]),
-        (&[rows, _], _) => (a.rows(), vec![b.cells.clone()], vec![rows]),
-        (_, &[_, cols]) => (b.transposed().rows(), vec![a.cells.clone()], vec![cols]),
-        _ => (vec![a.cells.clone()], vec![b.cells.clone()], vec![]),
+    if a.shape().is_empty() || b.shape().is_empty() {
+        return Tensor::zip(elem, &[a, b], |x| times(x[0], x[1]));
+    }
+    let [(a_batch, left), (b_batch, right)] =
+        [a, b].map(|it| it.shape().split_at(it.shape().len().saturating_sub(2)));
+    let batch = if a_batch.len() > b_batch.len() {
+        a_batch
+    } else {
+        b_batch
     };
-    Tensor::from_fn(elem, &shape, |i, j| {
-        let terms = rows[i].iter().zip(&cols[j]).map(|(&x, &y)| times(x, y));
-        sum(&Vec::from_iter(terms), elem)
-    })
+    let (rows, cols) = (
+        a.rows(),
+        if right.len() == 2 {
+            b.transposed().rows()
+        } else {
+            b.rows()
+        },
+    );
+    let (own_rows, own_cols) = (&left[..left.len() - 1], &right[1..]);
+    let [members, height, width] =
+        [batch, own_rows, own_cols].map(|it| it.iter().product::<usize>());
+    let element = |at: usize| {
+        // A factor that lacks leading axes repeats along them.
+        let member = at / (height * width);
+        let (row, col) = (
+            &rows[at / width % rows.len()],
+            &cols[(member * width + at % width) % cols.len()],
+        );
+        sum(
+            &Vec::from_iter(row.iter().zip(col).map(|(&x, &y)| times(x, y))),
+            elem,
+        )
+    };
+    let cells = (0..members * height * width).map(element).collect();
+    Tensor::of(elem, &[batch, own_rows, own_cols].concat(), cells)
 }
 
 /// A product without parentheses. Any grouping is within a few roundings, at the size of the
 /// product of the factors' magnitudes, of the exact value.
 pub fn chain(factors: &[&Tensor]) -> Tensor {
     let elem = factors[0].elem;
-    let is_matrix = |it: &Tensor| it.shape().len() == 2;
+    let is_matrix = |it: &Tensor| it.shape().len() >= 2;
     // A product of matrices of halves may round its factors to halves.
     let rounds = elem.is_half() && factors.iter().filter(|it| is_matrix(it)).count() > 1;
     let loosened = |&it: &&Tensor| match rounds && is_matrix(it) {
@@ -155,7 +181,7 @@ pub fn chain(factors: &[&Tensor]) -> Tensor {
     let grain: f64 = factors.iter().map(|it| common_grain(&it.cells)).product();
     let steps = factors
         .iter()
-        .map(|it| it.shape().first().unwrap_or(&1) + 1)
+        .map(|it| it.shape().iter().rev().take(2).next_back().unwrap_or(&1) + 1)
         .sum();
     Tensor::zip(elem, &[&result, &sizes], |cells| match *cells {
         [_, Real(_, size)] if rounds && size > 256.0 * grain => Unknown,

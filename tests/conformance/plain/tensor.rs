@@ -1,4 +1,4 @@
-//! Scalars, vectors and matrices of cells.
+//! Values of any rank, as cells.
 
 use vcl_syntax::Elem;
 
@@ -9,62 +9,122 @@ pub struct Tensor {
     pub elem: Elem,
     /// In row-major order.
     pub cells: Vec<Cell>,
-    rank: usize,
-    /// 1 for the axes that the rank lacks.
-    extents: [usize; 2],
-    /// The axes along which it repeats to fit what it meets.
-    pub repeats: [bool; 2],
+    extents: Vec<usize>,
+    /// The axes along which it repeats to fit what it meets. It has one element along each.
+    pub repeats: Vec<bool>,
 }
 
 impl Tensor {
+    /// `f` takes a row and a column. A vector is a column, and a tensor's rows are its leading axes.
     pub fn from_fn(elem: Elem, shape: &[usize], mut f: impl FnMut(usize, usize) -> Cell) -> Self {
-        let [rows, cols] = [0, 1].map(|axis| shape.get(axis).copied().unwrap_or(1));
+        let cols = if shape.len() > 1 {
+            shape[shape.len() - 1]
+        } else {
+            1
+        };
+        let cells = (0..shape.iter().product()).map(|at| f(at / cols, at % cols));
+        Self::of(elem, shape, cells.collect())
+    }
+
+    pub fn of(elem: Elem, shape: &[usize], cells: Vec<Cell>) -> Self {
+        assert_eq!(cells.len(), shape.iter().product::<usize>());
         Self {
             elem,
-            cells: (0..rows * cols).map(|at| f(at / cols, at % cols)).collect(),
-            rank: shape.len(),
-            extents: [rows, cols],
-            repeats: [shape.is_empty(); 2],
+            cells,
+            extents: shape.to_vec(),
+            repeats: vec![false; shape.len()],
         }
+    }
+
+    /// `f` takes an index for each axis.
+    pub fn from_index(elem: Elem, shape: &[usize], mut f: impl FnMut(&[usize]) -> Cell) -> Self {
+        let (mut index, mut cells) = (vec![0; shape.len()], Vec::new());
+        for _ in 0..shape.iter().product() {
+            cells.push(f(&index));
+            for (at, &extent) in index.iter_mut().zip(shape).rev() {
+                *at = (*at + 1) % extent;
+                if *at > 0 {
+                    break;
+                }
+            }
+        }
+        Self::of(elem, shape, cells)
     }
 
     pub fn shape(&self) -> &[usize] {
-        &self.extents[..self.rank]
+        &self.extents
+    }
+
+    /// A scalar takes any index.
+    pub fn get(&self, index: &[usize]) -> Cell {
+        let mut position = 0;
+        for axis in 0..self.extents.len() {
+            position =
+                position * self.extents[axis] + if self.repeats[axis] { 0 } else { index[axis] };
+        }
+        self.cells[position]
     }
 
     pub fn at(&self, i: usize, j: usize) -> Cell {
-        let i = if self.repeats[0] { 0 } else { i };
-        self.cells[i * self.extents[1] + if self.repeats[1] { 0 } else { j }]
+        self.get(&[i, j])
     }
 
+    /// The lines along its last axis.
     pub fn rows(&self) -> Vec<Vec<Cell>> {
-        let [rows, cols] = self.extents;
-        (0..rows)
-            .map(|i| self.cells[i * cols..][..cols].to_vec())
+        let (&cols, leading) = self.extents.split_last().unwrap();
+        (0..leading.iter().product())
+            .map(|i: usize| self.cells[i * cols..][..cols].to_vec())
             .collect()
     }
 
-    pub fn transposed(&self) -> Self {
-        let [rows, cols] = self.extents;
+    /// Its axis `order[n]` becomes the axis `n`.
+    pub fn permuted(&self, order: &[usize]) -> Self {
+        let (shape, mut old) = (
+            Vec::from_iter(order.iter().map(|&axis| self.extents[axis])),
+            order.to_vec(),
+        );
+        let element = |index: &[usize]| {
+            (0..order.len()).for_each(|axis| old[order[axis]] = index[axis]);
+            self.get(&old)
+        };
         Self {
-            repeats: [self.repeats[1], self.repeats[0]],
-            ..Self::from_fn(self.elem, &[cols, rows], |i, j| self.at(j, i))
+            repeats: order.iter().map(|&axis| self.repeats[axis]).collect(),
+            ..Self::from_index(self.elem, &shape, element)
         }
+    }
+
+    pub fn transposed(&self) -> Self {
+        let rank = self.extents.len();
+        self.permuted(&Vec::from_iter((0..rank - 2).chain([rank - 1, rank - 2])))
+    }
+
+    /// The same, repeated along a new last axis.
+    pub fn repeated(&self) -> Self {
+        let mut repeated = self.clone();
+        repeated.extents.push(1);
+        repeated.repeats.push(true);
+        repeated
     }
 
     /// Applies a function to the cells at each position.
     pub fn zip(elem: Elem, args: &[&Self], f: impl Fn(&[Cell]) -> Cell) -> Self {
-        let fixing = |axis: usize| args.iter().find(|arg| !arg.repeats[axis]);
-        let rank = args.iter().map(|arg| arg.rank).max().unwrap();
-        let extents = [0, 1].map(|axis| fixing(axis).map_or(1, |arg| arg.extents[axis]));
+        let fixing = |axis: usize| {
+            args.iter()
+                .find(|arg| arg.repeats.get(axis) == Some(&false))
+        };
+        let axes = 0..args.iter().map(|arg| arg.extents.len()).max().unwrap();
+        let shape = Vec::from_iter(
+            axes.clone()
+                .map(|axis| fixing(axis).map_or(1, |arg| arg.extents[axis])),
+        );
         let mut cells = [Cell::Unknown; 3];
-        let element = |i, j| {
-            (0..args.len()).for_each(|k| cells[k] = args[k].at(i, j));
+        let element = |index: &[usize]| {
+            (0..args.len()).for_each(|k| cells[k] = args[k].get(index));
             f(&cells[..args.len()])
         };
         Self {
-            repeats: [0, 1].map(|axis| fixing(axis).is_none()),
-            ..Self::from_fn(elem, &extents[..rank], element)
+            repeats: axes.map(|axis| fixing(axis).is_none()).collect(),
+            ..Self::from_index(elem, &shape, element)
         }
     }
 }

@@ -98,6 +98,7 @@ impl Form {
             array,
             value,
             offset: None,
+            guard: None,
         };
         Body {
             rank: 2,

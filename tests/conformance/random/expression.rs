@@ -1,8 +1,9 @@
 //! Random expressions of a given type and shape. Each can stand anywhere without parentheses.
 
-use vcl_syntax::{Elem, Unary};
+use vcl_syntax::Elem;
 
 use super::program::{Generator, Known, MAX_CELLS};
+use crate::plain::function::real_functions;
 
 const ON_NUMBERS: &[&str] = &[
     "-", "abs", "sign", "relu", "floor", "ceil", "round", "trunc",
@@ -149,10 +150,7 @@ impl Generator {
     fn function_of(&mut self, elem: Elem, argument: &str) -> String {
         let mut name = self.pick(ON_NUMBERS);
         if elem.is_float() && self.chance(60) {
-            let others = Unary::ALL
-                .iter()
-                .filter(|op| !matches!(op, Unary::Neg | Unary::Not | Unary::IsNan));
-            name = self.pick(&Vec::from_iter(others)).name();
+            name = self.pick(&Vec::from_iter(real_functions())).name();
         }
         format!("({name}({argument}))")
     }

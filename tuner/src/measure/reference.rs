@@ -241,6 +241,7 @@ fn comparison_body(stored: Elem) -> Body {
             array: 2,
             value,
             offset: None,
+            guard: None,
         }],
         ..Body::default()
     }

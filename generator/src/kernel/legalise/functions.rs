@@ -11,10 +11,11 @@ fn uses_own(x: Val<'_>) -> bool {
 }
 
 pub(super) fn unary(op: Unary, x: Val<'_>) -> Val<'_> {
-    if !uses_own(x) {
-        return library::unary(op, x);
-    }
     match op {
+        // OpenCL has no `erfinv`, and promises nothing of its `lgamma`.
+        Unary::Erfinv => maths::erfinv(x),
+        Unary::Lgamma => maths::lgamma(x),
+        _ if !uses_own(x) => library::unary(op, x),
         Unary::Exp => maths::exp(x),
         Unary::Exp2 => maths::exp2(x),
         Unary::Exp10 => maths::exp10(x),

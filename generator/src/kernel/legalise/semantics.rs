@@ -2,6 +2,7 @@
 
 use super::{functions, halves};
 use crate::kernel::ir::{IntoVal, Val};
+use crate::kernel::maths::philox;
 use crate::{Binary, Elem, Number, Unary};
 
 /// The language's function of one element.
@@ -51,7 +52,34 @@ pub(super) fn binary<'k>(op: Binary, a: Val<'k>, b: Val<'k>) -> Val<'k> {
         Binary::Ne => a.ne(b),
         Binary::And => a & b,
         Binary::Or => a | b,
+        Binary::Xor => a ^ b,
+        Binary::Rem => {
+            // Nothing is left by these divisors, and C defines neither for every dividend.
+            let minus_one = if a.ty().elem.is_signed() { -1.0 } else { 0.0 };
+            a % (b.eq(0) | b.eq(minus_one)).select(1.like(b), b)
+        }
+        Binary::Shl => wrapping(a, b & (8 * a.ty().elem.bytes() - 1), |a, b| a << b),
+        Binary::Shr => a >> (b & (8 * a.ty().elem.bytes() - 1)),
+        Binary::Philox => philox(a, b),
     }
+}
+
+/// The `u64` at a position in a seed's stream.
+fn philox<'k>(position: Val<'k>, seed: Val<'k>) -> Val<'k> {
+    let halves = |wide: Val<'k>| [wide, wide >> 32].map(|half| half.convert(Elem::U32));
+    let ([first, second], zero) = (
+        halves(position >> 1),
+        position.builder().constant(Elem::U32, 0.0),
+    );
+    let words = philox::block(
+        [first, second, zero, zero],
+        halves(seed),
+        |word, factor| halves(word.convert(Elem::U64) * factor as usize),
+        |word, addend| word + addend as usize,
+    );
+    let is_later = (position & 1).ne(0);
+    let [low, high] = [0, 1].map(|n| is_later.select(words[2 + n], words[n]).convert(Elem::U64));
+    low | (high << 32)
 }
 
 /// `a * b + c`. Without the instruction, `fma` would be emulated slowly.

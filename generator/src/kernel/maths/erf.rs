@@ -1,8 +1,11 @@
-//! The error function and its complement.
+//! The error function, its complement and its inverse.
 
 use super::coefficients::{ERF, ERFC};
-use super::exponential::exp_of_sum;
+use std::f64::consts::{FRAC_2_PI, FRAC_2_SQRT_PI};
+
+use super::exponential::{exp, exp_of_sum};
 use super::float::{Derived, Float};
+use super::logarithm::log1p;
 
 /// `erf(a)`, for `|a|` up to 1.
 #[inline(always)]
@@ -36,4 +39,28 @@ pub fn erfc<T: Float>(x: T) -> T {
     let (a, tail) = (x.magnitude(), tail(x.magnitude(), x.pick(10.2, 27.4)));
     let far = tail.unless(x.below(x.lit(0.0)), x.lit(2.0) - tail);
     far.unless(a.below(x.lit(0.5)), x.lit(1.0) - near_zero(x))
+}
+
+/// The inverse of the error function: Winitzki's approximation, and then Halley's method.
+#[inline(always)]
+pub fn erfinv<T: Float>(y: T) -> T {
+    const SHAPE: f64 = 0.147;
+    let (a, one, half) = (y.magnitude(), y.lit(1.0), y.lit(0.5));
+    let w = -(log1p(a) + log1p(-a));
+    let t = y.lit(FRAC_2_PI / SHAPE) - half * w;
+    let mut x = (t.fma(t, w * y.lit(1.0 / SHAPE)).root() - t)
+        .magnitude()
+        .root();
+    // The approximation cancels near zero, where the function is nearly linear.
+    x = x.unless(a.below(y.lit(0.0625)), a * y.lit(1.0 / FRAC_2_SQRT_PI));
+    let mut steps = 2 + usize::from(y.is_double());
+    while steps > 0 {
+        let error =
+            ((one - a) - tail(x, y.lit(6.5))).unless(a.below(y.lit(0.625)), near_zero(x) - a);
+        let newton = error * y.lit(1.0 / FRAC_2_SQRT_PI) * exp(x * x);
+        x = x - newton / x.fma(newton, one);
+        steps -= 1;
+    }
+    x.unless(a.equals(one), y.lit(f64::INFINITY))
+        .times_sign_of(y)
 }

@@ -78,6 +78,7 @@ impl Lowering<'_> {
             array,
             value,
             offset,
+            guard: None,
         });
     }
 }

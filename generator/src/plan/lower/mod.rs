@@ -11,7 +11,7 @@ use super::task::{Task, Work};
 use crate::plan::nest::{Axis, Level, Op, Refusal, Store, Value, ValueId, fault_code};
 use crate::program::number::Input;
 use crate::program::shape::count;
-use crate::program::{Expr, NodeId};
+use crate::program::{Expr, NodeId, Outside};
 use crate::{Binary, Elem, Number, Shape, Storage, View};
 
 /// What adding a task found.
@@ -97,6 +97,7 @@ impl Lowering<'_> {
                 self.value(Op::Product { a, b }, elem, level)
             }
             Work::Map(id) => self.node(id, axes)?,
+            Work::Scatter(id) => return self.scatter(task.target, id, axes),
             Work::Reduce(op, id, ends) => {
                 if let Some([start, end]) = ends {
                     self.draft.segmented = true;
@@ -130,16 +131,53 @@ impl Lowering<'_> {
         }
         self.added.target = target;
         let access = self.draft.access(target, axes, Reach::InPlace);
+        let offset = self.uneven_offset(&access);
+        self.write(access, value, offset, None)
+    }
+
+    fn scatter(&mut self, target: View, id: NodeId, axes: Axes) -> Result<(), Refusal> {
+        let node = &self.graph.nodes[id.0];
+        let Expr::Scatter {
+            values,
+            places,
+            indices,
+            outside,
+        } = node.expr
+        else {
+            unreachable!("the task is a scatter");
+        };
+        let value = self.node(values, axes)?;
+        let places: Axes = places.iter().map(|&place| axes[place]).collect();
+        // Every place of the task writes, whether or not a stride moves with it.
+        let access = Access {
+            level: self.draft.level(&axes),
+            ..self
+                .draft
+                .access(target, places, Reach::Gathered(places.len()))
+        };
+        self.added.preference += access.preference(&self.draft.domain);
+        let (offset, guard) = self.indexed(&access, &indices, axes, outside, node.statement)?;
+        self.write(access, value, Some(offset), guard)
+    }
+
+    fn write(
+        &mut self,
+        access: Access,
+        value: ValueId,
+        offset: Option<ValueId>,
+        guard: Option<ValueId>,
+    ) -> Result<(), Refusal> {
         let mut others = self.draft.accesses.iter();
-        if others.any(|other| other.view.may_overlap(&target) && !other.coincides(&access)) {
+        if others.any(|other| other.view.may_overlap(&access.view) && !other.coincides(&access)) {
             return Err("it overwrites elements that the kernel before uses elsewhere");
         }
-        let (array, offset) = (self.draft.array(access), self.uneven_offset(&access));
+        let array = self.draft.array(access);
         self.draft.body.stores.retain(|store| store.array != array);
         self.draft.body.stores.push(Store {
             array,
             value,
             offset,
+            guard,
         });
         Ok(())
     }
@@ -159,7 +197,9 @@ impl Lowering<'_> {
         let elem = node.elem.compute();
         let laid = |places: Axes| places.iter().map(|&place| axes[place]).collect();
         let value = match node.expr {
-            Expr::Load(_) | Expr::Window(..) => self.load(self.view(id), axes)?,
+            Expr::Load(_) | Expr::Window(..) | Expr::Reshape(_) => {
+                self.load(self.view(id), axes)?
+            }
             Expr::Constant(number) => self.map(Op::Constant(number), elem),
             Expr::Input(input) => self.input(input, elem),
             Expr::Iota if self.draft.domain.axis_of(axes[0]).is_none() => {
@@ -188,13 +228,34 @@ impl Lowering<'_> {
                 source,
                 places,
                 indices,
+                outside,
             } => {
-                let indices = indices.iter().map(|&index| self.node(index, axes));
-                let indices = indices.collect::<Result<Vec<_>, _>>()?;
-                self.gather(self.view(source), laid(places), &indices, node.statement)?
+                let (view, places): (_, Axes) = (self.view(source), laid(places));
+                let access = self
+                    .draft
+                    .access(view, places, Reach::Gathered(places.len()));
+                if self.writer(&access).is_some() {
+                    return Err(COMPUTED_ELSEWHERE);
+                }
+                let (offset, guard) =
+                    self.indexed(&access, &indices, axes, outside, node.statement)?;
+                let (array, level) = (self.draft.array(access), self.draft.body[offset].level);
+                self.value(
+                    Op::Gather {
+                        array,
+                        offset,
+                        guard,
+                    },
+                    view.elem.compute(),
+                    access.level.join(level),
+                )
             }
             Expr::Spread(entries, _) => self.entries(self.view(entries))?,
-            Expr::Reduce { .. } | Expr::Norm(_) | Expr::Product(..) | Expr::Sparse(..) => {
+            Expr::Reduce { .. }
+            | Expr::Norm(_)
+            | Expr::Product(..)
+            | Expr::Sparse(..)
+            | Expr::Scatter { .. } => {
                 unreachable!("these are tasks")
             }
         };
@@ -236,37 +297,38 @@ impl Lowering<'_> {
         }
     }
 
-    /// Reads a view whose first axes lie along `axes`, and whose others these values index.
-    fn gather(
+    /// The offset of an access whose last axes these nodes index, and the mask of the places where
+    /// they are in range, unless they always are.
+    fn indexed(
         &mut self,
-        view: View,
+        access: &Access,
+        indices: &[NodeId],
         axes: Axes,
-        indices: &[ValueId],
+        outside: Outside,
         statement: usize,
-    ) -> Result<ValueId, Refusal> {
-        let access = self.draft.access(view, axes, Reach::Gathered(axes.len()));
-        if self.writer(&access).is_some() {
-            return Err(COMPUTED_ELSEWHERE);
-        }
-        let (mut offset, mut inside) = (self.uneven_offset(&access), None);
-        for (&index, (extent, stride)) in indices.iter().zip(view.axes().skip(axes.len())) {
+    ) -> Result<(ValueId, Option<ValueId>), Refusal> {
+        let (mut offset, mut inside) = (self.uneven_offset(access), None);
+        let indexed = access
+            .view
+            .axes()
+            .skip(access.view.shape.rank() - indices.len());
+        for (&index, (extent, stride)) in indices.iter().zip(indexed) {
             // A negative index becomes too large.
-            let (index, extent) = (self.cast(index, Elem::U64), self.size(extent));
-            let (holds, step) = (
-                self.binary(Binary::Lt, index, extent),
-                self.times(index, stride),
-            );
-            inside = Some(inside.map_or(holds, |others| self.binary(Binary::And, others, holds)));
+            let index = self.node(index, axes)?;
+            let index = self.cast(index, Elem::U64);
+            let step = self.times(index, stride);
             offset = Some(offset.map_or(step, |others| self.binary(Binary::Add, others, step)));
+            if outside != Outside::Never {
+                let extent = self.size(extent);
+                let holds = self.binary(Binary::Lt, index, extent);
+                inside =
+                    Some(inside.map_or(holds, |others| self.binary(Binary::And, others, holds)));
+            }
         }
-        let guard = self.check(inside.expect("there is an index"), statement);
-        let op = Op::Gather {
-            array: self.draft.array(access),
-            offset: offset.expect("there is an index"),
-            guard: Some(guard),
-        };
-        let level = access.level.join(self.draft.body[guard].level);
-        Ok(self.value(op, view.elem.compute(), level))
+        if outside == Outside::Fault {
+            inside = inside.map(|inside| self.check(inside, statement));
+        }
+        Ok((offset.expect("there is an index"), inside))
     }
 
     /// The ends of a row's segment as `u64`, or twice 0 if it is not inside the columns.

@@ -239,6 +239,17 @@ pub struct Store {
     pub value: ValueId,
     /// A `u64` count of elements by which to write further on. No two places get one element.
     pub offset: Option<ValueId>,
+    /// A mask, only beside an offset. Where it does not hold, nothing is written.
+    pub guard: Option<ValueId>,
+}
+
+impl Store {
+    /// The values that it takes.
+    pub fn operands(self) -> impl Iterator<Item = ValueId> {
+        [Some(self.value), self.offset, self.guard]
+            .into_iter()
+            .flatten()
+    }
 }
 
 /// What a nest computes, free of sizes and names: the key under which kernels are shared.
@@ -285,11 +296,8 @@ impl std::ops::Index<ValueId> for Body {
 impl Body {
     /// The values that its stores and its segment take.
     pub fn roots(&self) -> impl Iterator<Item = ValueId> {
-        let stored = self
-            .stores
-            .iter()
-            .flat_map(|store| [Some(store.value), store.offset]);
-        stored.flatten().chain(self.segment.into_iter().flatten())
+        let stored = self.stores.iter().flat_map(|store| store.operands());
+        stored.chain(self.segment.into_iter().flatten())
     }
 
     /// Whether it reads or writes anywhere that it has to compute.
@@ -374,7 +382,7 @@ impl Body {
             .values
             .iter()
             .filter(|it| it.op.operands().contains(&terms));
-        let stored = self.stores.iter().any(|store| store.value == terms);
+        let stored = self.roots().any(|root| root == terms);
         (!stored && users.nth(1).is_none()).then_some(factors)
     }
 
@@ -414,7 +422,7 @@ impl Body {
             } => Some(value),
             _ => None,
         });
-        let stored = self.stores_at(Level::Cell).map(|store| store.value);
+        let stored = self.stores_at(Level::Cell).flat_map(Store::operands);
         1 + reduced
             .chain(stored)
             .map(|id| phases[id.0])

@@ -153,9 +153,11 @@ fn store(store: &Store) -> String {
     let offset = store
         .offset
         .map(|offset| format!(", offset: {}", id(offset)));
+    let guard = store.guard.map(|guard| format!(", guard: {}", id(guard)));
     format!(
-        "Store {{ array: {array}, value: {value}{} }}",
-        offset.unwrap_or_default()
+        "Store {{ array: {array}, value: {value}{}{} }}",
+        offset.unwrap_or_default(),
+        guard.unwrap_or_default(),
     )
 }
 

@@ -112,7 +112,10 @@ impl Body {
             .flatten()
             .try_for_each(|end| used(end, Level::Cell))?;
         let mut stores = self.stores.iter();
-        stores.try_for_each(|store| used(store.value, self.arrays[store.array].level))
+        stores.try_for_each(|store| {
+            let level = self.arrays[store.array].level;
+            store.operands().try_for_each(|id| used(id, level))
+        })
     }
 }
 

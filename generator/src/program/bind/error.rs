@@ -53,6 +53,8 @@ pub(super) struct Fault {
     kind: ErrorKind,
     span: Span,
     message: String,
+    /// The position of its statement, which the span does not tell in a function or an unrolled loop.
+    statement: Option<usize>,
 }
 
 impl Fault {
@@ -61,13 +63,23 @@ impl Fault {
             kind,
             span,
             message: message.into(),
+            statement: None,
         }
+    }
+
+    /// Places it in a statement.
+    pub fn within(self, statement: usize) -> Self {
+        let statement = self.statement.or(Some(statement));
+        Self { statement, ..self }
     }
 
     /// Adds the statement and its operands.
     pub fn explain(self, tree: &Tree, operands: &[Described]) -> Error {
-        let earlier = |statement: &Statement| statement.whole.end <= self.span.start;
-        let statement = &tree.statements[tree.statements.partition_point(earlier)];
+        let holds = |it: &Statement| self.span.start < it.whole.end;
+        let position = self
+            .statement
+            .or_else(|| tree.statements.iter().position(holds));
+        let statement = &tree.statements[position.unwrap_or(tree.statements.len() - 1)];
         Error {
             kind: self.kind,
             message: self.message,

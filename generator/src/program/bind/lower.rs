@@ -11,7 +11,7 @@ use super::check::Checked;
 use super::error::{ErrorKind, Fault, describe};
 use super::frame::{Frame, Framed};
 use super::given::{Index, MAX_ELEMENTS};
-use super::literal;
+use super::{literal, select};
 use crate::program::build::Builder;
 use crate::program::number::Input;
 use crate::program::position::Position;
@@ -21,7 +21,7 @@ use crate::{Binary, Elem, Shape, Unary, View};
 
 pub(super) struct Lowering<'a> {
     pub tree: &'a Tree,
-    pub checked: &'a Checked,
+    pub checked: &'a Checked<'a>,
     pub indices: &'a [Index],
     /// How each operand is read.
     pub leaves: Vec<Expr>,
@@ -122,7 +122,10 @@ impl Lowering<'_> {
             .iter()
             .any(|&(parameter, _)| self.segment(parameter).is_some());
         let size = frame.around(&shapes.of_node[id.0].extents()).count();
-        let reduces = matches!(op, Op::Reduce(..) | Op::Dot) || spare > rank;
+        let reduces = matches!(
+            op,
+            Op::Reduce(..) | Op::Dot | Op::Trace | Op::Softmax(_) | Op::Reshape(_) | Op::Concat(_)
+        ) || spare > rank;
         if segmented && frame.len() > 1 && reduces {
             let problem = "is inside a sum over a segment, and so can depend on no other index";
             Err(self.fault(ErrorKind::Shape, id, problem))
@@ -159,8 +162,14 @@ impl Lowering<'_> {
         let out = &mut self.out;
         Ok(match self.tree[id].op {
             Op::Operand(operand) => out.push(self.leaves[operand].clone(), elem, shape),
-            Op::Local | Op::Dense => args[0].id,
+            Op::Local => {
+                self.bracket(self.tree[id].args[0]);
+                args[0].id
+            }
+            Op::Extend(_) | Op::Dense => args[0].id,
             Op::Values => unreachable!("its argument is sparse"),
+            Op::Selection if elem == Elem::Bool => args[0].id,
+            Op::Selection => out.cast(args[0].id, Elem::I64),
             Op::Variable(variable) => out.load(self.variables[variable]),
             Op::Counter(number) => out.load(self.counters[&number]),
             Op::Parameter(parameter) => self.parameter(parameter),
@@ -198,15 +207,45 @@ impl Lowering<'_> {
                 let [a, b] = [0, 1].map(|axis| out.lay(args[axis], frame, &[axis], &own));
                 out.binary(Binary::Mul, a, b)
             }
-            Op::Transpose => out.lay(args[0], frame, &[1, 0], &own),
-            Op::AsRows => out.lay(args[0], frame, &[1], &own),
-            Op::AsCols => out.lay(args[0], frame, &[0], &own),
+            Op::Transpose => out.transpose(args[0].id),
+            Op::AsRows | Op::AsCols => {
+                let new = own.len() - 1 - usize::from(self.tree[id].op == Op::AsRows);
+                let places = PerAxis::from_iter((0..own.len()).filter(|&axis| axis != new));
+                out.lay(args[0], frame, &places, &own)
+            }
+            Op::Reshape(_) => out.reshape(args[0].id, shape),
+            Op::Permute(ref axes) => {
+                let order = select::permutation(axes, self.indices).expect("it has been checked");
+                let mut places = own;
+                (0..own.len()).for_each(|place| places[order[place]] = place);
+                out.lay(args[0], frame, &places, &own)
+            }
+            Op::Concat(ref axis) => {
+                let axis =
+                    select::axis(axis, own.len(), self.indices).expect("it has been checked");
+                let align = |&part: &Framed| out.align(part, frame, &out.own(part));
+                let parts: Vec<_> = args.iter().map(align).collect();
+                out.concat(&parts, outer + axis, shape)
+            }
+            Op::Eye(_) => out.eye(elem, shape),
+            Op::Trace => out.trace(args[0].id),
+            Op::Triangle(triangle) => out.triangle(args[0].id, triangle),
+            Op::Softmax(over) => out.along(args[0].id, over, outer, Builder::softmax),
+            Op::Random(distribution, _) => {
+                let seed = out.align(args[0], frame, &own);
+                let elem = self
+                    .cast_type(id)
+                    .filter(|to| to.is_float())
+                    .unwrap_or(elem);
+                self.out.random(distribution, elem, seed, shape, outer)
+            }
             Op::Reduce(reducer, over) => self.reduction(id, reducer, over)?,
             Op::Diag if own.len() == 2 => {
                 let values = out.lay(args[0], frame, &[1], &own);
                 out.where_equal([outer, outer + 1].map(Position::of), values, shape)
             }
             Op::Diag | Op::Diagonal(_) => self.diagonal(id, args[0]),
+            Op::View(_) if self.checked.shapes.masked.contains_key(&id) => args[0].id,
             Op::View(_) => self.view(id, frame)?,
             Op::Closure(ref parameters) => self.closure(id, parameters.clone(), frame)?,
             Op::Iota(_) => out.iota(own[0]),
@@ -226,7 +265,7 @@ impl Lowering<'_> {
                 }
                 _ => None,
             },
-            Op::Subscript => form(0).cloned(),
+            Op::Subscript | Op::Selection | Op::Local => form(0).cloned(),
             Op::Unary(Unary::Neg) => form(0)?.times(-1),
             Op::Binary(op) => form(0)?.apply(op, form(1)?),
             Op::Divide => form(0)?.apply(Binary::Div, form(1)?),
@@ -257,12 +296,16 @@ impl Lowering<'_> {
         self.out.cast(integers, Elem::I64)
     }
 
+    /// The type that a node is cast to, if it stands right under a cast.
+    fn cast_type(&self, id: tree::NodeId) -> Option<Elem> {
+        let next = self.tree.nodes.get(id.0 + 1)?;
+        (matches!(next.op, Op::Cast(_)) && next.args == [id]).then(|| self.checked.elems[id.0 + 1])
+    }
+
     fn literal(&mut self, id: tree::NodeId, literal: Literal) -> Result<NodeId, Fault> {
         // As in Rust, a literal right under a cast is read in the cast's type.
-        let is_cast = |next: &tree::Node| matches!(next.op, Op::Cast(_)) && next.args == [id];
-        let is_cast =
-            literal.suffix.is_none() && self.tree.nodes.get(id.0 + 1).is_some_and(is_cast);
-        let elem = self.checked.elems[id.0 + usize::from(is_cast)];
+        let cast = self.cast_type(id).filter(|_| literal.suffix.is_none());
+        let elem = cast.unwrap_or(self.checked.elems[id.0]);
         let number = literal::number(literal, elem).ok_or_else(|| {
             self.fault(
                 ErrorKind::Type,
@@ -312,11 +355,8 @@ impl Lowering<'_> {
         let (frame, whole) = (value.frame, self.out.own(value));
         let (terms, kept) = match over {
             Over::Whole => (value.id, frame.len()),
-            Over::Rows => (value.id, frame.len() + 1),
-            Over::Cols => (
-                self.out.lay(value, frame, &[1, 0], &[whole[1], whole[0]]),
-                frame.len() + 1,
-            ),
+            Over::Rows => (value.id, frame.len() + whole.len() - 1),
+            Over::Cols => (self.out.transpose(value.id), frame.len() + whole.len() - 1),
         };
         let ends = match &self.tree[arg].op {
             Op::Closure(parameters) => self.segment(parameters.start),

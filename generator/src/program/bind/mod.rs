@@ -1,17 +1,21 @@
 //! Parsed statements and their operands to a [`Program`].
 //!
 //! Three passes run over the tree: element types, then shapes and views, then lowering to the
-//! primitives of [`crate::program`]. None recurses.
+//! primitives of [`crate::program`]. None recurses. Between the first two, loops whose trips differ
+//! in size are unrolled.
 
 mod affine;
 mod check;
+mod concat;
 mod error;
+mod extents;
 mod frame;
 mod given;
 mod literal;
 mod lower;
 mod overlap;
 mod product;
+mod random;
 mod reduce;
 mod select;
 mod shapes;
@@ -19,11 +23,14 @@ mod sparse;
 mod sparsity;
 mod statement;
 mod subscript;
+mod target;
+mod unroll;
+mod words;
 
 use vcl_syntax::Tree;
 use vcl_syntax::tree::Op;
 
-use self::check::{Checked, check};
+use self::check::check;
 pub use self::error::{Error, ErrorKind};
 pub use self::given::{Described, Entries, Index, MAX_ELEMENTS, Operand};
 use crate::program::sparse::Pattern;
@@ -45,9 +52,8 @@ pub fn bind(
         Operand::Number(elem) => Described::Typed(elem, Shape::Scalar),
     };
     let described: Vec<_> = operands.iter().map(describe).collect();
-    check(tree, &described, indices, types)
-        .and_then(|checked| statement::lower(tree, operands, indices, &checked))
-        .map_err(|fault| fault.explain(tree, &described))
+    let checked = check(tree, &described, indices, types)?;
+    statement::lower(operands, &checked).map_err(|fault| fault.explain(&checked.tree, &described))
 }
 
 /// The type and shape of each operand, including those that are untyped or missing. A sparse one
@@ -57,10 +63,24 @@ pub fn infer(
     operands: &[Described],
     indices: &[Index],
 ) -> Result<Vec<(Elem, Shape, Option<Pattern>)>, Error> {
-    let checked = check(tree, operands, indices, &[]);
-    let Checked { elems, shapes } = checked.map_err(|fault| fault.explain(tree, operands))?;
-    let mut inferred = vec![(Elem::F32, Shape::Scalar, None); operands.len()];
-    for (at, node) in tree.nodes.iter().enumerate() {
+    let checked = check(tree, operands, indices, &[])?;
+    // An operand that only a loop with no trips mentions keeps what is known of it.
+    let known = |operand: &Described| match *operand {
+        Described::Typed(elem, shape) => (elem, shape, None),
+        Described::Sparse(elem, shape, Entries { matrix, .. }) => (
+            elem,
+            shape,
+            Some(Pattern {
+                matrix,
+                transposed: false,
+            }),
+        ),
+        Described::Untyped { shape, .. } => (Elem::F32, shape, None),
+        Described::Missing => (Elem::F32, Shape::Scalar, None),
+    };
+    let mut inferred: Vec<_> = operands.iter().map(known).collect();
+    let (elems, shapes) = (&checked.elems, &checked.shapes);
+    for (at, node) in checked.tree.nodes.iter().enumerate() {
         if let Op::Operand(operand) = node.op {
             inferred[operand] = (elems[at], shapes.of_node[at], shapes.sparsity.patterns[at]);
         }

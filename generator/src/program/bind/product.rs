@@ -7,7 +7,7 @@ use crate::program::shape::PerAxis;
 use crate::program::{Expr, NodeId, Reduction, Span};
 
 impl Builder {
-    /// The product of factors that were written without parentheses, so hold at most one vector.
+    /// The product of factors that were written without parentheses.
     pub(super) fn chain(&mut self, factors: &[Framed]) -> Framed {
         let (scalars, arrays): (Vec<_>, Vec<_>) = factors
             .iter()
@@ -49,19 +49,26 @@ impl Builder {
         let indices = a.frame.0.into_iter().chain(b.frame.0);
         let frame = Frame::of(indices, 0).expect("the whole chain has a frame");
         let (left, right) = (self.own(a), self.own(b));
-        let (first, second, own): ((_, &[usize]), (_, &[usize]), &[usize]) = match (&*left, &*right)
-        {
-            (&[rows, depth], &[_, cols]) => ((a, &[0, 2]), (b, &[2, 1]), &[rows, cols, depth]),
-            (&[_, _], &[_]) => ((a, &[0, 1]), (b, &[1]), &left),
-            (&[_], &[depth, cols]) => ((b, &[1, 0]), (a, &[1]), &[cols, depth]),
-            _ => {
-                let own: PerAxis = if left.is_empty() { right } else { left };
-                let [a, b] = [a, b].map(|factor| self.align(factor, frame, &own));
-                let id = self.binary(Binary::Mul, a, b);
-                return Framed { id, frame };
-            }
-        };
-        let [a, b] = [first, second].map(|(factor, places)| self.lay(factor, frame, places, own));
+        if left.is_empty() || right.is_empty() {
+            let own = if left.is_empty() { right } else { left };
+            let [a, b] = [a, b].map(|factor| self.align(factor, frame, &own));
+            let id = self.binary(Binary::Mul, a, b);
+            return Framed { id, frame };
+        }
+        // The terms have the axes of the batch, any rows, any columns, and the depth.
+        let batches = [&left, &right].map(|own| &own[..own.len().saturating_sub(2)]);
+        let batch = std::cmp::max_by_key(batches[0], batches[1], |batch| batch.len());
+        let rows = &left[batches[0].len()..left.len() - 1];
+        let cols = &right[batches[1].len() + 1..];
+        let own = &[batch, rows, cols, &left[left.len() - 1..]].concat();
+        let (col, depth) = (batch.len() + rows.len(), own.len() - 1);
+        let a_places = PerAxis::from_iter((batch.len() - batches[0].len()..col).chain([depth]));
+        let b_batch = batch.len() - batches[1].len()..batch.len();
+        let b_places = PerAxis::from_iter(b_batch.chain([depth]).chain(col..depth));
+        // A matrix comes before a vector, so that `x * A` and `A.t() * x` share a kernel.
+        let mut factors = [(a, a_places), (b, b_places)];
+        factors.sort_by_key(|(_, places)| places.len() == 1);
+        let [a, b] = factors.map(|(factor, places)| self.lay(factor, frame, &places, own));
         let terms = self.binary(Binary::Mul, a, b);
         let id = self.reduce(Reduction::Sum, terms, frame.len() + own.len() - 1, span);
         Framed { id, frame }

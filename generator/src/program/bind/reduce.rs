@@ -21,6 +21,8 @@ impl Builder {
             Reducer::Norm2 | Reducer::NormFrobenius => {
                 return self.push(Expr::Norm(a), elem, Shape::of(&extents[..kept]));
             }
+            Reducer::Var => return self.variance(a, kept),
+            Reducer::LogSumExp => return self.log_sum_exp(a, kept),
             Reducer::Sum | Reducer::Mean => (Reduction::Sum, a),
             Reducer::Min => (Reduction::Min, a),
             Reducer::Max => (Reduction::Max, a),

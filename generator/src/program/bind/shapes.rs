@@ -4,10 +4,11 @@
 use std::collections::HashMap;
 
 use vcl_syntax::rank::{self, Rule};
-use vcl_syntax::tree::{Action, Domain, NodeId, Op, Over, Selector, Statement};
+use vcl_syntax::tree::{Action, Bound, Domain, NodeId, Op, Over, Selector, Statement};
 use vcl_syntax::{Span, Tree};
 
 use super::error::{ErrorKind, Fault, describe};
+use super::extents::{Axes, Extent, Extents};
 use super::given::{Described, Index, MAX_ELEMENTS};
 use super::select::{self, Selected};
 use super::sparsity::Sparsity;
@@ -20,6 +21,8 @@ pub(super) struct Shapes {
     pub of_node: Vec<Shape>,
     pub views: HashMap<NodeId, Vec<Selected>>,
     pub diagonals: HashMap<NodeId, Window>,
+    /// The targets whose one subscript is a mask. Each has the shape of all that it selects from.
+    pub masked: HashMap<NodeId, Selected>,
     /// The first value and the extent of each bound index.
     pub parameters: Vec<(i64, usize)>,
     pub sparsity: Sparsity,
@@ -29,15 +32,18 @@ pub(super) fn infer(
     tree: &Tree,
     operands: &[Described],
     indices: &[Index],
+    elems: &[Elem],
 ) -> Result<Shapes, Fault> {
     let mut solver = Solver {
         tree,
         indices,
-        extents: Vec::new(),
+        elems,
+        extents: Extents::default(),
         operands: Vec::new(),
         of_node: Vec::with_capacity(tree.nodes.len()),
         views: HashMap::new(),
         diagonals: HashMap::new(),
+        masked: HashMap::new(),
         described: operands,
         sparsity: Sparsity::new(operands),
     };
@@ -56,13 +62,13 @@ pub(super) fn infer(
             Domain::Inferred | Domain::Segment(_) => (0, Extent::Free),
         };
         starts.push(start);
-        solver.fresh(extent);
+        solver.extents.fresh(extent);
     }
     for (operand, used) in operands.iter().zip(&tree.operands) {
         let axes = match *operand {
             Described::Typed(_, shape)
             | Described::Sparse(_, shape, _)
-            | Described::Untyped { shape, .. } => Some(solver.axes_of(shape)),
+            | Described::Untyped { shape, .. } => Some(solver.extents.axes_of(shape)),
             Described::Missing if used.created => None,
             Described::Missing => {
                 let message = format!("the operand `{}` is not given", used.name);
@@ -71,13 +77,15 @@ pub(super) fn infer(
         };
         solver.operands.push(axes);
     }
-    for statement in &tree.statements {
-        solver.statement(statement)?;
+    for (at, statement) in tree.statements.iter().enumerate() {
+        solver
+            .statement(statement)
+            .map_err(|fault| fault.within(at))?;
     }
     let mut parameters = Vec::new();
     for (at, (parameter, start)) in tree.parameters.iter().zip(starts).enumerate() {
         let name = &parameter.name;
-        let extent = solver.extent(at).ok_or_else(|| {
+        let extent = solver.extents.extent(at).ok_or_else(|| {
             let message = format!(
                 "nothing fixes the extent of `{}`: give it a range, or use it alone as a subscript",
                 name.name
@@ -92,83 +100,35 @@ pub(super) fn infer(
         of_node: nodes.map(|id| solver.shape(id)).collect::<Result<_, _>>()?,
         views: solver.views,
         diagonals: solver.diagonals,
+        masked: solver.masked,
         parameters,
         sparsity: solver.sparsity,
     })
 }
-
-/// An extent, as a node of a union-find forest.
-#[derive(Clone, Copy)]
-enum Extent {
-    Free,
-    Fixed(usize),
-    SameAs(usize),
-}
-
-/// For each axis of a value, its position in [`Solver::extents`].
-type Axes = Vec<usize>;
 
 struct Solver<'a> {
     tree: &'a Tree,
     indices: &'a [Index],
     described: &'a [Described],
     sparsity: Sparsity,
-    extents: Vec<Extent>,
+    elems: &'a [Elem],
+    extents: Extents,
     /// `None` until a missing operand is assigned.
     operands: Vec<Option<Axes>>,
     of_node: Vec<Axes>,
     views: HashMap<NodeId, Vec<Selected>>,
     diagonals: HashMap<NodeId, Window>,
+    masked: HashMap<NodeId, Selected>,
 }
 
 impl Solver<'_> {
-    fn fresh(&mut self, extent: Extent) -> usize {
-        self.extents.push(extent);
-        self.extents.len() - 1
-    }
-
-    fn axes_of(&mut self, shape: Shape) -> Axes {
-        let extents = shape.extents().into_iter();
-        extents.map(|n| self.fresh(Extent::Fixed(n))).collect()
-    }
-
-    fn root(&mut self, axis: usize) -> usize {
-        let mut root = axis;
-        while let Extent::SameAs(next) = self.extents[root] {
-            root = next;
-        }
-        let mut at = axis;
-        while let Extent::SameAs(next) = self.extents[at] {
-            self.extents[at] = Extent::SameAs(root);
-            at = next;
-        }
-        root
-    }
-
-    fn extent(&mut self, axis: usize) -> Option<usize> {
-        let root = self.root(axis);
-        match self.extents[root] {
-            Extent::Fixed(extent) => Some(extent),
-            _ => None,
-        }
-    }
-
-    /// Makes two extents one, if they can be.
-    fn unify(&mut self, a: usize, b: usize) -> bool {
-        let (a, b) = (self.root(a), self.root(b));
-        match (self.extents[a], self.extents[b]) {
-            _ if a == b => {}
-            (Extent::Fixed(a), Extent::Fixed(b)) => return a == b,
-            (Extent::Fixed(_), _) => self.extents[b] = Extent::SameAs(a),
-            _ => self.extents[a] = Extent::SameAs(b),
-        }
-        true
-    }
-
     /// A node's shape, which must be settled by now.
     fn shape(&mut self, id: NodeId) -> Result<Shape, Fault> {
         let axes = self.of_node[id.0].clone();
-        let extents: Option<Vec<_>> = axes.into_iter().map(|axis| self.extent(axis)).collect();
+        let extents: Option<Vec<_>> = axes
+            .into_iter()
+            .map(|axis| self.extents.extent(axis))
+            .collect();
         let problem = match extents {
             Some(extents) => {
                 let shape = Shape::of(&extents);
@@ -182,13 +142,17 @@ impl Solver<'_> {
             None => "has an extent that no other operand or target fixes",
         };
         let message = format!("{} {problem}", self.tree.quote(id));
-        Err(Fault::new(ErrorKind::Shape, self.tree[id].span, message))
+        let fault = Fault::new(ErrorKind::Shape, self.tree[id].span, message);
+        Err(fault.within(self.tree.statement_of(id)))
     }
 
     /// A node and what is known of its shape, in words.
     fn describe(&mut self, id: NodeId) -> String {
         let axes = self.of_node[id.0].clone();
-        let extents: Vec<_> = axes.into_iter().map(|axis| self.extent(axis)).collect();
+        let extents: Vec<_> = axes
+            .into_iter()
+            .map(|axis| self.extents.extent(axis))
+            .collect();
         let shape = match extents[..] {
             _ if !extents.contains(&None) => describe(extents.iter().flatten().copied().collect()),
             [Some(rows), None] => format!("a matrix of {rows} rows"),
@@ -208,7 +172,11 @@ impl Solver<'_> {
         if first.len() != second.len() {
             return Err(self.fault(ErrorKind::Type, span, "the ranks differ", &[a, b]));
         }
-        if first.into_iter().zip(second).all(|(a, b)| self.unify(a, b)) {
+        if first
+            .into_iter()
+            .zip(second)
+            .all(|(a, b)| self.extents.unify(a, b))
+        {
             return Ok(());
         }
         Err(self.fault(ErrorKind::Shape, span, "the shapes differ", &[a, b]))
@@ -216,7 +184,12 @@ impl Solver<'_> {
 
     fn statement(&mut self, statement: &Statement) -> Result<(), Fault> {
         for id in statement.node_ids() {
-            let axes = self.node(id)?;
+            let axes = match statement.action {
+                Action::Assign { target, .. } if target == id && self.mask(id)? => {
+                    self.of_node[self.tree[id].args[0].0].clone()
+                }
+                _ => self.node(id)?,
+            };
             self.of_node.push(axes);
             let is_scalar = |arg: NodeId| self.of_node[arg.0].is_empty();
             self.sparsity.add(self.tree, id, is_scalar)?;
@@ -244,33 +217,68 @@ impl Solver<'_> {
         }
     }
 
+    /// Whether a target's one subscript is a mask, which must then have the target's shape.
+    fn mask(&mut self, id: NodeId) -> Result<bool, Fault> {
+        let node = &self.tree[id];
+        let selected = match &node.op {
+            Op::View(selectors) if selectors.len() == 1 => {
+                select::from_data(&selectors[0], self.indices)
+            }
+            _ => None,
+        };
+        match selected {
+            Some(Selected::Computed(mask)) if self.elems[mask.0] == Elem::Bool => {
+                self.same_shape(node.args[0], mask, node.span)?;
+            }
+            Some(Selected::Data(operand)) => {
+                let Described::Typed(Elem::Bool, shape) = self.described[operand] else {
+                    return Ok(false);
+                };
+                if self.shape(node.args[0])? != shape {
+                    let problem = format!("the shapes differ, and the mask is {}", describe(shape));
+                    return Err(self.fault(ErrorKind::Shape, node.span, &problem, &node.args));
+                }
+            }
+            _ => return Ok(false),
+        }
+        self.masked.extend(selected.map(|mask| (id, mask)));
+        Ok(true)
+    }
+
     fn node(&mut self, id: NodeId) -> Result<Axes, Fault> {
         let (tree, indices) = (self.tree, self.indices);
         let node = &tree[id];
         self.check_ranks(id)?;
         let axes = |at: usize| node.args.get(at).map(|arg| self.of_node[arg.0].clone());
         let (a, b) = (axes(0).unwrap_or_default(), axes(1).unwrap_or_default());
+        let (batch, last) = (&a[..a.len().saturating_sub(2)], a.len().saturating_sub(1));
         Ok(match &node.op {
             Op::Operand(operand) => self.operands[*operand].clone().unwrap_or_default(),
-            Op::Product { .. } if !a.is_empty() && !b.is_empty() => {
-                if !self.unify(a[a.len() - 1], b[0]) {
-                    let problem = "the inner extents of a product differ";
-                    return Err(self.fault(ErrorKind::Shape, node.span, problem, &node.args));
-                }
-                [&a[..a.len() - 1], &b[1..]].concat()
-            }
+            Op::Product { .. } if !a.is_empty() && !b.is_empty() => self.product(id, &a, &b)?,
             Op::Dot => self.element_wise(id).map(|_| vec![])?,
             Op::Outer => vec![a[0], b[0]],
             Op::Values => {
                 let entries = self.sparsity.entries(tree, id)?;
-                self.axes_of(Shape::Vector(entries))
+                self.extents.axes_of(Shape::Vector(entries))
             }
-            Op::Transpose => vec![a[1], a[0]],
+            Op::Transpose => [batch, &[a[last], a[last - 1]]].concat(),
             Op::Reduce(_, Over::Whole) => vec![],
-            Op::Reduce(_, Over::Rows) => vec![a[0]],
-            Op::Reduce(_, Over::Cols) => vec![a[1]],
-            Op::AsRows => vec![self.fresh(Extent::Free), a[0]],
-            Op::AsCols => vec![a[0], self.fresh(Extent::Free)],
+            Op::Reduce(_, Over::Rows) => a[..last].to_vec(),
+            Op::Reduce(_, Over::Cols) => [batch, &[a[last]]].concat(),
+            Op::Trace => batch.to_vec(),
+            Op::AsRows => [&a[..last], &[self.extents.fresh(Extent::Free), a[last]]].concat(),
+            Op::AsCols => [&a[..], &[self.extents.fresh(Extent::Free)]].concat(),
+            Op::Reshape(extents) => {
+                let shape = select::reshape(self.shape(node.args[0])?.count(), extents, indices);
+                let shape = shape.map_err(|reason| self.shape_fault(id, &reason))?;
+                self.extents.axes_of(shape)
+            }
+            Op::Permute(axes) => {
+                let order = select::permutation(axes, indices);
+                let order = order.map_err(|reason| self.range_fault(id, &reason))?;
+                order.into_iter().map(|axis| a[axis]).collect()
+            }
+            Op::Concat(axis) => self.concat(id, axis)?,
             Op::Diag if a.len() == 1 => vec![a[0], a[0]],
             Op::Diag => self.diagonal(id, Ok(0))?,
             Op::Diagonal(offset) => self.diagonal(id, select::evaluate(offset, indices))?,
@@ -282,12 +290,11 @@ impl Solver<'_> {
                 Index::Range { .. } => return Err(self.range_fault(id, "it is a range")),
                 Index::Data(operand) => self.data(id, operand)?,
             },
-            Op::Iota(len) => {
-                let len = select::evaluate(len, indices).and_then(|len| {
-                    usize::try_from(len).map_err(|_| format!("{len} is not a length"))
-                });
-                let len = len.map_err(|reason| self.range_fault(id, &reason))?;
-                self.axes_of(Shape::Vector(len))
+            Op::Iota(len) => vec![self.length(id, len)?],
+            Op::Eye(len) => vec![self.length(id, len)?; 2],
+            Op::Random(_, extents) => {
+                let axes = extents.iter().map(|len| self.length(id, len));
+                axes.collect::<Result<_, _>>()?
             }
             Op::Local
             | Op::Dense
@@ -295,6 +302,10 @@ impl Solver<'_> {
             | Op::Counter(_)
             | Op::Parameter(_)
             | Op::Subscript
+            | Op::Selection
+            | Op::Triangle(_)
+            | Op::Softmax(_)
+            | Op::Extend(_)
             | Op::Literal(_)
             | Op::Unary(_)
             | Op::Binary(_)
@@ -305,6 +316,58 @@ impl Solver<'_> {
             | Op::Select
             | Op::Cast(_) => self.element_wise(id)?,
         })
+    }
+
+    /// An axis whose extent a node is given.
+    fn length(&mut self, id: NodeId, len: &Bound) -> Result<usize, Fault> {
+        let len = select::evaluate(len, self.indices).and_then(select::length);
+        let len = len.map_err(|reason| self.range_fault(id, &reason))?;
+        Ok(self.extents.fresh(Extent::Fixed(len)))
+    }
+
+    /// The product of two arrays, on their last axes and for each of the leading ones.
+    fn product(&mut self, id: NodeId, a: &[usize], b: &[usize]) -> Result<Axes, Fault> {
+        let [(a_batch, a), (b_batch, b)] = [a, b].map(|it| it.split_at(it.len().saturating_sub(2)));
+        let is_sparse = self.tree[id]
+            .args
+            .iter()
+            .any(|arg| self.sparsity.patterns[arg.0].is_some());
+        let mut batches = a_batch.iter().rev().zip(b_batch.iter().rev());
+        let problem = if !self.extents.unify(a[a.len() - 1], b[0]) {
+            "the inner extents of a product differ"
+        } else if is_sparse && !(a_batch.is_empty() && b_batch.is_empty()) {
+            "a sparse matrix cannot multiply a tensor unless `dense` is written around it"
+        } else if !batches.all(|(&a, &b)| self.extents.unify(a, b)) {
+            "the leading extents of a product differ"
+        } else {
+            let batch = std::cmp::max_by_key(a_batch, b_batch, |batch| batch.len());
+            return Ok([batch, &a[..a.len() - 1], &b[1..]].concat());
+        };
+        let node = &self.tree[id];
+        Err(self.fault(ErrorKind::Shape, node.span, problem, &node.args))
+    }
+
+    fn concat(&mut self, id: NodeId, axis: &Bound) -> Result<Axes, Fault> {
+        let node = &self.tree[id];
+        let (mut axes, mut total) = (self.of_node[node.args[0].0].clone(), 0usize);
+        let joined = select::axis(axis, axes.len(), self.indices);
+        let joined = joined.map_err(|reason| self.range_fault(id, &reason))?;
+        for &part in &node.args {
+            let own = &self.of_node[part.0];
+            let mut others = (0..axes.len()).filter(|&axis| axis != joined);
+            if !others.all(|axis| self.extents.unify(axes[axis], own[axis])) {
+                let problem = format!("the shapes differ along another axis than {joined}");
+                return Err(self.fault(
+                    ErrorKind::Shape,
+                    node.span,
+                    &problem,
+                    &[node.args[0], part],
+                ));
+            }
+            total = total.saturating_add(self.shape(part)?.extents()[joined]);
+        }
+        axes[joined] = self.extents.fresh(Extent::Fixed(total));
+        Ok(axes)
     }
 
     fn check_ranks(&mut self, id: NodeId) -> Result<(), Fault> {
@@ -333,23 +396,24 @@ impl Solver<'_> {
         let whole = self.shape(self.tree[id].args[0])?;
         let window = offset.and_then(|offset| select::diagonal(whole, offset));
         let window = window.map_err(|reason| self.range_fault(id, &reason))?;
-        let axes = self.axes_of(window.shape);
+        let axes = self.extents.axes_of(window.shape);
         self.diagonals.insert(id, window);
         Ok(axes)
     }
 
     fn view(&mut self, id: NodeId, selectors: &[Selector]) -> Result<Axes, Fault> {
         let source = self.tree[id].args[0];
+        let extended = matches!(self.tree[self.tree.named(source)].op, Op::Extend(_));
         let (mut axes, mut all, mut gathered) = (Vec::new(), Vec::new(), 0);
         for (axis, selector) in selectors.iter().enumerate() {
             let selected = match select::from_data(selector, self.indices) {
                 Some(selected) => selected,
-                None => select::select(self.shape(source)?, axis, selector, self.indices)
+                None => select::select(self.shape(source)?, axis, selector, self.indices, extended)
                     .map_err(|reason| self.range_fault(id, &reason))?,
             };
             let own = match selected {
                 Selected::At(_) => vec![],
-                Selected::Range { len, .. } => self.axes_of(Shape::Vector(len)),
+                Selected::Range { len, .. } => self.extents.axes_of(Shape::Vector(len)),
                 Selected::Data(operand) => self.data(id, operand)?,
                 Selected::Computed(subscript) => {
                     self.take_extent(subscript, id, axis)?;
@@ -375,10 +439,13 @@ impl Solver<'_> {
             return Ok(());
         };
         let fixed = matches!(tree.parameters[parameter].domain, Domain::Fixed(_));
-        if fixed || self.unify(parameter, self.of_node[source.0][axis]) {
+        if fixed || self.extents.unify(parameter, self.of_node[source.0][axis]) {
             return Ok(());
         }
-        let (name, known) = (tree.quote(subscript), self.extent(parameter).unwrap_or(0));
+        let (name, known) = (
+            tree.quote(subscript),
+            self.extents.extent(parameter).unwrap_or(0),
+        );
         let problem = format!(
             "{name} has the extent {known} elsewhere, and another in {}",
             tree.quote(view)
@@ -401,7 +468,13 @@ impl Solver<'_> {
             );
             return Err(Fault::new(ErrorKind::Type, self.tree[user].span, message));
         }
-        Ok(self.axes_of(shape))
+        Ok(self.extents.axes_of(shape))
+    }
+
+    fn shape_fault(&mut self, id: NodeId, reason: &str) -> Fault {
+        let node = &self.tree[id];
+        let problem = format!("cannot take {}, since {reason}", self.tree.quote(id));
+        self.fault(ErrorKind::Shape, node.span, &problem, &node.args)
     }
 
     fn range_fault(&self, id: NodeId, reason: &str) -> Fault {

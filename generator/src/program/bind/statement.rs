@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use vcl_syntax::Tree;
 use vcl_syntax::tree::{self, Op};
+use vcl_syntax::{Name, Tree};
 
 use super::check::Checked;
 use super::error::{ErrorKind, Fault};
@@ -16,12 +16,8 @@ use crate::program::number::Input;
 use crate::program::{Action, Expr, NodeId, Statement};
 use crate::{Binary, Elem, Program, Shape, Storage, View};
 
-pub(super) fn lower(
-    tree: &Tree,
-    operands: &[Operand],
-    indices: &[Index],
-    checked: &Checked,
-) -> Result<Program, Fault> {
+pub(super) fn lower(operands: &[Operand], checked: &Checked<'_>) -> Result<Program, Fault> {
+    let (tree, indices) = (&*checked.tree, &*checked.indices);
     let mut outline = Program::default();
     let data = tree.indices.iter().zip(indices);
     let data = data.filter(|(_, index)| matches!(index, Index::Data(_)));
@@ -59,13 +55,14 @@ pub(super) fn lower(
         outline,
         text: "".into(),
         open_loops: Vec::new(),
+        declared: HashMap::new(),
     };
     let continued = continued_products(tree);
-    for statement in &tree.statements {
-        for id in statement.node_ids().filter(|id| !continued[id.0]) {
-            statements.values.lower(id)?;
-        }
-        statements.add(statement)?;
+    for (at, statement) in tree.statements.iter().enumerate() {
+        let mut ids = statement.node_ids().filter(|id| !continued[id.0]);
+        ids.try_for_each(|id| statements.values.lower(id))
+            .and_then(|()| statements.add(statement))
+            .map_err(|fault| fault.within(at))?;
     }
     Ok(statements
         .values
@@ -102,6 +99,8 @@ struct Statements<'a> {
     text: Arc<str>,
     /// The counter and the flag of each enclosing loop, where it has them.
     open_loops: Vec<[Option<View>; 2]>,
+    /// The variable of each `let mut`, by its place in the text. The trips of a loop share it.
+    declared: HashMap<usize, usize>,
 }
 
 impl Statements<'_> {
@@ -121,6 +120,17 @@ impl Statements<'_> {
         view
     }
 
+    fn declare(&mut self, name: &Name, elem: Elem, shape: Shape) -> View {
+        let next = self.outline.variables.len();
+        let variable = *self.declared.entry(name.span.start).or_insert(next);
+        let Some((_, whole)) = self.outline.variables.get_mut(variable) else {
+            return self.variable(&name.name, elem, shape);
+        };
+        let view = View::dense(whole.storage, elem, shape);
+        *whole = std::cmp::max_by_key(*whole, view, |view| view.shape.count());
+        view
+    }
+
     fn add(&mut self, statement: &tree::Statement) -> Result<(), Fault> {
         let tree = self.values.tree;
         self.text = statement.whole.of(&tree.text).into();
@@ -130,7 +140,8 @@ impl Statements<'_> {
                 Action::Evaluate
             }
             tree::Action::Assign { target, value } => {
-                Action::Assign(self.target(target)?, self.values.stored(value))
+                let value = self.values.stored(value);
+                self.values.assign(target, value)?
             }
             tree::Action::Swap(a, b) => return self.swap(a, b, statement),
             tree::Action::Close(value) => {
@@ -145,7 +156,7 @@ impl Statements<'_> {
             tree::Action::Declare(variable, value) => {
                 let value = self.values.stored(value);
                 let node = &self.values.out[value];
-                let view = self.variable(&tree.variables[variable].name, node.elem, node.shape);
+                let view = self.declare(&tree.variables[variable], node.elem, node.shape);
                 self.values.variables.push(view);
                 Action::Assign(view, value)
             }
@@ -193,28 +204,15 @@ impl Statements<'_> {
         Ok(Action::Loop { trips, stop })
     }
 
-    fn target(&mut self, id: tree::NodeId) -> Result<View, Fault> {
-        let (tree, value) = (self.values.tree, self.values.stored(id));
-        self.values.out.view(value).ok_or_else(|| {
-            let reason = match self.values.out[value].expr {
-                Expr::Input(_) => "it is a plain number, not a scalar on the device",
-                Expr::Sparse(..) | Expr::Window(..) => {
-                    "a sparse matrix is assigned whole, or through `values` with no transpose"
-                }
-                _ => "a target's subscripts must be known before the program runs",
-            };
-            let message = format!("cannot assign to {}: {reason}", tree.quote(id));
-            Fault::new(ErrorKind::Type, tree[id].span, message)
-        })
-    }
-
     fn swap(
         &mut self,
         a: tree::NodeId,
         b: tree::NodeId,
         statement: &tree::Statement,
     ) -> Result<(), Fault> {
-        let (first, second) = (self.target(a)?, self.target(b)?);
+        let (Some(first), Some(second)) = (self.values.memory(a), self.values.memory(b)) else {
+            return self.swap_scattered(a, b);
+        };
         if overlap::identical(&first, &second) {
             return Ok(());
         }
@@ -226,6 +224,17 @@ impl Statements<'_> {
         self.push(Action::Evaluate);
         self.push(Action::Assign(first, self.value(b)));
         self.push(Action::Assign(second, self.value(a)));
+        Ok(())
+    }
+
+    /// Swaps targets whose overlap is not known before launch. The second is written last.
+    fn swap_scattered(&mut self, a: tree::NodeId, b: tree::NodeId) -> Result<(), Fault> {
+        let first = self.values.assign(a, self.value(b))?;
+        let second = self.values.assign(b, self.value(a))?;
+        // Both scatters are built now, and so take their values and indices from before either.
+        [Action::Evaluate, first, second]
+            .into_iter()
+            .for_each(|action| self.push(action));
         Ok(())
     }
 }

@@ -11,7 +11,7 @@ use vcl_sparse::layout::{Format, Table};
 use crate::program::build::Builder;
 use crate::program::shape::PerAxis;
 use crate::program::sparse::{Pattern, SparseOp, table};
-use crate::program::{Expr, Node, NodeId, Program, Span};
+use crate::program::{Expr, Node, NodeId, Outside, Program, Span};
 use crate::{Elem, Shape};
 
 /// A node, and its axes along which the pattern's rows and columns lie. Its sample has an axis for
@@ -164,6 +164,7 @@ impl<'a> Sampler<'a> {
                         source,
                         places,
                         indices,
+                        outside: Outside::Fault,
                     },
                     elem,
                     sampled,

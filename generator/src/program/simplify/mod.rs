@@ -1,10 +1,11 @@
 //! Rewrites a program so that it does less work.
 //!
-//! `views` computes only the parts of values that are used. `sums` then regroups sums of
+//! `reshapes` spares element-wise work a copy, and `views` computes only the parts of values that are used. `sums` then regroups sums of
 //! products by cost: `term` reads one as factors over shared indices, and `order` finds the
 //! cheapest way to multiply them. Neither recurses over the length of an expression.
 
 mod order;
+mod reshapes;
 mod sums;
 mod term;
 mod views;
@@ -19,6 +20,8 @@ pub fn simplify(program: &Program) -> Program {
             .iter()
             .any(|it| matches!(it.expr, Expr::Window(..)))
     };
+    let reshaped = reshapes::push_inward(program);
+    let program = reshaped.as_ref().unwrap_or(program);
     let regrouped = match has_views(program) {
         true => sums::regroup(&views::push_inward(program)),
         false => sums::regroup(program),

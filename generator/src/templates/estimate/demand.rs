@@ -48,7 +48,15 @@ fn is_costly(value: &&Value) -> bool {
     let costly = match value.op {
         Op::Unary(Neg | Not | IsNan | Abs | Floor | Ceil | Round | Trunc | Sign | Relu, _) => false,
         Op::Unary(..) => true,
-        Op::Binary(Binary::Div | Binary::Pow | Binary::Atan2 | Binary::Hypot, ..) => true,
+        Op::Binary(
+            Binary::Div
+            | Binary::Rem
+            | Binary::Philox
+            | Binary::Pow
+            | Binary::Atan2
+            | Binary::Hypot,
+            ..,
+        ) => true,
         _ => false,
     };
     costly && value.level == Level::Cell

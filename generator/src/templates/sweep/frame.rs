@@ -10,7 +10,7 @@ use super::finish::{Spill, Stages, write_results};
 use super::tiling::{Grid, Tiling};
 use crate::kernel::ir::{Builder, Unroll, Val};
 use crate::kernel::routine::Size;
-use crate::plan::nest::{Axis, Body, Level, Op, ValueId};
+use crate::plan::nest::{Axis, Body, Level, Op, Store, ValueId};
 use crate::templates::Job;
 use crate::templates::values::{Operands, Values};
 
@@ -37,7 +37,7 @@ impl Pass {
                     .into_iter()
                     .chain(Reducer::totals(body, Level::Cell));
                 roots.extend(others.map(|reducer| reducer.operand));
-                roots.extend(body.stores_at(Level::Cell).map(|store| store.value));
+                roots.extend(body.stores_at(Level::Cell).flat_map(Store::operands));
             }
             Self {
                 row_reducers,

@@ -1,0 +1,174 @@
+//! Reshapes, permutations, joins, reversed views, borders, and the operations on batches.
+
+use vcl::{Device, Matrix, Program, Tensor, Vector, vcl};
+use vcl_generator::Elem;
+
+use crate::agree::agree_on;
+use crate::devices::each;
+
+const OPERANDS: &str = "T:3x4x10 U:3x10x5 V:2x3x5x4 A:12x10 B:10x12:col x:10 y:10";
+
+#[test]
+fn reshapes_and_permutations_agree_with_the_plain_evaluator() {
+    agree_on(
+        OPERANDS,
+        &[
+            (
+                Elem::F32,
+                "(reshape(T, 12, -1) + A, flatten(B), reshape(A[.., 2..8], 3, 4, 2, 3), flatten(2 * T + 1)[7..;9])",
+            ),
+            // A temporary that is reshaped keeps its order, though its nest runs down the columns.
+            (
+                Elem::I32,
+                "let S = B + as_cols(row_sum(B)); (flatten(S), reshape(B * A, 4, 25), reshape(sum(x), 1, 1))",
+            ),
+            (
+                Elem::F16,
+                "reshape(A, 3, 4, 10) += T; permute(T, 2, 0, 1) = permute(reshape(A, 3, 10, 4), 1, 0, -1); permute(V, 0, 2, 3, 1)",
+            ),
+            (Elem::F32, "|i| sum(reshape(T[i, .., ..], 8, 5)[1.., 2])"),
+        ],
+    );
+}
+
+#[test]
+fn joins_and_reversals_agree_with_the_plain_evaluator() {
+    agree_on(
+        OPERANDS,
+        &[
+            (
+                Elem::F32,
+                "(concat(0, x, 2 * y, x[..0], x[3..]), concat(1, A, B.t()) * concat(0, x, y), concat(-2, T, U.t()))",
+            ),
+            (
+                Elem::I64,
+                "x = x[..;-1]; y[1..8;-3] += x[..3]; A[..;-1, 2..;-2] = B.t()[.., ..4]; T[..;-2, 1, 9..;-1]",
+            ),
+        ],
+    );
+}
+
+#[test]
+fn borders_agree_with_the_plain_evaluator() {
+    agree_on(
+        OPERANDS,
+        &[
+            (
+                Elem::F32,
+                "|i| sum(|d in -1..=1| wrap(x)[i + d] + edge(y)[i + 12 * d]) - 3 * x[i] + pad(x, 5)[2 * i - 3]",
+            ),
+            (
+                Elem::F32,
+                "T = |c, i in 0..4, j in 0..10| sum(|r in 0..3, s in 0..3| pad(T, 0)[c, i + r - 1, j + s - 1] * U[c, r, s])",
+            ),
+            (
+                Elem::I32,
+                "(wrap(x)[-23..4], pad(A + 1, x[0])[-1..13, -2..12;3], edge(A)[99, ..], pad(x, -1)[y], wrap(A)[y, ..])",
+            ),
+        ],
+    );
+}
+
+#[test]
+fn batches_agree_with_the_plain_evaluator() {
+    agree_on(
+        OPERANDS,
+        &[
+            (
+                Elem::I32,
+                "(T * U, A * U, V * T, T * x, x * U, U.t() * B * A * y)",
+            ),
+            (
+                Elem::F32,
+                "(row_sum(T), col_max(V), row_argmin(T), trace(V), lower(T), T - as_cols(row_mean(T)), row_softmax(V))",
+            ),
+        ],
+    );
+}
+
+#[test]
+fn a_factor_with_no_batch_serves_every_member() {
+    each(|device| {
+        let a = Matrix::from_row_major(device, 2, 2, &[1.0f32, 2.0, 3.0, 4.0])?;
+        let b = Tensor::from_slice(
+            device,
+            [2, 2, 2],
+            &[1.0f32, 0.0, 0.0, 1.0, 0.0, 1.0, 1.0, 0.0],
+        )?;
+        let (product, sums): (Tensor<f32, 3>, Matrix<f32>) = vcl!((a * b, row_sum(b.t() * a)))?;
+        assert_eq!(product.to_vec()?, [1.0, 2.0, 3.0, 4.0, 2.0, 1.0, 4.0, 3.0]);
+        assert_eq!(sums.to_vec()?, [3.0, 7.0, 7.0, 3.0]);
+        Ok(())
+    });
+}
+
+#[test]
+fn padding_may_be_uneven_under_a_stride() {
+    each(|device| {
+        let x = Vector::from_slice(device, &[1, 2, 3, 4])?;
+        let w = Vector::from_slice(device, &[1, 10, 100])?;
+        for (before, expected) in [(0, [321, 43]), (1, [210, 432])] {
+            let y = vcl!(|i in 0..2| sum(|r| pad(x, 0)[2 * i + r - before] * w[r]))?;
+            assert_eq!(y.to_vec()?, expected);
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn a_reshape_that_strides_allow_copies_nothing() -> vcl::Result<()> {
+    let t = Tensor::<f32, 3>::zeros(&Device::host(), [2, 3, 4])?;
+    let n = 6;
+    for program in [
+        vcl::program!(row_sum(reshape(exp(t) + 1, n, 4)))?,
+        vcl::program!(sum(flatten(t[.., .., ..;2])))?,
+        vcl::program!(2 * concat(0, t, t) + 1)?,
+    ] {
+        assert_eq!(program.cost()?.launches, 1);
+    }
+    Ok(())
+}
+
+#[test]
+fn mistakes_in_shapes_are_found_before_launch() -> vcl::Result<()> {
+    let device = Device::host();
+    let (mut a, t) = (
+        Matrix::<f32>::zeros(&device, 2, 3)?,
+        Tensor::<f32, 3>::zeros(&device, [2, 3, 3])?,
+    );
+    for (text, expected) in [
+        ("reshape(A, 4, 2)", "it has 8 elements in place of 6"),
+        (
+            "reshape(A, -1, 4)",
+            "6 elements do not divide into parts of 4",
+        ),
+        ("reshape(A, -1, -1)", "-1 is not a length"),
+        (
+            "reshape(A, 1, 1, 1, 1, 1, 1, 6)",
+            "nothing has more than 6 axes",
+        ),
+        ("flatten(A.t()) = 0", "without a copy"),
+        ("permute(T, 0, 1, 1)", "names the axis 1 twice"),
+        ("permute(T, 0, 1, 3)", "there is no axis 3 among 3"),
+        ("permute(T, 1, 0)", "takes a matrix"),
+        (
+            "concat(0, A, A.t())",
+            "the shapes differ along another axis than 0",
+        ),
+        ("concat(0, A, T)", "of one rank"),
+        (
+            "T * T[..1, .., ..]",
+            "the leading extents of a product differ",
+        ),
+        ("pad(A, 1)", "subscripts must follow it"),
+        ("pad(A, A)[0, 0]", "pads with a scalar"),
+        ("wrap(A[.., ..0])[0, 1]", "has no element to repeat"),
+        ("A[..;0, ..]", "not 0"),
+        ("uniform(3, 0.5)", "takes u64"),
+    ] {
+        let operands = [("A", (&mut a).into()), ("T", (&t).into())];
+        let message = Program::parse(text, operands).unwrap_err().to_string();
+        assert!(message.contains(expected), "{text}: {message}");
+    }
+    Ok(())
+}
