@@ -166,6 +166,7 @@ impl Part<'_> {
         };
         let unit = match self.view.shape {
             Shape::Matrix(..) => ["rows", "columns"][axis],
+            Shape::Tensor(_) => &format!("positions of axis {axis}"),
             _ => "elements",
         };
         if start.max(end) > extent as u128 {
@@ -200,6 +201,44 @@ impl Part<'_> {
         let ((top, rows), (left, cols)) = (self.span(0, &rows)?, self.span(1, &cols)?);
         let block = Window::corner(2).along(0, rows, 1).along(1, cols, 1);
         Ok(self.window(block, &[top, left]))
+    }
+
+    /// A range of one axis of a tensor.
+    pub fn narrowed(self, axis: usize, range: &impl RangeBounds<usize>) -> Result<Self> {
+        let mut extents = self.view.shape.extents();
+        let rank = extents.len();
+        if axis >= rank {
+            return Err(Error::Range(format!(
+                "there is no axis {axis} among {rank}"
+            )));
+        }
+        let mut origin = vec![0; rank];
+        (origin[axis], extents[axis]) = self.span(axis, range)?;
+        let along = |window: Window, axis| window.along(axis, extents[axis], 1);
+        Ok(self.window((0..rank).fold(Window::corner(rank), along), &origin))
+    }
+
+    /// A range of each axis of a tensor.
+    pub fn within(self, ranges: &[impl RangeBounds<usize>]) -> Result<Self> {
+        let mut axes = ranges.iter().enumerate();
+        axes.try_fold(self, |part, (axis, range)| part.narrowed(axis, range))
+    }
+
+    /// What lies at one position of a tensor's first axis.
+    pub fn member(self, position: usize) -> Result<Self> {
+        let mut part = self.narrowed(0, &(position..=position))?;
+        part.view.shape = Shape::of(&part.view.shape.extents()[1..]);
+        part.view.strides.rotate_left(1);
+        Ok(part)
+    }
+
+    /// Its axis `axes[n]` becomes the axis `n`.
+    pub fn permuted(mut self, axes: &[usize]) -> Result<Self> {
+        let place = |axis| axes.iter().position(|&named| named == axis);
+        let places: Option<Vec<_>> = (0..axes.len()).map(place).collect();
+        let refusal = || Error::Range(format!("{axes:?} does not name each axis once"));
+        self.view = self.view.permuted(&places.ok_or_else(refusal)?);
+        Ok(self)
     }
 
     pub fn row(self, row: usize) -> Result<Self> {

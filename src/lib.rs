@@ -53,7 +53,7 @@ pub use raw::{RawArray, RawQueue};
 pub use scalar::Scalar;
 pub use settings::{cache_dir, set_cache_dir, set_clang, set_nvrtc};
 pub use sparse::{SparseFormat, SparseMatrix, SparsePattern};
-pub use tensor::Tensor;
+pub use tensor::{Tensor, TensorMut, TensorRef};
 pub use vcl_generator::{Dialect, Family};
 /// Defines functions that any [`vcl!`] or [`program!`] can call, in this crate or another.
 ///

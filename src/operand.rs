@@ -7,7 +7,7 @@ use vcl_syntax::OperandUse;
 use crate::handle::{Handle, Held, Subscript};
 use crate::{
     DynArray, Error, Float, Matrix, MatrixMut, MatrixRef, Result, Scalar, SparseMatrix, Stored,
-    Tensor, Vector, VectorMut, VectorRef,
+    Tensor, TensorMut, TensorRef, Vector, VectorMut, VectorRef,
 };
 
 /// A value for a name in [`Program::parse`](crate::Program::parse).
@@ -77,24 +77,6 @@ impl From<&mut DynArray> for Operand {
     }
 }
 
-impl<T: Stored, const N: usize> From<&Tensor<T, N>> for Operand {
-    fn from(tensor: &Tensor<T, N>) -> Self {
-        Self {
-            handle: tensor.handle(),
-            writable: false,
-        }
-    }
-}
-
-impl<T: Stored, const N: usize> From<&mut Tensor<T, N>> for Operand {
-    fn from(tensor: &mut Tensor<T, N>) -> Self {
-        Self {
-            writable: true,
-            ..Self::from(&*tensor)
-        }
-    }
-}
-
 impl<T: Float> From<&SparseMatrix<T>> for Operand {
     fn from(matrix: &SparseMatrix<T>) -> Self {
         Self {
@@ -114,8 +96,8 @@ impl<T: Float> From<&mut SparseMatrix<T>> for Operand {
 }
 
 macro_rules! operands {
-    ($($writable:literal: $($source:ty),*;)*) => {$($(
-        impl<T: Stored> From<$source> for Operand {
+    ($($writable:literal: $($source:ty $(where $rank:ident)?),*;)*) => {$($(
+        impl<T: Stored $(, const $rank: usize)?> From<$source> for Operand {
             fn from(source: $source) -> Self {
                 Self { handle: source.handle(), writable: $writable }
             }
@@ -125,5 +107,7 @@ macro_rules! operands {
 
 operands! {
     false: &Scalar<T>, &Vector<T>, &Matrix<T>, VectorRef<'_, T>, MatrixRef<'_, T>;
+    false: &Tensor<T, N> where N, TensorRef<'_, T, N> where N;
     true: &mut Scalar<T>, &mut Vector<T>, &mut Matrix<T>, VectorMut<'_, T>, MatrixMut<'_, T>;
+    true: &mut Tensor<T, N> where N, TensorMut<'_, T, N> where N;
 }

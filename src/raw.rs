@@ -33,7 +33,7 @@ pub enum RawQueue {
     Host,
 }
 
-/// Where the elements of a scalar, vector or matrix lie, for as long as it is borrowed.
+/// Where the elements of a scalar, vector, matrix or tensor lie, for as long as it is borrowed.
 ///
 /// Element `(i, j)` is `offset + i * strides[0] + j * strides[1]` elements into the memory.
 /// A mask takes one byte, which must be 0 or 1.
@@ -58,6 +58,11 @@ impl<'a> RawArray<'a> {
     /// The distance between rows and between columns, in elements. A vector has only the first.
     pub fn strides(&self) -> [usize; 2] {
         [0, 1].map(|axis| self.0.view.strides[axis])
+    }
+
+    /// The distance between neighbours along each of its axes, in elements, however many it has.
+    pub fn axis_strides(&self) -> Vec<usize> {
+        self.0.view.axes().map(|(_, stride)| stride).collect()
     }
 
     /// The address of the first element. OpenCL has none.

@@ -40,7 +40,8 @@ impl Part<'_> {
         let ([rows, cols], [down, across, ..]) = (self.view.shape.as_matrix(), self.view.strides);
         let count = rows * cols;
         let spread = || (rows - 1) * down + (cols - 1) * across + 1;
-        if !self.is_dense() && spread() > CHUNK.max(MAX_SPREAD * count) {
+        let is_tensor = self.view.shape.rank() > 2;
+        if !self.is_dense() && (is_tensor || spread() > CHUNK.max(MAX_SPREAD * count)) {
             return self.packed()?.part().to_vec();
         }
         let mut elements = host_vec(count)?;

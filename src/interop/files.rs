@@ -1,4 +1,4 @@
-//! Vectors and matrices in files.
+//! Vectors, matrices and tensors in files.
 
 use std::path::Path;
 
@@ -9,7 +9,7 @@ use vcl_generator::{Elem, Shape};
 
 use crate::array::{Array, Part, whole};
 use crate::element::bytes_of;
-use crate::{Device, Error, Layout, Matrix, Result, Stored, Vector};
+use crate::{Device, Error, Layout, Matrix, Result, Stored, Tensor, Vector};
 
 /// Puts what was read from `path` on a device, as an array of this rank and type.
 fn upload<T: Stored>(
@@ -29,7 +29,11 @@ fn upload<T: Stored>(
             Some(elem) => format!("{elem}:{held}"),
             None => format!("{held} numbers"),
         };
-        let wanted = ["vector", "matrix"][rank - 1];
+        let wanted = match rank {
+            1 => "vector",
+            2 => "matrix",
+            _ => &format!("rank-{rank} tensor"),
+        };
         Error::Type(format!(
             "{name} holds {held}, not a {wanted} of {}",
             T::TYPE
@@ -38,11 +42,14 @@ fn upload<T: Stored>(
     let unfit = |error| Error::Type(format!("{name}: {error:#}"));
     let (shape, layout, bytes) = match elements {
         Elements::Stored(stored) => {
-            let shape = match (&extents[..], rank) {
-                (&[len], 1) => Shape::Vector(len),
-                (&[rows, cols], 2) => Shape::Matrix(rows, cols),
-                _ => return Err(mismatch(Some(stored.elem))),
-            };
+            if extents.len() != rank {
+                return Err(mismatch(Some(stored.elem)));
+            }
+            let no_room = |error| Error::OutOfMemory(format!("{name}: {error}"));
+            let (shape, stored) = (
+                Shape::of(&extents),
+                stored.row_major_if_tensor(&extents).map_err(no_room)?,
+            );
             let layout = match stored.column_major {
                 true => Layout::ColMajor,
                 false => Layout::RowMajor,
@@ -58,7 +65,7 @@ fn upload<T: Stored>(
         Elements::Entries(entries) => {
             let (shape, cols) = match (&extents[..], rank) {
                 (&[rows, cols], 2) => (Shape::Matrix(rows, cols), cols),
-                (&[rows, cols], _) if rows == 1 || cols == 1 => (Shape::Vector(rows * cols), cols),
+                (&[rows, cols], 1) if rows == 1 || cols == 1 => (Shape::Vector(rows * cols), cols),
                 _ => return Err(mismatch(None)),
             };
             let mut bytes = arrays::zeroed(shape.count(), T::ELEM)
@@ -88,8 +95,8 @@ fn write<T: Stored>(part: Part<'_>, path: &Path) -> Result<()> {
 }
 
 macro_rules! file_methods {
-    ($($owner:ident: $rank:literal),*) => {$(
-        impl<T: Stored> $owner<T> {
+    ($($owner:ty $(where $generic:ident)? => $rank:expr),*) => {$(
+        impl<T: Stored $(, const $generic: usize)?> $owner {
             /// Reads a `.npy`, Matrix Market, CSV, TSV or `numpy.savetxt` file, or an `.npz` or
             /// safetensors file that holds one array. Any may be compressed with gzip.
             ///
@@ -125,4 +132,4 @@ macro_rules! file_methods {
     )*};
 }
 
-file_methods!(Vector: 1, Matrix: 2);
+file_methods!(Vector<T> => 1, Matrix<T> => 2, Tensor<T, N> where N => N);

@@ -1,8 +1,12 @@
 //! Copies to and from `ndarray`.
 
-use ndarray::{Array1, Array2, ArrayRef1, ArrayRef2, ShapeBuilder};
+use ndarray::{
+    Array, Array1, Array2, ArrayRef, ArrayRef1, ArrayRef2, Dim, Dimension, ShapeBuilder,
+};
+use vcl_generator::Shape;
 
-use crate::{Device, Error, Layout, Matrix, Result, Stored, Vector};
+use crate::array::{self, whole};
+use crate::{Device, Error, Layout, Matrix, Result, Stored, Tensor, Vector};
 
 impl<T: Stored> Vector<T> {
     /// A copy of an `ndarray` array or view, with any stride.
@@ -38,5 +42,27 @@ impl<T: Stored> Matrix<T> {
             Layout::ColMajor => Array2::from_shape_vec(shape.f(), self.to_col_major()?),
         };
         array.map_err(|error| Error::Shape(error.to_string()))
+    }
+}
+
+impl<T: Stored, const N: usize> Tensor<T, N>
+where
+    Dim<[usize; N]>: Dimension,
+{
+    /// A row-major copy of an `ndarray` array or view, with any strides.
+    pub fn from_ndarray(device: &Device, source: &ArrayRef<T, Dim<[usize; N]>>) -> Result<Self> {
+        let view = whole::<T>(Shape::of(source.shape()), Layout::RowMajor);
+        let copy = match source.as_slice() {
+            Some(elements) => array::Array::from_slice(device, view, elements),
+            None => array::Array::from_iter(device, view, source.iter().copied()),
+        };
+        copy.map(Self::owning)
+    }
+
+    /// Waits for the work that is enqueued, and reads it into an `ndarray` array.
+    pub fn to_ndarray(&self) -> Result<Array<T, Dim<[usize; N]>>> {
+        Array::from_shape_vec(&self.shape()[..], self.to_vec()?)
+            .and_then(Array::into_dimensionality)
+            .map_err(|error| Error::Shape(error.to_string()))
     }
 }

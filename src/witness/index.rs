@@ -8,7 +8,10 @@ use super::integer::Integer;
 use super::rank::{Rank0, Rank1, Rank2, Rank3, Rank4, Rank5, Rank6};
 use super::ty::Ty;
 use crate::handle::Subscript;
-use crate::{Matrix, MatrixMut, MatrixRef, Scalar, Stored, Tensor, Vector, VectorMut, VectorRef};
+use crate::{
+    Matrix, MatrixMut, MatrixRef, Scalar, Stored, Tensor, TensorMut, TensorRef, Vector, VectorMut,
+    VectorRef,
+};
 
 /// What can stand for an axis in a view.
 #[diagnostic::on_unimplemented(
@@ -92,10 +95,10 @@ macro_rules! masks {
 masks! {
     Rank1: Vector<bool>, VectorRef<'_, bool>, VectorMut<'_, bool>;
     Rank2: Matrix<bool>, MatrixRef<'_, bool>, MatrixMut<'_, bool>;
-    Rank3: Tensor<bool, 3>;
-    Rank4: Tensor<bool, 4>;
-    Rank5: Tensor<bool, 5>;
-    Rank6: Tensor<bool, 6>;
+    Rank3: Tensor<bool, 3>, TensorRef<'_, bool, 3>, TensorMut<'_, bool, 3>;
+    Rank4: Tensor<bool, 4>, TensorRef<'_, bool, 4>, TensorMut<'_, bool, 4>;
+    Rank5: Tensor<bool, 5>, TensorRef<'_, bool, 5>, TensorMut<'_, bool, 5>;
+    Rank6: Tensor<bool, 6>, TensorRef<'_, bool, 6>, TensorMut<'_, bool, 6>;
 }
 
 /// An index or a range, with the rank that it leaves.

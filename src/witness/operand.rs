@@ -3,7 +3,10 @@
 use super::Ty;
 use super::rank::{Rank0, Rank1, Rank2, Rank3, Rank4, Rank5, Rank6};
 use crate::handle::Handle;
-use crate::{Matrix, MatrixMut, MatrixRef, Scalar, Stored, Tensor, Vector, VectorMut, VectorRef};
+use crate::{
+    Matrix, MatrixMut, MatrixRef, Scalar, Stored, Tensor, TensorMut, TensorRef, Vector, VectorMut,
+    VectorRef,
+};
 
 /// What can be named in a statement. These are methods so that rustc reborrows and dereferences
 /// for them.
@@ -62,6 +65,14 @@ operands! {
     MatrixMut<'_, T>: Rank2 + Target;
     VectorRef<'_, T>: Rank1;
     MatrixRef<'_, T>: Rank2;
+    TensorMut<'_, T, 3>: Rank3 + Target;
+    TensorMut<'_, T, 4>: Rank4 + Target;
+    TensorMut<'_, T, 5>: Rank5 + Target;
+    TensorMut<'_, T, 6>: Rank6 + Target;
+    TensorRef<'_, T, 3>: Rank3;
+    TensorRef<'_, T, 4>: Rank4;
+    TensorRef<'_, T, 5>: Rank5;
+    TensorRef<'_, T, 6>: Rank6;
 }
 
 /// A Rust number. Those that are not element types are of use only under a cast.

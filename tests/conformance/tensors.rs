@@ -103,6 +103,35 @@ fn a_factor_with_no_batch_serves_every_member() {
 }
 
 #[test]
+fn views_from_rust_are_operands_and_targets() {
+    each(|device| {
+        let mut t = Tensor::from_fn(device, [2, 2, 2, 3], |[n, i, j, k]| {
+            (1000 * n + 100 * i + 10 * j + k) as i32
+        })?;
+        assert_eq!(
+            t.view([1..2, 0..2, 1..2, 1..3])?.to_vec()?,
+            [1011, 1012, 1111, 1112]
+        );
+        assert_eq!(
+            t.permute([3, 0, 1, 2])?.at(2)?.at(1)?.to_vec()?,
+            [1002, 1012, 1102, 1112]
+        );
+        let first = t.at(0)?.try_clone()?;
+        vcl!({ t.at_mut(1)?.slice_mut(2, 1..)? } = -{ first.slice(2, ..2)? })?;
+        t.slice_mut(3, ..1)?.copy_from_slice(&[7; 8])?;
+        assert_eq!(t.at(1)?.at(1)?.to_vec()?, [7, -100, -101, 7, -110, -111]);
+        for error in [
+            t.slice(4, ..).err(),
+            t.slice(3, ..4).err(),
+            t.permute([0, 1, 2, 2]).err(),
+        ] {
+            assert!(matches!(error, Some(vcl::Error::Range(_))));
+        }
+        Ok(())
+    });
+}
+
+#[test]
 fn padding_may_be_uneven_under_a_stride() {
     each(|device| {
         let x = Vector::from_slice(device, &[1, 2, 3, 4])?;

@@ -73,6 +73,13 @@ fn ndarray_in_any_layout() -> vcl::Result<()> {
         Vector::from_ndarray(&device, &a.column(1))?.to_ndarray()?,
         array![2, 5]
     );
+    let t = ndarray::Array::from_shape_fn((2, 3, 4), |(i, j, k)| (100 * i + 10 * j + k) as i32);
+    for view in [t.view(), t.t(), t.slice(s![..;-1, ..0, ..;2])] {
+        assert_eq!(
+            vcl::Tensor::from_ndarray(&device, &view)?.to_ndarray()?,
+            view
+        );
+    }
     Ok(())
 }
 
@@ -187,5 +194,39 @@ fn text_and_narrow_integers_are_read_as_the_type_that_is_asked_for() -> vcl::Res
         Vector::<u32>::read(&device, &narrow),
         Err(Error::Type(_))
     ));
+    Ok(())
+}
+
+#[cfg(feature = "files")]
+#[test]
+fn tensors_in_files_of_either_order() -> Result<(), Box<dyn std::error::Error>> {
+    use vcl::Tensor;
+
+    let (device, folder) = (Device::host(), tempfile::tempdir()?);
+    let path = folder.path().join("t.npy");
+    let t = Tensor::from_fn(&device, [2, 3, 4], |[i, j, k]| {
+        (100 * i + 10 * j + k) as i32
+    })?;
+    t.write_npy(&path)?;
+    assert_eq!(
+        Tensor::<i32, 3>::read(&device, &path)?.to_vec()?,
+        t.to_vec()?
+    );
+    let error = Tensor::<i32, 4>::read(&device, &path)
+        .unwrap_err()
+        .to_string();
+    assert!(
+        error.contains("holds i32:2x3x4, not a rank-4 tensor"),
+        "{error}"
+    );
+
+    let reversed = t.permute([2, 1, 0])?.to_vec()?;
+    let bytes = Vec::from_iter(reversed.iter().flat_map(|element| element.to_le_bytes()));
+    let mut file = std::fs::File::create(&path)?;
+    vcl_files::arrays::write_npy(&mut file, vcl_syntax::Elem::I32, &[2, 3, 4], true, &bytes)?;
+    assert_eq!(
+        Tensor::<i32, 3>::read(&device, &path)?.to_vec()?,
+        t.to_vec()?
+    );
     Ok(())
 }

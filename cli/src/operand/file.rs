@@ -54,14 +54,10 @@ fn given(
     }: Array,
     elem: Option<Elem>,
 ) -> Result<Given> {
-    let shape = match extents[..] {
-        [] => Shape::Scalar,
-        [len] => Shape::Vector(len),
-        [rows, cols] => Shape::Matrix(rows, cols),
-        _ => bail!("it has {} dimensions, and the limit is 2", extents.len()),
-    };
+    let shape = Shape::of(&extents)?;
     match elements {
-        Elements::Stored(mut stored) => {
+        Elements::Stored(stored) => {
+            let mut stored = stored.row_major_if_tensor(&extents)?;
             if let Some(elem) = elem.filter(|_| stored.widened) {
                 stored = stored.convert(elem)?;
             }

@@ -168,7 +168,9 @@ impl HostOperand {
             Some(Contents::Bytes(stored)) => bytes.copy_from_slice(stored),
             Some(Contents::Entries(entries)) => {
                 // A vector that was written as a row or as a column is indexed by either.
+                // A tensor's rows are all its axes but the last.
                 let strides = array_type.strides();
+                let strides = &strides[strides.len().saturating_sub(2)..];
                 let strides = [0, 1].map(|axis| strides.get(axis).copied().unwrap_or(1));
                 entries.add_to(&mut bytes, elem, strides)?;
             }

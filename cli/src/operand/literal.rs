@@ -1,19 +1,22 @@
-//! Numbers, and vectors and matrices written out in brackets.
+//! Numbers, and arrays written out in brackets.
 
 use anyhow::{Context, Result, bail, ensure};
 use vcl_files::arrays::{Datum, Entries};
-use vcl_syntax::Elem;
+use vcl_syntax::{Elem, MAX_RANK};
 
 use super::given::{Contents, Given};
 use super::shape::Shape;
 
-/// Reads `2.5`, `7u32`, `true`, `[1, 2]` or `[[1, 2], [3, 4]]`.
+/// Reads `2.5`, `7u32`, `true`, `[1, 2]` `[[1, 2], [3, 4]]`, or more brackets.
 pub(super) fn parse(text: &str) -> Result<Given> {
     let text = text.trim();
     let (shape, rows) = match inside_brackets(text) {
         None if text.starts_with('[') => bail!("a `[` is not closed"),
         None => return scalar(text),
-        Some(inside) if inside.starts_with('[') => matrix(inside)?,
+        Some(inside) if inside.starts_with('[') => {
+            let mut rows = Vec::new();
+            (Shape::of(&nested(inside, 1, &mut rows)?)?, rows)
+        }
         Some(inside) => {
             let column: Vec<_> = items(inside).into_iter().map(|item| vec![item]).collect();
             (Shape::Vector(column.len()), column)
@@ -60,24 +63,48 @@ fn scalar(text: &str) -> Result<Given> {
     Ok(Given::new(elem, Shape::Scalar, contents))
 }
 
-fn matrix(mut text: &str) -> Result<(Shape, Vec<Vec<&str>>)> {
-    let mut rows = Vec::<Vec<&str>>::new();
+/// Reads what lies inside brackets at this depth. Gives its extents, and appends its rows.
+fn nested<'t>(mut text: &'t str, depth: usize, rows: &mut Vec<Vec<&'t str>>) -> Result<Vec<usize>> {
+    if !text.starts_with('[') {
+        ensure!(!text.contains('['), "numbers and brackets are mixed");
+        rows.push(items(text));
+        return Ok(vec![rows[rows.len() - 1].len()]);
+    }
+    ensure!(
+        depth < MAX_RANK,
+        "a literal has at most {MAX_RANK} dimensions"
+    );
+    let (mut count, mut first) = (0, None);
     while !text.is_empty() {
-        let row = text.strip_prefix('[').and_then(|rest| rest.split_once(']'));
-        let (row, rest) = row.context("each row of a matrix is in brackets")?;
-        ensure!(!row.contains('['), "a literal has at most two dimensions");
-        rows.push(items(row.trim()));
-        let (cols, last) = (rows[0].len(), rows[rows.len() - 1].len());
-        ensure!(
-            cols == last,
-            "row {} has {last} elements, but row 1 has {cols}",
-            rows.len()
-        );
+        let (part, rest) = split_brackets(text).context("each row of a matrix is in brackets")?;
+        let extents = nested(part.trim(), depth + 1, rows)?;
+        count += 1;
+        match (
+            &first.get_or_insert_with(|| extents.clone())[..],
+            &extents[..],
+        ) {
+            (first, own) if first == own => {}
+            ([cols], [last]) => bail!("row {count} has {last} elements, but row 1 has {cols}"),
+            _ => bail!("part {count} has another shape than part 1"),
+        }
         let rest = rest.trim_start();
         let after_comma = rest.strip_prefix(',').or(rest.is_empty().then_some(rest));
         text = after_comma.context("rows need commas between them")?.trim();
     }
-    Ok((Shape::Matrix(rows.len(), rows[0].len()), rows))
+    Ok([count]
+        .into_iter()
+        .chain(first.into_iter().flatten())
+        .collect())
+}
+
+/// What the brackets at the start of a text hold, and what follows them.
+fn split_brackets(text: &str) -> Option<(&str, &str)> {
+    let (inside, mut depth) = (text.strip_prefix('[')?, 1);
+    let close = inside.find(|c| {
+        depth += i32::from(c == '[') - i32::from(c == ']');
+        depth == 0
+    })?;
+    Some((&inside[..close], &inside[close + 1..]))
 }
 
 fn inside_brackets(text: &str) -> Option<&str> {

@@ -9,16 +9,16 @@ use vcl_syntax::Elem;
 use super::element::elem_of;
 use super::shape::Shape;
 
-/// Reads `LEN` or `ROWSxCOLS`. Gives `None` for text that is not meant as a shape.
+/// Reads `LEN`, `ROWSxCOLS` or more extents. Gives `None` for text that is not meant as a shape.
 pub(super) fn parse_shape(text: &str) -> Option<Result<Shape>> {
     let is_shape = text.bytes().all(|c| c.is_ascii_digit() || c == b'x');
     is_shape.then(|| {
         let extents: Result<Vec<usize>, _> = text.split('x').map(str::parse).collect();
         match extents.as_deref() {
-            Ok(&[len]) => Ok(Shape::Vector(len)),
-            Ok(&[rows, cols]) => Ok(Shape::Matrix(rows, cols)),
-            Ok(_) => Err(anyhow!("a shape has at most two dimensions")),
-            Err(error) => Err(anyhow!("`{text}` is not LEN or ROWSxCOLS: {error}")),
+            Ok(extents) => Shape::of(extents),
+            Err(error) => Err(anyhow!(
+                "`{text}` is not LEN or ROWSxCOLS, or more extents: {error}"
+            )),
         }
     })
 }

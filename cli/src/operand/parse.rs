@@ -68,6 +68,10 @@ fn parse_plain(text: &str, elem: Option<Elem>) -> Result<Given> {
         given.shape,
         ArrayType::MAX_ELEMENTS
     );
+    ensure!(
+        layout != Some(Layout::ColMajor) || given.shape.extents().len() <= 2,
+        "a tensor is in row-major order"
+    );
     given.elem = given.elem.or(elem);
     given.layout = layout.unwrap_or(given.layout);
     Ok(given)

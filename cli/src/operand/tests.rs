@@ -87,6 +87,7 @@ fn mutated_literals_and_shapes_are_read_or_refused() {
         b"[[1, 2.5], [3, -4]]:col",
         b"u32:[1,2]",
         b"f64:3x2:col",
+        b"[[[1, 2]], [[3, 4]]]",
         b"2bf16",
     ];
     fuzz(samples, |bytes| parse(&String::from_utf8_lossy(bytes)));

@@ -57,6 +57,27 @@ impl Stored {
             ..self
         })
     }
+
+    /// The same array in row-major order if it has more than two axes, as vcl's tensors are.
+    pub fn row_major_if_tensor(self, extents: &[usize]) -> Result<Self> {
+        if !self.column_major || extents.len() <= 2 {
+            return Ok(self);
+        }
+        let size = self.elem.bytes();
+        let mut bytes = zeroed(self.bytes.len() / size, self.elem)?;
+        for (mut rest, from) in self.bytes.chunks_exact(size).enumerate() {
+            let mut position = 0;
+            for extent in extents {
+                (position, rest) = (position * extent + rest % extent, rest / extent);
+            }
+            bytes[position * size..][..size].copy_from_slice(from);
+        }
+        Ok(Self {
+            column_major: false,
+            bytes,
+            ..self
+        })
+    }
 }
 
 /// How a binary format writes one element.

@@ -57,12 +57,11 @@ impl Tensor {
 
     /// A scalar takes any index.
     pub fn get(&self, index: &[usize]) -> Cell {
-        let mut position = 0;
-        for axis in 0..self.extents.len() {
-            position =
-                position * self.extents[axis] + if self.repeats[axis] { 0 } else { index[axis] };
-        }
-        self.cells[position]
+        let axes = self.extents.iter().zip(&self.repeats).zip(index);
+        let step = |position, ((extent, &repeats), at): ((&usize, &bool), &usize)| {
+            position * extent + if repeats { 0 } else { *at }
+        };
+        self.cells[axes.fold(0, step)]
     }
 
     pub fn at(&self, i: usize, j: usize) -> Cell {

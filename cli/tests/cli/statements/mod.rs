@@ -38,6 +38,17 @@ fn targets_and_closing_expressions_are_printed() {
             "A=[[1,2],[3,4]]:col",
             "A = [[2, 3],\n     [4, 5]]\n",
         ),
+        (
+            "permute(T, 2, 0, 1)",
+            "T=[[[1,2]],[[3,4]]]",
+            "result = [[[1],\n           [3]],\n          [[2],\n           [4]]]\n",
+        ),
+        (
+            "all(abs(T) <= 1) & (sum(T * 0 + 1) == 48)",
+            "T=f32:2x2x3x4",
+            "result = true\n",
+        ),
+        ("x[m] = 9", "x=[1,2] m=[false,true]", "x = [1, 9]\n"),
         ("s += a; s * a", "s=1 a=0.5", "s = 1.5\nresult = 0.75\n"),
         (
             "(x > 1, argmax(x))",
