@@ -1,4 +1,5 @@
-//! Solves `A * x = b` by conjugate gradients, in `f32` and in `f64`.
+//! Solves `A * x = b` by conjugate gradients, in `f32` and in `f64`, in a loop that stops on the
+//! device. The crate `vcl-solvers` has this method ready made, with others and with preconditioners.
 //!
 //! The argument, if any, is a symmetric positive definite matrix in a Matrix Market file
 //! of the kind `coordinate real`.
@@ -8,7 +9,7 @@
 use std::error::Error;
 use std::path::Path;
 
-use vcl::{Device, Float, Matrix, Vector, program, vcl};
+use vcl::{Device, Float, Matrix, Scalar, Vector, vcl};
 
 /// Gives `x`, and the number of iterations that brought the residual under `tolerance * |b|`.
 fn solve<T: Float>(
@@ -17,24 +18,30 @@ fn solve<T: Float>(
     tolerance: f64,
 ) -> Result<(Vector<T>, usize), Box<dyn Error>> {
     let mut x = Vector::zeros(A.device(), b.len())?;
-    let (mut r, mut p, mut rr) = vcl!((b, b, dot(b, b)))?;
-    let goal = tolerance.powi(2) * rr.get()?.to_f64();
-    let iteration = program! {
-        let q = A * p;
-        let alpha = rr / dot(p, q);
-        x += alpha * p;
-        r -= alpha * q;
-        let next = dot(r, r);
-        p = r + next / rr * p;
-        rr = next;
-    }?;
-    for count in 0..=20 * b.len() {
-        if rr.get()?.to_f64() <= goal {
-            return Ok((x, count));
+    let mut count = Scalar::new(A.device(), 0i64)?;
+    let (limit, share) = (20 * b.len(), T::from_f64(tolerance.powi(2)));
+    let converged = vcl! {
+        let goal = share * dot(b, b);
+        let mut r = b;
+        let mut p = b;
+        let mut rr = dot(b, b);
+        for k in 0..limit {
+            if rr <= goal { break }
+            let q = A * p;
+            let alpha = rr / dot(p, q);
+            x += alpha * p;
+            r -= alpha * q;
+            let next = dot(r, r);
+            p = r + next / rr * p;
+            rr = next;
+            count += 1;
         }
-        iteration.run()?;
+        rr <= goal
+    }?;
+    if !converged.get()? {
+        return Err("no convergence: is the matrix symmetric and positive definite?".into());
     }
-    Err("no convergence: is the matrix symmetric and positive definite?".into())
+    Ok((x, count.get()? as usize))
 }
 
 /// Solves for a right side whose solution is all ones.

@@ -15,16 +15,15 @@ pub fn run(device: &Device) -> vcl::Result<()> {
     let angle = PI / (N + 1) as f32;
     let wave = |i: usize| (angle * i as f32).sin();
     let start = Matrix::from_fn(device, N + 2, N + 2, |i, j| wave(i) * wave(j))?;
-    let (mut U, mut Next) = (start.try_clone()?, Matrix::zeros(device, N + 2, N + 2)?);
+    let mut U = start.try_clone()?;
 
     let inner = 1..N + 1;
-    for _ in 0..STEPS {
-        vcl! {
+    vcl! {
+        for step in 0..STEPS {
             let Around = U[..N, inner] + U[2.., inner] + U[inner, ..N] + U[inner, 2..];
-            Next[inner, inner] = (1 - 4 * RATE) * U[inner, inner] + RATE * Around;
-        }?;
-        std::mem::swap(&mut U, &mut Next);
-    }
+            U[inner, inner] = (1 - 4 * RATE) * U[inner, inner] + RATE * Around;
+        }
+    }?;
 
     let decay = (1.0 - 4.0 * RATE * (1.0 - angle.cos())).powi(STEPS);
     let error = vcl!(max(abs(U - decay * start)))?.get()?;

@@ -3,7 +3,7 @@
 
 #![allow(non_snake_case)]
 
-use vcl::{Device, Matrix, Scalar, Vector, program, vcl};
+use vcl::{Device, Matrix, Scalar, Vector, vcl};
 
 const SAMPLES: usize = 2000;
 const TRUTH: [f32; 4] = [1.5, -2.0, 0.5, 0.0];
@@ -18,12 +18,13 @@ pub fn run(device: &Device) -> vcl::Result<()> {
 
     let mut w = Vector::<f32>::zeros(device, TRUTH.len())?;
     let mut loss = Scalar::new(device, 0.0f32)?;
-    let step = program! {
-        let z = X * w;
-        loss = mean(log1p(exp(z)) - t .* z);
-        w -= 4.0 / SAMPLES as f32 * X.t() * (sigmoid(z) - t);
+    vcl! {
+        for step in 0..200 {
+            let z = X * w;
+            loss = mean(log1p(exp(z)) - t .* z);
+            w -= 4.0 / SAMPLES as f32 * X.t() * (sigmoid(z) - t);
+        }
     }?;
-    (0..200).try_for_each(|_| step.run())?;
 
     println!("loss {:.4}, weights {:.3?}", loss.get()?, w.to_vec()?);
     assert!(vcl!(norm_inf(w - truth))?.get()? < 1e-3);

@@ -15,12 +15,12 @@ pub fn run(device: &Device) -> vcl::Result<()> {
     vcl!(diag(original) = N as f32)?;
 
     let mut A = original.try_clone()?;
-    for k in 0..N - 1 {
-        vcl! {
+    vcl! {
+        for k in 0..N - 1 {
             A[k+1.., k] /= A[k, k];
             A[k+1.., k+1..] -= outer(A[k+1.., k], A[k, k+1..]);
-        }?;
-    }
+        }
+    }?;
 
     let error = vcl! {
         let below = as_cols(iota(N)) > as_rows(iota(N));

@@ -2,7 +2,7 @@
 
 #![allow(non_snake_case)]
 
-use vcl::{Device, Matrix, Vector, program, vcl};
+use vcl::{Device, Matrix, Vector, vcl};
 
 const SAMPLES: usize = 256;
 const HIDDEN: usize = 16;
@@ -17,18 +17,19 @@ pub fn run(device: &Device) -> vcl::Result<()> {
     let labels = vcl!((X[.., 0] .* X[.., 1] > 0) as u64)?;
 
     let rate = 1.0 / SAMPLES as f32;
-    let step = program! {
-        let H = relu(X * W1 + as_rows(b1));
-        let Z = H * W2 + as_rows(b2);
-        let E = exp(Z - as_cols(row_max(Z)));
-        let D2 = E ./ as_cols(row_sum(E)) - (as_cols(labels) == as_rows(iota(2))) as f32;
-        let D1 = select(H > 0, D2 * W2.t(), 0);
-        W2 -= rate * H.t() * D2;
-        b2 -= rate * col_sum(D2);
-        W1 -= rate * X.t() * D1;
-        b1 -= rate * col_sum(D1);
+    vcl! {
+        for step in 0..200 {
+            let H = relu(X * W1 + as_rows(b1));
+            let Z = H * W2 + as_rows(b2);
+            let E = exp(Z - as_cols(row_max(Z)));
+            let D2 = E ./ as_cols(row_sum(E)) - (as_cols(labels) == as_rows(iota(2))) as f32;
+            let D1 = select(H > 0, D2 * W2.t(), 0);
+            W2 -= rate * H.t() * D2;
+            b2 -= rate * col_sum(D2);
+            W1 -= rate * X.t() * D1;
+            b1 -= rate * col_sum(D1);
+        }
     }?;
-    (0..200).try_for_each(|_| step.run())?;
 
     let accuracy = vcl! {
         let Z = relu(X * W1 + as_rows(b1)) * W2 + as_rows(b2);
