@@ -4,7 +4,7 @@ NVRTC := $(CURDIR)/target/tools/nvrtc/nvidia/cu13/lib
 CUDA_HEADERS := $(CURDIR)/target/tools/cuda
 PYTHON_TOOLS := $(CURDIR)/target/tools/python
 
-.PHONY: accuracy demo tensors test lint test-intel-opencl test-scipy test-windows
+.PHONY: accuracy demo scaling tensors test lint test-intel-opencl test-scipy test-windows
 
 demo:
 	@scripts/install demo
@@ -37,6 +37,11 @@ tensors:
 	@scripts/install demo
 	VCL_TEST_PROFILES=2 cargo test --release --test conformance -- agree_with
 
+# Checks multigrid's iterations and memory on Poisson's equation, from 10^5 to 10^7 unknowns.
+scaling:
+	@scripts/install demo
+	cargo test --release -p vcl-solvers --test solvers -- --ignored --nocapture at_every_size
+
 lint:
 	@scripts/install lint
 	cargo fmt --all --check
@@ -44,6 +49,7 @@ lint:
 	cargo clippy --workspace --no-default-features -- -D warnings
 	scripts/packages contents
 	RUSTDOCFLAGS="-D warnings" cargo doc --workspace --no-deps
-	$(PYTHON_TOOLS)/bin/ruff check --config benches/ruff.toml benches scripts/*.py
-	$(PYTHON_TOOLS)/bin/ruff format --check --config benches/ruff.toml benches scripts/*.py
+	$(PYTHON_TOOLS)/bin/ruff check --config benches/ruff.toml benches solvers/benches scripts/*.py
+	$(PYTHON_TOOLS)/bin/ruff format --check --config benches/ruff.toml benches solvers/benches scripts/*.py
 	$(PYTHON_TOOLS)/bin/mypy --strict --ignore-missing-imports --cache-dir target/mypy benches scripts/*.py
+	$(PYTHON_TOOLS)/bin/mypy --strict --ignore-missing-imports --cache-dir target/mypy solvers/benches

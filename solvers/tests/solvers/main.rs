@@ -1,0 +1,13 @@
+//! The solvers, through their public interface.
+
+mod cases;
+mod choice;
+mod examples;
+mod input;
+mod methods;
+mod multigrid;
+mod operators;
+mod preconditioners;
+#[cfg(feature = "mpi")]
+mod ranks;
+mod support;
