@@ -16,14 +16,12 @@ use crate::{Device, Error, Result};
 const SCANNED_BUFFERS: usize = 32;
 
 /// Operands, sorted into what decides the launches and what is only passed to them.
-#[derive(Default)]
 pub(crate) struct Call<'a> {
-    /// One for each handle. Those that share a buffer share a storage.
-    pub operands: SmallVec<[bind::Operand; 12]>,
-    /// The buffer of each [`Storage::Operand`]. No two are the same.
+    handles: &'a [Handle],
+    /// The [`Storage::Operand`] of each handle that has memory. Those that share a buffer share one.
+    storages: SmallVec<[usize; 12]>,
+    /// The buffer of each storage. No two are the same.
     pub buffers: SmallVec<[&'a Buffer; 12]>,
-    /// The sparse matrices, with the storage of each.
-    pub sparse: SmallVec<[(usize, &'a Array); 2]>,
     /// The Rust numbers, in order.
     pub numbers: SmallVec<[Number; 8]>,
 }
@@ -56,34 +54,80 @@ pub(crate) fn device_of(tree: &Tree, handles: &[Handle]) -> Result<Device> {
     )))
 }
 
+fn operand((held, storage): (&Held, usize)) -> bind::Operand {
+    let array = match held {
+        Held::Array(array) => array,
+        Held::Number(elem, _) => return bind::Operand::Number(*elem),
+    };
+    let view = View {
+        storage: Storage::Operand(storage),
+        ..array.view
+    };
+    match &array.sparse {
+        None => bind::Operand::View(view),
+        Some(sparse) => bind::Operand::Sparse(sparse.pattern.operand(view, Some(&array.device))),
+    }
+}
+
 impl<'a> Call<'a> {
     /// Sorts handles that are all on one device.
     pub fn of(handles: &'a [Handle]) -> Self {
-        let (mut call, mut later) = (Self::default(), None);
+        let mut call = Self {
+            handles,
+            storages: SmallVec::new(),
+            buffers: SmallVec::new(),
+            numbers: SmallVec::new(),
+        };
+        let mut later = None;
         for handle in handles {
-            let operand = match &handle.0 {
-                Held::Array(array) => {
-                    let index = call.storage_of(&array.buffer, &mut later);
-                    let view = View {
-                        storage: Storage::Operand(index),
-                        ..array.view
-                    };
-                    match &array.sparse {
-                        None => bind::Operand::View(view),
-                        Some(sparse) => {
-                            call.sparse.push((index, array));
-                            bind::Operand::Sparse(sparse.pattern.operand(view, Some(&array.device)))
-                        }
-                    }
-                }
-                Held::Number(elem, number) => {
+            let storage = match &handle.0 {
+                Held::Array(array) => call.storage_of(&array.buffer, &mut later),
+                Held::Number(_, number) => {
                     call.numbers.push(*number);
-                    bind::Operand::Number(*elem)
+                    usize::MAX
                 }
             };
-            call.operands.push(operand);
+            call.storages.push(storage);
         }
         call
+    }
+
+    fn held(&self) -> impl Iterator<Item = (&'a Held, usize)> {
+        let held = self.handles.iter().map(|handle| &handle.0);
+        held.zip(self.storages.iter().copied())
+    }
+
+    /// What a program is bound to.
+    pub fn operands(&self) -> Vec<bind::Operand> {
+        self.held().map(operand).collect()
+    }
+
+    /// Whether these are its [`Call::operands`]. Every warm call asks, so views are compared in place.
+    pub fn has_operands(&self, operands: &[bind::Operand]) -> bool {
+        let is_same = |(held, known): ((&Held, usize), &bind::Operand)| match (held, known) {
+            (
+                (
+                    Held::Array(Array {
+                        view, sparse: None, ..
+                    }),
+                    storage,
+                ),
+                bind::Operand::View(known),
+            ) => {
+                let View {
+                    storage: _,
+                    elem,
+                    shape,
+                    offset,
+                    strides,
+                } = view;
+                known.storage == Storage::Operand(storage)
+                    && (elem, offset, shape, strides)
+                        == (&known.elem, &known.offset, &known.shape, &known.strides)
+            }
+            _ => operand(held) == *known,
+        };
+        operands.len() == self.handles.len() && self.held().zip(operands).all(is_same)
     }
 
     /// The storage of a buffer, which is added if it is new. `later` holds the storages past the
@@ -108,11 +152,14 @@ impl<'a> Call<'a> {
 
     /// The sparse matrix whose values are this storage.
     pub fn matrix(&self, storage: usize) -> &'a Array {
-        let found = self.sparse.iter().find(|(index, _)| *index == storage);
-        found.expect("the program was bound to it").1
+        let found = self.held().find_map(|held| match held {
+            (Held::Array(array), own) if own == storage => Some(array),
+            _ => None,
+        });
+        found.expect("the program was bound to it")
     }
 
     pub fn bind(&self, tree: &Tree, indices: &[Index], types: &[Elem]) -> Result<Program> {
-        Ok(bind::bind(tree, &self.operands, indices, types)?)
+        Ok(bind::bind(tree, &self.operands(), indices, types)?)
     }
 }

@@ -124,7 +124,7 @@ fn part_of(matrix: &Array, part: Part, written: bool) -> Result<Buffer> {
     if !written && copy.version() != Some(version) {
         let handles = [Handle::from(matrix.clone())];
         let call = Call::of(&handles);
-        let bind::Operand::Sparse(operand) = &call.operands[0] else {
+        let bind::Operand::Sparse(operand) = &call.operands()[0] else {
             unreachable!("it is sparse");
         };
         let program = arrangement(operand, part.transposed, format);

@@ -57,7 +57,7 @@ impl CallSite {
         let (call, epoch) = (Call::of(operands), device.epoch());
         let matches = |known: &&Arc<Remembered>| {
             known.prepared.epoch == epoch
-                && *known.operands == *call.operands
+                && call.has_operands(&known.operands)
                 && *known.indices == *indices
                 && *known.types == *types
         };
@@ -81,7 +81,7 @@ impl CallSite {
     ) -> Result<Arc<Remembered>> {
         let program = call.bind(self.tree()?, indices, types)?;
         let fresh = Arc::new(Remembered {
-            operands: call.operands[..].into(),
+            operands: call.operands().into(),
             indices: indices.into(),
             types: types.into(),
             prepared: Prepared::new(device, &program)?,

@@ -190,7 +190,7 @@ impl Blocking {
             .as_ref()
             .filter(|_| nest.body.factors().is_none());
         // An entry costs several times what a cell does, since its column is read and followed.
-        let cells = entries.map(|it| 4 * it.entries.max(1));
+        let cells = entries.map(|it| (4 + nest.depth / 8) * it.entries.max(1));
         if let Some(cells) = cells.or(nest.body.segment.map(|_| cols)) {
             // A task takes as many rows as hold its share of the cells, at their mean length.
             let height = (TASK / cells.div_ceil(nest.rows.max(1))).clamp(1, TILE);
@@ -325,7 +325,9 @@ impl Work<'_> {
                 let entries = self.structure.filter(|_| body.factors().is_none());
                 match (pass.level, body.segment, entries) {
                     (Level::Cell, Some(ends), _) => self.segments(pass, &own, rows, ends),
-                    (Level::Cell, _, Some(structure)) => sparse::sweep(pass, &own, structure, rows),
+                    (Level::Cell, _, Some(structure)) => {
+                        sparse::sweep(pass, &own, structure, self.nest.depth, rows)
+                    }
                     _ => self.sweep(pass, &own, block.at(pass.level)),
                 }
             }

@@ -167,6 +167,10 @@ impl<'a> Graph<'a> {
                 *entries = self.in_memory(*entries);
                 self.intern(node)
             }
+            Expr::Dots(a, b, pattern) => {
+                let [a, b] = [a, b].map(|factor| self.with_contiguous_rows(factor, node.elem));
+                self.intern(with(Expr::Dots(a, b, pattern)))
+            }
             Expr::Sparse(..) => self.sparse(node),
             _ => self.intern_bounded(node),
         }
@@ -372,6 +376,7 @@ impl<'a> Graph<'a> {
                 {
                     NOWHERE
                 }
+                Expr::Dots(..) => NOWHERE,
                 _ => axis,
             };
             let own = self.parts[operand.0].iter();

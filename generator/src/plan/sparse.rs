@@ -31,8 +31,10 @@ impl Graph<'_> {
                 self.row_sums(terms, pattern)
             }
             SparseOp::Times(factor) => {
-                let work =
-                    Work::Product(self.left_factor(matrix, pattern), self.right_factor(factor));
+                let work = Work::Product(
+                    self.left_factor(matrix, pattern),
+                    self.with_contiguous_rows(factor, elem),
+                );
                 let format = Format::Csr;
                 self.over(Entries { pattern, format }, work, elem.compute(), shape)
             }
@@ -110,12 +112,22 @@ impl Graph<'_> {
                     matrix,
                     transposed: places[0] == 1,
                 }),
+                Expr::Dots(.., pattern) if places[0] == 1 => Some(pattern.turned()),
+                Expr::Dots(.., pattern) => Some(pattern),
                 _ => None,
             })
     }
 
     fn sample(&mut self, matrix: NodeId, pattern: Pattern, elem: Elem, shape: Shape) -> NodeId {
-        self.over(self.entries(pattern, false), Work::Map(matrix), elem, shape)
+        self.over(
+            Entries {
+                pattern,
+                format: Format::Csr,
+            },
+            Work::Map(matrix),
+            elem,
+            shape,
+        )
     }
 
     fn entries_shape(&self, pattern: Pattern) -> Shape {
@@ -152,7 +164,10 @@ impl Graph<'_> {
         self.last_task().pinned = true;
         let scatter = Task {
             work: Work::Map(matrix),
-            over: Some(self.entries(pattern, false)),
+            over: Some(Entries {
+                pattern,
+                format: Format::Csr,
+            }),
             ..self.last_task().clone()
         };
         self.tasks.push(scatter);
@@ -230,9 +245,9 @@ impl Graph<'_> {
         }
     }
 
-    /// A dense factor with contiguous rows, since each entry reads one of them.
-    fn right_factor(&mut self, factor: NodeId) -> NodeId {
-        let Node { elem, shape, .. } = self.nodes[factor.0];
+    /// A dense factor, stored in this type with contiguous rows, since each entry reads one of them.
+    pub fn with_contiguous_rows(&mut self, factor: NodeId, elem: Elem) -> NodeId {
+        let shape = self.nodes[factor.0].shape;
         let is_contiguous = |view: View| view.elem == elem && view.strides[1] == 1;
         if matches!(self.nodes[factor.0].expr, Expr::Load(view) if is_contiguous(view)) {
             if let Some(Storage::Temporary(task)) = self.nominal_memory(factor).map(|it| it.storage)
@@ -261,11 +276,11 @@ impl Graph<'_> {
         let is_fresh =
             task.statement == self.statement && self.nodes[value.0].expr == Expr::Load(task.target);
         let parts = &self.parts[matrix.0];
-        let moves = |&(part, _): &Part| {
-            matches!(
-                self.nodes[part.0].expr,
-                Expr::Window(..) | Expr::Gather { .. }
-            )
+        let moves = |&(part, _): &Part| match self.nodes[part.0].expr {
+            Expr::Window(..) | Expr::Gather { .. } | Expr::Dots(..) => {
+                self.loads(part).any(|view| view.may_overlap(&target))
+            }
+            _ => false,
         };
         let is_in_place = |&(part, places): &Part| match self.nodes[part.0].expr {
             Expr::Load(view) if view.may_overlap(&target) => {

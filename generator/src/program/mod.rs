@@ -210,6 +210,9 @@ pub enum Expr {
     /// The [`sparse`] value whose entries are a vector, on the pattern of the operand with this
     /// [`Storage::Operand`].
     Spread(NodeId, usize),
+    /// The sparse value of the dot products of one matrix's rows with another's, which only
+    /// [`expand`] makes.
+    Dots(NodeId, NodeId, Pattern),
     /// A dense value that is made from a sparse one.
     Sparse(SparseOp, Pattern, NodeId),
 }
@@ -284,6 +287,7 @@ impl Expr {
             },
             Self::Norm(a) => Self::Norm(f(a)),
             Self::Product(a, b) => Self::Product(f(a), f(b)),
+            Self::Dots(a, b, pattern) => Self::Dots(f(a), f(b), pattern),
             Self::Spread(a, matrix) => Self::Spread(f(a), matrix),
             Self::Sparse(op, pattern, a) => match (f(a), op) {
                 (a, SparseOp::Times(b)) => Self::Sparse(SparseOp::Times(f(b)), pattern, a),

@@ -179,6 +179,7 @@ static TEMPLATES: &[Entry] = &[
     Entry::of::<sparse::Shares>(),
     Entry::of::<sparse::Slices>(),
     Entry::of::<sparse::CsrProduct>(),
+    Entry::of::<sparse::Entries>(),
 ];
 
 fn serving(job: Job<'_>) -> impl Iterator<Item = &'static Entry> {

@@ -25,7 +25,7 @@ impl<'k> Operands<'k> {
     }
 
     /// An array's stride along an axis, as a constant where its type fixes it.
-    fn stride(self, array: usize, axis: Axis) -> Val<'k> {
+    pub fn stride(self, array: usize, axis: Axis) -> Val<'k> {
         let ArrayType { level, unit, .. } = self.nest.body.arrays[array];
         if unit == Some(axis) {
             self.k.index(1)
@@ -171,7 +171,7 @@ impl<'k> Values<'k> {
             Op::Binary(op, a, b) => self.get(a).binary(op, self.get(b)),
             Op::Select(mask, a, b) => self.get(mask).select(self.get(a), self.get(b)),
             Op::Cast(to, a) => self.get(a).cast(to),
-            Op::Reduce { .. } | Op::Product { .. } | Op::Entry(_) => {
+            Op::Reduce { .. } | Op::Product { .. } | Op::Entry(_) | Op::Dot { .. } => {
                 panic!("the template has not set {id:?}")
             }
         };
@@ -191,7 +191,12 @@ impl<'k> Values<'k> {
     /// reduction or product.
     fn prepare(&mut self, roots: &[ValueId], wanted: impl Fn(ValueId) -> bool) {
         let body = &self.operands.nest.body;
-        let computed = |id: ValueId| !matches!(body[id].op, Op::Reduce { .. } | Op::Product { .. });
+        let computed = |id: ValueId| {
+            !matches!(
+                body[id].op,
+                Op::Reduce { .. } | Op::Product { .. } | Op::Dot { .. }
+            )
+        };
         let ids = (0..body.values.len()).map(ValueId);
         let mut needed = vec![false; body.values.len()];
         roots.iter().for_each(|root| needed[root.0] = true);

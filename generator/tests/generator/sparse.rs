@@ -76,10 +76,16 @@ fn each_template_reads_as_written() {
         ("shares", "y = S * x", Format::Balanced),
         ("slices", "y = S * x", Format::Diagonals),
         ("csr_product", "C = relu(S * B)", Format::Csr),
+        ("entries", "S = S .* (B * C.t())", Format::Csr),
     ] {
         for (dialect, target) in [("cuda", Target::cuda(90)), ("opencl", Target::opencl_gpu())] {
             let nest = &nests(text, &structure, format, Elem::F32, &target)[0];
-            let profile = templates::resolve(&"unroll=1".parse().unwrap(), nest, &target).unwrap();
+            let brief = if name == "entries" {
+                "team=2"
+            } else {
+                "unroll=1"
+            };
+            let profile = templates::resolve(&brief.parse().unwrap(), nest, &target).unwrap();
             let source = print(&templates::build(&profile, nest, &target).unwrap(), &target);
             insta::assert_snapshot!(format!("{name}_{dialect}"), source);
         }
@@ -134,7 +140,7 @@ fn features_choose_the_format() {
         (band(2 * n, 2, false), "blocks of 2x2, with 16-bit offsets"),
         (square(n, |row| near(row, 4)), "sliced, with 16-bit offsets"),
         (
-            square(n, |row| near(row, 2 + row % 5)),
+            square(8 * n, |row| near(row, 1 + row % 2)),
             "sliced, with 16-bit offsets, sorted by length",
         ),
         (square(2 * n, |row| [row * row * 7919 % (2 * n)]), "sliced"),

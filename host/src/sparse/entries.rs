@@ -5,6 +5,7 @@
 
 use std::ops::Range;
 
+use half::{bf16, f16};
 use vcl_generator::Elem;
 use vcl_generator::plan::nest::{Axis, Level, Op, Order, ValueId};
 use vcl_sparse::layout::Structure;
@@ -13,6 +14,7 @@ use super::sums::total;
 use crate::lane::Lane;
 use crate::memory::{Line, Place, Places, Slot};
 use crate::pass::{Action, Pass, SPARES};
+use crate::simd::vectorized;
 use crate::tile::Tile;
 use crate::{Region, indirect, pieces};
 
@@ -23,6 +25,8 @@ const TILE: usize = 1024;
 struct Entries<'a> {
     memory: &'a Places<'a>,
     structure: &'a Structure,
+    /// That of any dot product.
+    depth: usize,
     span: Range<usize>,
     /// The row of each.
     rows: &'a [u32],
@@ -33,6 +37,7 @@ pub(super) fn interpret(
     pass: &Pass,
     memory: &Places<'_>,
     structure: &Structure,
+    depth: usize,
     rows: Range<usize>,
 ) {
     let starts = structure.pattern().starts();
@@ -57,6 +62,7 @@ pub(super) fn interpret(
         let entries = Entries {
             memory,
             structure,
+            depth,
             span,
             rows: &of_entries,
             at,
@@ -135,6 +141,15 @@ impl Entries<'_> {
                     Op::Gather { array, .. } => {
                         gather(Slot::Array(array), Some(args[0]), args.get(1).copied())
                     }
+                    Op::Dot { a, b } => {
+                        let factors = [a, b].map(|array| memory.place(Slot::Array(array)));
+                        match factors[0].elem {
+                            Elem::F16 => self.dots(factors, out, f16::to_f32),
+                            Elem::Bf16 => self.dots(factors, out, bf16::to_f32),
+                            Elem::F32 => self.dots(factors, out, |value: f32| value),
+                            _ => self.dots(factors, out, |value: f64| value),
+                        }
+                    }
                     Op::Position(Axis::Row) => self.fill(out, |_, row, _| row),
                     Op::Position(Axis::Col) => self.fill(out, |_, _, col| col),
                     Op::Entry(Order::Rows) => self.fill(out, |at, _, _| self.span.start + at),
@@ -167,6 +182,32 @@ impl Entries<'_> {
             |at, row, _| layout.slot(pattern, row, self.span.start + at - pattern.span(row).start);
         // SAFETY: passed on from the caller.
         unsafe { self.fill(out, slot) }
+    }
+
+    /// Puts in `out` the dot product of each entry's lines of two factors.
+    unsafe fn dots<S: Copy, T: Lane>(
+        &self,
+        [a, b]: [Place; 2],
+        out: *mut u8,
+        widen: impl Fn(S) -> T,
+    ) -> Tile {
+        let columns = &self.structure.pattern().columns()[self.span.clone()];
+        vectorized::<T>(
+            #[inline(always)]
+            |fused| {
+                for (at, (&row, &col)) in self.rows.iter().zip(columns).enumerate() {
+                    // SAFETY: the factors have these lines, and the caller gives room for a tile.
+                    unsafe {
+                        let left = a.origin::<S>().wrapping_add(row as usize * a.strides[0]);
+                        let right = b.origin::<S>().wrapping_add(col as usize * b.strides[1]);
+                        let add =
+                            |sum, k| widen(*left.add(k)).mul_add(widen(*right.add(k)), sum, fused);
+                        out.cast::<T>().add(at).write(total(0..self.depth, &add));
+                    }
+                }
+            },
+        );
+        Tile::dense(out, self.at.extent())
     }
 
     /// Adds a tile of terms, or the products of two, to the sums of their rows.

@@ -16,8 +16,14 @@ use crate::memory::Places;
 use crate::pass::Pass;
 
 /// Runs the pass of a nest's cells over the entries of some rows.
-pub(crate) fn sweep(pass: &Pass, memory: &Places<'_>, structure: &Structure, rows: Range<usize>) {
+pub(crate) fn sweep(
+    pass: &Pass,
+    memory: &Places<'_>,
+    structure: &Structure,
+    depth: usize,
+    rows: Range<usize>,
+) {
     if !sums::multiply_plainly(memory, structure.pattern(), rows.clone()) {
-        entries::interpret(pass, memory, structure, rows);
+        entries::interpret(pass, memory, structure, depth, rows);
     }
 }

@@ -13,6 +13,14 @@ const FEWEST_LINES: usize = 1 << 16;
 /// A lane runs along its line alone, so one this long would still be running when all else is done.
 const LONGEST_LINE: usize = 512;
 
+/// Sorted slices differ in length, so groups finish unevenly unless there are many waves of them.
+const FEWEST_SORTED_LINES: usize = 1 << 19;
+
+/// With up to so many rows and no row longer than this, a GPU has lanes enough for every row to take
+/// its entries at once, however uneven they are.
+const FEW_ROWS: usize = 1 << 14;
+const SHORT_ROW: usize = 128;
+
 /// Rows are uneven if the longest has this many times the mean, or their lengths vary this much.
 const UNEVEN_LONGEST: f64 = 8.0;
 const UNEVEN_VARIATION: f64 = 0.7;
@@ -25,7 +33,7 @@ impl Features {
     pub fn compressed_format(&self) -> Format {
         let is_uneven = self.longest as f64 > UNEVEN_LONGEST * self.mean().max(1.0)
             || self.variation > UNEVEN_VARIATION;
-        if is_uneven {
+        if is_uneven && (self.shape[0] > FEW_ROWS || self.longest > SHORT_ROW) {
             Format::Balanced
         } else {
             Format::Csr
@@ -51,9 +59,15 @@ impl Features {
             ),
             (Format::Sliced, 1, self.sliced_fill, index),
         ];
-        formats.retain(|&(_, block, fill, _)| {
+        formats.retain(|&(format, block, fill, _)| {
+            let is_sorted = self.sorted && format != Format::Diagonals;
             fill <= MOST_FILL
-                && self.shape[0] / block >= FEWEST_LINES
+                && self.shape[0] / block
+                    >= if is_sorted {
+                        FEWEST_SORTED_LINES
+                    } else {
+                        FEWEST_LINES
+                    }
                 && self.longest / block <= LONGEST_LINE
         });
         let bytes = |&(.., fill, index): &(Format, usize, f64, f64)| fill * (VALUE_BYTES + index);

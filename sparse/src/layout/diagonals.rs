@@ -2,8 +2,8 @@
 
 use rayon::prelude::*;
 
-use super::encoding::{Encoding, Format, SLICE, Table};
-use super::slices::{TASK, first_steps};
+use super::encoding::{Format, SLICE, Table};
+use super::slices::{TASK, encoding, first_steps};
 use super::tables::{Layout, Unsuited};
 use crate::Pattern;
 
@@ -39,7 +39,7 @@ pub(super) fn layout(pattern: &Pattern) -> Result<Layout, Unsuited> {
     let lists: Vec<_> = slices.map(|slice| of_slice(pattern, slice)).collect();
     let widths: Vec<_> = lists.iter().map(Vec::len).collect();
     let (firsts, diagonals) = (first_steps(&widths, 1)?, lists.concat());
-    let encoding = Encoding::new(Format::Diagonals, diagonals.len(), widths.len());
+    let encoding = encoding(Format::Diagonals, &widths);
     let slots = diagonals.len() * SLICE;
     let words = vec![
         (Table::Slices, firsts),

@@ -81,6 +81,9 @@ pub enum Table {
     Pieces,
     /// The first row and the first entry of each share, and then the ends of both.
     Shares,
+    /// For each [`SLICE`] entries: the row of the first, and the halvings in which a search from
+    /// there finds the row of any.
+    Chunks,
     /// The first step of each slice, and then the number of steps.
     Slices,
     /// The line at each place of each slice.
@@ -103,6 +106,7 @@ impl Table {
             Self::Columns => "columns",
             Self::Pieces => "pieces",
             Self::Shares => "shares",
+            Self::Chunks => "chunks",
             Self::Slices => "slices",
             Self::Order => "order",
             Self::Indices => "indices",
@@ -128,11 +132,28 @@ pub struct Encoding {
     pub split: bool,
     /// The mean entries of a row, or steps of a slice: exact up to 12, and then to three bits.
     pub length: usize,
+    /// The most of them, rounded up to a power of two, and up to 4,096.
+    pub reach: usize,
+    /// Whether it has [`Table::Chunks`], for work that takes the entries one by one.
+    pub located: bool,
 }
 
 impl Encoding {
-    /// The plainest encoding of a format, for `count` entries or steps among so many rows or slices.
-    pub(super) fn new(format: Format, count: usize, among: usize) -> Self {
+    /// Any pattern in compressed rows, for work that takes its entries one by one.
+    pub const LOCATED: Self = Self {
+        format: Format::Csr,
+        block: 1,
+        narrow: false,
+        sorted: false,
+        split: false,
+        length: 1,
+        reach: 1,
+        located: true,
+    };
+
+    /// The plainest encoding of a format, for `count` entries or steps among so many rows or slices,
+    /// of which one has the `most`.
+    pub(super) fn new(format: Format, count: usize, among: usize, most: usize) -> Self {
         let mean = ((count + among / 2) / among.max(1)).max(1);
         let unit = if mean > 12 {
             1 << (mean.ilog2() - 2)
@@ -141,11 +162,10 @@ impl Encoding {
         };
         Self {
             format,
-            block: 1,
-            narrow: false,
-            sorted: false,
-            split: false,
             length: mean.next_multiple_of(unit),
+            reach: most.next_power_of_two().min(4096),
+            located: false,
+            ..Self::LOCATED
         }
     }
 
@@ -169,6 +189,7 @@ impl Encoding {
             (Table::Columns, rows),
             (Table::Pieces, self.split),
             (Table::Shares, format == Format::Balanced),
+            (Table::Chunks, self.located),
             (Table::Slices, !rows),
             (Table::Order, self.sorted),
             (Table::Indices, indexed && !self.narrow),

@@ -35,6 +35,8 @@ pub struct Features {
     pub sliced_fill: f64,
     /// Whether its offsets fit 16 bits.
     pub narrow: bool,
+    /// Whether its lines are sorted by length.
+    pub sorted: bool,
     /// The values that slices of diagonals store for each entry.
     pub diagonal_fill: f64,
 }
@@ -69,7 +71,7 @@ impl Features {
         let mean = ratio(pattern.nnz(), pattern.rows());
         let variance = squares as f64 / pattern.rows().max(1) as f64 - mean * mean;
         let block = block_side(pattern);
-        let (sliced_fill, narrow) = sample_windows(Lines { pattern, block });
+        let (sliced_fill, narrow, sorted) = sample_windows(Lines { pattern, block });
         let (diagonal_fill, reuse) = sample_slices(pattern);
         Self {
             shape: [pattern.rows(), pattern.cols()],
@@ -81,6 +83,7 @@ impl Features {
             reuse,
             sliced_fill,
             narrow,
+            sorted,
             diagonal_fill,
         }
     }
@@ -91,7 +94,7 @@ impl Features {
     }
 }
 
-fn sample_windows(lines: Lines<'_>) -> (f64, bool) {
+fn sample_windows(lines: Lines<'_>) -> (f64, bool, bool) {
     let (mut entries, mut steps, mut narrow) = (0, [0; 2], [true; 2]);
     for window in sample(lines.count().div_ceil(WINDOW), WINDOWS) {
         let mut order: Vec<_> = lines.window(window).collect();
@@ -111,7 +114,7 @@ fn sample_windows(lines: Lines<'_>) -> (f64, bool) {
     }
     let sorted = usize::from((steps[1] as f64) < WORTH_SORTING * steps[0] as f64);
     let fill = ratio(steps[sorted] * SLICE * lines.block, entries);
-    (fill, narrow[sorted])
+    (fill, narrow[sorted], sorted == 1)
 }
 
 fn sample_slices(pattern: &Pattern) -> (f64, f64) {

@@ -9,14 +9,23 @@ use crate::Pattern;
 /// The rows that one thread cuts into shares. No share crosses a multiple of this.
 const STRETCH: usize = 1 << 16;
 
-/// The most terms of a row that one lane of a share adds up.
-const LANE_TERMS: usize = 64;
+/// The most terms of a row that one lane of a share adds up: in a matrix that fills a GPU, and in
+/// one with fewer entries than that takes, whose time is that of its slowest share.
+const LANE_TERMS: [usize; 2] = [64, 16];
+const FILLING_ENTRIES: usize = 1 << 19;
 
 pub(super) fn layout(pattern: &Pattern, format: Format) -> Layout {
-    let mut encoding = Encoding::new(format, pattern.nnz(), pattern.rows());
-    let pieces = pieces(pattern, encoding.longest());
-    encoding.split = !pieces.is_empty();
-    let mut words = vec![(Table::Pieces, pieces)];
+    let starts = pattern.starts().par_windows(2).with_min_len(STRETCH);
+    let most = starts
+        .map(|ends| (ends[1] - ends[0]) as usize)
+        .max()
+        .unwrap_or(0);
+    let mut encoding = Encoding::new(format, pattern.nnz(), pattern.rows(), most);
+    encoding.split = most > encoding.longest();
+    let pieces = encoding
+        .split
+        .then(|| (Table::Pieces, pieces(pattern, encoding.longest())));
+    let mut words = Vec::from_iter(pieces);
     if format == Format::Balanced {
         words.push((Table::Shares, shares(pattern)));
     }
@@ -39,6 +48,7 @@ fn pieces(pattern: &Pattern, longest: usize) -> Vec<u32> {
 }
 
 fn shares(pattern: &Pattern) -> Vec<u32> {
+    let lane_terms = LANE_TERMS[usize::from(pattern.nnz() < FILLING_ENTRIES)];
     let cut = |stretch: usize| {
         let rows = stretch * STRETCH..pattern.rows().min((stretch + 1) * STRETCH);
         let (mut words, mut first, mut longest) = (Vec::new(), None, 0);
@@ -50,7 +60,7 @@ fn shares(pattern: &Pattern) -> Vec<u32> {
                 let lanes = SHARE_ROWS / (row + 1 - first).next_power_of_two();
                 span.end - pattern.span(first).start <= SHARE_ENTRIES
                     && lanes > 0
-                    && longest <= lanes * LANE_TERMS
+                    && longest <= lanes * lane_terms
             });
             if !fits {
                 (first, longest) = (Some(row), span.len());

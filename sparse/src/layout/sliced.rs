@@ -6,7 +6,7 @@ use std::ops::Range;
 use rayon::prelude::*;
 
 use super::encoding::{Encoding, Format, SLICE, Table};
-use super::slices::{TASK, first_steps, parts};
+use super::slices::{TASK, encoding, first_steps, parts};
 use super::tables::{Layout, Unsuited};
 use crate::Pattern;
 
@@ -150,7 +150,7 @@ pub(super) fn layout(pattern: &Pattern, block: usize) -> Result<Layout, Unsuited
         block,
         narrow,
         sorted: slicing.sorted,
-        ..Encoding::new(format, steps, slicing.widths.len())
+        ..encoding(format, &slicing.widths)
     };
     let mut layout = Layout::new(encoding, steps * SLICE * block * block, Vec::new());
     if narrow {

@@ -1,6 +1,6 @@
 //! What the sliced formats share: the table of each slice's first step.
 
-use super::encoding::SLICE;
+use super::encoding::{Encoding, Format, SLICE};
 use super::tables::Unsuited;
 use crate::LIMIT;
 use crate::parallel::pieces;
@@ -24,4 +24,10 @@ pub(super) fn first_steps(widths: &[usize], block: usize) -> Result<Vec<u32>, Un
 /// Each slice's part of a table that has `unit` items for each step.
 pub(super) fn parts<'a, T>(table: &'a mut [T], widths: &[usize], unit: usize) -> Vec<&'a mut [T]> {
     pieces(table, widths.iter().map(|width| width * unit))
+}
+
+/// The plainest encoding of slices with these numbers of steps.
+pub(super) fn encoding(format: Format, widths: &[usize]) -> Encoding {
+    let most = widths.iter().copied().max().unwrap_or(0);
+    Encoding::new(format, widths.iter().sum(), widths.len(), most)
 }

@@ -1,5 +1,7 @@
 //! A pattern in one format.
 
+use std::sync::OnceLock;
+
 use super::encoding::{Encoding, Format, SLICE, Table};
 use crate::Pattern;
 
@@ -18,6 +20,23 @@ pub struct Layout {
     pub(super) offsets: Vec<u16>,
     /// The inverse of [`Table::Order`].
     pub(super) places: Vec<u32>,
+    /// [`Table::Chunks`], once it is needed.
+    chunks: OnceLock<Vec<u32>>,
+}
+
+fn chunks(pattern: &Pattern) -> Vec<u32> {
+    let (starts, mut row) = (pattern.starts(), 0);
+    let mut row_of = |entry: usize| {
+        while starts[row + 1] as usize <= entry {
+            row += 1;
+        }
+        row as u32
+    };
+    let chunk = |start: usize| {
+        let [first, last] = [start, pattern.nnz().min(start + SLICE) - 1].map(&mut row_of);
+        [first, u32::BITS - (last - first).leading_zeros()]
+    };
+    (0..pattern.nnz()).step_by(SLICE).flat_map(chunk).collect()
 }
 
 impl Layout {
@@ -28,6 +47,7 @@ impl Layout {
             words,
             offsets: Vec::new(),
             places: Vec::new(),
+            chunks: OnceLock::new(),
         }
     }
 
@@ -41,6 +61,7 @@ impl Layout {
         match table {
             Table::Starts => bytemuck::cast_slice(pattern.starts()),
             Table::Columns => bytemuck::cast_slice(pattern.columns()),
+            Table::Chunks => bytemuck::cast_slice(self.chunks.get_or_init(|| chunks(pattern))),
             Table::Offsets => bytemuck::cast_slice(&self.offsets),
             _ => bytemuck::cast_slice(self.words(table)),
         }

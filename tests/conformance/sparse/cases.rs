@@ -235,6 +235,7 @@ fn products_fuse_with_the_work_around_them() {
         "G = relu(S * H)",
         "S = S .* outer(p, q)",
         "G = S.t() * H + G",
+        "S = S .* relu(G * H.t())",
     ] {
         let case = Case::new(
             text,

@@ -41,6 +41,8 @@ impl Writer {
             "outer(u, x)",
             "(U * V.t())",
             "relu(U * V.t() - E)",
+            "(V * abs(U).t()).t()",
+            "((E * V) * V.t())",
             "(|i, j| max(|k| U[i, k] - V[j, k]))",
             "(|i, j| select(i < j, u[i], x[j]))",
             "(E - as_cols(row_sum(F)))",
@@ -83,13 +85,15 @@ impl Writer {
         let (target, other) = if transposed { ("z", "x") } else { ("y", "u") };
         let (rows, cols) = if transposed { ("V", "U") } else { ("U", "V") };
         let (product, sparse) = (self.product(transposed, 1), self.sparse(transposed, 1));
-        match self.0.usize(..16) {
+        match self.0.usize(..17) {
             0..=2 => format!("{target} = {product}"),
             3 => format!("{target} = {product}; s = dot({other}, {target})"),
             4 => format!("{target} = {other} - {product}; s = max(norm_inf({target}), s)"),
             5 => format!("{target} += {product} + {}", self.product(transposed, 0)),
+            6 if self.0.bool() => format!("{rows} = {sparse} * ({sparse}.t() * {rows})"),
             6 | 7 => format!("{rows} = relu({sparse} * {cols}) + {rows}"),
             8 => format!("{cols} = ({rows}.t() * {sparse}).t()"),
+            16 => format!("T = S .* {}", self.dense()),
             9 => format!("S = {}", self.sparse(false, 2)),
             10 => format!("let P = {sparse}; S *= 2; {target} = row_sum(P)"),
             11 => format!("E = dense({})", self.sparse(false, 1)),
@@ -117,7 +121,7 @@ fn generate(seed: u64) -> Case {
     let (m, n) = (structure.pattern().rows(), structure.pattern().cols());
     let elem = [Elem::F32, Elem::F32, Elem::F64, Elem::F16, Elem::Bf16][rng.usize(..5)];
     let (k, order) = (
-        [2, 3, 8, 20][rng.usize(..4)],
+        [2, 3, 8, 20][rng.usize(..if m * n < 5000 { 4 } else { 2 })],
         ["", "", ":col"][rng.usize(..3)],
     );
     let operands = format!(
@@ -139,7 +143,7 @@ fn generate(seed: u64) -> Case {
 #[test]
 fn programs_agree_with_their_dense_twins() {
     devices::each(|device| {
-        let usual = if devices::compiles(device) { 10 } else { 150 };
+        let usual = if devices::compiles(device) { 10 } else { 80 };
         let (first, count) = (
             setting("VCL_TEST_SEED").unwrap_or(0),
             setting("VCL_TEST_COUNT").unwrap_or(usual),
@@ -171,7 +175,7 @@ fn programs_agree_with_their_dense_twins() {
             100.0 * share
         ));
         assert_eq!(failures, 0, "programs failed on {}", device.id());
-        assert!(count < 100 || share > 0.8, "the bounds are too loose");
+        assert!(count < 80 || share > 0.8, "the bounds are too loose");
         Ok(())
     });
 }

@@ -102,6 +102,7 @@ impl Tolerance {
         let typical = finite.map(|value| value.abs()).sum::<f64>() / sample.len().max(1) as f64;
         let [rows, cols] = nest.extents_of(array).map(|extent| extent.max(1) as f64);
         let terms = match &nest.pattern {
+            Some(_) if nest.body.holds_entries(array) => nest.depth as f64,
             Some(pattern) if rows * cols > 1.0 => pattern.structure.get().features().longest as f64,
             Some(pattern) => pattern.entries as f64,
             None => nest.rows as f64 * nest.cols as f64 * nest.depth as f64 / (rows * cols),

@@ -6,6 +6,7 @@ use super::{COMPUTED_ELSEWHERE, Lowering};
 use crate::plan::access::{Axes, Reach};
 use crate::plan::nest::{Level, Op, Order, Refusal, Store, ValueId};
 use crate::plan::task::Entries;
+use crate::program::NodeId;
 use crate::program::sparse::{Item, Pattern};
 use crate::{Elem, Shape, View};
 
@@ -68,6 +69,20 @@ impl Lowering<'_> {
             view.elem.compute(),
             Level::Cell,
         ))
+    }
+
+    /// The dot products of two matrices' rows, each of which lies along one of `axes`.
+    pub(super) fn dots(&mut self, factors: [NodeId; 2], axes: Axes) -> ValueId {
+        let [a, b] = [0, 1].map(|index| {
+            let view = self.view(factors[usize::from(axes[0] != index)]);
+            self.draft.depth = view.shape.as_matrix()[1];
+            let access = self
+                .draft
+                .access(view, [index].into_iter().collect(), Reach::Gathered(1));
+            self.draft.array(access)
+        });
+        let elem = self.draft.body.arrays[a].elem.compute();
+        self.value(Op::Dot { a, b }, elem, Level::Cell)
     }
 
     /// Writes a contiguous vector, in the order of the draft's format.

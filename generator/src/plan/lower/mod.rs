@@ -4,6 +4,8 @@ mod entries;
 
 use std::collections::HashMap;
 
+use vcl_sparse::layout::{Encoding, Format};
+
 use super::access::{Access, Axes, Reach};
 use super::draft::Draft;
 use super::graph::Graph;
@@ -79,7 +81,11 @@ impl Lowering<'_> {
         if let Some(entries) = task.over {
             let structure = self.graph.program.structure(entries.pattern);
             let layout = structure.layout(entries.format).expect("it was chosen");
-            (self.draft.over, self.draft.body.pattern) = (task.over, Some(layout.encoding));
+            let encoding = match task.work {
+                Work::Map(_) if entries.format == Format::Csr => Encoding::LOCATED,
+                _ => layout.encoding,
+            };
+            (self.draft.over, self.draft.body.pattern) = (task.over, Some(encoding));
         }
         let value = match task.work {
             Work::Map(id) if task.over.is_some() && task.target.shape.rank() == 1 => {
@@ -250,6 +256,7 @@ impl Lowering<'_> {
                     access.level.join(level),
                 )
             }
+            Expr::Dots(a, b, _) => self.dots([a, b], axes),
             Expr::Spread(entries, _) => self.entries(self.view(entries))?,
             Expr::Reduce { .. }
             | Expr::Norm(_)

@@ -128,6 +128,14 @@ pub enum Op {
         /// The operand.
         value: ValueId,
     },
+    /// The sum over the depth of `arrays[a](i, k) * arrays[b](j, k)`, at an entry of a pattern. Both
+    /// are contiguous along the depth. A body has at most one, and then stores cells only.
+    Dot {
+        /// The factor that has a line for each row.
+        a: usize,
+        /// The one that has a line for each column.
+        b: usize,
+    },
     /// The sum over the depth of `arrays[a](i, k) * arrays[b](k, j)`. A body has at most one,
     /// and then has no reductions and stores cells only.
     Product {
@@ -170,6 +178,7 @@ impl Op {
             | Self::Input(_)
             | Self::Position(_)
             | Self::Entry(_)
+            | Self::Dot { .. }
             | Self::Product { .. } => self,
         }
     }
@@ -180,7 +189,7 @@ impl Op {
             Self::Load(array) | Self::Gather { array, .. } | Self::Check { array, .. } => {
                 *array = f(*array);
             }
-            Self::Product { a, b } => (*a, *b) = (f(*a), f(*b)),
+            Self::Product { a, b } | Self::Dot { a, b } => (*a, *b) = (f(*a), f(*b)),
             _ => {}
         }
         self
@@ -395,7 +404,7 @@ impl Body {
     pub fn reads(&self, array: usize) -> bool {
         self.values.iter().any(|value| match value.op {
             Op::Load(loaded) | Op::Gather { array: loaded, .. } => loaded == array,
-            Op::Product { a, b } => a == array || b == array,
+            Op::Product { a, b } | Op::Dot { a, b } => a == array || b == array,
             _ => false,
         })
     }

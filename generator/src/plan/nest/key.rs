@@ -54,9 +54,11 @@ fn body(body: &Body) -> String {
             sorted,
             split,
             length,
+            reach,
+            located,
         } = pattern;
         fields += &format!(
-            ", pattern: [{}, {block}, {narrow}, {sorted}, {split}, {length}]",
+            ", pattern: [{}, {block}, {narrow}, {sorted}, {split}, {length}, {reach}, {located}]",
             format.name()
         );
     }
@@ -144,6 +146,7 @@ fn op(op: Op) -> String {
             level(over),
             id(value)
         ),
+        Op::Dot { a, b } => format!("Dot({a}, {b})"),
         Op::Product { a, b } => format!("Product {{ a: {a}, b: {b} }}"),
     }
 }

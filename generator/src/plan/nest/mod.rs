@@ -168,11 +168,7 @@ impl Nest {
         // Alignment beyond the widest access would only make more classes to compile.
         let widest = ACCESS_BYTES / self.body.elem().bytes();
         let alignment = match self.pattern {
-            // A sparse product takes whole vectors of columns, and no other sparse nest takes any.
-            Some(_) if self.body.factors().is_some() => {
-                1 << (self.alignment() | self.cols).trailing_zeros()
-            }
-            Some(_) => 1,
+            Some(_) => self.factor_alignment(),
             None => self.alignment(),
         };
         Class {
@@ -212,6 +208,11 @@ impl Nest {
                 return self.table_bytes(array);
             } else if body.holds_entries(array) {
                 elements = self.pattern.as_ref().map_or(0.0, |it| it.entries as f64);
+            } else if body
+                .dot()
+                .is_some_and(|(_, factors)| factors.contains(&array))
+            {
+                elements *= self.depth as f64;
             } else if body.is_indirect() || body.segment.is_some() {
                 let users = body
                     .values
@@ -231,6 +232,7 @@ impl Nest {
         let work = |value: &Value| match value.op {
             Op::Unary(..) | Op::Binary(..) => self.places(value.level),
             Op::Reduce { over, .. } => self.places(over),
+            Op::Dot { .. } => 2.0 * self.depth as f64 * self.places(Level::Cell),
             Op::Product { .. } => match &self.pattern {
                 Some(pattern) => 2.0 * pattern.entries as f64 * self.cols as f64,
                 None => 2.0 * self.depth as f64 * self.places(Level::Cell),

@@ -40,6 +40,17 @@ impl Body {
         self.table_arrays().start + position.expect("its format has the table")
     }
 
+    /// Its [`Op::Dot`], and the arrays of the two factors.
+    pub fn dot(&self) -> Option<(ValueId, [usize; 2])> {
+        self.values
+            .iter()
+            .enumerate()
+            .find_map(|(id, value)| match value.op {
+                Op::Dot { a, b } => Some((ValueId(id), [a, b])),
+                _ => None,
+            })
+    }
+
     /// Whether an array has an element for each entry of the pattern, and so no strides.
     pub fn holds_entries(&self, array: usize) -> bool {
         let is_entry = |offset: ValueId| matches!(self[offset].op, Op::Entry(_));
@@ -59,6 +70,19 @@ impl Body {
 }
 
 impl Nest {
+    /// The largest power of two, up to 16, of elements in which it can take its dense factors.
+    pub fn factor_alignment(&self) -> usize {
+        let starts = match (self.body.dot(), self.body.factors()) {
+            (Some((_, factors)), _) => factors.into_iter().fold(self.depth, |starts, array| {
+                let place = &self.arrays[array];
+                starts | place.offset | place.strides[0] | place.strides[1]
+            }),
+            (None, Some(_)) => self.alignment() | self.cols,
+            (None, None) => 1,
+        };
+        1 << (16 | starts).trailing_zeros()
+    }
+
     /// The bytes that a sum reads of a table. The sliced formats need the rows' starts for nothing else
     /// than a change of order.
     pub(super) fn table_bytes(&self, array: usize) -> f64 {

@@ -1,8 +1,9 @@
 //! Evaluates the reductions inside a sparse value at its entries alone.
 //!
-//! A nest over a pattern computes element-wise work where the entries are, but a reduction such as
-//! `U * V.t()` would come before it, whole. So a sparse value that holds one becomes a vector over
-//! its entries, whose operands are gathered by each entry's row and column.
+//! A nest over a pattern computes element-wise work where the entries are, but a reduction would
+//! come before it, whole. A lone product such as `U * V.t()` becomes [`Expr::Dots`], which that nest
+//! computes too. With any other reductions, the sparse value becomes a vector over its entries,
+//! whose operands are gathered by each entry's row and column.
 
 use std::collections::HashMap;
 
@@ -11,8 +12,8 @@ use vcl_sparse::layout::{Format, Table};
 use crate::program::build::Builder;
 use crate::program::shape::PerAxis;
 use crate::program::sparse::{Pattern, SparseOp, table};
-use crate::program::{Expr, Node, NodeId, Outside, Program, Span};
-use crate::{Elem, Shape};
+use crate::program::{Expr, Node, NodeId, Outside, Program, Reduction, Span};
+use crate::{Binary, Elem, Shape};
 
 /// A node, and its axes along which the pattern's rows and columns lie. Its sample has an axis for
 /// the entries, and then the node's other axes.
@@ -28,12 +29,34 @@ pub(super) fn sample_reductions(program: &Program) -> Program {
         let reduces = |&(id, ends): &Laid| {
             !ends.contains(&None) && matches!(out[id].expr, Expr::Reduce { .. } | Expr::Norm(_))
         };
-        if !order.iter().any(reduces) {
-            return out.add(node);
-        }
-        let mut sampler = Sampler::new(out, program, pattern.matrix);
-        order.iter().for_each(|&laid| sampler.add(laid));
-        let entries = sampler.built[&(matrix, ends.map(Some))];
+        let reductions: Vec<_> = order.iter().copied().filter(reduces).collect();
+        let own = Pattern {
+            transposed: false,
+            ..pattern
+        };
+        let entries = match reductions[..] {
+            [] => return out.add(node),
+            [product] if factors(out, product.0).is_some() => {
+                let mut matrix = with_dots(out, &order, product, own);
+                out.statement = node.statement;
+                if op == SparseOp::Entries {
+                    return out.push(Expr::Sparse(op, pattern, matrix), node.elem, node.shape);
+                } else if pattern.transposed {
+                    matrix = out.transpose(matrix);
+                }
+                let shape = Shape::Vector(program.structure(own).pattern().nnz());
+                out.push(
+                    Expr::Sparse(SparseOp::Entries, own, matrix),
+                    node.elem,
+                    shape,
+                )
+            }
+            _ => {
+                let mut sampler = Sampler::new(out, program, own);
+                order.iter().for_each(|&laid| sampler.add(laid));
+                sampler.built[&(matrix, ends.map(Some))]
+            }
+        };
         out.statement = node.statement;
         if op == SparseOp::Entries && !pattern.transposed {
             return entries;
@@ -41,6 +64,82 @@ pub(super) fn sample_reductions(program: &Program) -> Program {
         let matrix = out.spread(entries, pattern, out[matrix].shape);
         out.push(Expr::Sparse(op, pattern, matrix), node.elem, node.shape)
     })
+}
+
+/// If a node is a product of two matrices, each of them with the axes of the terms along which it
+/// lies. The one with the node's rows comes first.
+fn factors(out: &Builder, id: NodeId) -> Option<[(NodeId, PerAxis); 2]> {
+    let Expr::Reduce {
+        op: Reduction::Sum,
+        terms,
+        span: Span::Whole | Span::Chained | Span::Bracketed,
+    } = out[id].expr
+    else {
+        return None;
+    };
+    let Expr::Binary(Binary::Mul, a, b) = out[terms].expr else {
+        return None;
+    };
+    let along = |axis: usize| {
+        [a, b]
+            .into_iter()
+            .find_map(|factor| match out[factor].expr {
+                Expr::Broadcast(source, places) if *places == [axis, 2] || *places == [2, axis] => {
+                    Some((source, places))
+                }
+                _ => None,
+            })
+    };
+    let is_matrix = out[id].shape.rank() == 2 && out[terms].shape.rank() == 3;
+    Some([along(0)?, along(1)?]).filter(|_| is_matrix)
+}
+
+/// Builds the last of some nodes again, with [`Expr::Dots`] in place of a product among them.
+fn with_dots(out: &mut Builder, order: &[Laid], (product, ends): Laid, own: Pattern) -> NodeId {
+    let Node {
+        elem,
+        shape,
+        statement,
+        ..
+    } = out[product];
+    out.statement = statement;
+    let factors = factors(out, product).expect("it is a product");
+    let [a, b] = factors.map(|(factor, places)| {
+        if places[1] == 2 {
+            factor
+        } else {
+            out.transpose(factor)
+        }
+    });
+    let pattern = if ends[0] == Some(0) {
+        own
+    } else {
+        own.turned()
+    };
+    let mut built = HashMap::from([(
+        (product, ends),
+        out.push(Expr::Dots(a, b, pattern), elem, shape),
+    )]);
+    for &laid in order.iter().filter(|laid| laid.0 > product) {
+        let inner = operands(out, laid).unwrap_or_default();
+        let changed: HashMap<_, _> = inner
+            .iter()
+            .filter_map(|laid| Some((laid.0, *built.get(laid)?)))
+            .collect();
+        if !changed.is_empty() {
+            let expr = out[laid.0]
+                .expr
+                .map(|operand| *changed.get(&operand).unwrap_or(&operand));
+            built.insert(
+                laid,
+                out.add(Node {
+                    expr,
+                    ..out[laid.0]
+                }),
+            );
+        }
+    }
+    built[order.last().expect("the product is among them")]
 }
 
 /// The operands from whose samples a node's is computed; `None` if it is taken of the node itself.
@@ -90,11 +189,7 @@ struct Sampler<'a> {
 }
 
 impl<'a> Sampler<'a> {
-    fn new(out: &'a mut Builder, program: &Program, matrix: usize) -> Self {
-        let pattern = Pattern {
-            matrix,
-            transposed: false,
-        };
+    fn new(out: &'a mut Builder, program: &Program, pattern: Pattern) -> Self {
         let structure = program.structure(pattern);
         let (rows, cols) = (structure.pattern().rows(), structure.pattern().cols());
         // They never change, so they are found before any loop.

@@ -7,12 +7,16 @@ use vcl_sparse::layout::Table;
 use crate::Elem;
 use crate::kernel::ir::{Builder, Effect, INDEX, Ptr, Val};
 use crate::kernel::routine::Size;
-use crate::plan::nest::{Level, Op, Order, ValueId};
+use crate::plan::nest::{Axis, Level, Op, Order, ValueId};
 use crate::templates::Job;
 use crate::templates::sweep::accumulate::{Accumulator, BlockedLoop, Reducer};
 use crate::templates::sweep::exchange::Share;
 use crate::templates::sweep::finish::{Stages, write_results};
 use crate::templates::values::{Operands, Values};
+
+/// PTX's loads: the usual one, one whose data every cache lets go of first, and one that leaves the
+/// first-level cache to the vector.
+const LOADS: [&str; 3] = ["ld.global", "ld.global.cs", "ld.global.L1::no_allocate"];
 
 /// A place in an array, moved on by a `u32`.
 pub(super) fn at<'k>(start: Ptr<'k>, distance: Val<'k>) -> Ptr<'k> {
@@ -27,12 +31,12 @@ pub(super) struct Cells<'k> {
     /// The values that an entry needs.
     roots: Vec<ValueId>,
     uniform: Values<'k>,
-    /// Whether the matrix is read so that caches let go of it first, and keep the vector.
-    streaming: bool,
+    /// How the matrix is read, as a position in [`LOADS`].
+    streaming: usize,
 }
 
 impl<'k> Cells<'k> {
-    pub fn new(k: &'k Builder, job: Job<'k>, streaming: bool) -> Self {
+    pub fn new(k: &'k Builder, job: Job<'k>, streaming: usize) -> Self {
         k.overlap_launches();
         let (operands, body) = (Operands { k, nest: job.nest }, &job.nest.body);
         let sums = Reducer::all(body, Level::Row);
@@ -40,7 +44,7 @@ impl<'k> Cells<'k> {
         let roots: Vec<_> = sums.iter().map(|sum| sum.operand).chain(stored).collect();
         let mut uniform = operands.uniform();
         uniform.hoist(&roots, Level::Uniform);
-        let streaming = streaming && job.target.capabilities.inline_ptx;
+        let streaming = job.on_cuda(&[streaming.min(LOADS.len() - 1)])[0];
         Self {
             operands,
             sums,
@@ -70,16 +74,35 @@ impl<'k> Cells<'k> {
     /// The bits of an element that the kernel reads only once.
     pub fn read_once(&self, place: Ptr<'k>) -> Val<'k> {
         let (ty, elem) = match place.elem() {
-            _ if !self.streaming => return place.load_bits(1),
+            _ if self.streaming == 0 => return place.load_bits(1),
             Elem::F32 => ("f32", Elem::F32),
             Elem::F64 => ("f64", Elem::F64),
             Elem::F16 | Elem::Bf16 => ("u16", Elem::U32),
             _ => ("u32", Elem::U32),
         };
-        let (k, text) = (self.operands.k, format!("ld.global.cs.{ty} %0, [%1];"));
+        let (k, text) = (
+            self.operands.k,
+            format!("{}.{ty} %0, [%1];", LOADS[self.streaming]),
+        );
         let value = k.output("streamed", elem);
         k.asm(text, Effect::Memory, &[value], &[place.address()]);
         value.get()
+    }
+
+    /// Gives the place `offset` along each line of a dense factor, whose lines follow each other along
+    /// an axis. That takes one multiplication of 32 bits.
+    pub fn lines(
+        &self,
+        array: usize,
+        axis: Axis,
+        offset: Val<'k>,
+    ) -> impl Fn(Val<'k>) -> Ptr<'k> + use<'k> {
+        let wide = |value: Val<'k>| value.convert(Elem::U32).convert(Elem::U64);
+        let (first, pitch) = (
+            at(self.operands.start(array), offset),
+            wide(self.operands.stride(array, axis)),
+        );
+        move |line| at(first, wide(line) * pitch)
     }
 
     /// The entries of a row.
@@ -112,7 +135,9 @@ impl<'k> Cells<'k> {
             .any(|store| strided(store.array));
         for (at, value) in body.values.iter().enumerate().rev() {
             if needed[at] {
-                found |= value.level == Level::Row || value.op.arrays().into_iter().any(strided);
+                found |= value.level == Level::Row
+                    || matches!(value.op, Op::Dot { .. })
+                    || value.op.arrays().into_iter().any(strided);
                 value
                     .op
                     .operands()
@@ -198,9 +223,9 @@ impl<'k> Cells<'k> {
             let cells: Vec<_> = places
                 .map(|(live, entry)| (live, self.compressed_cell(row, entry)))
                 .collect();
-            cells
-                .into_iter()
-                .for_each(|(live, cell)| self.take(live, cell, sums));
+            for (live, mut cell) in cells {
+                sums.iter().for_each(|sum| sum.add_if(live, &mut cell));
+            }
         });
     }
 }

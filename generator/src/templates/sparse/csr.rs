@@ -1,9 +1,9 @@
 //! A few lanes share each compressed row.
 
-use vcl_sparse::layout::Format;
+use vcl_sparse::layout::{Encoding, Format};
 
 use super::cells::{Cells, Epilogue, shares};
-use super::grid::{Partition, even_unroll};
+use super::grid::{BUSY_LANES, Partition, even_unroll};
 use super::pieces::Pieces;
 use crate::kernel::routine::Size;
 use crate::plan::nest::Axis;
@@ -11,11 +11,8 @@ use crate::templates::profile::{Parameters, Unfit, parameters};
 use crate::templates::sweep::accumulate::Partial;
 use crate::templates::sweep::exchange::Teams;
 use crate::templates::sweep::finish::Stages;
-use crate::templates::{Extra, Job, Template};
+use crate::templates::{Extra, Job, Template, floor_power};
 use crate::{Routine, Workload};
-
-/// The lanes that a unit of a GPU needs to hide the wait for memory.
-const BUSY_LANES: usize = 1024;
 
 parameters! {
     Csr {
@@ -27,8 +24,11 @@ parameters! {
         unroll,
         /// Groups to aim at for each unit; with 0, each lane takes one row.
         groups,
-        /// 1 if the matrix is read so that caches let go of it first.
+        /// How CUDA reads the matrix: as any array with 0, so that caches let go of it first with 1,
+        /// and past the first-level cache with 2.
         streaming,
+        /// The registers that a CUDA compiler may give a lane; with 0, it decides.
+        registers,
     }
 }
 
@@ -41,12 +41,17 @@ impl Csr {
     fn along(job: Job<'_>, lanes: usize, group_size: usize) -> Self {
         let group_size = job.group_lanes(group_size.max(lanes));
         let lanes = lanes.min(group_size);
+        let Encoding { length, reach, .. } = job.encoding();
+        // A matrix that leaves the device half idle takes as long as its longest row.
+        let is_small = job.class_rows() * lanes <= 2 * job.target.units * BUSY_LANES;
+        let (entries, most) = if is_small { (reach, 8) } else { (length, 4) };
         Self {
             lanes,
             row_lanes: group_size / lanes,
-            unroll: even_unroll(job.encoding().length.div_ceil(lanes), 4),
-            groups: 32,
-            streaming: 0,
+            unroll: even_unroll(entries.div_ceil(lanes), most),
+            groups: job.groups(),
+            streaming: job.streaming(),
+            registers: job.registers(),
         }
     }
 }
@@ -61,20 +66,22 @@ impl Template for Csr {
 
     fn space(job: Job<'_>) -> Vec<Self> {
         if job.target.is_cpu() {
-            return Self::grid(&[&[1], &[1], &[1, 2, 4], &[4, 16], &[0]]);
+            return Self::grid(&[&[1], &[1], &[1, 2, 4], &[4, 16], &[0], &[0]]);
         }
-        let length = job.encoding().length;
+        let Encoding { length, reach, .. } = job.encoding();
         let lanes = (0..9).map(|log2| 1 << log2);
-        let lanes = lanes.filter(|&lanes| lanes < 2 * length && 16 * lanes >= length.min(4096));
+        let lanes =
+            lanes.filter(|&lanes| lanes <= reach.min(4 * length) && 16 * lanes >= length.min(4096));
         let each = |lanes| {
-            let base = Self::along(job, lanes, 128);
-            let unrolls = [base.unroll, 2 * base.unroll];
+            let it = Self::along(job, lanes, 128);
+            let streaming = job.on_cuda(&[0, 1]);
             Self::grid(&[
-                &[base.lanes],
-                &[base.row_lanes],
-                &unrolls,
-                &[32],
-                job.streaming_choices(),
+                &[it.lanes],
+                &[it.row_lanes],
+                &[2, 4, 8],
+                &[it.groups],
+                streaming,
+                &[it.registers],
             ])
         };
         lanes.flat_map(each).collect()
@@ -82,19 +89,20 @@ impl Template for Csr {
 
     fn generic(job: Job<'_>) -> Vec<Self> {
         if job.target.is_cpu() {
-            return Self::grid(&[&[1], &[1], &[1], &[4], &[0]]);
+            return Self::grid(&[&[1], &[1], &[1], &[4], &[0], &[0]]);
         }
-        // A lane takes about four entries, or fewer where the device would otherwise be idle.
-        let length = job.encoding().length;
-        let filling = (job.target.units * BUSY_LANES / job.class_rows()).min(length.div_ceil(2));
-        let lanes = (length / 4)
-            .min(32)
-            .max(filling)
-            .next_power_of_two()
-            .min(256);
-        [128, 32]
-            .map(|group_size| Self::along(job, lanes.min(2 * group_size), group_size))
-            .into()
+        // A lane takes about four entries: of a mean row, or of the longest if there are lanes to spare.
+        let Encoding { length, reach, .. } = job.encoding();
+        let spare = floor_power(job.target.units * BUSY_LANES / job.class_rows());
+        let lanes = (length / 4).min(32).max(spare.min(reach / 4));
+        let each = |group_size: usize| {
+            Self::along(
+                job,
+                lanes.next_power_of_two().min(2 * group_size),
+                group_size,
+            )
+        };
+        [128, 32].map(each).into()
     }
 
     fn check(&self, job: Job<'_>) -> Result<(), Unfit> {
@@ -107,10 +115,10 @@ impl Template for Csr {
 
     fn build(&self, job: Job<'_>) -> Routine {
         let (stages, partition) = (Stages::new(job), self.partition(job));
-        let (pieces, first) = Pieces::of_sums(job, &stages, self.streaming > 0).unzip();
+        let (pieces, first) = Pieces::of_sums(job, &stages, self.streaming).unzip();
         let (group_size, members) = (self.lanes * self.row_lanes, self.lanes);
-        let k = job.kernel("csr", group_size);
-        let cells = Cells::new(&k, job, self.streaming > 0);
+        let k = job.roomy_kernel("csr", group_size, self.registers);
+        let cells = Cells::new(&k, job, self.streaming);
         let epilogue = Epilogue::new(&cells, partition.typical(job) / self.row_lanes);
         let (member, team) = (cells.lane() % members, cells.lane() / members);
         let rows = partition.range(&k, k.group_id());
@@ -122,7 +130,8 @@ impl Template for Csr {
             };
             let row = live.select(top + team, top).named("row");
             let (entries, values) = (cells.span(row), cells.row(row));
-            let sums = cells.accumulators(job.encoding().longest() / members);
+            let sums =
+                cells.accumulators(job.encoding().reach.min(job.encoding().longest()) / members);
             let mut is_walked = live;
             if let Some(pieces) = &pieces {
                 let (is_long, slots) = (pieces.is_long(&entries), pieces.slots(&entries));

@@ -12,6 +12,15 @@ use crate::templates::sweep::accumulate::Reducer;
 use crate::templates::{Job, floor_power};
 use crate::{Elem, Workload};
 
+/// The registers of a multiprocessor.
+const UNIT_REGISTERS: usize = 1 << 16;
+
+/// The lanes that a unit of a GPU needs to hide the wait for memory.
+pub(super) const BUSY_LANES: usize = 1024;
+
+/// The size of a class of matrices, which is up to twice theirs, above which they overflow a GPU's cache.
+const CACHED_BYTES: usize = 64 << 20;
+
 impl Job<'_> {
     pub(super) fn encoding(self) -> Encoding {
         self.nest.body.pattern.expect("it serves sparse nests only")
@@ -20,7 +29,10 @@ impl Job<'_> {
     /// Whether it runs over entries that are in one of these formats, and is no product of matrices.
     pub(super) fn sweeps_format(self, formats: &[Format]) -> bool {
         let body = &self.nest.body;
-        body.factors().is_none() && body.pattern.is_some_and(|it| formats.contains(&it.format))
+        body.factors().is_none()
+            && body
+                .pattern
+                .is_some_and(|it| !it.located && formats.contains(&it.format))
     }
 
     /// The rows of the largest call of its class.
@@ -41,13 +53,50 @@ impl Job<'_> {
         }
     }
 
-    /// The values of the parameter `streaming` that make a difference.
-    pub(super) fn streaming_choices(self) -> &'static [usize] {
+    /// The values of a parameter that only a CUDA compiler heeds.
+    pub(super) fn on_cuda(self, choices: &[usize]) -> &[usize] {
         if self.target.capabilities.inline_ptx {
-            &[0, 1]
+            choices
         } else {
             &[0]
         }
+    }
+
+    /// The entries of the largest matrix of its class.
+    pub(super) fn class_entries(self) -> usize {
+        self.class_rows() * self.encoding().length * self.encoding().block
+    }
+
+    /// The generic value of the parameter `streaming`. A matrix that the cache can keep is left in it.
+    pub(super) fn streaming(self) -> usize {
+        let bytes = self.class_entries() * (self.nest.body.elem().bytes() + 4);
+        self.on_cuda(&[usize::from(bytes > CACHED_BYTES)])[0]
+    }
+
+    /// The generic value of the parameter `registers`.
+    pub(super) fn registers(self) -> usize {
+        self.on_cuda(&[64])[0]
+    }
+
+    /// The generic value of the parameter `groups`. Each group leaves a partial result of any total.
+    pub(super) fn groups(self) -> usize {
+        match self.nest.body.reductions(Level::Uniform).next() {
+            _ if self.target.is_cpu() => 4,
+            Some(_) => 32,
+            None => 0,
+        }
+    }
+
+    /// Starts a kernel whose lanes may have so many registers. Left to itself, a CUDA compiler keeps
+    /// to 32 by waiting for each entry's loads before it issues the next one's.
+    pub(super) fn roomy_kernel(self, name: &str, group_size: usize, registers: usize) -> Builder {
+        let k = self.kernel(name, group_size);
+        if registers > 0 {
+            // Every architecture can hold 16 groups, and 1,024 lanes, on a multiprocessor.
+            let groups = (UNIT_REGISTERS / registers).min(1024) / group_size;
+            k.leave_room_for(groups.clamp(1, 16));
+        }
+        k
     }
 
     /// The shared memory that a lane may take to combine its sums and totals with other lanes'.
@@ -69,6 +118,20 @@ impl Job<'_> {
         Unfit::unless(
             group_size * self.exchange_bytes() <= self.target.shared_bytes,
             "the group needs more shared memory than the device has",
+        )
+    }
+
+    /// Refuses a dense factor whose lines [`super::cells::Cells::lines`] cannot count in 32 bits.
+    pub(super) fn check_pitches(self) -> Result<(), Unfit> {
+        let (body, arrays) = (&self.nest.body, &self.nest.arrays);
+        let factors = body.dot().map(|(_, factors)| factors).or(body.factors());
+        let mut strides = factors
+            .into_iter()
+            .flatten()
+            .flat_map(|array| arrays[array].strides);
+        Unfit::unless(
+            strides.all(|stride| u32::try_from(stride).is_ok()),
+            "a dense factor's rows lie more than 2^32 elements apart",
         )
     }
 

@@ -48,13 +48,13 @@ impl Pieces {
     }
 
     /// The pieces of a nest that has a number for each sum of a row, with their kernel.
-    pub fn of_sums(job: Job<'_>, stages: &Stages<'_>, streaming: bool) -> Option<(Self, Kernel)> {
+    pub fn of_sums(job: Job<'_>, stages: &Stages<'_>, streaming: usize) -> Option<(Self, Kernel)> {
         let sums = Reducer::all(&job.nest.body, Level::Row);
         let elems: Vec<_> = sums.iter().map(|sum| sum.elem).collect();
         let pieces = Self::new(job, stages, &elems, &Size::Fixed(1))?;
         let room = job.target.shared_bytes / job.exchange_bytes().max(1);
         let lanes = job.group_lanes((pieces.longest / UNROLL).min(256).min(room));
-        let k = job.kernel("pieces", lanes);
+        let k = job.roomy_kernel("pieces", lanes, job.registers());
         let cells = Cells::new(&k, job, streaming);
         let piece = Piece::read(&cells, k.group_id().convert(Elem::U32));
         // The pieces of the longest rows may have any length.

@@ -28,8 +28,11 @@ parameters! {
         lanes,
         /// Entries that a lane takes at a time.
         unroll,
-        /// 1 if the matrix is read so that caches let go of it first.
+        /// How CUDA reads the matrix: as any array with 0, so that caches let go of it first with 1,
+        /// and past the first-level cache with 2.
         streaming,
+        /// The registers that a CUDA compiler may give a lane; with 0, it decides.
+        registers,
     }
 }
 
@@ -109,25 +112,23 @@ impl<'k> Share<'_, 'k> {
             lanes * unroll,
             Unroll::By(1),
             |first| {
-                let read = |(live, term): (Val<'k>, Val<'k>)| {
+                let read = |(_, term): (Val<'k>, Val<'k>)| {
                     let row = if needs_rows {
                         self.first_row + self.row_of(term)
                     } else {
                         cells.word(0)
                     };
                     (
-                        live,
                         term,
                         cells.compressed_cell(&cells.bare_row(row), self.first_entry + term),
                     )
                 };
                 let read: Vec<_> = unrolled(first, count, lanes, unroll).map(read).collect();
-                for (live, term, mut cell) in read {
+                for (term, mut cell) in read {
                     // A place that is not live repeats this lane's first term.
                     for (sum, &terms) in cells.sums.iter().zip(&self.terms) {
                         at(terms, term).store(cell.get(sum.operand));
                     }
-                    cells.take(live, cell, &[]);
                 }
             },
         );
@@ -150,7 +151,7 @@ impl<'k> Share<'_, 'k> {
             let (row, sums) = (member >> log2_team, cells.accumulators(1));
             let [start, end] = [row, row + 1].map(|row| at(self.bounds, row).load(1));
             let terms = start + (member & (team - 1))..end;
-            k.for_step("term", terms, team, |term| {
+            k.for_unrolled("term", terms, team, Unroll::By(4), |term| {
                 merge_from(&sums, &self.terms, term)
             });
             for (sum, &partials) in sums.iter().zip(&partials) {
@@ -160,7 +161,7 @@ impl<'k> Share<'_, 'k> {
         k.barrier();
         self.each(self.rows, |row| {
             let (first, sums) = (row << log2_team, cells.accumulators(1));
-            k.for_step("member", first..first + team, 1, |member| {
+            k.for_unrolled("member", first..first + team, 1, Unroll::By(4), |member| {
                 merge_from(&sums, &partials, member)
             });
             epilogue.finish_row(cells.bare_row(self.first_row + row), &shares(&sums));
@@ -174,7 +175,7 @@ impl Shares {
         job.table_len(Table::Shares).div_ceil(2).minus(1)
     }
 
-    fn of(job: Job<'_>, lanes: usize, streaming: usize) -> Self {
+    fn of(job: Job<'_>, lanes: usize) -> Self {
         let lanes = job.group_lanes(lanes);
         let unroll = if job.target.is_cpu() {
             1
@@ -184,7 +185,8 @@ impl Shares {
         Self {
             lanes,
             unroll,
-            streaming,
+            streaming: job.streaming(),
+            registers: 0,
         }
     }
 
@@ -204,13 +206,20 @@ impl Template for Shares {
     }
 
     fn space(job: Job<'_>) -> Vec<Self> {
-        let all = Self::grid(&[&[64, 128, 256, 512], &[1], job.streaming_choices()]).into_iter();
-        all.map(|it| Self::of(job, it.lanes, it.streaming))
-            .collect()
+        let vary = |lanes| {
+            let it = Self::of(job, lanes);
+            Self::grid(&[
+                &[it.lanes],
+                &[it.unroll],
+                job.on_cuda(&[0, 1, 2]),
+                job.on_cuda(&[0, 64]),
+            ])
+        };
+        [128, 256, 512].into_iter().flat_map(vary).collect()
     }
 
     fn generic(job: Job<'_>) -> Vec<Self> {
-        [256, 32].map(|lanes| Self::of(job, lanes, 0)).into()
+        [256, 32].map(|lanes| Self::of(job, lanes)).into()
     }
 
     fn check(&self, job: Job<'_>) -> Result<(), Unfit> {
@@ -223,9 +232,9 @@ impl Template for Shares {
 
     fn build(&self, job: Job<'_>) -> Routine {
         let stages = Stages::new(job);
-        let (pieces, first) = Pieces::of_sums(job, &stages, self.streaming > 0).unzip();
-        let k = job.kernel("shares", self.lanes);
-        let cells = Cells::new(&k, job, self.streaming > 0);
+        let (pieces, first) = Pieces::of_sums(job, &stages, self.streaming).unzip();
+        let k = job.roomy_kernel("shares", self.lanes, self.registers);
+        let cells = Cells::new(&k, job, self.streaming);
         let epilogue = Epilogue::new(&cells, 1);
         let (number, count) = (
             k.group_id().convert(Elem::U32),
@@ -269,9 +278,7 @@ impl Template for Shares {
             share.compute_terms(computed);
             store_bounds();
         }
-        if !cells.sums.is_empty() {
-            share.sum_rows(&epilogue);
-        }
+        share.sum_rows(&epilogue);
         let groups = Self::count(job).at_least(1);
         epilogue.close(&stages, &groups);
         stages.finish(first.into_iter().chain([k.finish(groups)]))

@@ -24,8 +24,11 @@ parameters! {
         unroll,
         /// Groups to aim at for each unit; with 0, each lane takes one line.
         groups,
-        /// 1 if the matrix is read so that caches let go of it first.
+        /// How CUDA reads the matrix: as any array with 0, so that caches let go of it first with 1,
+        /// and past the first-level cache with 2.
         streaming,
+        /// The registers that a CUDA compiler may give a lane; with 0, it decides.
+        registers,
     }
 }
 
@@ -70,10 +73,9 @@ impl<'k> Line<'_, 'k> {
             [slice, slice + 1].map(|slice| cells.table(Table::Slices, slice).load(1));
         let numbers: Vec<_> = (0..block).map(|row| self.number * block + row).collect();
         let rows: Vec<_> = numbers.iter().map(|&row| cells.row(row)).collect();
-        // A forced format may hold a line of any length.
         let sums: Vec<_> = rows
             .iter()
-            .map(|_| cells.accumulators(usize::MAX))
+            .map(|_| cells.accumulators(self.encoding.reach * block))
             .collect();
         let taken = cells.has_effects().then(|| k.var("taken", cells.word(0)));
         let read = |step: Val<'k>, column: Val<'k>| {
@@ -149,16 +151,28 @@ impl Template for Slices {
     }
 
     fn space(job: Job<'_>) -> Vec<Self> {
-        let unrolls = [4, 9, 18].map(|entries| Self::unroll(job, entries));
-        let lanes = [128, 256].map(|lanes| job.group_lanes(lanes));
-        let groups: &[_] = if job.target.is_cpu() { &[4] } else { &[0, 32] };
-        Self::grid(&[&lanes, &unrolls, groups, job.streaming_choices()])
+        let unrolls = [4, 9, 18, 36].map(|entries| Self::unroll(job, entries));
+        let (lanes, groups) = ([job.group_lanes(256)], [job.groups()]);
+        Self::grid(&[
+            &lanes,
+            &unrolls,
+            &groups,
+            job.on_cuda(&[0, 1, 2]),
+            job.on_cuda(&[0, 64]),
+        ])
     }
 
     fn generic(job: Job<'_>) -> Vec<Self> {
-        let groups = if job.target.is_cpu() { 4 } else { 64 };
-        let lanes = [128, 32].map(|lanes| job.group_lanes(lanes));
-        Self::grid(&[&lanes, &[Self::unroll(job, 9), 1], &[groups], &[0]])
+        let lanes = [256, 32].map(|lanes| job.group_lanes(lanes));
+        // Blocks leave fewer lanes, each of which must keep more in flight.
+        let unroll = Self::unroll(job, if job.encoding().block > 1 { 18 } else { 9 });
+        Self::grid(&[
+            &lanes,
+            &[unroll, 1],
+            &[job.groups()],
+            &[job.streaming()],
+            &[job.registers()],
+        ])
     }
 
     fn check(&self, job: Job<'_>) -> Result<(), Unfit> {
@@ -168,8 +182,8 @@ impl Template for Slices {
 
     fn build(&self, job: Job<'_>) -> Routine {
         let (stages, partition, encoding) = (Stages::new(job), self.partition(job), job.encoding());
-        let k = job.kernel("slices", self.lanes);
-        let cells = Cells::new(&k, job, self.streaming > 0);
+        let k = job.roomy_kernel("slices", self.lanes, self.registers);
+        let cells = Cells::new(&k, job, self.streaming);
         let epilogue = Epilogue::new(&cells, partition.typical(job) / self.lanes * encoding.block);
         let own = partition.range(&k, k.group_id());
         epilogue.for_rows(
