@@ -87,6 +87,7 @@ impl Prepared {
     }
 
     /// The memory that a call needs of its sparse operands besides their values, up to date.
+    #[inline]
     pub fn parts(&self, call: &Call<'_>) -> Result<BTreeMap<Storage, Buffer>> {
         let mut parts = BTreeMap::new();
         for &(matrix, part, written) in self.sparse.iter().flat_map(|it| &it.parts) {

@@ -1,6 +1,7 @@
 //! Where the entries of a sparse matrix lie.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use rayon::prelude::*;
 
@@ -10,11 +11,12 @@ use crate::parallel::{self, GRAIN};
 /// The places of a matrix's entries, as compressed rows.
 ///
 /// A pattern is canonical: the columns of each row lie inside the matrix and ascend, with no repeats.
+/// Its clones share its arrays.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Pattern {
     cols: usize,
-    starts: Vec<u32>,
-    columns: Vec<u32>,
+    starts: Arc<Vec<u32>>,
+    columns: Arc<Vec<u32>>,
 }
 
 impl Pattern {
@@ -33,8 +35,8 @@ impl Pattern {
         assert_eq!((starts[0], starts[rows] as usize), (0, columns.len()));
         let pattern = Self {
             cols,
-            starts,
-            columns,
+            starts: starts.into(),
+            columns: columns.into(),
         };
         debug_assert!((0..rows).all(|row| {
             let columns = pattern.row(row);
@@ -124,6 +126,9 @@ impl Pattern {
 
     /// Returns the row pointers and the columns.
     pub fn into_arrays(self) -> (Vec<u32>, Vec<u32>) {
-        (self.starts, self.columns)
+        (
+            Arc::unwrap_or_clone(self.starts),
+            Arc::unwrap_or_clone(self.columns),
+        )
     }
 }

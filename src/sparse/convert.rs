@@ -1,10 +1,8 @@
 //! Sparse matrices from arrays in host memory and from dense matrices, and those with new patterns.
 
-use crate::{
-    Csr, Device, Error, Float, Matrix, Program, Result, SparseIndex, SparseMatrix, SparseValue,
-};
+use crate::{Csr, Device, Error, Float, Matrix, Program, Result, SparseIndex, SparseMatrix};
 
-impl<T: Float + SparseValue> SparseMatrix<T> {
+impl<T: Float> SparseMatrix<T> {
     /// Makes a matrix from the row, column and value of each entry, as [`Csr::from_triplets`] does.
     pub fn from_triplets<I: SparseIndex>(
         device: &Device,

@@ -3,15 +3,19 @@
 use std::fmt;
 use std::marker::PhantomData;
 use std::sync::Arc;
+use std::thread;
 
 use vcl_generator::Storage;
-use vcl_sparse::{Csr, Value};
+use vcl_sparse::Csr;
 
 use super::{Sparse, SparseFormat, SparsePattern};
 use crate::array::Array;
 use crate::element::bytes_of;
 use crate::handle::Handle;
-use crate::{Device, Float, Result, VectorRef};
+use crate::{Backend, Device, Float, Result, VectorRef};
+
+/// The fewest entries whose analysis repays a thread.
+const OVERLAPPED_ENTRIES: usize = 1 << 17;
 
 /// A sparse matrix on a device. Its pattern is fixed, and its values can change.
 ///
@@ -22,7 +26,7 @@ pub struct SparseMatrix<T> {
     element: PhantomData<T>,
 }
 
-impl<T: Float + Value> SparseMatrix<T> {
+impl<T: Float> SparseMatrix<T> {
     /// Puts a matrix from host memory on a device.
     pub fn new(device: &Device, matrix: &Csr<T>) -> Result<Self> {
         Self::from_values(device, &SparsePattern::of(matrix), matrix.values())
@@ -32,17 +36,29 @@ impl<T: Float + Value> SparseMatrix<T> {
     pub fn to_csr(&self) -> Result<Csr<T>> {
         self.pattern().with_values(self.values()?)
     }
-}
 
-impl<T: Float> SparseMatrix<T> {
     /// The matrix that has these values at the entries of a pattern, row by row.
     pub fn from_values(device: &Device, pattern: &SparsePattern, values: &[T]) -> Result<Self> {
         pattern.check_len(values.len())?;
         let view = pattern.values(Storage::Operand(0), T::ELEM);
-        Ok(Self::owning(Array {
-            sparse: Some(Arc::new(Sparse::new(pattern.clone()))),
-            ..Array::from_slice(device, view, values)?
-        }))
+        let upload = || Array::from_slice(device, view, values);
+        // The analysis of a large pattern takes about as long as sending its values, and hides behind that.
+        let array = match pattern.nnz() < OVERLAPPED_ENTRIES || device.backend() == Backend::Host {
+            true => upload(),
+            false => thread::scope(|scope| {
+                scope.spawn(|| {
+                    pattern
+                        .structure
+                        .layout(pattern.format_on(device))
+                        .map(drop)
+                });
+                upload()
+            }),
+        }?;
+        let sparse = Sparse::new(pattern.clone());
+        sparse.send_indices(device)?;
+        let sparse = Some(Arc::new(sparse));
+        Ok(Self::owning(Array { sparse, ..array }))
     }
 
     /// The device on which it lies.

@@ -14,7 +14,7 @@ use vcl_generator::program::sparse::{Item, Part};
 use vcl_runtime::Buffer;
 
 use super::SparsePattern;
-use crate::{Device, Result};
+use crate::{Backend, Device, Result};
 
 type Parts<T> = Mutex<BTreeMap<Part, T>>;
 
@@ -84,6 +84,23 @@ impl Sparse {
     /// Notes that a write of the values has been enqueued.
     pub fn touch(&self) {
         self.version.fetch_add(1, Ordering::AcqRel);
+    }
+
+    /// Sends the tables that its products with vectors take. The host needs none.
+    pub fn send_indices(&self, device: &Device) -> Result<()> {
+        if device.backend() == Backend::Host {
+            return Ok(());
+        }
+        let format = self.pattern.format_on(device);
+        let layout = self.pattern.structure.layout(format);
+        for table in layout
+            .into_iter()
+            .flat_map(|layout| layout.encoding.tables())
+        {
+            let (transposed, item) = (false, Item::table(format, table));
+            self.indices(device, Part { transposed, item })?;
+        }
+        Ok(())
     }
 
     /// A part that holds indices.

@@ -16,6 +16,7 @@ mod opencl;
 mod processes;
 mod programs;
 mod released;
+mod sparse;
 mod sparse_data;
 #[cfg(all(target_os = "linux", feature = "cuda", feature = "opencl"))]
 #[path = "../stubs/mod.rs"]

@@ -10,6 +10,7 @@ use vcl_generator::{Nest, Profile, Settings, Target, templates};
 use vcl_runtime::Device;
 
 use crate::measure::{Compiler, DeviceEvaluator, compile, nothing_worked};
+use crate::search::first_without_spills;
 use crate::search::{Budget, Search, finish};
 use crate::store::Store;
 use crate::{
@@ -321,7 +322,18 @@ impl Tuner {
         let compiler = self.compiler(nest, target, session);
         let mut evaluator = DeviceEvaluator::new(compiler, &profiles, &id, false);
         let budget = Budget::predict(&space);
-        let index = Search::new(&mut space, self.ranker()).predict(&mut evaluator, &budget)?;
+        let index = match nest.pattern {
+            Some(_) => {
+                let generics = templates::generics(nest, target);
+                let position = |profile| profiles.iter().position(|known| known == profile);
+                first_without_spills(
+                    &mut space,
+                    &mut evaluator,
+                    generics.iter().filter_map(position),
+                )
+            }
+            None => Search::new(&mut space, self.ranker()).predict(&mut evaluator, &budget),
+        }?;
         Some(Choice {
             profile: profiles[index].clone(),
             origin: Origin::Predicted,

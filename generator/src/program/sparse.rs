@@ -85,6 +85,12 @@ pub enum Item {
 }
 
 impl Item {
+    /// A table of a format.
+    pub fn table(format: Format, table: Table) -> Self {
+        let is_shared = matches!(table, Table::Starts | Table::Columns);
+        Self::Table(if is_shared { Format::Csr } else { format }, table)
+    }
+
     /// The bytes of indices. `structure` is oriented as the part is.
     pub fn indices(self, structure: &Structure) -> Option<&[u8]> {
         match self {
@@ -202,8 +208,7 @@ pub(crate) fn table(pattern: Pattern, structure: &Structure, format: Format, tab
     } else {
         Elem::U32
     };
-    let shared = matches!(table, Table::Starts | Table::Columns);
-    let item = Item::Table(if shared { Format::Csr } else { format }, table);
+    let item = Item::table(format, table);
     let bytes = item.indices(structure).map_or(0, <[u8]>::len);
     View::dense(
         pattern.storage(item),

@@ -208,6 +208,14 @@ pub fn generic(nest: &Nest, target: &Target) -> Result<Profile, Unfit> {
     first.ok_or_else(|| Unfit::new("no template fits these sizes on this device"))
 }
 
+/// Every sound profile that needs no ranking, best first. [`generic`] is among them.
+pub fn generics(nest: &Nest, target: &Target) -> Vec<Profile> {
+    let job = Job::new(nest, target);
+    serving(job)
+        .flat_map(|entry| (entry.generic)(job))
+        .collect()
+}
+
 /// The generic profile of a small call, whose routine serves all of its [`small_class`].
 pub fn shared(nest: &Nest, target: &Target) -> Option<Profile> {
     let job = Job {

@@ -172,11 +172,16 @@ fn sparse_results_keep_the_pattern() {
     devices::each(|device| {
         let S = sparse(device, 3, &[0.0, 5.0, 0.0, -6.0, 0.0, 7.0])?;
         let x = vector(device, &[f32::INFINITY, 2.0, 3.0])?;
-        let (T, U, off) = vcl!((abs(S) .* as_rows(x), S.t(), diag(S, -1)))?;
+        let (T, mut U, off) = vcl!((abs(S) .* as_rows(x), S.t(), diag(S, -1)))?;
         assert_eq!(T.pattern(), S.pattern());
         assert_eq!(T.values()?, [10.0, f32::INFINITY, 21.0]);
         assert_eq!(U.to_csr()?, S.to_csr()?.transpose());
         assert_eq!(off.to_vec()?, [-6.0]);
+
+        let mut R = sparse(device, 2, &[1.0, 2.0, 3.0, 4.0])?;
+        vcl!(U = 2 * S.t(); R = R.t())?;
+        assert_eq!(U.values()?, [-12.0, 10.0, 14.0]);
+        assert_eq!(R.values()?, [1.0, 3.0, 2.0, 4.0]);
         Ok(())
     });
 }

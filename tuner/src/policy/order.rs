@@ -318,7 +318,7 @@ impl Policy {
                 Err(error) => eprintln!("vcl: warning: not tuned: {error}"),
             }
         }
-        if is_small || nest.pattern.is_some() {
+        if is_small || nest.pattern.is_some() && target.is_cpu() {
             return self.compile(tuner, generic, Origin::Generic, nest);
         }
         let candidates = tuner.profile_space(nest, target)?;

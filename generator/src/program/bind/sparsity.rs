@@ -153,6 +153,8 @@ impl Sparsity {
         let (to, from) = (tree.quote(target), tree.quote(value));
         match (self.patterns[target.0], given) {
             (wanted, given) if wanted == given => Ok(()),
+            // Whether one pattern is the transpose of another shows only in their structures.
+            (Some(wanted), Some(given)) if given.transposed && !wanted.transposed => Ok(()),
             (None, _) => refuse(format!(
                 "{to} is dense and {from} is sparse: write `dense` around it"
             )),

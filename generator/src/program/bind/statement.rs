@@ -140,7 +140,7 @@ impl Statements<'_> {
                 Action::Evaluate
             }
             tree::Action::Assign { target, value } => {
-                let value = self.values.stored(value);
+                let value = self.assigned(target, value)?;
                 self.values.assign(target, value)?
             }
             tree::Action::Swap(a, b) => return self.swap(a, b, statement),
@@ -177,6 +177,22 @@ impl Statements<'_> {
         };
         self.push(action);
         Ok(())
+    }
+
+    /// What a target stores of a value. A sparse one may take the transpose of another pattern.
+    fn assigned(&mut self, target: tree::NodeId, value: tree::NodeId) -> Result<NodeId, Fault> {
+        let patterns = self.values.pattern(target).zip(self.values.pattern(value));
+        let Some((wanted, given)) = patterns.filter(|(wanted, given)| wanted != given) else {
+            return Ok(self.values.stored(value));
+        };
+        if self.outline.structure(wanted).pattern() != self.outline.structure(given).pattern() {
+            let problem = format!(
+                "is sparse and keeps its pattern, but {} has another",
+                self.values.tree.quote(value)
+            );
+            return Err(self.values.fault(ErrorKind::Type, target, &problem));
+        }
+        Ok(self.values.row_by_row(value))
     }
 
     fn open_loop(&mut self, number: usize, statement: &tree::Statement) -> Result<Action, Fault> {

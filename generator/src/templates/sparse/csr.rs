@@ -102,7 +102,16 @@ impl Template for Csr {
                 group_size,
             )
         };
-        [128, 32].map(each).into()
+        let first = each(128);
+        vec![
+            first,
+            Self {
+                registers: 0,
+                unroll: 2,
+                ..first
+            },
+            each(32),
+        ]
     }
 
     fn check(&self, job: Job<'_>) -> Result<(), Unfit> {

@@ -215,7 +215,11 @@ impl Template for Entries {
     }
 
     fn generic(job: Job<'_>) -> Vec<Self> {
-        vec![Self::of(job, 8, 1), Self::of(job, 1, 0)]
+        vec![
+            Self::of(job, 8, 1),
+            Self::of(job, 4, 1),
+            Self::of(job, 1, 0),
+        ]
     }
 
     fn check(&self, job: Job<'_>) -> Result<(), Unfit> {

@@ -91,10 +91,9 @@ impl Job<'_> {
     /// to 32 by waiting for each entry's loads before it issues the next one's.
     pub(super) fn roomy_kernel(self, name: &str, group_size: usize, registers: usize) -> Builder {
         let k = self.kernel(name, group_size);
-        if registers > 0 {
+        if let Some(lanes) = UNIT_REGISTERS.checked_div(registers) {
             // Every architecture can hold 16 groups, and 1,024 lanes, on a multiprocessor.
-            let groups = (UNIT_REGISTERS / registers).min(1024) / group_size;
-            k.leave_room_for(groups.clamp(1, 16));
+            k.leave_room_for((lanes.min(1024) / group_size).clamp(1, 16));
         }
         k
     }

@@ -292,11 +292,20 @@ impl Template for CsrProduct {
                 .min(16 / lanes)
                 .max(Self::spare_lanes(job).min(reach / 4).min(32 / lanes))
         };
-        let plain = Self {
-            unroll: 1,
-            ..Self::covering(job, 256, |_| 1)
-        };
-        vec![Self::covering(job, 256, ways), plain]
+        let (first, single) = (
+            Self::covering(job, 256, ways),
+            Self::covering(job, 256, |_| 1),
+        );
+        let unroll = first.unroll.div_ceil(2);
+        vec![
+            first,
+            Self { unroll, ..first },
+            Self {
+                unroll: 1,
+                registers: 0,
+                ..single
+            },
+        ]
     }
 
     fn check(&self, job: Job<'_>) -> Result<(), Unfit> {

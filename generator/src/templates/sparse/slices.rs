@@ -163,16 +163,29 @@ impl Template for Slices {
     }
 
     fn generic(job: Job<'_>) -> Vec<Self> {
-        let lanes = [256, 32].map(|lanes| job.group_lanes(lanes));
         // Blocks leave fewer lanes, each of which must keep more in flight.
         let unroll = Self::unroll(job, if job.encoding().block > 1 { 18 } else { 9 });
-        Self::grid(&[
-            &lanes,
-            &[unroll, 1],
-            &[job.groups()],
-            &[job.streaming()],
-            &[job.registers()],
-        ])
+        let (lanes, groups) = (job.group_lanes(256), job.groups());
+        let first = Self {
+            lanes,
+            unroll,
+            groups,
+            streaming: job.streaming(),
+            registers: job.registers(),
+        };
+        let free = Self {
+            registers: 0,
+            ..first
+        };
+        vec![
+            first,
+            free,
+            Self {
+                lanes: job.group_lanes(32),
+                unroll: 1,
+                ..free
+            },
+        ]
     }
 
     fn check(&self, job: Job<'_>) -> Result<(), Unfit> {
