@@ -17,6 +17,7 @@ mod operand;
 mod output;
 mod run;
 mod signature;
+mod solve;
 mod statements;
 mod supervisor;
 mod sweep;
@@ -43,6 +44,8 @@ enum Command {
     Devices(devices::Args),
     /// Run statements, and print or save their targets
     Run(run::Args),
+    /// Solve a sparse system A * x = b by iteration
+    Solve(solve::Args),
     /// Print the kernels of statements as OpenCL C or CUDA
     Emit(emit::Args),
     /// Time statements under the chosen profiles
@@ -75,6 +78,7 @@ fn run(command: Command) -> anyhow::Result<ExitCode> {
     match command {
         Command::Bench(args) => bench::run(args),
         Command::Run(args) => run::run(args),
+        Command::Solve(args) => solve::run(args),
         Command::Completions(args) => completions::run(args, Cli::command()),
         Command::Devices(args) => devices::run(args),
         Command::Emit(args) => emit::run(args),

@@ -14,3 +14,4 @@ mod tests;
 pub use self::element::{elem_of, spell};
 pub use self::given::{Given, HostOperand};
 pub use self::parse::parse;
+pub use self::sparse::read as read_sparse;

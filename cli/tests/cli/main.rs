@@ -7,5 +7,6 @@ mod features;
 mod folder;
 #[cfg(feature = "llvm")]
 mod manual;
+mod solve;
 mod statements;
 mod tuning;

@@ -71,6 +71,7 @@ pub(in crate::arrays) fn read_coordinates(
         matrix: mirrored(matrix, banner.symmetry)?,
         elem: None,
         exact: banner.values == ValueKind::Integer,
+        skipped: 0,
         beside_ties: listed.beside_ties,
     }))
 }

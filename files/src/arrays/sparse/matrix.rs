@@ -19,6 +19,8 @@ pub struct Sparse {
     pub elem: Option<Elem>,
     /// Whether the file declares them to be integers, which no type may round.
     pub exact: bool,
+    /// The rows before it that the file has, but that were dropped.
+    pub(super) skipped: usize,
     /// The few decimal numbers that would round wrongly from their nearest `f64`, with their places.
     pub(super) beside_ties: Vec<([usize; 2], Datum)>,
 }
@@ -30,6 +32,7 @@ impl Sparse {
             matrix,
             elem: elem.is_float().then_some(elem),
             exact: !elem.is_float(),
+            skipped: 0,
             beside_ties: Vec::new(),
         }
     }
@@ -60,6 +63,7 @@ impl Sparse {
                     matrix,
                     elem: None,
                     exact: entries.exact,
+                    skipped: 0,
                     beside_ties,
                 })
             }
@@ -96,6 +100,7 @@ impl Sparse {
             whole.columns()[span.clone()].to_vec(),
         );
         self.matrix = Csr::from_canonical(pattern, whole.values()[span].to_vec());
+        self.skipped += rows.start;
         self.beside_ties.retain(|([row, _], _)| rows.contains(row));
         self.beside_ties
             .iter_mut()
@@ -142,6 +147,7 @@ impl Sparse {
         };
         if let Some(at) = matrix.values().par_iter().position_first(is_lost) {
             let (row, col, value) = matrix.triplets().nth(at).expect("each value has a place");
+            let row = self.skipped + row;
             let checked = match exact {
                 true => Datum::Integer(value as i128).check_exact(elem),
                 false => Datum::Real(value).check(elem),
