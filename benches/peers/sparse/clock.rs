@@ -33,7 +33,9 @@ pub fn repeated_by_wall(device: &Device, call: impl Fn() -> vcl::Result<()>) -> 
     Ok(median((0..SAMPLES).map(batch).collect::<vcl::Result<_>>()?) / calls)
 }
 
-fn calls_in_batch(device: &Device, call: impl FnOnce() -> vcl::Result<()>) -> vcl::Result<f64> {
+fn calls_in_batch(device: &Device, call: impl Fn() -> vcl::Result<()>) -> vcl::Result<f64> {
+    // The first call may have to prepare itself again, and would make the batch too short.
+    call()?;
     Ok((BATCH_MICROSECONDS / once(device, call)?)
         .min(MOST_CALLS)
         .ceil())

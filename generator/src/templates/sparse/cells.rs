@@ -14,10 +14,6 @@ use crate::templates::sweep::exchange::Share;
 use crate::templates::sweep::finish::{Stages, write_results};
 use crate::templates::values::{Operands, Values};
 
-/// PTX's loads: the usual one, one whose data every cache lets go of first, and one that leaves the
-/// first-level cache to the vector.
-const LOADS: [&str; 3] = ["ld.global", "ld.global.cs", "ld.global.L1::no_allocate"];
-
 /// A place in an array, moved on by a `u32`.
 pub(super) fn at<'k>(start: Ptr<'k>, distance: Val<'k>) -> Ptr<'k> {
     start.at(distance.convert(INDEX))
@@ -31,8 +27,8 @@ pub(super) struct Cells<'k> {
     /// The values that an entry needs.
     roots: Vec<ValueId>,
     uniform: Values<'k>,
-    /// How the matrix is read, as a position in [`LOADS`].
-    streaming: usize,
+    /// Whether the matrix is read so that caches let go of it first, and keep the vector.
+    streaming: bool,
 }
 
 impl<'k> Cells<'k> {
@@ -44,7 +40,7 @@ impl<'k> Cells<'k> {
         let roots: Vec<_> = sums.iter().map(|sum| sum.operand).chain(stored).collect();
         let mut uniform = operands.uniform();
         uniform.hoist(&roots, Level::Uniform);
-        let streaming = job.on_cuda(&[streaming.min(LOADS.len() - 1)])[0];
+        let streaming = streaming > 0 && job.target.capabilities.inline_ptx;
         Self {
             operands,
             sums,
@@ -74,16 +70,13 @@ impl<'k> Cells<'k> {
     /// The bits of an element that the kernel reads only once.
     pub fn read_once(&self, place: Ptr<'k>) -> Val<'k> {
         let (ty, elem) = match place.elem() {
-            _ if self.streaming == 0 => return place.load_bits(1),
+            _ if !self.streaming => return place.load_bits(1),
             Elem::F32 => ("f32", Elem::F32),
             Elem::F64 => ("f64", Elem::F64),
             Elem::F16 | Elem::Bf16 => ("u16", Elem::U32),
             _ => ("u32", Elem::U32),
         };
-        let (k, text) = (
-            self.operands.k,
-            format!("{}.{ty} %0, [%1];", LOADS[self.streaming]),
-        );
+        let (k, text) = (self.operands.k, format!("ld.global.cs.{ty} %0, [%1];"));
         let value = k.output("streamed", elem);
         k.asm(text, Effect::Memory, &[value], &[place.address()]);
         value.get()

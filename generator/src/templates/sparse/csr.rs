@@ -24,8 +24,7 @@ parameters! {
         unroll,
         /// Groups to aim at for each unit; with 0, each lane takes one row.
         groups,
-        /// How CUDA reads the matrix: as any array with 0, so that caches let go of it first with 1,
-        /// and past the first-level cache with 2.
+        /// 1 if CUDA reads the matrix so that caches let go of it first.
         streaming,
         /// The registers that a CUDA compiler may give a lane; with 0, it decides.
         registers,
@@ -43,7 +42,7 @@ impl Csr {
         let lanes = lanes.min(group_size);
         let Encoding { length, reach, .. } = job.encoding();
         // A matrix that leaves the device half idle takes as long as its longest row.
-        let is_small = job.class_rows() * lanes <= 2 * job.target.units * BUSY_LANES;
+        let is_small = job.class_rows() * lanes <= job.target.units * BUSY_LANES;
         let (entries, most) = if is_small { (reach, 8) } else { (length, 4) };
         Self {
             lanes,
@@ -73,7 +72,7 @@ impl Template for Csr {
         let lanes =
             lanes.filter(|&lanes| lanes <= reach.min(4 * length) && 16 * lanes >= length.min(4096));
         let each = |lanes| {
-            let it = Self::along(job, lanes, 128);
+            let it = Self::along(job, lanes, 256);
             let streaming = job.on_cuda(&[0, 1]);
             Self::grid(&[
                 &[it.lanes],
@@ -93,16 +92,12 @@ impl Template for Csr {
         }
         // A lane takes about four entries: of a mean row, or of the longest if there are lanes to spare.
         let Encoding { length, reach, .. } = job.encoding();
-        let spare = floor_power(job.target.units * BUSY_LANES / job.class_rows());
+        let spare = floor_power(job.target.units * BUSY_LANES / 2 / job.class_rows());
         let lanes = (length / 4).min(32).max(spare.min(reach / 4));
         let each = |group_size: usize| {
-            Self::along(
-                job,
-                lanes.next_power_of_two().min(2 * group_size),
-                group_size,
-            )
+            Self::along(job, lanes.next_power_of_two().min(group_size), group_size)
         };
-        let first = each(128);
+        let first = each(256);
         vec![
             first,
             Self {

@@ -178,7 +178,7 @@ impl Entries {
             width,
             reuse: reuse * usize::from(has_dot),
             groups: job.groups(),
-            registers: job.on_cuda(&[128])[0] * usize::from(has_dot),
+            registers: job.registers() * usize::from(has_dot),
         }
     }
 
@@ -215,11 +215,11 @@ impl Template for Entries {
     }
 
     fn generic(job: Job<'_>) -> Vec<Self> {
-        vec![
-            Self::of(job, 8, 1),
-            Self::of(job, 4, 1),
-            Self::of(job, 1, 0),
-        ]
+        // A small team keeps few registers, and a larger one reads a long line in longer runs.
+        let line_bytes = job.nest.body.elem().bytes() << job.class().log2_extents[2];
+        let first = Self::of(job, if line_bytes > 128 { 8 } else { 4 }, 1);
+        let registers = 2 * first.registers;
+        vec![first, Self { registers, ..first }, Self::of(job, 1, 0)]
     }
 
     fn check(&self, job: Job<'_>) -> Result<(), Unfit> {

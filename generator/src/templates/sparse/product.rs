@@ -220,11 +220,14 @@ impl CsrProduct {
         let lanes = (cols / width).clamp(1, group_size);
         let ways = floor_power(ways(lanes)).min(group_size / lanes);
         let Encoding { length, reach, .. } = job.encoding();
-        let entries = if Self::spare_lanes(job) > 1 {
-            reach
+        let is_small = Self::spare_lanes(job) > 1;
+        let (entries, most) = if is_small {
+            (reach, (32 / ways).clamp(4, 8))
         } else {
-            length
+            (length, 4)
         };
+        // Many teams with short rows hide the wait for memory by their number.
+        let needs_room = is_small || length >= 12 || lanes < 8;
         Self {
             width,
             lanes,
@@ -233,10 +236,10 @@ impl CsrProduct {
             unroll: if job.target.is_cpu() {
                 1
             } else {
-                even_unroll(entries.div_ceil(ways), 8)
+                even_unroll(entries.div_ceil(ways), most)
             },
             groups: job.groups(),
-            registers: job.registers(),
+            registers: job.registers() * usize::from(needs_room),
         }
     }
 
@@ -287,10 +290,12 @@ impl Template for CsrProduct {
         let Encoding { length, reach, .. } = job.encoding();
         // A narrow team reads a long row's entries side by side, and lanes that would be idle shorten
         // the longest row.
+        let has_few_rows = job.class_rows() * 8 <= job.target.units * BUSY_LANES;
+        let spare = Self::spare_lanes(job).max(if has_few_rows && reach > 64 { 4 } else { 0 });
         let ways = |lanes: usize| {
             (length / 6)
-                .min(16 / lanes)
-                .max(Self::spare_lanes(job).min(reach / 4).min(32 / lanes))
+                .min(8 / lanes)
+                .max(spare.min(reach / 8).min(32 / lanes).min(8))
         };
         let (first, single) = (
             Self::covering(job, 256, ways),

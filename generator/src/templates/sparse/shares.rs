@@ -6,6 +6,7 @@
 use vcl_sparse::layout::{Format, SHARE_ENTRIES, SHARE_ROWS, Table};
 
 use super::cells::{Cells, Epilogue, at, shares, unrolled};
+use super::grid::BUSY_LANES;
 use super::pieces::Pieces;
 use crate::kernel::ir::{Ptr, Unroll, Val};
 use crate::kernel::routine::Size;
@@ -28,8 +29,7 @@ parameters! {
         lanes,
         /// Entries that a lane takes at a time.
         unroll,
-        /// How CUDA reads the matrix: as any array with 0, so that caches let go of it first with 1,
-        /// and past the first-level cache with 2.
+        /// 1 if CUDA reads the matrix so that caches let go of it first.
         streaming,
         /// The registers that a CUDA compiler may give a lane; with 0, it decides.
         registers,
@@ -210,8 +210,8 @@ impl Template for Shares {
             let it = Self::of(job, lanes);
             Self::grid(&[
                 &[it.lanes],
-                &[it.unroll],
-                job.on_cuda(&[0, 1, 2]),
+                &[1, it.unroll],
+                job.on_cuda(&[0, 1]),
                 job.on_cuda(&[0, 64]),
             ])
         };
@@ -219,7 +219,14 @@ impl Template for Shares {
     }
 
     fn generic(job: Job<'_>) -> Vec<Self> {
-        [256, 32].map(|lanes| Self::of(job, lanes)).into()
+        let mut first = Self::of(job, 256);
+        // A large matrix is bound by its scattered reads, which doubles keep up with one at a time.
+        if first.streaming > 0 && job.nest.body.elem().bytes() > 4 {
+            first.unroll = 1;
+        } else if job.class_rows() >= job.target.units * BUSY_LANES / 2 {
+            first.registers = job.registers();
+        }
+        vec![first, Self::of(job, 256), Self::of(job, 32)]
     }
 
     fn check(&self, job: Job<'_>) -> Result<(), Unfit> {

@@ -24,8 +24,7 @@ parameters! {
         unroll,
         /// Groups to aim at for each unit; with 0, each lane takes one line.
         groups,
-        /// How CUDA reads the matrix: as any array with 0, so that caches let go of it first with 1,
-        /// and past the first-level cache with 2.
+        /// 1 if CUDA reads the matrix so that caches let go of it first.
         streaming,
         /// The registers that a CUDA compiler may give a lane; with 0, it decides.
         registers,
@@ -157,35 +156,23 @@ impl Template for Slices {
             &lanes,
             &unrolls,
             &groups,
-            job.on_cuda(&[0, 1, 2]),
+            job.on_cuda(&[0, 1]),
             job.on_cuda(&[0, 64]),
         ])
     }
 
     fn generic(job: Job<'_>) -> Vec<Self> {
-        // Blocks leave fewer lanes, each of which must keep more in flight.
-        let unroll = Self::unroll(job, if job.encoding().block > 1 { 18 } else { 9 });
-        let (lanes, groups) = (job.group_lanes(256), job.groups());
-        let first = Self {
-            lanes,
-            unroll,
-            groups,
-            streaming: job.streaming(),
-            registers: job.registers(),
-        };
-        let free = Self {
-            registers: 0,
-            ..first
-        };
-        vec![
-            first,
-            free,
-            Self {
-                lanes: job.group_lanes(32),
-                unroll: 1,
-                ..free
-            },
-        ]
+        // Blocks leave fewer lanes, each of which must keep more in flight. There are lanes enough
+        // that the fewest registers serve best.
+        let unroll = Self::unroll(job, if job.encoding().block > 1 { 36 } else { 9 });
+        let lanes = [256, 32].map(|lanes| job.group_lanes(lanes));
+        Self::grid(&[
+            &lanes,
+            &[unroll, 1],
+            &[job.groups()],
+            &[job.streaming()],
+            &[0],
+        ])
     }
 
     fn check(&self, job: Job<'_>) -> Result<(), Unfit> {
