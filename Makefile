@@ -51,5 +51,5 @@ lint:
 	RUSTDOCFLAGS="-D warnings" cargo doc --workspace --no-deps
 	$(PYTHON_TOOLS)/bin/ruff check --config benches/ruff.toml benches solvers/benches scripts/*.py
 	$(PYTHON_TOOLS)/bin/ruff format --check --config benches/ruff.toml benches solvers/benches scripts/*.py
-	$(PYTHON_TOOLS)/bin/mypy --strict --ignore-missing-imports --cache-dir target/mypy benches scripts/*.py
+	$(PYTHON_TOOLS)/bin/mypy --strict --ignore-missing-imports --no-namespace-packages --cache-dir target/mypy benches scripts/*.py
 	$(PYTHON_TOOLS)/bin/mypy --strict --ignore-missing-imports --cache-dir target/mypy solvers/benches
