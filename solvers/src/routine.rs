@@ -11,6 +11,7 @@
 //!
 //! Where the operators are statements too and one process has all the rows, the result is one
 //! program. Otherwise the host acts between several, so no `let` may be used across such a line.
+//! A sum may itself be a `let`, which saves a kernel argument; a team stores it in the scalar of that name.
 
 use vcl::{Operand, Program};
 
@@ -148,7 +149,7 @@ impl<T: Real> Draft<T> {
             alias.map_or(name, |&(.., source)| source).into()
         });
         for line in text.lines().map(str::trim).filter(|line| !line.is_empty()) {
-            match call(line) {
+            match call(line.trim_start_matches("let ")) {
                 Some((to, role @ "A", from)) => draft.apply(role, system.matrix, from, to),
                 Some((to, role @ "M", from)) => draft.apply(role, system.preconditioner, from, to),
                 Some((to, "dot", _)) => draft.share(line, to, false),
@@ -175,8 +176,10 @@ impl<T: Real> Draft<T> {
     }
 
     fn share(&mut self, statement: &str, target: &str, is_norm: bool) {
-        self.push(statement);
-        if !self.team.is_alone() {
+        if self.team.is_alone() {
+            self.push(statement);
+        } else {
+            self.push(statement.trim_start_matches("let "));
             self.pending.push(Share {
                 name: whole(target).into(),
                 is_norm,

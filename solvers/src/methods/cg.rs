@@ -1,18 +1,18 @@
 //! Conjugate gradients, in the arrangement of Chronopoulos and Gear.
 //!
-//! `q` stays equal to `A * p`, and `curvature` to `dot(p, q)`, by recurrences. All of an
+//! `q` stays equal to `A * p` by a recurrence, and so does the curvature `dot(p, q)`. All of an
 //! iteration's sums are then taken together, in the kernel of its product.
 
 use super::Recurrence;
 
 pub(super) const RECURRENCE: Recurrence = Recurrence {
     vectors: "p q r z w",
-    scalars: "alpha beta rz next zw rr curvature side",
+    scalars: "alpha beta rz next zw rr",
     // The first trip moves nothing and only finds the coefficients, so it is not counted.
     start: "
         p = 0; q = 0; z = 0; w = 0;
         r = residual / scale;
-        alpha = 0; beta = 0; rz = 0; curvature = 0; side = 0;
+        alpha = 0; beta = 0; rz = 0;
         steps = -1;
     ",
     step: "
@@ -23,27 +23,29 @@ pub(super) const RECURRENCE: Recurrence = Recurrence {
         z = M(r);
         w = A(z);
         // The mention of w keeps these sums out of the update's kernel, which saves a launch.
-        next = dot(r + 0 * w, z);
-        rr = dot(r + 0 * w, r);
-        zw = dot(z, w);
+        let next = dot(r + 0 * w, z);
+        let rr = dot(r + 0 * w, r);
+        let zw = dot(z, w);
         beta = select(rz == 0, 0, next / rz);
-        curvature = zw - beta * beta * curvature;
-        alpha = next / curvature;
         rz = next;
-        side = select(side == 0, sign(curvature), side);
+        // This is next over the curvature, or 0 if that has changed sign.
+        let length = next / (zw - select(alpha == 0, 0, beta * next / alpha));
+        alpha = select(sign(alpha) * length < 0, 0, length);
         let estimate = sqrt(rr);
-        let divisor = curvature;
-        let indefinite = (side * curvature <= 0) | (beta < 0) | (rz == 0);
-        let broken = !is_finite(alpha);
+        let divisor = zw;
+        let indefinite = (alpha == 0) | !is_finite(alpha) | (beta < 0);
+        let broken = false;
     ",
-    // The recurrence for the curvature cancels, so its sign is checked against the definition.
+    // The recurrence for the curvature cancels, so the change is checked against the definition.
     confirmation: Some(
         "
+        q = A(p);
+        alpha = dot(p, q);
         z = M(r);
         p = z + beta * p;
         q = A(p);
-        curvature = dot(p, q);
-        stop = select((side * curvature <= 0) | (beta < 0) | (rz == 0), 1, 0);
+        zw = dot(p, q);
+        stop = select((sign(alpha) * zw <= 0) | (beta < 0) | (rz == 0), 1, 0);
     ",
     ),
 };

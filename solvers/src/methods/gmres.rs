@@ -13,25 +13,25 @@ use crate::routine::{Routine, System};
 use crate::workspace::Workspace;
 
 pub(super) const RECURRENCE: Recurrence = Recurrence {
-    vectors: "v w z",
+    vectors: "u v w z",
     scalars: "beta pivot rest largest",
     start: "
-        v = residual / scale;
+        w = residual; beta = scale;
         V = 0; h = 0; again = 0;
         last = select(place == 0, 1, 0);
         rest = 1; largest = 0;
     ",
     step: "
+        v = w / beta;
         let row = steps;
         V[row, ..] = v;
         z = M(v);
         w = A(z);
         h[..rows] = dots(V[..rows, ..], w);
-        w -= h[..rows] * V[..rows, ..];
-        again[..rows] = dots(V[..rows, ..], w);
-        w -= again[..rows] * V[..rows, ..];
+        u = w - h[..rows] * V[..rows, ..];
+        again[..rows] = dots(V[..rows, ..], u);
+        w = u - again[..rows] * V[..rows, ..];
         beta = norm_2(w);
-        v = select(beta > 0, w / beta, 0);
 
         let column = steps;
         H[column, ..] = h + again;

@@ -50,7 +50,7 @@ pub(super) const RECURRENCE: Recurrence = Recurrence {
         x += (scale * phi) * w;
         r = (s * s) * r - (phi * inverse) * v;
         u = select(beta > 0, side / beta, 0) * z;
-        rr = dot(r, r);
+        let rr = dot(r, r);
         let estimate = sqrt(rr);
         let divisor = largest;
         let indefinite = (side * vz < 0) | (side == 0);

@@ -161,16 +161,22 @@ fn a_solver_serves_new_right_sides_and_new_values() -> Result<()> {
 }
 
 #[test]
-fn an_iteration_is_one_loop_of_few_launches() -> Result<()> {
-    for device in quick_devices() {
-        let matrix = SparseMatrix::new(device, &poisson(&[64, 64]))?;
-        // Each count has the launch that clears the loop's flag, and every kernel that finishes a sum.
-        for (method, most) in [(Cg, 5), (Minres, 9), (Bicgstab, 10), (Gmres, 18)] {
+fn an_iteration_on_a_gpu_is_one_loop_of_few_kernels() -> Result<()> {
+    let host = vcl::Device::host();
+    for side in [128, 300] {
+        let matrix = SparseMatrix::new(&host, &poisson(&[side, side]))?;
+        for (method, most) in [(Cg, 3), (Minres, 8), (Bicgstab, 8), (Gmres, 10)] {
             let solver = Solver::new(&matrix, options(method, Jacobi))?;
             let [program] = solver.programs().collect::<Vec<_>>()[..] else {
                 panic!("the host has a part in {method}");
             };
-            assert!(program.cost()?.launches <= most, "{}", program.explain()?);
+            // One more kernel clears the loop's flag.
+            let kernels = program
+                .source(vcl::Dialect::Cuda)?
+                .matches("__global__")
+                .count()
+                - 1;
+            assert!(kernels <= most, "{}", program.explain()?);
         }
     }
     Ok(())

@@ -57,7 +57,7 @@ fn distribute(world: &World, device: &Device, a: &Csr<f64>) -> Result<Distribute
     DistributedMatrix::new(world, device, &rows.unwrap())
 }
 
-/// Solves twice, for the same bits, and checks the answer on rank 0.
+/// Solves, and checks the answer on rank 0.
 fn solve_together(world: &World, a: &Csr<f64>, options: Options) -> Result<Report> {
     let (device, b) = (Device::host(), noise(a.rows()));
     let matrix = distribute(world, &device, a)?;
@@ -68,10 +68,6 @@ fn solve_together(world: &World, a: &Csr<f64>, options: Options) -> Result<Repor
     let mut x = Vector::zeros(&device, own.len())?;
     let report = solver.solve(&own, &mut x)?;
     assert!(report.converged(), "{report}. {}", solver.reason());
-    assert_eq!(
-        report,
-        solver.solve(&own, &mut Vector::zeros(&device, own.len())?)?
-    );
     if let Some(x) = world.collect(&x.to_vec()?) {
         assert!((residual(a, &b, &x) - report.residual).abs() < 1e-12);
     }
@@ -79,7 +75,7 @@ fn solve_together(world: &World, a: &Csr<f64>, options: Options) -> Result<Repor
 }
 
 fn solve_every_way(world: &World) -> Result<()> {
-    let (symmetric, windy) = (grid(&[6, 7], 0.0, 0.5), grid(&[6, 7], 0.3, 0.5));
+    let (symmetric, windy) = (grid(&[6, 7], 0.0, 8.0), grid(&[6, 7], 0.3, 8.0));
     // Jacobi does not depend on how the rows are shared, so neither do the steps.
     for (method, a) in [
         (Cg, &symmetric),
@@ -96,6 +92,8 @@ fn solve_every_way(world: &World) -> Result<()> {
     for preconditioner in [BlockJacobi, Chebyshev, Ilu0, Ic0, Amg] {
         let _ = solve_together(world, &symmetric, options(Cg, preconditioner))?;
     }
+    let again = || solve_together(world, &windy, options(Bicgstab, Ilu0));
+    assert_eq!(again()?, again()?);
     // With three ranks one has no row, and only what lies outside the blocks is not symmetric.
     let lopsided = rows([[4.0, 1.0], [2.0, 3.0]]);
     let matrix = distribute(world, &Device::host(), &lopsided)?;

@@ -60,13 +60,25 @@ pub(super) fn new<T: Real>(
 
         let diagonal = entries::diagonal(&a);
         let reciprocals = jacobi::reciprocals::<T>(NAME, &diagonal)?;
-        let radius = spectrum::radius(&a, &diagonal, is_symmetric);
+        // Uploads, and the pass that picks aggregates, use one core each, so other work joins them.
+        let finest = finest.take();
+        let ((matrix, reciprocals), (radius, aggregates)) = rayon::join(
+            || {
+                (
+                    finest.map_or_else(|| upload(device, &a), Ok),
+                    Vector::from_slice(device, &reciprocals),
+                )
+            },
+            || {
+                rayon::join(
+                    || spectrum::radius(&a, &diagonal, is_symmetric),
+                    || Aggregates::of(&a, &diagonal, &near_null.nodes),
+                )
+            },
+        );
         let [first, second] = chebyshev::weights::<T, 2>(radius, SMOOTHED_FROM);
-        match finest.take() {
-            Some(matrix) => cycle.bind("A0", matrix),
-            None => cycle.bind(format!("A{l}"), &SparseMatrix::new(device, &a)?),
-        }
-        cycle.bind(format!("d{l}"), &Vector::from_slice(device, &reciprocals)?);
+        cycle.bind(format!("A{l}"), matrix?);
+        cycle.bind(format!("d{l}"), &reciprocals?);
         cycle.bind(format!("u{l}"), &mut zeros()?);
         cycle.bind(format!("first{l}"), first);
         cycle.bind(format!("second{l}"), second);
@@ -78,7 +90,7 @@ pub(super) fn new<T: Real>(
         cycle.push(sweep(&e, &u, "second"));
         ascent.extend([sweep(&e, &u, "first"), sweep(&u, &e, "second")]);
 
-        let aggregates = Aggregates::of(&a, &diagonal, &near_null.nodes)?;
+        let aggregates = aggregates?;
         let (tentative, coarse_near_null) = Tentative::new(&aggregates, &near_null);
         let coarse_rows = tentative.cols();
         if coarse_rows == 0
@@ -89,21 +101,29 @@ pub(super) fn new<T: Real>(
         }
         let p = tentative.smoothed(&a, &diagonal, radius)?;
         let r = p.transpose();
-        cycle.bind(format!("P{l}"), &SparseMatrix::new(device, &p)?);
-        cycle.bind(format!("R{l}"), &SparseMatrix::new(device, &r)?);
+        let ((prolongator, restrictor), coarse) = rayon::join(
+            || rayon::join(|| upload(device, &p), || upload(device, &r)),
+            || galerkin(&r, &a, &p, &diagonal),
+        );
+        cycle.bind(format!("P{l}"), prolongator?);
+        cycle.bind(format!("R{l}"), restrictor?);
         cycle.push(format!("{u} = {b} - A{l} * {e};"));
         cycle.push(format!("b{} = R{l} * {u};", l + 1));
         ascent.push(format!("{e} += P{l} * e{};", l + 1));
-        (a, near_null) = (
-            Cow::Owned(galerkin(&r, &a, &p, &diagonal)?),
-            coarse_near_null,
-        );
+        (a, near_null) = (Cow::Owned(coarse?), coarse_near_null);
     }
     ascent
         .iter()
         .rev()
         .for_each(|statement| cycle.push(statement));
     Ok(cycle)
+}
+
+/// Puts a matrix on the device, and has it choose its format now and not at its first product.
+fn upload<T: Real>(device: &Device, a: &Csr<T>) -> Result<Operand> {
+    let matrix = SparseMatrix::new(device, a)?;
+    matrix.format();
+    Ok((&matrix).into())
 }
 
 /// `R * A * P`. Where a column of `P` is a null vector of `A`, as on a whole component of a graph,

@@ -87,7 +87,7 @@ impl<'a> Tentative<'a> {
             rows.filter(|(at, row)| row[*at] > 0.0)
         };
 
-        let mut entries = near_null.elements.clone();
+        let mut entries: Vec<_> = near_null.elements.par_iter().copied().collect();
         entries.par_chunks_mut(k).enumerate().for_each(|(i, own)| {
             for (column, (at, row)) in aggregates
                 .of_unknown(i)
