@@ -1,5 +1,10 @@
 //! Reading and writing views, which takes a kernel where their elements lie far apart.
 
+use std::mem::MaybeUninit;
+use std::{iter, thread};
+
+use parking_lot::Mutex;
+
 use crate::array::{Array, CHUNK, Part, check_len, whole};
 use crate::element::{bytes_of, overwrite};
 use crate::site::CallSite;
@@ -9,12 +14,38 @@ use crate::{Error, Layout, Result, Stored};
 /// its size, or [`CHUNK`]. Past that, a kernel packs it first.
 const MAX_SPREAD: usize = 4;
 
+/// The least memory that a thread is started to touch.
+const TOUCHED_BYTES: usize = 8 << 20;
+
+/// Fills fresh memory on all cores, since its page faults take longer than a transfer from a GPU.
+fn touch<T: Stored>(memory: &mut [MaybeUninit<T>]) {
+    let fill = |part: &mut [MaybeUninit<T>]| part.fill(MaybeUninit::new(T::default()));
+    let wanted = size_of_val(memory) / TOUCHED_BYTES;
+    if wanted < 2 {
+        return fill(memory);
+    }
+    let threads = thread::available_parallelism()
+        .map_or(1, usize::from)
+        .min(wanted);
+    let parts = Mutex::new(memory.chunks_mut(TOUCHED_BYTES / size_of::<T>()));
+    let work = || iter::from_fn(|| parts.lock().next()).for_each(fill);
+    thread::scope(|scope| {
+        for _ in 1..threads {
+            // A thread that cannot start leaves its share to the others.
+            let _ = thread::Builder::new().spawn_scoped(scope, work);
+        }
+        work();
+    });
+}
+
 fn host_vec<T: Stored>(len: usize) -> Result<Vec<T>> {
     let mut elements = Vec::new();
     elements
         .try_reserve_exact(len)
         .map_err(|_| Error::OutOfMemory(format!("cannot allocate {len} elements on the host")))?;
-    elements.resize(len, T::default());
+    touch(&mut elements.spare_capacity_mut()[..len]);
+    // SAFETY: every element has been written.
+    unsafe { elements.set_len(len) };
     Ok(elements)
 }
 

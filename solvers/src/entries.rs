@@ -1,4 +1,4 @@
-//! Reads and builds sparse matrices on the host, on all cores.
+//! Reads sparse matrices on the host, on all cores.
 
 use rayon::prelude::*;
 use vcl::Csr;
@@ -64,67 +64,4 @@ pub(crate) fn check_finite<T: Real>(a: &Csr<T>, corner: [usize; 2]) -> Result<()
             "the matrix has {value} in row {i}, column {j}"
         )))
     })
-}
-
-/// Sorts a row's entries by column, and sums those that share one.
-pub(crate) fn merge(row: &mut Vec<(usize, f64)>) {
-    row.sort_by_key(|&(j, _)| j);
-    row.dedup_by(|later, kept| {
-        let repeats = later.0 == kept.0;
-        if repeats {
-            kept.1 += later.1;
-        }
-        repeats
-    });
-}
-
-/// The matrix whose row `i` has what `fill(i, row)` pushes, in any order and with repeats summed.
-pub(crate) fn from_rows<T: Real>(
-    rows: usize,
-    cols: usize,
-    fill: impl Fn(usize, &mut Vec<(usize, f64)>) + Sync,
-) -> Result<Csr<T>> {
-    let task = |task: usize| {
-        let (mut row, mut ends, mut columns, mut values) = (vec![], vec![], vec![], vec![]);
-        for i in task * TASK_ROWS..rows.min((task + 1) * TASK_ROWS) {
-            row.clear();
-            fill(i, &mut row);
-            merge(&mut row);
-            columns.extend(row.iter().map(|&(j, _)| j as u32));
-            values.extend(row.iter().map(|&(_, value)| T::from_f64(value)));
-            ends.push(columns.len());
-        }
-        (ends, columns, values)
-    };
-    let parts: Vec<_> = (0..rows.div_ceil(TASK_ROWS))
-        .into_par_iter()
-        .map(task)
-        .collect();
-    let count: usize = parts.iter().map(|(_, columns, _)| columns.len()).sum();
-    if u32::try_from(count).is_err() {
-        return Err(Error::Input(format!(
-            "a matrix of {count} entries is needed, which is over the limit of {}",
-            u32::MAX
-        )));
-    }
-    let (mut starts, mut columns, mut values) =
-        (vec![0], vec![0; count], vec![T::default(); count]);
-    let (mut rest, mut first, mut places) = ((&mut columns[..], &mut values[..]), 0, Vec::new());
-    for (ends, own, _) in &parts {
-        starts.extend(ends.iter().map(|end| (first + end) as u32));
-        let (columns, values) = (
-            rest.0.split_at_mut(own.len()),
-            rest.1.split_at_mut(own.len()),
-        );
-        places.push((columns.0, values.0));
-        (rest, first) = ((columns.1, values.1), first + own.len());
-    }
-    places
-        .into_par_iter()
-        .zip(parts)
-        .for_each(|(place, (_, columns, values))| {
-            place.0.copy_from_slice(&columns);
-            place.1.copy_from_slice(&values);
-        });
-    Ok(Csr::new(rows, cols, starts, columns, values)?)
 }

@@ -2,7 +2,6 @@
 
 use vcl::{Csr, Matrix, SparseMatrix};
 
-use crate::entries;
 use crate::error::{Error, Result};
 use crate::operator::Operator;
 use crate::real::Real;
@@ -53,11 +52,11 @@ impl<T: Real> Linear<T> for Matrix<T> {
 
     fn entries(&self) -> Result<Option<Csr<T>>> {
         let (cols, elements) = (self.cols(), self.to_row_major()?);
-        let nonzeros = entries::from_rows(self.rows(), cols, |i, row| {
+        let nonzeros = Csr::from_rows(self.rows(), cols, |i, row| {
             let all = widened(&elements[i * cols..][..cols]);
             row.extend(all.filter(|&(_, value)| value != 0.0));
         });
-        nonzeros.map(Some)
+        Ok(Some(nonzeros?))
     }
 }
 

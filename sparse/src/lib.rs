@@ -10,6 +10,7 @@ pub mod layout;
 mod number;
 mod parallel;
 mod pattern;
+mod rows;
 
 pub use csr::Csr;
 pub use error::{Error, LIMIT, Result, check_size};

@@ -89,7 +89,13 @@ impl Bench {
         let mut solver = Solver::new(a, options.clone())?;
         let mut x = Vector::zeros(&self.device, b.len())?;
         let (mut report, mut times) = (solver.solve(b, &mut x)?, Vec::new());
-        while times.is_empty() || times.iter().sum::<f64>() < 0.2 {
+        // As for the peers, a long solve on a CPU is timed once.
+        let least = if self.is_cuda() && report.converged() {
+            2
+        } else {
+            1
+        };
+        while times.len() < least || times.iter().sum::<f64>() < 0.05 {
             vcl!(x = 0)?;
             self.device.sync()?;
             let start = Instant::now();

@@ -132,7 +132,7 @@ def answer(peer: str, method: str, limit: int, name: str) -> str:
         solve = krylov(peer, a, b, method, limit)
     # The first solve on a GPU compiles kernels. A long one on a CPU is not repeated.
     times: list[float] = []
-    while len(times) < (2 if peer in ("cupy", "graph") else 1) or sum(times) < 0.2:
+    while len(times) < (2 if peer in ("cupy", "graph") else 1) or sum(times) < 0.05:
         start = time.perf_counter()
         x, iterations = solve()
         times.append(time.perf_counter() - start)

@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use vcl::{Csr, Device, SparseMatrix, Vector, VectorMut, VectorRef, vcl};
 
 use super::world::World;
-use crate::entries::{check_finite, from_rows, row};
+use crate::entries::{check_finite, row};
 use crate::error::{Error, Result};
 use crate::linear::Linear;
 use crate::operator::Operator;
@@ -133,8 +133,8 @@ fn part<T: Real>(
     a: &Csr<T>,
     cols: usize,
     renumber: impl Fn(usize) -> Option<usize> + Sync,
-) -> Result<Csr<T>> {
-    from_rows(a.rows(), cols, |i, entries| {
+) -> Result<Csr<T>, vcl::CsrError> {
+    Csr::from_rows(a.rows(), cols, |i, entries| {
         entries.extend(row(a, i).filter_map(|(j, value)| Some((renumber(j)?, value))))
     })
 }

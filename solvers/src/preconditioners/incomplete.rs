@@ -3,7 +3,7 @@
 use vcl::{Csr, Device};
 
 use super::triangular::solves;
-use crate::entries::{asymmetry, from_rows, row, span};
+use crate::entries::{asymmetry, row, span};
 use crate::error::{Error, Result};
 use crate::operator::Statements;
 use crate::real::{Real, epsilon};
@@ -44,7 +44,7 @@ pub(super) fn cholesky<T: Real>(
     }
     // An explicit zero with no mirror image would make the factors differ.
     let mirror = a.transpose();
-    let a = from_rows::<T>(a.rows(), a.rows(), |i, both| {
+    let a = Csr::<T>::from_rows(a.rows(), a.rows(), |i, both| {
         both.extend(
             row(a, i)
                 .chain(row(&mirror, i))
@@ -73,7 +73,7 @@ fn factor<T: Real>(
     is_sound: impl Fn(f64, f64) -> bool,
 ) -> Result<Result<Csr<f64>, usize>> {
     let n = a.rows();
-    let pattern = from_rows::<f64>(n, n, |i, entries| {
+    let pattern = Csr::<f64>::from_rows(n, n, |i, entries| {
         entries.extend(row(a, i).chain([(i, 0.0)]))
     })?;
     let (columns, mut values) = (pattern.columns(), pattern.values().to_vec());

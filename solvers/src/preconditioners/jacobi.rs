@@ -4,7 +4,7 @@ use rayon::prelude::*;
 use vcl::{Csr, Device, SparseMatrix, Vector};
 
 use super::dense;
-use crate::entries::{from_rows, row};
+use crate::entries::row;
 use crate::error::{Error, Result};
 use crate::operator::Statements;
 use crate::real::{Real, epsilon};
@@ -74,7 +74,7 @@ pub(super) fn block<T: Real>(device: &Device, a: &Csr<T>, size: usize) -> Result
         let fault = format!("starts a singular block of {} rows", span(block).len());
         return Err(Error::in_row("block Jacobi", block * size, fault));
     }
-    let inverse = from_rows::<T>(rows, rows, |i, row| {
+    let inverse = Csr::<T>::from_rows(rows, rows, |i, row| {
         let (span, elements) = (span(i / size), inverses[i / size].iter().flatten());
         let entries = span
             .clone()

@@ -7,7 +7,7 @@
 
 use vcl::{Csr, Device, Tensor, Vector};
 
-use crate::entries::{at, merge, row};
+use crate::entries::{at, row};
 use crate::error::{Error, Result};
 use crate::operator::Statements;
 use crate::real::Real;
@@ -20,6 +20,18 @@ const MERGED_TERMS: usize = 16;
 
 /// A value's number and its weight. The right side's elements are the first values.
 type Term = (usize, f64);
+
+/// Sorts terms by their values, and sums those that share one.
+fn merge(terms: &mut Vec<Term>) {
+    terms.sort_by_key(|&(j, _)| j);
+    terms.dedup_by(|later, kept| {
+        let repeats = later.0 == kept.0;
+        if repeats {
+            kept.1 += later.1;
+        }
+        repeats
+    });
+}
 
 /// Sums in an order in which they can be computed. Sum `k` is value `inputs + k`.
 struct Sums {

@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 use vcl::Csr;
 
-use crate::entries::{self, each_row, from_rows, row};
+use crate::entries::{self, each_row, row};
 use crate::error::Result;
 use crate::real::Real;
 
@@ -77,7 +77,7 @@ impl Aggregates {
             .par_iter()
             .map(|value| value.abs().sqrt())
             .collect();
-        let graph = from_rows::<f32>(starts.len() - 1, starts.len() - 1, |node, entries| {
+        let graph = Csr::<f32>::from_rows(starts.len() - 1, starts.len() - 1, |node, entries| {
             for i in starts[node]..starts[node + 1] {
                 entries.extend(
                     row(a, i).map(|(j, value)| (node_of[j], value.abs() / (roots[i] * roots[j]))),

@@ -5,17 +5,20 @@
 //! nothing to aggregate is only smoothed.
 
 mod aggregation;
+mod cycle;
 mod prolongation;
 
-use std::borrow::Cow;
+use std::sync::Arc;
+use std::{mem, thread};
 
 use rayon::prelude::*;
-use vcl::{Csr, Device, Matrix, Operand, SparseMatrix, Vector};
+use vcl::{Csr, Device, Matrix, Operand};
 
 use self::aggregation::Aggregates;
+use self::cycle::Cycle;
 use self::prolongation::{NearNull, Tentative};
-use super::{chebyshev, dense, jacobi, spectrum};
-use crate::entries::{self, each_row, from_rows, row};
+use super::{dense, jacobi, spectrum};
+use crate::entries::{self, each_row, row};
 use crate::error::Result;
 use crate::operator::Statements;
 use crate::options::Options;
@@ -26,8 +29,6 @@ const COARSEST_ROWS: usize = 200;
 const MOST_LEVELS: usize = 24;
 /// A level that keeps more than this share of the rows is not worth making.
 const LEAST_COARSENING: f64 = 0.8;
-/// The share of the spectral radius from which the smoother damps.
-const SMOOTHED_FROM: f64 = 1.0 / 6.0;
 /// Roundings within which a coarse matrix's pivot is taken for a null vector's.
 const NULL_ROUNDINGS: f64 = 1024.0;
 
@@ -38,98 +39,61 @@ pub(super) fn new<T: Real>(
     is_symmetric: bool,
     options: &Options,
 ) -> Result<Statements> {
-    let mut cycle = Statements::default();
-    let (mut a, mut near_null) = (Cow::Borrowed(a), NearNull::new(a.rows(), options)?);
-    let (mut finest, mut ascent) = (Some(matrix), Vec::new());
-    for l in 0.. {
-        // A level reads its right side from `b`, and leaves its correction in `e`.
-        let (b, e) = match l {
-            0 => ("x".into(), "y".into()),
-            _ => (format!("b{l}"), format!("e{l}")),
-        };
-        let zeros = || Vector::<T>::zeros(device, a.rows());
-        if l > 0 {
-            cycle.bind(&b, &mut zeros()?);
-            cycle.bind(&e, &mut zeros()?);
-        }
-        if a.rows() <= COARSEST_ROWS {
-            cycle.bind("coarsest", &inverse(device, &a, l)?);
-            cycle.push(format!("{e} = coarsest * {b};"));
-            break;
-        }
+    let mut near_null = NearNull::new(a.rows(), options)?;
+    thread::scope(|scope| {
+        let mut cycle = Cycle::new(device, scope, matrix);
+        let mut coarse = None::<Arc<Csr<T>>>;
+        for level in 0.. {
+            let a = coarse.as_deref().unwrap_or(a);
+            if a.rows() <= COARSEST_ROWS {
+                cycle.solve(level, &inverse(device, a, level)?)?;
+                break;
+            }
+            if let Some(coarse) = &coarse {
+                cycle.upload(format!("A{level}"), coarse);
+            }
+            let diagonal = entries::diagonal(a);
+            let reciprocals = jacobi::reciprocals::<T>(NAME, &diagonal)?;
+            let (aggregates, radius) = rayon::join(
+                || Aggregates::of(a, &diagonal, &near_null.nodes),
+                || spectrum::radius(a, &diagonal, is_symmetric),
+            );
+            cycle.smooth(level, reciprocals, radius)?;
 
-        let diagonal = entries::diagonal(&a);
-        let reciprocals = jacobi::reciprocals::<T>(NAME, &diagonal)?;
-        // Uploads, and the pass that picks aggregates, use one core each, so other work joins them.
-        let finest = finest.take();
-        let ((matrix, reciprocals), (radius, aggregates)) = rayon::join(
-            || {
-                (
-                    finest.map_or_else(|| upload(device, &a), Ok),
-                    Vector::from_slice(device, &reciprocals),
-                )
-            },
-            || {
-                rayon::join(
-                    || spectrum::radius(&a, &diagonal, is_symmetric),
-                    || Aggregates::of(&a, &diagonal, &near_null.nodes),
-                )
-            },
-        );
-        let [first, second] = chebyshev::weights::<T, 2>(radius, SMOOTHED_FROM);
-        cycle.bind(format!("A{l}"), matrix?);
-        cycle.bind(format!("d{l}"), &reciprocals?);
-        cycle.bind(format!("u{l}"), &mut zeros()?);
-        cycle.bind(format!("first{l}"), first);
-        cycle.bind(format!("second{l}"), second);
-        let u = format!("u{l}");
-        let sweep = |to: &str, from: &str, weight: &str| {
-            format!("{to} = {from} + {weight}{l} * d{l} .* ({b} - A{l} * {from});")
-        };
-        cycle.push(format!("{u} = first{l} * d{l} .* {b};"));
-        cycle.push(sweep(&e, &u, "second"));
-        ascent.extend([sweep(&e, &u, "first"), sweep(&u, &e, "second")]);
-
-        let aggregates = aggregates?;
-        let (tentative, coarse_near_null) = Tentative::new(&aggregates, &near_null);
-        let coarse_rows = tentative.cols();
-        if coarse_rows == 0
-            || coarse_rows as f64 > LEAST_COARSENING * a.rows() as f64
-            || l + 1 == MOST_LEVELS
-        {
-            break;
+            let aggregates = aggregates?;
+            let (tentative, coarse_near_null) = Tentative::new(&aggregates, &near_null);
+            let share = tentative.cols() as f64 / a.rows() as f64;
+            if share == 0.0 || share > LEAST_COARSENING || level + 1 == MOST_LEVELS {
+                break;
+            }
+            let p = Arc::new(tentative.smoothed(a, &diagonal, radius)?);
+            cycle.upload(format!("P{level}"), &p);
+            let (r, product) = rayon::join(|| Arc::new(p.transpose()), || a.mul(&p));
+            cycle.upload(format!("R{level}"), &r);
+            cycle.correct(level);
+            let product = product?;
+            let next = Arc::new(galerkin(&r, &product, &diagonal)?);
+            drop(tentative);
+            // Giving this much memory back to the system takes a while too.
+            let spent = (
+                p,
+                r,
+                product,
+                diagonal,
+                aggregates,
+                coarse.replace(next),
+                mem::replace(&mut near_null, coarse_near_null),
+            );
+            scope.spawn(move || drop(spent));
         }
-        let p = tentative.smoothed(&a, &diagonal, radius)?;
-        let r = p.transpose();
-        let ((prolongator, restrictor), coarse) = rayon::join(
-            || rayon::join(|| upload(device, &p), || upload(device, &r)),
-            || galerkin(&r, &a, &p, &diagonal),
-        );
-        cycle.bind(format!("P{l}"), prolongator?);
-        cycle.bind(format!("R{l}"), restrictor?);
-        cycle.push(format!("{u} = {b} - A{l} * {e};"));
-        cycle.push(format!("b{} = R{l} * {u};", l + 1));
-        ascent.push(format!("{e} += P{l} * e{};", l + 1));
-        (a, near_null) = (Cow::Owned(coarse?), coarse_near_null);
-    }
-    ascent
-        .iter()
-        .rev()
-        .for_each(|statement| cycle.push(statement));
-    Ok(cycle)
+        cycle.finish()
+    })
 }
 
-/// Puts a matrix on the device, and has it choose its format now and not at its first product.
-fn upload<T: Real>(device: &Device, a: &Csr<T>) -> Result<Operand> {
-    let matrix = SparseMatrix::new(device, a)?;
-    matrix.format();
-    Ok((&matrix).into())
-}
-
-/// `R * A * P`. Where a column of `P` is a null vector of `A`, as on a whole component of a graph,
+/// `R` times `product`, which is `A * P`. Where a column of `P` is a null vector of `A`, as on a whole component of a graph,
 /// the coarse diagonal is only rounding, and is replaced by the size that it would otherwise have.
-fn galerkin<T: Real>(r: &Csr<T>, a: &Csr<T>, p: &Csr<T>, diagonal: &[f64]) -> Result<Csr<T>> {
-    let coarse = r.mul(&a.mul(p)?)?;
+fn galerkin<T: Real>(r: &Csr<T>, product: &Csr<T>, diagonal: &[f64]) -> Result<Csr<T>> {
+    let coarse = r.mul(product)?;
     let replacement = |i: usize| {
         let size: f64 = row(r, i)
             .map(|(j, weight)| weight * weight * diagonal[j])
@@ -140,9 +104,9 @@ fn galerkin<T: Real>(r: &Csr<T>, a: &Csr<T>, p: &Csr<T>, diagonal: &[f64]) -> Re
     if each_row(n).all(|i| replacement(i).is_none()) {
         return Ok(coarse);
     }
-    from_rows(n, n, |i, entries| {
+    Ok(Csr::from_rows(n, n, |i, entries| {
         entries.extend(row(&coarse, i).chain(replacement(i).map(|size| (i, size))))
-    })
+    })?)
 }
 
 fn inverse<T: Real>(device: &Device, a: &Csr<T>, level: usize) -> Result<Matrix<T>> {

@@ -4,7 +4,7 @@ use rayon::prelude::*;
 use vcl::Csr;
 
 use super::aggregation::{Aggregates, Nodes};
-use crate::entries::{each_row, from_rows, row, span};
+use crate::entries::{each_row, row, span};
 use crate::error::{Error, Result};
 use crate::options::Options;
 use crate::real::Real;
@@ -154,7 +154,7 @@ impl<'a> Tentative<'a> {
             .as_ref()
             .filter(|_| self.near_null.count == 1);
         let element = |i: usize| self.near_null.of_unknown(i)[0];
-        let p = from_rows::<T>(a.rows(), self.cols(), |i, entries| {
+        let p = Csr::<T>::from_rows(a.rows(), self.cols(), |i, entries| {
             let (damping, mut own) = (4.0 / (3.0 * radius * diagonal[i]), 1.0);
             for (j, value) in row(a, i).filter(|&(_, value)| value != 0.0) {
                 if j == i {
@@ -183,9 +183,9 @@ impl<'a> Tentative<'a> {
         if work as f64 <= MOST_WORK * (a.nnz() * self.near_null.count.pow(2)) as f64 {
             return Ok(p);
         }
-        from_rows(a.rows(), self.cols(), |i, entries| {
+        Ok(Csr::from_rows(a.rows(), self.cols(), |i, entries| {
             self.add_row(i, 1.0, entries)
-        })
+        })?)
     }
 }
 
