@@ -35,7 +35,7 @@ accuracy:
 # Runs every case of the language's tensors, functions and loops on OpenCL CPUs too, under drawn profiles.
 tensors:
 	@scripts/install demo
-	VCL_TEST_PROFILES=2 cargo test --release --test conformance -- agree_with
+	VCL_TEST_PROFILES=2 cargo test --release --test conformance -- --include-ignored agree_with
 
 # Checks multigrid's iterations and memory on Poisson's equation, from 10^5 to 10^7 unknowns.
 scaling:

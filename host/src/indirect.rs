@@ -15,7 +15,7 @@ use crate::tile::Tile;
 /// # Safety
 ///
 /// The tile has this type, and this row and column.
-unsafe fn element<T: Copy>(tile: Tile, i: usize, j: usize) -> T {
+pub(crate) unsafe fn element<T: Copy>(tile: Tile, i: usize, j: usize) -> T {
     // SAFETY: passed on from the caller.
     unsafe { tile.row::<T>(i).add(j * usize::from(!tile.splat)).read() }
 }
@@ -32,7 +32,13 @@ fn each(at: &Region, mut visit: impl FnMut(usize, usize)) {
 /// # Safety
 ///
 /// `offsets` is a `u64` tile of the region.
-unsafe fn address<S>(place: Place, at: &Region, offsets: Tile, i: usize, j: usize) -> *mut S {
+pub(crate) unsafe fn address<S>(
+    place: Place,
+    at: &Region,
+    offsets: Tile,
+    i: usize,
+    j: usize,
+) -> *mut S {
     // SAFETY: passed on from the caller.
     let offset = unsafe { element::<u64>(offsets, i, j) } as usize;
     let distance = i * place.strides[0] + j * place.strides[1];

@@ -10,11 +10,13 @@ mod elementwise;
 mod gemm;
 mod indirect;
 mod lane;
+mod lines;
 mod math;
 mod memory;
 mod pass;
 mod product;
 mod reduce;
+mod scatter;
 mod schedule;
 mod simd;
 mod sparse;
@@ -82,10 +84,25 @@ pub unsafe fn run_brief(
 /// Whether handing this nest to a pool, and sleeping until it is done, would be much of its cost.
 pub fn is_brief(nest: &Nest) -> bool {
     let entries = nest.pattern.as_ref().map(|it| it.entries + nest.rows);
-    nest.body.factors().is_none() && entries.unwrap_or(nest.rows.saturating_mul(nest.cols)) <= BRIEF
+    nest.body.line_op().is_none()
+        && nest.body.factors().is_none()
+        && entries.unwrap_or(nest.rows.saturating_mul(nest.cols)) <= BRIEF
 }
 
 unsafe fn run_on(threads: Threads<'_>, nest: &Nest, arrays: &[*mut u8], inputs: &[Number]) {
+    // SAFETY: a flag is one initialised byte.
+    let stopped = |array: usize| unsafe { *arrays[array].add(nest.arrays[array].offset) != 0 };
+    if nest.body.guard_arrays().any(stopped) {
+        return;
+    }
+    if nest.body.line_op().is_some() {
+        // SAFETY: the caller's promises cover the nests that it makes of this one, with their scratch.
+        return unsafe {
+            lines::run(nest, arrays, |part, arrays| {
+                run_on(threads, part, arrays, inputs)
+            })
+        };
+    }
     let schedule = Schedule::of(&nest.body);
     let structure = nest.pattern.as_ref().map(|it| it.structure.get());
     let work = Work {
@@ -95,11 +112,6 @@ unsafe fn run_on(threads: Threads<'_>, nest: &Nest, arrays: &[*mut u8], inputs: 
         blocking: &Blocking::of(nest),
         threads,
     };
-    // SAFETY: a flag is one initialised byte.
-    let stopped = |array: usize| unsafe { *arrays[array].add(nest.arrays[array].offset) != 0 };
-    if nest.body.guard_arrays().any(stopped) {
-        return;
-    }
     for member in 0..nest.members() {
         // SAFETY: the caller's promises are those that `Places::new` asks for.
         work.member(&unsafe { Places::new(nest, member, arrays, inputs) });
@@ -109,6 +121,9 @@ unsafe fn run_on(threads: Threads<'_>, nest: &Nest, arrays: &[*mut u8], inputs: 
 /// Whether [`run`] may divide this nest among the threads of the current rayon pool.
 pub fn is_parallel(nest: &Nest) -> bool {
     let task = Blocking::of(nest).task;
+    if nest.body.line_op().is_some() && lines::is_parallel(nest) {
+        return true;
+    }
     if nest.pattern.is_some() && nest.body.factors().is_none() {
         return nest.rows > task.height || nest.cols > TASK;
     }
@@ -232,6 +247,16 @@ impl Blocking {
             task.height
         } else {
             tile.height
+        };
+        // The rows of a scatter take effect in order.
+        let whole = Extent {
+            height: usize::MAX,
+            width: usize::MAX,
+        };
+        let task = if nest.body.scatter.is_some() {
+            whole
+        } else {
+            task
         };
         Self { task, tile, cut }
     }

@@ -83,6 +83,8 @@ pub(crate) enum Slot {
     Value(ValueId),
     /// The extreme so far of an `argmin` or `argmax`, whose own place has its index.
     Extreme(ValueId),
+    /// For each element that a scatter adds floats to, what rounding has lost so far.
+    Lost,
 }
 
 /// The places that one task sees. It may own some, and borrow the rest from its parent.
@@ -90,6 +92,8 @@ pub(crate) struct Places<'a> {
     body: &'a Body,
     places: Vec<Place>,
     owned: Vec<Vec<Line>>,
+    /// Zeros behind [`Slot::Lost`], whose pages cost nothing until they are touched.
+    lost: Vec<u64>,
 }
 
 impl<'a> Places<'a> {
@@ -107,8 +111,9 @@ impl<'a> Places<'a> {
         let body = &*nest.body;
         let mut memory = Self {
             body,
-            places: vec![Place::NONE; body.arrays.len() + 2 * body.values.len()],
+            places: vec![Place::NONE; body.arrays.len() + 2 * body.values.len() + 1],
             owned: Vec::new(),
+            lost: Vec::new(),
         };
         for (index, (array, ty)) in nest.arrays.iter().zip(&body.arrays).enumerate() {
             let (mut offset, mut rest) = (array.offset, member);
@@ -130,6 +135,17 @@ impl<'a> Places<'a> {
                 _ => {}
             }
         }
+        if let Some(store) = body
+            .stores
+            .first()
+            .filter(|_| body.scatter.is_some_and(|it| it.sums))
+        {
+            let target = memory.places[store.array];
+            let len = nest.span(store.array) * usize::from(target.elem.is_float());
+            memory.lost = vec![0; (len * target.elem.bytes()).div_ceil(size_of::<u64>())];
+            let origin = memory.lost.as_mut_ptr().cast();
+            memory.set(Slot::Lost, Place { origin, ..target });
+        }
         memory
     }
 
@@ -146,6 +162,7 @@ impl<'a> Places<'a> {
             Slot::Array(array) => array,
             Slot::Value(id) => self.body.arrays.len() + 2 * id.0,
             Slot::Extreme(id) => self.body.arrays.len() + 2 * id.0 + 1,
+            Slot::Lost => self.places.len() - 1,
         }
     }
 
@@ -187,6 +204,7 @@ impl<'a> Places<'a> {
             body: self.body,
             places: self.places.clone(),
             owned: Vec::new(),
+            lost: Vec::new(),
         };
         for &id in values {
             let value = self.body[id];

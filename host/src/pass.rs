@@ -7,7 +7,7 @@ use vcl_generator::plan::nest::{Axis, Body, Level, Op, Store, ValueId};
 
 use crate::memory::{Line, Places, Slot};
 use crate::tile::{self, Extent, Tile};
-use crate::{Region, elementwise, indirect, pieces, reduce};
+use crate::{Region, elementwise, indirect, pieces, reduce, scatter};
 
 /// Spare registers, in which an operation may spread out its operands.
 pub(crate) const SPARES: usize = 3;
@@ -248,6 +248,9 @@ impl Action {
                     _ => elementwise::compute(body, id, at, args, out, spares),
                 },
                 Self::Reduce(id) => reduce::accumulate(memory, id, at, args, spares),
+                Self::Write(slot) if args.len() > 1 && body.scatter.is_some_and(|it| it.sums) => {
+                    scatter::add([slot, Slot::Lost].map(|slot| memory.place(slot)), at, args);
+                }
                 Self::Write(slot) if args.len() > 1 => {
                     indirect::scatter(
                         memory.place(slot),

@@ -1,6 +1,6 @@
 //! The names of functions.
 
-use crate::tree::{Border, Distribution, Op, Over, Reducer, Triangle};
+use crate::tree::{Border, Distribution, Op, Over, Reducer, Sorted, Triangle};
 use crate::{Binary, Unary};
 
 /// What a name followed by parentheses does.
@@ -20,6 +20,7 @@ pub(crate) enum Function {
     Permute,
     Concat,
     Random(Distribution),
+    TopK(Sorted, Over),
 }
 
 const PRODUCT: Op = Op::Product { chained: false };
@@ -92,11 +93,33 @@ const BY_LINE: &[(&str, Reducer)] = &[
     ("logsumexp", Reducer::LogSumExp),
 ];
 
-/// An operation along a whole value, its rows or its columns.
-type Along = fn(Over) -> Op;
+/// The function along a whole value, its rows or its columns.
+type Along = fn(Over) -> Function;
 
-/// The functions that keep their argument's shape, and also go by `row_NAME` and `col_NAME`.
-const ALONG: &[(&str, Along)] = &[("softmax", Op::Softmax)];
+/// The functions that keep their argument's rank, and also go by `row_NAME` and `col_NAME`.
+const ALONG: &[(&str, Along)] = &[
+    ("softmax", |over| Function::Plain(Op::Softmax(over), 1)),
+    ("cumsum", |over| {
+        Function::Plain(Op::Scan(Binary::Add, over), 1)
+    }),
+    ("cumprod", |over| {
+        Function::Plain(Op::Scan(Binary::Mul, over), 1)
+    }),
+    ("cummin", |over| {
+        Function::Plain(Op::Scan(Binary::Min, over), 1)
+    }),
+    ("cummax", |over| {
+        Function::Plain(Op::Scan(Binary::Max, over), 1)
+    }),
+    ("sort", |over| {
+        Function::Plain(Op::Sort(Sorted::Values, over), 1)
+    }),
+    ("argsort", |over| {
+        Function::Plain(Op::Sort(Sorted::Positions, over), 1)
+    }),
+    ("topk", |over| Function::TopK(Sorted::Values, over)),
+    ("argtopk", |over| Function::TopK(Sorted::Positions, over)),
+];
 
 /// Other libraries' names, which spelling alone would not lead to ours.
 const FOREIGN: &[(&str, &str)] = &[
@@ -154,13 +177,13 @@ fn all() -> impl Iterator<Item = (&'static str, &'static str, Function)> {
         [("row_", Over::Rows), ("col_", Over::Cols)]
             .map(|(prefix, over)| (prefix, name, reduce(reducer, over)))
     });
-    let along = ALONG.iter().flat_map(|&(name, op)| {
+    let along = ALONG.iter().flat_map(|&(name, function)| {
         [
             ("", Over::Whole),
             ("row_", Over::Rows),
             ("col_", Over::Cols),
         ]
-        .map(|(prefix, over)| (prefix, name, Function::Plain(op(over), 1)))
+        .map(|(prefix, over)| (prefix, name, function(over)))
     });
     named.chain(element_wise).chain(by_line).chain(along)
 }

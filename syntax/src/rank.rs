@@ -76,6 +76,10 @@ impl Rule {
             Op::View(selectors) => Self::Indexed(selectors.len()),
             Op::Permute(axes) => Self::Indexed(axes.len()),
             Op::Diagonal(_) | Op::Values | Op::Dense => Self::Matrix,
+            Op::Scan(_, over) | Op::Sort(_, over) | Op::TopK(_, over, _) => match over {
+                Over::Whole => Self::Vectors,
+                Over::Rows | Over::Cols => Self::Matrices,
+            },
             Op::Transpose
             | Op::Trace
             | Op::Triangle(_)

@@ -273,6 +273,12 @@ pub enum Op {
     Triangle(Triangle),
     /// `softmax` of a whole value, of each row or of each column.
     Softmax(Over),
+    /// `cumsum`, `cumprod`, `cummin` or `cummax`, of a vector, of each row or of each column.
+    Scan(Binary, Over),
+    /// `sort` or `argsort`, likewise.
+    Sort(Sorted, Over),
+    /// `topk` or `argtopk`, likewise, with how many to take.
+    TopK(Sorted, Over, Bound),
     /// `reshape`, with the new extents. `flatten` has the one extent -1.
     Reshape(Vec<Bound>),
     /// `permute`, with the old axis that each new one is.
@@ -289,7 +295,11 @@ impl Op {
     /// The integer expressions in it.
     pub fn bounds_mut(&mut self) -> Vec<&mut Bound> {
         match self {
-            Self::Diagonal(bound) | Self::Iota(bound) | Self::Eye(bound) | Self::Concat(bound) => {
+            Self::Diagonal(bound)
+            | Self::Iota(bound)
+            | Self::Eye(bound)
+            | Self::Concat(bound)
+            | Self::TopK(.., bound) => {
                 vec![bound]
             }
             Self::Reshape(all) | Self::Permute(all) | Self::Random(_, all) => {
@@ -311,6 +321,15 @@ pub struct Triangle {
     pub lower: bool,
     /// Whether ones stand in for the diagonal.
     pub unit: bool,
+}
+
+/// What a sort gives.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Sorted {
+    /// The elements.
+    Values,
+    /// The `u64` position that each had.
+    Positions,
 }
 
 /// What a subscript finds past the end of an axis.

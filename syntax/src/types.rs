@@ -1,6 +1,6 @@
 //! Element types: what each operation takes and gives, and inference over a whole tree.
 
-use crate::tree::{Action, NodeId, Op, Reducer, Type};
+use crate::tree::{Action, NodeId, Op, Reducer, Sorted, Type};
 use crate::{Binary, Elem, Magnitude, Span, Tree, Unary};
 
 /// A set of element types.
@@ -80,7 +80,9 @@ impl Signature {
             Op::Binary(Binary::Rem | Binary::Shl | Binary::Shr) => (Class::Integer, None),
             Op::Unary(IsNan | IsFinite) => (Class::Number, mask),
             Op::Binary(op) if op.compares() => (Class::Number, mask),
-            Op::Reduce(ArgMin | ArgMax, _) => (Class::Number, index),
+            Op::Reduce(ArgMin | ArgMax, _)
+            | Op::Sort(Sorted::Positions, _)
+            | Op::TopK(Sorted::Positions, ..) => (Class::Number, index),
             Op::Reduce(IndexNormInf, _) => (Class::Float, index),
             Op::Unary(Neg | Abs | Sign | Relu | Floor | Ceil | Round | Trunc)
             | Op::Reduce(Sum | Min | Max, _) => (Class::Number, None),
@@ -97,6 +99,9 @@ impl Signature {
             | Op::Outer
             | Op::Eye(_)
             | Op::Trace
+            | Op::Scan(..)
+            | Op::Sort(..)
+            | Op::TopK(..)
             | Op::Triangle(_)
             | Op::Clamp => (Class::Number, None),
             Op::Cast(to) => (Class::Any, Some(*to)),

@@ -11,6 +11,7 @@
 
 mod agree;
 mod case;
+mod collective;
 mod crossing;
 mod definitions;
 mod devices;

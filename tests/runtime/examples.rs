@@ -98,3 +98,25 @@ macro_rules! examples {
 
 examples!(current in "../../examples");
 examples!(released in "../released/examples");
+
+#[path = "../../examples"]
+mod tensors {
+    #![allow(dead_code, reason = "only the example calls its `main`")]
+
+    mod convolutional_network;
+    mod histogram;
+    mod monte_carlo;
+    mod stencil;
+
+    #[test]
+    fn programs_on_tensors_check_themselves() -> vcl::Result<()> {
+        let all = [
+            convolutional_network::run,
+            histogram::run,
+            monte_carlo::run,
+            stencil::run,
+        ];
+        all.iter()
+            .try_for_each(|run| super::quick_devices().try_for_each(run))
+    }
+}

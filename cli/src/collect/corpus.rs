@@ -147,6 +147,7 @@ mod tests {
         families.remove(&vcl::Family::Scalar);
         // A line of a corpus describes its operands, and a sparse one would need its whole pattern.
         families.insert(vcl::Family::Sparse);
+        families.extend([vcl::Family::Scan, vcl::Family::Sort, vcl::Family::Scatter]);
         assert_eq!(families.len(), vcl::Family::ALL.len() - 1);
     }
 }

@@ -6,7 +6,7 @@ use crate::{Binary, Unary};
 
 /// Words of C++, OpenCL C and CUDA, their compilers' lower-case macros, and the built-ins
 /// that printed code calls. Each also bars itself with digits after it, as `float4`.
-const RESERVED: &str = "addrspace_cast alignas alignof and and_eq asm auto barrier bitand bitor blockDim blockIdx \
+const RESERVED: &str = "addrspace_cast alignas alignof and and_eq asm atomicAdd atomic_add auto barrier bitand bitor blockDim blockIdx \
     bool break case catch char class co_await co_return co_yield compl complex concept const const_cast constant \
     consteval constexpr constinit continue copysign decltype default defined delete dim do double dynamic_cast else enum \
     explicit export extern fabs false float fma for friend generic get_group_id get_local_id global goto gridDim \

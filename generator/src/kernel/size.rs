@@ -28,6 +28,8 @@ pub enum Size {
     MemberGroups,
     /// Stands for one member's share of a scratch buffer, until its routine is complete.
     MemberScratch(usize),
+    /// Stands for a number that differs between the launches of one kernel, until each is made.
+    Launch,
     /// Arithmetic on two sizes.
     Apply(SizeOp, Arc<[Size; 2]>),
 }
@@ -61,7 +63,9 @@ impl Size {
             Self::Stride(array, axis) => nest.arrays[*array].strides[*axis as usize],
             Self::Batch(index) => nest.batch[*index],
             Self::BatchStride(array, index) => nest.arrays[*array].batch_strides[*index],
-            Self::MemberGroups | Self::MemberScratch(_) => unreachable!("it has been replaced"),
+            Self::MemberGroups | Self::MemberScratch(_) | Self::Launch => {
+                unreachable!("it has been replaced")
+            }
             Self::Apply(op, operands) => {
                 let [a, b] = operands
                     .each_ref()

@@ -157,6 +157,9 @@ fn compact(draft: &mut Draft) {
         store.guard = store.guard.map(moved);
     }
     body.segment = body.segment.map(|ends| ends.map(moved));
+    body.scatter
+        .iter_mut()
+        .for_each(|it| it.index = moved(it.index));
 }
 
 /// Computes a column-major product as its transpose, `(A * B).t() = B.t() * A.t()`.
@@ -210,6 +213,7 @@ fn is_flat(draft: &Draft) -> bool {
     body.rank == 2
         && body.factors().is_none()
         && body.pattern.is_none()
+        && !body.is_collective()
         && !body.values.iter().any(|value| {
             lined(value.level) || matches!(value.op, Op::Reduce { over, .. } if lined(over))
         })

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use super::rules::{ARRAY_BYTES, INPUT_BYTES, Limits};
 use super::task::{Scope, Task, Work};
 use crate::program::shape::MAX_AXES;
-use crate::program::{Expr, Node, NodeId, Outside, Span};
+use crate::program::{Expr, Node, NodeId, Outside, Repeats, Span};
 use crate::{Elem, Program, Shape, Storage, View};
 
 /// A node that is computed as part of another, with the other's axis along which each of its
@@ -47,6 +47,14 @@ impl<'a> Graph<'a> {
             versions: HashMap::new(),
             kept: HashMap::new(),
             limits,
+        }
+    }
+
+    /// The subscript that may repeat, if a task is a scatter that has one.
+    pub fn repeats(&self, task: &Task) -> Option<Repeats> {
+        match (task.work, &self.nodes[task.work.operands()[0].0].expr) {
+            (Work::Scatter(_), &Expr::Scatter { repeats, .. }) => repeats,
+            _ => None,
         }
     }
 
@@ -159,6 +167,7 @@ impl<'a> Graph<'a> {
                     )
                 }
             },
+            Expr::Along(op, a) => self.computed(node, Work::Along(op, a)),
             Expr::Product(a, b) => {
                 let work = Work::Product(self.factor(a, node.elem), self.factor(b, node.elem));
                 self.computed(node, work)

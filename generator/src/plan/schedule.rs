@@ -7,6 +7,7 @@ use super::lower::Added;
 use super::rules::Limits;
 use super::task::{Task, Work};
 use crate::plan::nest::{Axis, Level, Refusal};
+use crate::program::Repeats;
 use crate::{Shape, View};
 
 /// How many of the latest nests a task may join.
@@ -79,7 +80,7 @@ impl Schedule<'_> {
                 self.graph.nodes[operand.0].shape
             }
             Work::Map(matrix) if task.over.is_some() => self.graph.nodes[matrix.0].shape,
-            Work::Map(_) | Work::Product(..) => task.target.shape,
+            Work::Map(_) | Work::Along(..) | Work::Product(..) => task.target.shape,
         }
     }
 
@@ -92,6 +93,16 @@ impl Schedule<'_> {
             let added = draft.add(self.graph, &self.targets, task, axes);
             (draft, added.expect("a task fits an empty nest"))
         };
+        if let Some(Repeats { axis, .. }) = self.graph.repeats(task) {
+            // The subscript runs down the rows, and a vector is given one column.
+            let mut others = extents;
+            let rows = others.remove(axis);
+            others.resize(others.len().max(1), 1);
+            return along(
+                Domain::new(&[], &[rows], &others),
+                (1..=axis).chain([0]).chain(axis + 1..rank).collect(),
+            );
+        }
         let (batch, first) = match (task.work, task.target.shape.rank()) {
             (Work::Product(..), _) => (rank - 2, rank - 1),
             (Work::Reduce(..), kept @ 1..) => (0, kept),
@@ -105,6 +116,7 @@ impl Schedule<'_> {
         if straight.1.preference >= 0
             || straight.0.segmented
             || task.over.is_some()
+            || matches!(task.work, Work::Along(..))
             || outer.is_empty()
         {
             return straight;
@@ -120,6 +132,10 @@ impl Schedule<'_> {
             return Err("a loop starts, ends or may break between them");
         } else if matches!(task.work, Work::Product(..)) {
             return Err("a matrix product starts a kernel of its own");
+        } else if matches!(task.work, Work::Along(..)) {
+            return Err("a scan or a sort starts a kernel of its own");
+        } else if draft.body.scatter.is_some() || self.graph.repeats(task).is_some() {
+            return Err("a scatter whose indices may repeat has kernels of its own");
         } else if matches!(task.work, Work::Reduce(.., Some(_))) {
             return Err("a sum over segments starts a kernel of its own");
         } else if task.over.is_some() && !sums_alike(draft, task) {
@@ -187,7 +203,13 @@ impl Schedule<'_> {
             Err(OTHER_SHAPE)
         } else if product && !added.continues {
             Err("it does not use the product before it")
-        } else if !product && draft.over.is_none() && added.preference < 0 {
+        } else if draft.body.is_collective() && !added.continues {
+            Err("it does not use the scan or the sort before it")
+        } else if !product
+            && draft.over.is_none()
+            && !draft.body.is_collective()
+            && added.preference < 0
+        {
             Err("its matrices run across those of the kernel before")
         } else if of_matrices && !added.shares_cells && joined.body.family() != draft.body.family()
         {

@@ -6,7 +6,7 @@ use vcl_sparse::layout::Format;
 
 use crate::View;
 use crate::program::sparse::Pattern;
-use crate::program::{NodeId, Reduction};
+use crate::program::{LineOp, NodeId, Reduction};
 
 /// One write of memory. Its expression reads memory as the tasks before it leave it.
 #[derive(Clone, Debug)]
@@ -39,6 +39,7 @@ pub(super) enum Work {
     Map(NodeId),
     /// An [`crate::program::Expr::Scatter`], whose shape it runs over.
     Scatter(NodeId),
+    Along(LineOp, NodeId),
     /// With the ends of a segment, if it has one.
     Reduce(Reduction, NodeId, Option<[NodeId; 2]>),
     /// Each factor is in memory, with a stride of 1 along one of its last two axes.
@@ -48,7 +49,10 @@ pub(super) enum Work {
 impl Work {
     pub fn operands(self) -> Vec<NodeId> {
         match self {
-            Self::Map(value) | Self::Scatter(value) | Self::Reduce(_, value, None) => vec![value],
+            Self::Map(value)
+            | Self::Scatter(value)
+            | Self::Along(_, value)
+            | Self::Reduce(_, value, None) => vec![value],
             Self::Reduce(_, value, Some([start, end])) => vec![value, start, end],
             Self::Product(a, b) => vec![a, b],
         }

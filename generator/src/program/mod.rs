@@ -16,6 +16,8 @@ pub mod window;
 
 use std::sync::Arc;
 
+pub use vcl_syntax::tree::Sorted;
+
 use self::number::Input;
 use self::shape::PerAxis;
 use self::sparse::{Item, Pattern, SparseOp, SparseOperand};
@@ -179,7 +181,7 @@ pub enum Expr {
         outside: Outside,
     },
     /// The reverse of a gather. It is only ever the value of an [`Action::Assign`], whose view it
-    /// indexes as a gather does its source. No two places have the same indices.
+    /// indexes as a gather does its source.
     Scatter {
         /// What is written.
         values: NodeId,
@@ -189,7 +191,11 @@ pub enum Expr {
         indices: PerAxis<NodeId>,
         /// What an index that is out of range does.
         outside: Outside,
+        /// What happens where places have the same indices. With `None`, none have.
+        repeats: Option<Repeats>,
     },
+    /// An operation on each line along a value's last axis, which keeps its shape.
+    Along(LineOp, NodeId),
     /// The elements of a computed value in row-major order, in this node's shape.
     Reshape(NodeId),
     /// Reduces the axes that `terms` has after this node's own. A product is a sum of products:
@@ -215,6 +221,31 @@ pub enum Expr {
     Dots(NodeId, NodeId, Pattern),
     /// A dense value that is made from a sparse one.
     Sparse(SparseOp, Pattern, NodeId),
+}
+
+/// An operation in which each element of a line depends on others.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum LineOp {
+    /// Combines each element with all before it, by `Add`, `Mul`, `Min` or `Max`.
+    Scan(Binary),
+    /// Puts the elements in order. Equal ones keep theirs, and NaN comes last in either direction.
+    Sort {
+        /// What it gives.
+        gives: Sorted,
+        /// Whether the greatest comes first.
+        descending: bool,
+    },
+}
+
+/// The one subscript of a scatter that may take a value more than once.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Repeats {
+    /// Its position among the indices.
+    pub index: usize,
+    /// The axis of the node along which it varies.
+    pub axis: usize,
+    /// Whether every value is added to the view's element. Otherwise the last replaces it.
+    pub sums: bool,
 }
 
 /// What becomes of an index that is out of range.
@@ -270,12 +301,15 @@ impl Expr {
                 places,
                 indices,
                 outside,
+                repeats,
             } => Self::Scatter {
+                repeats,
                 values: f(values),
                 places,
                 indices: indices.into_iter().map(f).collect(),
                 outside,
             },
+            Self::Along(op, a) => Self::Along(op, f(a)),
             Self::Reshape(a) => Self::Reshape(f(a)),
             Self::Reduce { op, terms, span } => Self::Reduce {
                 op,

@@ -1,5 +1,6 @@
 //! Templates, which turn a nest and a profile into a routine.
 
+mod collective;
 pub mod estimate;
 mod product;
 pub mod profile;
@@ -53,6 +54,8 @@ pub(crate) enum Extra {
     Batch,
     /// The entries of a sparse matrix.
     Pattern,
+    /// A scan, a sort, or a scatter with repeats.
+    Collective,
 }
 
 impl Extra {
@@ -62,6 +65,7 @@ impl Extra {
             (Self::Segments, body.segment.is_some()),
             (Self::Batch, body.batch > 0),
             (Self::Pattern, body.pattern.is_some()),
+            (Self::Collective, body.is_collective()),
         ];
         all.into_iter()
             .filter_map(|(extra, has)| has.then_some(extra))
@@ -180,6 +184,11 @@ static TEMPLATES: &[Entry] = &[
     Entry::of::<sparse::Slices>(),
     Entry::of::<sparse::CsrProduct>(),
     Entry::of::<sparse::Entries>(),
+    Entry::of::<collective::Scan>(),
+    Entry::of::<collective::Bitonic>(),
+    Entry::of::<collective::Radix>(),
+    Entry::of::<collective::Atomics>(),
+    Entry::of::<collective::Runs>(),
 ];
 
 fn serving(job: Job<'_>) -> impl Iterator<Item = &'static Entry> {

@@ -171,7 +171,11 @@ impl<'k> Values<'k> {
             Op::Binary(op, a, b) => self.get(a).binary(op, self.get(b)),
             Op::Select(mask, a, b) => self.get(mask).select(self.get(a), self.get(b)),
             Op::Cast(to, a) => self.get(a).cast(to),
-            Op::Reduce { .. } | Op::Product { .. } | Op::Entry(_) | Op::Dot { .. } => {
+            Op::Reduce { .. }
+            | Op::Product { .. }
+            | Op::Entry(_)
+            | Op::Dot { .. }
+            | Op::Along(..) => {
                 panic!("the template has not set {id:?}")
             }
         };
@@ -194,7 +198,7 @@ impl<'k> Values<'k> {
         let computed = |id: ValueId| {
             !matches!(
                 body[id].op,
-                Op::Reduce { .. } | Op::Product { .. } | Op::Dot { .. }
+                Op::Reduce { .. } | Op::Product { .. } | Op::Dot { .. } | Op::Along(..)
             )
         };
         let ids = (0..body.values.len()).map(ValueId);
@@ -329,6 +333,19 @@ impl<'k> Values<'k> {
         for (n, (place, one)) in places.into_iter().zip(each).enumerate() {
             k.when(guard(n), || place.store(one));
         }
+    }
+
+    /// Calls `update` with the one element that a store reaches here, where its guard holds.
+    pub fn reach(&mut self, store: Store, update: impl FnOnce(Ptr<'k>)) {
+        let (k, offset) = (
+            self.operands.k,
+            self.get(store.offset.expect("it is a scatter")),
+        );
+        let (place, guard) = (
+            self.places(store.array, offset)[0],
+            store.guard.map(|guard| self.get(guard)),
+        );
+        k.when(guard.unwrap_or(k.always()), || update(place));
     }
 
     /// Writes these columns of an array, the first of which is at `place`.

@@ -21,6 +21,7 @@ impl Parser<'_> {
             | Function::Row
             | Function::Column
             | Function::Reshape
+            | Function::TopK(..)
             | Function::Permute => {
                 args.push(self.expression()?);
             }
@@ -90,6 +91,10 @@ impl Parser<'_> {
             (Function::Eye, _) => Op::Eye(self.bound()?),
             (function @ (Function::Diag | Function::Row | Function::Column), _) => {
                 self.line_of_matrix(&function)?
+            }
+            (Function::TopK(sorted, over), _) => {
+                self.expect(",")?;
+                Op::TopK(sorted, over, self.bound()?)
             }
             (Function::Reshape, _) => Op::Reshape(self.trailing_bounds()?),
             (Function::Permute, _) => Op::Permute(self.trailing_bounds()?),

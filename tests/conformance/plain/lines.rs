@@ -1,6 +1,6 @@
 //! Operations on all of a value, on each of its rows, or on each of its columns.
 
-use vcl_syntax::tree::{Over, Reducer};
+use vcl_syntax::tree::{Over, Reducer, Sorted};
 use vcl_syntax::{Binary, Elem, Unary};
 
 use super::{Cell, Tensor, function, reduce};
@@ -17,17 +17,87 @@ pub fn reduced(x: &Tensor, over: Over, elem: Elem, f: &dyn Fn(&[Cell]) -> Cell) 
     }
 }
 
-/// A line as long for each line.
+/// A line of any one length for each line.
 pub fn mapped(x: &Tensor, over: Over, elem: Elem, f: &dyn Fn(&[Cell]) -> Vec<Cell>) -> Tensor {
     match over {
-        Over::Whole => Tensor::of(elem, x.shape(), f(&x.cells)),
+        Over::Whole if x.shape().len() > 1 => Tensor::of(elem, x.shape(), f(&x.cells)),
         Over::Cols => mapped(&x.transposed(), Over::Rows, elem, f).transposed(),
-        Over::Rows => Tensor::of(
-            elem,
-            x.shape(),
-            x.rows().iter().flat_map(|row| f(row)).collect(),
-        ),
+        Over::Whole | Over::Rows => {
+            let (len, leading) = x.shape().split_last().unwrap();
+            let shape = [leading, &[f(&vec![Cell::Unknown; *len]).len()]].concat();
+            Tensor::of(
+                elem,
+                &shape,
+                x.rows().iter().flat_map(|row| f(row)).collect(),
+            )
+        }
     }
+}
+
+pub fn scan(op: Binary, line: &[Cell], elem: Elem) -> Vec<Cell> {
+    match op {
+        Binary::Add if elem.is_float() => return reduce::running_sums(line, elem),
+        Binary::Mul if elem.is_float() => return running_products(line, elem),
+        _ => {}
+    }
+    let mut last = None::<Cell>;
+    let step = |&cell: &Cell| match last {
+        Some(Cell::Nan) => Cell::Nan,
+        _ => *last.insert(last.map_or(cell, |last| last.binary(op, cell, elem))),
+    };
+    line.iter().map(step).collect()
+}
+
+/// In any order, for as long as no part of the product can overflow or underflow.
+fn running_products(line: &[Cell], elem: Elem) -> Vec<Cell> {
+    let (mut product, mut spread) = (Cell::real(1.0), 0.0);
+    let step = |(count, &cell): (usize, &Cell)| {
+        product = product.binary(Binary::Mul, cell, Elem::F64);
+        spread += match cell.abs(elem) {
+            Cell::Real(0.0, 0.0) => 0.0,
+            Cell::Real(low, high) => low.log2().abs().max(high.log2().abs()),
+            _ => f64::INFINITY,
+        };
+        match product {
+            Cell::Real(low, high) if spread < 120.0 => {
+                function::within(&[low, high], 2.0 * count as f64, elem)
+            }
+            _ => Cell::Unknown,
+        }
+    };
+    line.iter().enumerate().map(step).collect()
+}
+
+/// Equal elements keep their order, and NaN comes last.
+pub fn sort(line: &[Cell], gives: Sorted, descending: bool) -> Vec<Cell> {
+    let is_certain = |cell: &Cell| match *cell {
+        Cell::Real(low, high) => low == high,
+        other => other != Cell::Unknown,
+    };
+    if !line.iter().all(is_certain) {
+        return vec![Cell::Unknown; line.len()];
+    }
+    let mut order = Vec::from_iter(0..line.len());
+    order.sort_by(|&a, &b| {
+        let ascending = match (line[a], line[b]) {
+            (Cell::Int(a), Cell::Int(b)) => a.cmp(&b),
+            (Cell::Real(a, _), Cell::Real(b, _)) => a.partial_cmp(&b).unwrap(),
+            (a, b) => return (a == Cell::Nan).cmp(&(b == Cell::Nan)),
+        };
+        if descending {
+            ascending.reverse()
+        } else {
+            ascending
+        }
+    });
+    let give = |at: usize| {
+        if gives == Sorted::Values {
+            line[at]
+        } else {
+            Cell::Int(at as i128)
+        }
+    };
+    order.into_iter().map(give).collect()
 }
 
 pub fn trace(x: &Tensor) -> Tensor {

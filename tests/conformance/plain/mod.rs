@@ -10,9 +10,11 @@ mod reduce;
 mod tensor;
 mod views;
 
+use std::collections::BTreeMap;
+
 use vcl_syntax::tree::{Action, NodeId, Op};
 use vcl_syntax::types::{self, Class, Inferred};
-use vcl_syntax::{Binary, Elem, Literal, Magnitude, Tree};
+use vcl_syntax::{Binary, Elem, Literal, Magnitude, Tree, Unary};
 
 use crate::case::Case;
 pub use cell::Cell;
@@ -127,7 +129,10 @@ impl State<'_> {
 
     fn assign(&mut self, target: NodeId, value: NodeId) {
         let (root, positions) = self.positions(target);
+        let addends = self.addends(target, value);
         let (old, mut value) = (&self.values[target.0], self.values[value.0].clone());
+        let adds = addends.is_some();
+        value = addends.unwrap_or(value);
         if let Some(mask) = self.mask(target) {
             value = Tensor::zip(value.elem, &[mask, &value, old], select);
         }
@@ -137,11 +142,39 @@ impl State<'_> {
             _ => unreachable!("nothing else can be assigned"),
         };
         let spread = Tensor::zip(value.elem, &[&positions, &value], |cells| cells[1]);
+        let mut terms = BTreeMap::new();
         for (position, cell) in positions.cells.into_iter().zip(spread.cells) {
-            let Cell::Int(position) = position else {
-                unreachable!("a view only moves cells");
-            };
-            operand.cells[position as usize] = cell.stored(operand.elem);
+            let place = &mut operand.cells[int(position) as usize];
+            match adds {
+                true => terms
+                    .entry(int(position))
+                    .or_insert(vec![*place])
+                    .push(cell),
+                false => *place = cell.stored(operand.elem),
+            }
+        }
+        for (position, terms) in terms {
+            operand.cells[position as usize] =
+                reduce::sum(&terms, operand.elem).stored(operand.elem);
+        }
+    }
+
+    /// What `+=` or `-=` adds to a target whose subscript is a vector of indices.
+    fn addends(&self, target: NodeId, value: NodeId) -> Option<Tensor> {
+        let (node, subscripts) = (&self.tree[value], self.tree[target].args.iter().skip(1));
+        let repeats = subscripts
+            .into_iter()
+            .any(|id| self.values[id.0].shape().len() == 1);
+        if !repeats || self.mask(target).is_some() || node.args.first() != Some(&target) {
+            return None;
+        }
+        let right = &self.values[node.args[1].0];
+        match node.op {
+            Op::Binary(Binary::Add) => Some(right.clone()),
+            Op::Binary(Binary::Sub) => Some(Tensor::zip(right.elem, &[right], |x| {
+                function::unary(Unary::Neg, x[0], right.elem)
+            })),
+            _ => None,
         }
     }
 
@@ -192,6 +225,15 @@ impl State<'_> {
             Op::Softmax(over) => {
                 lines::mapped(args[0], *over, elem, &|line| lines::softmax(line, elem))
             }
+            Op::Scan(op, over) => {
+                lines::mapped(args[0], *over, elem, &|line| lines::scan(*op, line, elem))
+            }
+            Op::Sort(gives, over) => lines::mapped(args[0], *over, elem, &|line| {
+                lines::sort(line, *gives, false)
+            }),
+            Op::TopK(gives, over, k) => lines::mapped(args[0], *over, elem, &|line| {
+                lines::sort(line, *gives, true)[..self.index(k)].to_vec()
+            }),
             Op::Trace => lines::trace(args[0]),
             Op::Iota(len) => Tensor::from_fn(elem, &[self.index(len)], |i, _| Cell::Int(i as i128)),
             Op::Eye(len) => Tensor::from_fn(elem, &[self.index(len); 2], |i, j| {

@@ -45,21 +45,30 @@ pub fn sum(terms: &[Cell], elem: Elem) -> Cell {
     if !elem.is_float() {
         return (terms.iter()).fold(Int(0), |sum, &term| sum.binary(Binary::Add, term, elem));
     }
-    let (mut ends, mut size, mut infinite) = ([0.0; 2], 0.0, 0.0);
-    for &term in terms {
+    running_sums(terms, elem).pop().unwrap_or(Cell::real(0.0))
+}
+
+/// The sum of the first float, of the first two, and so on.
+pub fn running_sums(terms: &[Cell], elem: Elem) -> Vec<Cell> {
+    let (mut ends, mut size, mut infinite, mut grain, mut spoilt) =
+        ([0.0; 2], 0.0, 0.0, 1f64, None);
+    let step = |(before, &term): (usize, &Cell)| {
+        grain = grain.min(common_grain(&[term]));
         match term {
             Real(low, _) if low.is_infinite() => infinite += low,
             Real(low, high) => {
                 ends = [ends[0] + low, ends[1] + high];
                 size += high.max(-low);
             }
-            _ => return if terms.contains(&Nan) { Nan } else { Unknown },
+            _ if spoilt == Some(Nan) => {}
+            _ => spoilt = Some(term),
         }
-    }
-    match rounded(ends, terms.len(), size, common_grain(terms), elem) {
-        Real(..) if infinite != 0.0 => Cell::real(infinite),
-        finite => finite,
-    }
+        spoilt.unwrap_or_else(|| match rounded(ends, before + 1, size, grain, elem) {
+            Real(..) if infinite != 0.0 => Cell::real(infinite),
+            finite => finite,
+        })
+    };
+    terms.iter().enumerate().map(step).collect()
 }
 
 pub fn reduce(reducer: Reducer, cells: &[Cell], elem: Elem) -> Cell {

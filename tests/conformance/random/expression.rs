@@ -24,8 +24,10 @@ impl Generator {
             0..4 if shape.iter().product::<usize>() < MAX_CELLS / 4 => {
                 self.view(elem, shape, depth)
             }
+            4..12 if !shape.is_empty() => self.rearranged(elem, shape, depth),
             _ if elem == Elem::Bool => self.mask(shape, depth),
-            ..50 => self.element_wise(elem, shape, depth),
+            12..17 if !shape.is_empty() => self.along(elem, shape, depth),
+            ..55 => self.element_wise(elem, shape, depth),
             _ => match *shape {
                 [] => self.scalar(elem, depth),
                 [len] => self.vector(elem, len, depth),
@@ -76,7 +78,7 @@ impl Generator {
         self.part(&Known { text, elem, shape }, part).unwrap()
     }
 
-    fn mask(&mut self, shape: &[usize], depth: usize) -> String {
+    pub fn mask(&mut self, shape: &[usize], depth: usize) -> String {
         let elem = self.any_number();
         match self.rng.u8(..10) {
             0 => format!("(!{})", self.value(Elem::Bool, shape, depth)),
@@ -141,7 +143,11 @@ impl Generator {
                 let [a, b] = self.pair(elem, shape, depth);
                 format!(
                     "({a} {} {b})",
-                    self.pick(&["+", "+", "+", "-", "-", ".*", ".*", "./"])
+                    self.pick(
+                        &[
+                            "+", "+", "+", "-", "-", ".*", ".*", "./", "%", "^", "<<", ">>"
+                        ][..if elem.is_float() { 8 } else { 12 }]
+                    )
                 )
             }
         }

@@ -2,6 +2,7 @@
 
 mod expression;
 mod program;
+mod tensors;
 
 use std::collections::BTreeMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};

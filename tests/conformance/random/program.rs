@@ -38,6 +38,8 @@ pub struct Generator {
     locals: Vec<Known>,
     /// The expressions so far, which may be repeated.
     pub written: Vec<Known>,
+    /// The `let`s of vectors of indices, which come before all other statements.
+    pub indices: Vec<String>,
 }
 
 pub fn generate(seed: u64) -> Case {
@@ -51,7 +53,7 @@ pub fn generate(seed: u64) -> Case {
         statements.push(format!("({})", closing.join(", ")));
     }
     Case {
-        text: statements.join("; "),
+        text: [generator.indices, statements].concat().join("; "),
         operands: generator.operands,
     }
 }
@@ -78,6 +80,7 @@ impl Generator {
             operands: Vec::new(),
             locals: Vec::new(),
             written: Vec::new(),
+            indices: Vec::new(),
             rng,
         }
     }
@@ -138,6 +141,9 @@ impl Generator {
                 });
                 statement
             }
+            5 | 6 if elem != Elem::Bool && shape.first() > Some(&0) => {
+                self.partial_write(elem, &shape)
+            }
             4 => {
                 let first = self.place(elem, &shape);
                 format!("swap({first}, {})", self.new_place(elem, &shape))
@@ -175,7 +181,7 @@ impl Generator {
     }
 
     /// Something that can be assigned. It often overlaps what has been named before.
-    fn place(&mut self, elem: Elem, shape: &[usize]) -> String {
+    pub fn place(&mut self, elem: Elem, shape: &[usize]) -> String {
         let stored = self.operands.iter().filter(|operand| !operand.is_number);
         let stored = stored.map(known).collect();
         let reused = self
@@ -211,8 +217,12 @@ impl Generator {
         whole
     }
 
-    fn new_operand(&mut self, elem: Elem, shape: &[usize]) -> Known {
-        let name = format!("{}{}", ["s", "x", "A"][shape.len()], self.operands.len());
+    pub fn new_operand(&mut self, elem: Elem, shape: &[usize]) -> Known {
+        let name = format!(
+            "{}{}",
+            ["s", "x", "A", "T"][shape.len().min(3)],
+            self.operands.len()
+        );
         let mut operand = Operand::filled(&name, elem, shape, self.fill, &mut self.rng);
         operand.column_major = shape.len() == 2 && self.chance(self.column_major);
         self.operands.push(operand);

@@ -1,7 +1,7 @@
 //! The IR's data.
 
 use crate::kernel::names::Names;
-use crate::kernel::signature::Param;
+use crate::kernel::signature::{Arg, Param};
 use crate::kernel::size::Size;
 use crate::{Binary, Elem, Number, Unary};
 
@@ -229,6 +229,8 @@ pub(crate) enum Stmt {
     Set(usize, Id),
     /// Until it is legalised, a store of `f32`s as 16-bit floats rounds them.
     Store(Access, Id),
+    /// Adds an unsigned scalar to memory, atomically.
+    Add(Access, Id),
     For {
         counter: Id,
         start: Id,
@@ -265,7 +267,7 @@ impl Stmt {
             | Self::If {
                 condition: value, ..
             } => vec![*value],
-            Self::Store(access, value) => vec![access.index, *value],
+            Self::Store(access, value) | Self::Add(access, value) => vec![access.index, *value],
             Self::For {
                 start, end, step, ..
             } => vec![*start, *end, *step],
@@ -302,7 +304,7 @@ pub struct Code {
 /// One kernel and how to launch it. Grids have one dimension.
 #[derive(Clone, Debug)]
 pub struct Kernel {
-    /// The entry point, unique in its routine.
+    /// The entry point. Kernels of a routine that share one differ only in their arguments and groups.
     pub name: String,
     /// In the order of the kernel's signature.
     pub params: Vec<Param>,
@@ -317,4 +319,20 @@ pub struct Kernel {
     pub overlaps: bool,
     /// The code.
     pub code: Code,
+}
+
+impl Kernel {
+    /// Another launch of the same code, with these groups, and with some arguments replaced.
+    pub(crate) fn again(&self, groups: Size, replaced: &[(Arg, Arg)]) -> Self {
+        let mut launch = Self {
+            groups,
+            ..self.clone()
+        };
+        for param in &mut launch.params {
+            if let Some((_, new)) = replaced.iter().find(|(old, _)| *old == param.arg) {
+                param.arg = new.clone();
+            }
+        }
+        launch
+    }
 }

@@ -179,6 +179,20 @@ impl<'k> Ptr<'k> {
             .push(Stmt::Store(self.access(stored), value.id));
     }
 
+    /// Adds an integer, atomically. The sum wraps, so its bits do not depend on the lanes' order.
+    pub fn add(self, value: Val<'k>) {
+        assert!(!self.elem.is_float() && value.ty() == self.elem.into());
+        let unsigned = if self.elem.bytes() == 8 {
+            Elem::U64
+        } else {
+            Elem::U32
+        };
+        self.mark_written();
+        self.index
+            .k
+            .push(Stmt::Add(self.access(unsigned), value.convert(unsigned).id));
+    }
+
     fn access(self, stored: Elem) -> Access {
         Access {
             memory: self.memory,

@@ -75,7 +75,11 @@ impl Walk<'_> {
                 self.block(otherwise, diverged || divergent)?;
             }
             Stmt::Barrier if diverged => return Err("some lanes may miss a barrier".to_owned()),
-            Stmt::Barrier | Stmt::AwaitLaunch { .. } | Stmt::Store(..) | Stmt::Comment(_) => {}
+            Stmt::Barrier
+            | Stmt::AwaitLaunch { .. }
+            | Stmt::Store(..)
+            | Stmt::Add(..)
+            | Stmt::Comment(_) => {}
         }
         Ok(())
     }

@@ -79,6 +79,10 @@ impl<'k> Rewrite<'_, 'k> {
             Stmt::Store(access, id) => {
                 Place::new(self.code, access, self.scalar(access.index)).store(self.registers(id));
             }
+            Stmt::Add(mut access, id) => {
+                access.index = self.scalar(access.index).id;
+                k.push(Stmt::Add(access, self.scalar(id).id));
+            }
             Stmt::For {
                 counter,
                 start,

@@ -25,6 +25,7 @@ pub(super) static SPELLINGS: Spellings = Spellings {
     lane: "(int)threadIdx.x",
     group_id: "(int)blockIdx.x",
     barrier: "__syncthreads();",
+    atomic_add: "atomicAdd",
     stored,
     long_suffixes: ["LL", "ULL"],
     f32_suffix: "f",

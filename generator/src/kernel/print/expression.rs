@@ -304,6 +304,16 @@ impl<'a> Expressions<'a> {
         }
     }
 
+    /// The statement that adds a value to memory atomically.
+    pub fn atomic_add(&self, access: Access, id: Id) -> String {
+        let pointer = self.cast_pointer(access, 1, "");
+        format!(
+            "{}({pointer}, {});",
+            self.spellings.atomic_add,
+            self.value(id)
+        )
+    }
+
     /// The statement that stores a value.
     pub fn store(&self, access: Access, id: Id) -> String {
         let ty = self.code.values[id].ty;

@@ -40,7 +40,8 @@ pub fn print(routine: &Routine, target: &Target) -> String {
     if params.any(|param| matches!(param.arg, Arg::TensorMap(_))) {
         source += spellings.ptx().tensor_map;
     }
-    for kernel in &routine.kernels {
+    let mut printed = std::collections::HashSet::new();
+    for kernel in routine.kernels.iter().filter(|it| printed.insert(&it.name)) {
         source.push('\n');
         source += &statement::kernel(&legalise(kernel, target), spellings);
     }

@@ -16,6 +16,7 @@ pub(super) static SPELLINGS: Spellings = Spellings {
     lane: "(int)get_local_id(0)",
     group_id: "(int)get_group_id(0)",
     barrier: "barrier(CLK_LOCAL_MEM_FENCE);",
+    atomic_add: "atomic_add",
     stored,
     long_suffixes: ["L", "UL"],
     f32_suffix: "",

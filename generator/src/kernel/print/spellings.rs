@@ -20,6 +20,7 @@ pub(super) struct Spellings {
     pub lane: &'static str,
     pub group_id: &'static str,
     pub barrier: &'static str,
+    pub atomic_add: &'static str,
     /// A type in memory, where masks and 16-bit floats are unsigned integers.
     pub stored: fn(Elem, usize) -> String,
     /// The suffixes of `i64` and `u64` literals.

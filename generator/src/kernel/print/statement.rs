@@ -125,6 +125,7 @@ impl Printer<'_> {
                 format!("{} = {};", exprs.variables[variable], exprs.value(id))
             }
             Stmt::Store(access, id) => exprs.store(access, id),
+            Stmt::Add(access, id) => exprs.atomic_add(access, id),
             Stmt::For {
                 counter,
                 start,

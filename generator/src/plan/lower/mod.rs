@@ -10,10 +10,10 @@ use super::access::{Access, Axes, Reach};
 use super::draft::Draft;
 use super::graph::Graph;
 use super::task::{Task, Work};
-use crate::plan::nest::{Axis, Level, Op, Refusal, Store, Value, ValueId, fault_code};
+use crate::plan::nest::{Axis, Level, Op, Refusal, Scatter, Store, Value, ValueId, fault_code};
 use crate::program::number::Input;
 use crate::program::shape::count;
-use crate::program::{Expr, NodeId, Outside};
+use crate::program::{Expr, NodeId, Outside, Repeats};
 use crate::{Binary, Elem, Number, Shape, Storage, View};
 
 /// What adding a task found.
@@ -103,6 +103,10 @@ impl Lowering<'_> {
                 self.value(Op::Product { a, b }, elem, level)
             }
             Work::Map(id) => self.node(id, axes)?,
+            Work::Along(op, id) => {
+                let value = self.node(id, axes)?;
+                self.value(Op::Along(op, value), elem, Level::Cell)
+            }
             Work::Scatter(id) => return self.scatter(task.target, id, axes),
             Work::Reduce(op, id, ends) => {
                 if let Some([start, end]) = ends {
@@ -148,6 +152,7 @@ impl Lowering<'_> {
             places,
             indices,
             outside,
+            repeats,
         } = node.expr
         else {
             unreachable!("the task is a scatter");
@@ -156,13 +161,19 @@ impl Lowering<'_> {
         let places: Axes = places.iter().map(|&place| axes[place]).collect();
         // Every place of the task writes, whether or not a stride moves with it.
         let access = Access {
-            level: self.draft.level(&axes),
+            level: repeats.map_or_else(|| self.draft.level(&axes), |_| Level::Cell),
             ..self
                 .draft
                 .access(target, places, Reach::Gathered(places.len()))
         };
         self.added.preference += access.preference(&self.draft.domain);
         let (offset, guard) = self.indexed(&access, &indices, axes, outside, node.statement)?;
+        if let Some(Repeats { index, sums, .. }) = repeats {
+            self.draft.depth = target.shape.extents()[places.len() + index];
+            let index = self.node(indices[index], axes)?;
+            let index = self.cast(index, Elem::U64);
+            self.draft.body.scatter = Some(Scatter { index, sums });
+        }
         self.write(access, value, Some(offset), guard)
     }
 
@@ -262,7 +273,8 @@ impl Lowering<'_> {
             | Expr::Norm(_)
             | Expr::Product(..)
             | Expr::Sparse(..)
-            | Expr::Scatter { .. } => {
+            | Expr::Scatter { .. }
+            | Expr::Along(..) => {
                 unreachable!("these are tasks")
             }
         };

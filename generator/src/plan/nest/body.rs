@@ -3,7 +3,7 @@
 use vcl_sparse::layout::Encoding;
 
 use super::Family;
-use crate::program::Reduction;
+use crate::program::{LineOp, Reduction};
 use crate::{Binary, Elem, Number, Unary};
 
 /// An axis of a nest's domain. Columns are the direction in which memory is contiguous,
@@ -136,6 +136,9 @@ pub enum Op {
         /// The one that has a line for each column.
         b: usize,
     },
+    /// Scans or sorts a value along each row. A body has at most one, and then has no reductions
+    /// and stores cells only.
+    Along(LineOp, ValueId),
     /// The sum over the depth of `arrays[a](i, k) * arrays[b](k, j)`. A body has at most one,
     /// and then has no reductions and stores cells only.
     Product {
@@ -154,6 +157,7 @@ impl Op {
             Self::Binary(op, a, b) => Self::Binary(op, f(a), f(b)),
             Self::Select(mask, a, b) => Self::Select(f(mask), f(a), f(b)),
             Self::Cast(to, a) => Self::Cast(to, f(a)),
+            Self::Along(op, a) => Self::Along(op, f(a)),
             Self::Reduce { op, over, value } => Self::Reduce {
                 op,
                 over,
@@ -246,7 +250,8 @@ pub struct Store {
     pub array: usize,
     /// The value.
     pub value: ValueId,
-    /// A `u64` count of elements by which to write further on. No two places get one element.
+    /// A `u64` count of elements by which to write further on. No two places get one element,
+    /// unless the body has a [`Scatter`].
     pub offset: Option<ValueId>,
     /// A mask, only beside an offset. Where it does not hold, nothing is written.
     pub guard: Option<ValueId>,
@@ -259,6 +264,16 @@ impl Store {
             .into_iter()
             .flatten()
     }
+}
+
+/// Says that several rows of a body's one store may reach the same elements.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Scatter {
+    /// A `u64` for each row, which is equal in just such rows. Where the store's guard holds, it is
+    /// below [`super::Nest::depth`].
+    pub index: ValueId,
+    /// Whether all of them are added to what is there. Otherwise the last row replaces it.
+    pub sums: bool,
 }
 
 /// What a nest computes, free of sizes and names: the key under which kernels are shared.
@@ -284,6 +299,8 @@ pub struct Body {
     /// The `u64` first column of each row and the one after its last, if rows have columns of
     /// their own. Cells then exist only there, and feed only their row's reductions.
     pub segment: Option<[ValueId; 2]>,
+    /// How rows that reach the same elements are combined, if any can.
+    pub scatter: Option<Scatter>,
     /// The format of a sparse pattern. Cells then exist only at its entries, and either feed sums
     /// along their rows or are stored. In a product, the pattern is the left factor's instead, and
     /// that array is the vector of its entries.
@@ -363,6 +380,22 @@ impl Body {
         })
     }
 
+    /// Its [`Op::Along`], if it has one: that value, the operation and its operand.
+    pub fn line_op(&self) -> Option<(ValueId, LineOp, ValueId)> {
+        self.values
+            .iter()
+            .enumerate()
+            .find_map(|(at, value)| match value.op {
+                Op::Along(op, operand) => Some((ValueId(at), op, operand)),
+                _ => None,
+            })
+    }
+
+    /// Whether it scans, sorts, or scatters with repeats, none of which a sweep can do.
+    pub fn is_collective(&self) -> bool {
+        self.scatter.is_some() || self.line_op().is_some()
+    }
+
     /// The base of a value that is a power with the constant exponent 2.
     pub fn squared(&self, id: ValueId) -> Option<ValueId> {
         let is_two = |id: ValueId| matches!(self[id].op, Op::Constant(n) if n.to_f64() == 2.0);
@@ -402,11 +435,13 @@ impl Body {
 
     /// Whether the nest reads this array.
     pub fn reads(&self, array: usize) -> bool {
-        self.values.iter().any(|value| match value.op {
-            Op::Load(loaded) | Op::Gather { array: loaded, .. } => loaded == array,
-            Op::Product { a, b } | Op::Dot { a, b } => a == array || b == array,
-            _ => false,
-        })
+        let is_added_to = self.scatter.is_some_and(|it| it.sums) && self.writes(array);
+        is_added_to
+            || self.values.iter().any(|value| match value.op {
+                Op::Load(loaded) | Op::Gather { array: loaded, .. } => loaded == array,
+                Op::Product { a, b } | Op::Dot { a, b } => a == array || b == array,
+                _ => false,
+            })
     }
 
     /// For each value, how many sweeps along a row must end before it is known.
@@ -446,6 +481,13 @@ impl Body {
             Family::Sparse
         } else if self.factors().is_some() {
             Family::Product
+        } else if self.scatter.is_some() {
+            Family::Scatter
+        } else if let Some((_, op, _)) = self.line_op() {
+            match op {
+                LineOp::Scan(_) => Family::Scan,
+                LineOp::Sort { .. } => Family::Sort,
+            }
         } else if reduces(Level::Row) && (reduces(Level::Col) || self.sweeps() > 1) {
             Family::Resident
         } else if reduces(Level::Row) {

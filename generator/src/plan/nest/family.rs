@@ -24,6 +24,12 @@ pub enum Family {
     Product,
     /// Work on the entries of a sparse matrix, its products included.
     Sparse,
+    /// Running sums, products and extremes.
+    Scan,
+    /// Sorts.
+    Sort,
+    /// Writes by a vector of indices, which may repeat.
+    Scatter,
 }
 
 impl Family {
@@ -38,6 +44,9 @@ impl Family {
         Self::Resident,
         Self::Product,
         Self::Sparse,
+        Self::Scan,
+        Self::Sort,
+        Self::Scatter,
     ];
 
     /// The name used on the command line and in the store.
@@ -52,6 +61,9 @@ impl Family {
             Self::Resident => "resident",
             Self::Product => "product",
             Self::Sparse => "sparse",
+            Self::Scan => "scan",
+            Self::Sort => "sort",
+            Self::Scatter => "scatter",
         }
     }
 

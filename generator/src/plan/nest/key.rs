@@ -6,8 +6,8 @@
 
 use vcl_sparse::layout::Encoding;
 
-use super::{ArrayType, Axis, Body, Level, Op, Order, Store, Value, ValueId};
-use crate::program::Reduction;
+use super::{ArrayType, Axis, Body, Level, Op, Order, Scatter, Store, Value, ValueId};
+use crate::program::{LineOp, Reduction, Sorted};
 use crate::target::Processor;
 use crate::{Dialect, Elem, Target, VERSION};
 
@@ -45,6 +45,9 @@ fn body(body: &Body) -> String {
     }
     if let Some(ends) = body.segment {
         fields += &format!(", segment: {}", list(&ends, |&end| id(end)));
+    }
+    if let Some(Scatter { index, sums }) = body.scatter {
+        fields += &format!(", scatter: [{}, {sums}]", id(index));
     }
     if let Some(pattern) = body.pattern {
         let Encoding {
@@ -147,6 +150,14 @@ fn op(op: Op) -> String {
             id(value)
         ),
         Op::Dot { a, b } => format!("Dot({a}, {b})"),
+        Op::Along(LineOp::Scan(op), a) => format!("Scan({}, {})", word(op.name()), id(a)),
+        Op::Along(LineOp::Sort { gives, descending }, a) => {
+            format!(
+                "Sort({}, {descending}, {})",
+                gives == Sorted::Positions,
+                id(a)
+            )
+        }
         Op::Product { a, b } => format!("Product {{ a: {a}, b: {b} }}"),
     }
 }

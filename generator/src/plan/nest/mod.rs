@@ -10,7 +10,7 @@ use std::fmt;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
-pub use self::body::{ArrayType, Axis, Body, Level, Op, Order, Store, Value, ValueId};
+pub use self::body::{ArrayType, Axis, Body, Level, Op, Order, Scatter, Store, Value, ValueId};
 pub use self::family::Family;
 pub use self::sparse::NestPattern;
 pub use self::validate::{Refusal, ValidBody};
@@ -47,7 +47,7 @@ pub struct Nest {
     pub rows: usize,
     /// The number of columns.
     pub cols: usize,
-    /// A product's inner extent; otherwise 1.
+    /// A product's inner extent, or the extent that a [`Scatter`] indexes; otherwise 1.
     pub depth: usize,
     /// The entries, if the body has a [`Body::pattern`].
     pub pattern: Option<NestPattern>,
@@ -230,7 +230,7 @@ impl Nest {
     /// The arithmetic operations that it must do, counting each function as one.
     pub fn flops(&self) -> f64 {
         let work = |value: &Value| match value.op {
-            Op::Unary(..) | Op::Binary(..) => self.places(value.level),
+            Op::Unary(..) | Op::Binary(..) | Op::Along(..) => self.places(value.level),
             Op::Reduce { over, .. } => self.places(over),
             Op::Dot { .. } => 2.0 * self.depth as f64 * self.places(Level::Cell),
             Op::Product { .. } => match &self.pattern {

@@ -59,6 +59,10 @@ impl Body {
             );
         }
         unless(self.batch == 0, "only products come in batches")?;
+        if self.is_collective() {
+            let cells_only = reduced.next().is_none() && stored.all(|level| level == Level::Cell);
+            return unless(cells_only, "a scan or a sort fuses only element-wise work");
+        }
         if self.pattern.is_some() {
             let stores_cells = stored.any(|level| level == Level::Cell);
             let by_rows =

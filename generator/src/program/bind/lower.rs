@@ -16,7 +16,7 @@ use crate::program::build::Builder;
 use crate::program::number::Input;
 use crate::program::position::Position;
 use crate::program::shape::{MAX_AXES, PerAxis, count};
-use crate::program::{Expr, NodeId, Reduction, Span};
+use crate::program::{Expr, LineOp, NodeId, Reduction, Repeats, Span};
 use crate::{Binary, Elem, Shape, Unary, View};
 
 pub(super) struct Lowering<'a> {
@@ -32,6 +32,8 @@ pub(super) struct Lowering<'a> {
     /// The memory of each `let mut`, and of each loop's counter.
     pub variables: Vec<View>,
     pub counters: HashMap<usize, View>,
+    /// The gathers by a vector, which as targets may write one element more than once.
+    pub repeating: HashMap<NodeId, Repeats>,
     /// The vector of a sparse node's entries, where that needs no pattern.
     pub entries: HashMap<tree::NodeId, NodeId>,
 }
@@ -124,7 +126,15 @@ impl Lowering<'_> {
         let size = frame.around(&shapes.of_node[id.0].extents()).count();
         let reduces = matches!(
             op,
-            Op::Reduce(..) | Op::Dot | Op::Trace | Op::Softmax(_) | Op::Reshape(_) | Op::Concat(_)
+            Op::Reduce(..)
+                | Op::Dot
+                | Op::Trace
+                | Op::Softmax(_)
+                | Op::Scan(..)
+                | Op::Sort(..)
+                | Op::TopK(..)
+                | Op::Reshape(_)
+                | Op::Concat(_)
         ) || spare > rank;
         if segmented && frame.len() > 1 && reduces {
             let problem = "is inside a sum over a segment, and so can depend on no other index";
@@ -231,6 +241,16 @@ impl Lowering<'_> {
             Op::Trace => out.trace(args[0].id),
             Op::Triangle(triangle) => out.triangle(args[0].id, triangle),
             Op::Softmax(over) => out.along(args[0].id, over, outer, Builder::softmax),
+            Op::Scan(op, over) => out.along(args[0].id, over, outer, |out, a, _| {
+                out.push(Expr::Along(LineOp::Scan(op), a), elem, out[a].shape)
+            }),
+            Op::Sort(gives, over) => out.along(args[0].id, over, outer, |out, a, _| {
+                out.sort(a, gives, false)
+            }),
+            Op::TopK(gives, over, _) => {
+                let k = own[own.len() - 1 - usize::from(over == Over::Cols)];
+                out.along(args[0].id, over, outer, |out, a, _| out.top(a, gives, k))
+            }
             Op::Random(distribution, _) => {
                 let seed = out.align(args[0], frame, &own);
                 let elem = self

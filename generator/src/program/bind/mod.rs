@@ -13,6 +13,7 @@ mod frame;
 mod given;
 mod literal;
 mod lower;
+mod order;
 mod overlap;
 mod product;
 mod random;

@@ -278,6 +278,15 @@ impl Solver<'_> {
                 let order = order.map_err(|reason| self.range_fault(id, &reason))?;
                 order.into_iter().map(|axis| a[axis]).collect()
             }
+            Op::TopK(_, over, k) => {
+                let (axis, mut axes) = (last - usize::from(*over == Over::Cols), a.clone());
+                axes[axis] = self.length(id, k)?;
+                let len = self.shape(node.args[0])?.extents()[axis];
+                if self.extents.extent(axes[axis]) > Some(len) {
+                    return Err(self.range_fault(id, &format!("there are only {len} to take from")));
+                }
+                axes
+            }
             Op::Concat(axis) => self.concat(id, axis)?,
             Op::Diag if a.len() == 1 => vec![a[0], a[0]],
             Op::Diag => self.diagonal(id, Ok(0))?,
@@ -305,6 +314,8 @@ impl Solver<'_> {
             | Op::Selection
             | Op::Triangle(_)
             | Op::Softmax(_)
+            | Op::Scan(..)
+            | Op::Sort(..)
             | Op::Extend(_)
             | Op::Literal(_)
             | Op::Unary(_)

@@ -48,6 +48,7 @@ pub(super) fn lower(operands: &[Operand], checked: &Checked<'_>) -> Result<Progr
         affine: HashMap::new(),
         variables: Vec::new(),
         counters: HashMap::new(),
+        repeating: HashMap::new(),
         entries: HashMap::new(),
     };
     let mut statements = Statements {
@@ -141,7 +142,8 @@ impl Statements<'_> {
             }
             tree::Action::Assign { target, value } => {
                 let value = self.assigned(target, value)?;
-                self.values.assign(target, value)?
+                let action = self.values.assign(target, value)?;
+                self.round_once(action)
             }
             tree::Action::Swap(a, b) => return self.swap(a, b, statement),
             tree::Action::Close(value) => {
@@ -193,6 +195,24 @@ impl Statements<'_> {
             return Err(self.values.fault(ErrorKind::Type, target, &problem));
         }
         Ok(self.values.row_by_row(value))
+    }
+
+    /// Has a scatter into 16-bit floats make its sums in a copy of `f32`s. Gives the last action.
+    fn round_once(&mut self, action: Action) -> Action {
+        let Action::Assign(target, value) = action else {
+            return action;
+        };
+        let sums = matches!(self.values.out[value].expr, Expr::Scatter { repeats: Some(it), .. } if it.sums);
+        if !sums || !target.elem.is_half() {
+            return action;
+        }
+        let (copy, before) = (
+            self.variable("sums", Elem::F32, target.shape),
+            self.values.out.load(target),
+        );
+        self.push(Action::Assign(copy, before));
+        self.push(Action::Assign(copy, value));
+        Action::Assign(target, self.values.out.load(copy))
     }
 
     fn open_loop(&mut self, number: usize, statement: &tree::Statement) -> Result<Action, Fault> {

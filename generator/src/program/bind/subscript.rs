@@ -9,7 +9,7 @@ use super::lower::Lowering;
 use super::select::{self, Selected};
 use crate::program::shape::{MAX_AXES, PerAxis};
 use crate::program::window::Window;
-use crate::program::{Expr, NodeId, Outside};
+use crate::program::{Expr, NodeId, Outside, Repeats};
 use crate::{Binary, Elem};
 
 /// How one axis of a viewed value is indexed.
@@ -95,7 +95,15 @@ impl Lowering<'_> {
             return Ok(self.out.broadcast(source, &places, frame.around(&own)));
         }
         let (border, mut indices, mut doubtful) = (self.border(id), PerAxis::new(), Vec::new());
+        let mut repeats = None;
         for (axis, mut index, places, is_inside) in gathered {
+            if let (&[axis], false) = (&places[..], is_inside) {
+                repeats = Some(Repeats {
+                    index: indices.len(),
+                    axis,
+                    sums: false,
+                });
+            }
             if let (Some(border @ (Border::Wrap | Border::Edge)), false) = (border, is_inside) {
                 if extents[axis] == 0 {
                     return Err(self.fault(ErrorKind::Range, id, "has no element to repeat"));
@@ -122,6 +130,8 @@ impl Lowering<'_> {
         let gather = self
             .out
             .push(gather, self.out[source].elem, frame.around(&own));
+        self.repeating
+            .extend(repeats.map(|repeats| (gather, repeats)));
         Ok(match outside {
             Outside::Zero => self.padded(id, gather, &doubtful, frame),
             _ => gather,

@@ -5,8 +5,8 @@ use vcl_syntax::tree;
 use super::error::{ErrorKind, Fault};
 use super::lower::Lowering;
 use super::select::Selected;
-use crate::program::{Action, Expr, NodeId, Outside};
-use crate::{Shape, View};
+use crate::program::{Action, Expr, NodeId};
+use crate::{Binary, Unary, View};
 
 impl Lowering<'_> {
     /// The memory that a target is, if strides alone can say it.
@@ -36,20 +36,18 @@ impl Lowering<'_> {
                 indices,
                 outside,
             } => match self.out.view(source) {
-                Some(_)
-                    if outside != Outside::Never
-                        && indices
-                            .iter()
-                            .any(|&it| self.out[it].shape != Shape::Scalar) =>
-                {
-                    "a target's subscripts from data must be scalars"
-                }
                 Some(view) => {
+                    let mut repeats = self.repeating.get(&read).copied();
+                    if let (Some(repeats), Some(addend)) = (&mut repeats, self.addend(read, value))
+                    {
+                        (repeats.sums, value) = (true, addend);
+                    }
                     let scatter = Expr::Scatter {
                         values: value,
                         places,
                         indices,
                         outside,
+                        repeats,
                     };
                     return Ok(Action::Assign(
                         view,
@@ -67,6 +65,17 @@ impl Lowering<'_> {
         };
         let message = format!("cannot assign to {}: {reason}", self.tree.quote(target));
         Err(Fault::new(ErrorKind::Type, self.tree[target].span, message))
+    }
+
+    /// What `+=` or `-=` adds. Only a compound assignment's value has the target's own node in it.
+    fn addend(&mut self, target: NodeId, value: NodeId) -> Option<NodeId> {
+        match self.out[value].expr {
+            Expr::Binary(Binary::Add, left, right) if left == target => Some(right),
+            Expr::Binary(Binary::Sub, left, right) if left == target => {
+                Some(self.out.unary(Unary::Neg, right))
+            }
+            _ => None,
+        }
     }
 
     fn mask(&mut self, operand: usize) -> NodeId {

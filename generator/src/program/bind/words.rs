@@ -9,7 +9,7 @@ use crate::program::{NodeId, Reduction, Span};
 use crate::{Binary, Elem, Shape, Unary};
 
 impl Builder {
-    /// Applies an operation that keeps a value's shape to all its axes after the first `outer`, or
+    /// Applies an operation that keeps a value's rank to all its axes after the first `outer`, or
     /// to each of its rows or columns. The operation is told how many axes to leave alone.
     pub(super) fn along(
         &mut self,

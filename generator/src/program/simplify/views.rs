@@ -34,7 +34,10 @@ impl Demand {
     fn settle(&mut self, node: &Node) {
         let elements = self.parts.iter().map(|part| part.shape.count() as f64);
         let dearer = elements.sum::<f64>() > node.shape.count() as f64;
-        let indivisible = matches!(node.expr, Expr::Sparse(..) | Expr::Reshape(_));
+        let indivisible = matches!(
+            node.expr,
+            Expr::Sparse(..) | Expr::Reshape(_) | Expr::Along(..)
+        );
         match node.expr {
             Expr::Load(_) | Expr::Iota => {}
             Expr::Window(..) | Expr::Broadcast(..) if self.parts.len() <= MAX_PARTS => {}

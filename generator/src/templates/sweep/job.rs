@@ -36,7 +36,7 @@ impl Job<'_> {
     }
 
     /// An extent of the largest call of this class.
-    pub(super) fn typical_extent(self, axis: Axis) -> usize {
+    pub(in crate::templates) fn typical_extent(self, axis: Axis) -> usize {
         self.typical(&extent(self.nest, axis))
     }
 
@@ -61,7 +61,7 @@ impl Job<'_> {
     }
 
     /// [`Job::widest`], as far as this class's alignment allows.
-    pub(super) fn widest_aligned(self) -> usize {
+    pub(in crate::templates) fn widest_aligned(self) -> usize {
         if self.target.is_cpu() {
             self.widest()
         } else {
