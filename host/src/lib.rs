@@ -12,6 +12,7 @@ mod indirect;
 mod lane;
 mod lines;
 mod math;
+mod matvec;
 mod memory;
 mod pass;
 mod product;
@@ -65,18 +66,19 @@ pub unsafe fn run(nest: &Nest, arrays: &[*mut u8], inputs: &[Number]) {
     unsafe { run_on(Threads::Pool, nest, arrays, inputs) }
 }
 
-/// [`run`] for a nest that [`is_brief`], on the calling thread with help from a pool.
+/// [`run`] for a nest that [`is_brief`], in up to `shares` parts, on the calling thread and a pool's.
 ///
 /// # Safety
 ///
 /// As for [`run`].
 pub unsafe fn run_brief(
     pool: &rayon::ThreadPool,
+    shares: usize,
     nest: &Nest,
     arrays: &[*mut u8],
     inputs: &[Number],
 ) {
-    let threads = Threads::Shares(pool.current_num_threads(), pool);
+    let threads = Threads::Shares(shares, pool);
     // SAFETY: passed on from the caller.
     unsafe { run_on(threads, nest, arrays, inputs) }
 }

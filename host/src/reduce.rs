@@ -4,11 +4,11 @@ use vcl_generator::Elem;
 use vcl_generator::plan::nest::{Level, Op, ValueId};
 use vcl_generator::program::Reduction;
 
-use crate::Region;
 use crate::lane::{Lane, with_number};
 use crate::memory::{Places, Slot};
 use crate::simd::vectorized;
 use crate::tile::{Extent, Tile};
+use crate::{Region, matvec};
 
 /// The running results of one reduction over a region. They are contiguous: one for each of
 /// its rows, one for each column, or one in all.
@@ -155,7 +155,9 @@ impl Partials {
                 self.fold(extent, T::add, move |sum, i, j, fused| {
                     at(a, i, j).mul_add(at(b, i, 0), sum, fused)
                 });
-            } else {
+            } else if self.level != Level::Row
+                || !matvec::add_to::<T>(self.values.cast(), a, b, extent)
+            {
                 self.fold(extent, T::add, move |sum, i, j, fused| {
                     at(a, i, j).mul_add(at(b, i, j), sum, fused)
                 });

@@ -87,7 +87,7 @@ fn run_atax_briefly(rows: usize, cols: usize, threads: usize) -> [Vec<f32>; 4] {
     let mut data = [rows * cols, cols, cols, 1].map(wave);
     let starts = data.each_mut().map(|array| array.as_mut_ptr().cast());
     // SAFETY: each vector has its array's type and size.
-    unsafe { super::run_brief(&pool.build().unwrap(), &atax(rows, cols), &starts, &[]) };
+    unsafe { super::run_brief(&pool.build().unwrap(), 3, &atax(rows, cols), &starts, &[]) };
     data
 }
 

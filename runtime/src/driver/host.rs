@@ -72,6 +72,18 @@ fn workers() -> Result<&'static ThreadPool> {
     POOL.get_or_init(start).as_ref().map_err(Error::clone)
 }
 
+/// The threads that help a caller with a brief nest. They leave it a core, since idle threads spin
+/// for a while and would take turns with it.
+fn helpers() -> Result<&'static ThreadPool> {
+    static POOL: OnceLock<Result<ThreadPool>> = OnceLock::new();
+    let start = || {
+        let count = workers()?.current_num_threads() - 1;
+        let builder = ThreadPoolBuilder::new().thread_name(|index| format!("vcl-helper-{index}"));
+        builder.num_threads(count.max(1)).build().map_err(no_thread)
+    };
+    POOL.get_or_init(start).as_ref().map_err(Error::clone)
+}
+
 fn no_thread(error: impl std::fmt::Display) -> Error {
     Error::Driver(format!("cannot start a thread: {error}"))
 }
@@ -91,8 +103,9 @@ pub(crate) unsafe fn run(nest: &Nest, arrays: &[Handle], inputs: &[Number]) -> R
     let workers = workers()?;
     if rayon::current_thread_index().is_none() {
         if vcl_host::is_brief(nest) {
+            let shares = workers.current_num_threads();
             // SAFETY: the caller's promise.
-            unsafe { vcl_host::run_brief(workers, nest, &starts(), inputs) };
+            unsafe { vcl_host::run_brief(helpers()?, shares, nest, &starts(), inputs) };
         } else {
             workers.install(work);
         }
