@@ -188,12 +188,12 @@ impl Template for Mma {
         });
         // A warp whose sums fill its registers cannot load far ahead, so a unit needs eight such.
         prefer(job, &mut candidates, |profile| {
-            let lanes = profile
+            let pieces = profile
                 .tiling()
-                .pieces()
-                .div_ceil(job.target.units)
-                .times(profile.lanes());
-            profile.sum_registers(job) < MAX_SUM_REGISTERS || lanes.eval(job.nest) >= 8 * WARP
+                .all_pieces(job.nest)
+                .div_ceil(job.target.units);
+            profile.sum_registers(job) < MAX_SUM_REGISTERS
+                || pieces.saturating_mul(profile.lanes()) >= 8 * WARP
         });
         fastest(job, candidates, GENERIC_PROFILES)
     }

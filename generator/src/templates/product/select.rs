@@ -29,14 +29,14 @@ pub(super) fn is_deep(job: Job<'_>) -> bool {
 }
 
 /// Whether a GPU's tile is wide along each long side of the result. Narrow tiles give many groups,
-/// but re-read the other factor most often.
+/// but re-read the other factor most often. A batch gives many groups already.
 pub(super) fn is_wide(job: Job<'_>, tiling: Tiling) -> bool {
     let (rows, cols) = (job.nest.rows, job.nest.cols);
     let least = if rows.min(cols) <= 32 { 128 } else { 64 };
     let sides = [(tiling.rows, rows), (tiling.cols, cols)];
-    sides
-        .iter()
-        .all(|&(side, extent)| side >= least || extent < 1024)
+    sides.iter().all(|&(side, extent)| {
+        side >= least || extent < (1024 / job.nest.members().isqrt().max(1)).max(least)
+    })
 }
 
 /// The `count` candidates that fit and are estimated to be fastest, the fastest first.
@@ -45,7 +45,10 @@ pub(super) fn fastest<T: Template>(job: Job<'_>, candidates: Vec<T>, count: usiz
     let microseconds = |candidate: &T| {
         let variant = Variant {
             demand: &demand,
-            workload: &candidate.workload(job).finite(),
+            workload: &candidate
+                .workload(job)
+                .repeated(job.nest.members())
+                .finite(),
             report: &Report::default(),
             hardware: &hardware,
             constants: &Constants::BUILT_IN,

@@ -120,9 +120,14 @@ impl Tiling {
         )
     }
 
+    /// The pieces of all of a batch's members.
+    pub fn all_pieces(self, nest: &Nest) -> usize {
+        self.pieces().eval(nest).saturating_mul(nest.members())
+    }
+
     /// No split, and those that give each unit of the device about so many pieces.
     pub fn useful_splits(self, job: Job<'_>, pieces_per_unit: &[usize]) -> Vec<usize> {
-        let tiles = Self { splits: 1, ..self }.pieces().eval(job.nest).max(1);
+        let tiles = Self { splits: 1, ..self }.all_pieces(job.nest).max(1);
         let most = (job.nest.depth / (self.step * MIN_STEPS)).clamp(1, MAX_SPLITS);
         let filling = |each: &usize| {
             let splits = (job.target.units * each / tiles).clamp(1, most);

@@ -199,7 +199,7 @@ impl Simt {
     /// Left alone, the compiler gives 256 lanes of 64 sums a few registers too many for a
     /// second group. This caps them, if there are groups to take the room.
     fn with_room(self, job: Job<'_>) -> Self {
-        let crowded = self.tiling().pieces().eval(job.nest) > job.target.units;
+        let crowded = self.tiling().all_pieces(job.nest) > job.target.units;
         let tight = self.asynchronous == 1 && self.sum_registers(job) == 64 && self.lanes() == 256;
         let resident = if crowded && tight { 2 } else { 1 };
         Self { resident, ..self }
@@ -280,6 +280,12 @@ impl Template for Simt {
         });
         prefer(job, &mut candidates, |profile| {
             is_wide(job, profile.tiling())
+        });
+        // A batch that fills the device needs no slices.
+        prefer(job, &mut candidates, |profile| {
+            profile.splits == 1
+                || job.nest.members() == 1
+                || profile.tiling().all_pieces(job.nest) <= 2 * job.target.units
         });
         let mut best = fastest(job, candidates, GENERIC_PROFILES);
         best.extend(best.is_empty().then_some(ONE_LANE));
