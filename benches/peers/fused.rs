@@ -139,13 +139,25 @@ pub fn time_python(
     library: &str,
     cases: &str,
 ) -> Result {
+    time_script(harness, device, suite, PEERS, library, cases)
+}
+
+/// Records the times that a Python script prints, given its one argument and its input.
+pub fn time_script(
+    harness: &mut Harness,
+    device: &Device,
+    suite: &'static str,
+    source: &str,
+    argument: &str,
+    cases: &str,
+) -> Result {
     // torch.compile reads its functions' source, so the script must be a file.
     let mut script = tempfile::Builder::new().suffix(".py").tempfile()?;
-    script.write_all(PEERS.as_bytes())?;
+    script.write_all(source.as_bytes())?;
     let mut python = Command::new("python3");
     let output = python
         .arg(script.path())
-        .arg(library)
+        .arg(argument)
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())
         .spawn()
@@ -158,7 +170,7 @@ pub fn time_python(
             child.wait_with_output()
         });
     let Some(output) = output.ok().filter(|output| output.status.success()) else {
-        eprintln!("skipped: python3 could not time {library}");
+        eprintln!("skipped: python3 could not time the peers of {suite}");
         return Ok(());
     };
     for line in String::from_utf8(output.stdout)?.lines() {

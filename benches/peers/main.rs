@@ -25,6 +25,7 @@ mod products;
 mod report;
 mod solver;
 mod sparse;
+mod tensors;
 
 use vcl::{Backend, Device};
 
@@ -54,6 +55,7 @@ fn main() -> Result {
         fused::run(&mut harness, device)?;
         products::run(&mut harness, device, &peers)?;
         algebra::run(&mut harness, device)?;
+        tensors::run(&mut harness, device)?;
         solver::run(&mut harness, device, &peers)?;
         latency::run(&mut harness, device)?;
     }
