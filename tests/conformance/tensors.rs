@@ -3,8 +3,10 @@
 use vcl::{Device, Matrix, Program, Tensor, Vector, vcl};
 use vcl_generator::Elem;
 
-use crate::agree::agree_on;
-use crate::devices::each;
+use crate::agree::{agree, agree_on};
+use crate::case::Case;
+use crate::devices::{compiles, each, setting};
+use crate::runner::{Pick, Runner};
 
 const OPERANDS: &str = "T:3x4x10 U:3x10x5 V:2x3x5x4 A:12x10 B:10x12:col x:10 y:10";
 
@@ -84,6 +86,60 @@ fn batches_agree_with_the_plain_evaluator() {
             ),
         ],
     );
+}
+
+#[test]
+fn windows_agree_with_the_plain_evaluator() {
+    let operands =
+        "X:2x3x11x13 Y:2x3x11x13 W:3x3x3 K:2x3x3x2 L:19x18 I:40x37 b:3 A:50x4x3 B:50x3x4";
+    let cases = [
+        "Y += relu(|n, c, y in 0..11, x in 0..13| sum(|r, s| pad(X, 0)[n, c, y + r - 1, x + s - 1] * W[c, r, s]) + b[c])",
+        "|n, k, y in 0..5, x in 0..12| sum(|c, r, s| X[n, c, 2 * y + r, x + s] * K[k, c, r, s])",
+        "|y in 0..22, x in 0..24| sum(|r, s| edge(I)[y + r - 3, x - s] * L[r, s])",
+        "|n, y, x| argmax(|c| X[n, c, y, x] + X[1 - n, c, y, 12 - x])",
+        "let P = wrap(X[0, .., .., ..]); |i, j, k| P[i - 1, j, k] + P[i, j + 1, k] + P[i, j - 1, k] + P[i, j, k + 1] - P[i, j, k]",
+        "(permute(X, 0, 2, 3, 1), A * B)",
+    ];
+    let cases = cases.map(|text| Case::new(text, Elem::F32, operands));
+    agree(cases.clone());
+    // Calls so small take one result a lane, so patches must be asked for.
+    each(|device| {
+        let mut runner = Runner::generic(device).like_a_gpu();
+        let is_slow = device.runtime().info().target.is_cpu()
+            && setting::<u64>("VCL_TEST_PROFILES").is_none();
+        runner.pick = Pick::Preferred("template=window,down=4,across=2");
+        for case in cases
+            .iter()
+            .take(if is_slow { 1 } else { cases.len() })
+            .filter(|_| compiles(device))
+        {
+            let reached = runner.check(case).reached;
+            assert!(
+                reached.keys().any(|name| name.contains("/window/")),
+                "{case}: {reached:?}"
+            );
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn contractions_of_several_axes_agree_with_the_plain_evaluator_as_products() {
+    let cases = [
+        "|a, b, c, d| sum(|e, f| P[a, e, b, f] * Q[d, f, c, e])",
+        "|n, i, j| sum(|e, f| (R[n, i, e, f] + 1) * R[n, j, e, f])",
+    ];
+    let cases = cases.map(|text| Case::new(text, Elem::F32, "P:3x4x5x2 Q:3x2x4x4 R:2x17x3x2"));
+    for case in &cases {
+        assert!(
+            Runner::generic(&Device::host())
+                .plan(case)
+                .steps
+                .iter()
+                .any(|it| it.nest.body.factors().is_some())
+        );
+    }
+    agree(cases);
 }
 
 #[test]

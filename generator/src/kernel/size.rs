@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use crate::Nest;
 use crate::plan::nest::Axis;
+use crate::program::number::Input;
 
 /// An integer that the host computes from a call's sizes.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -24,6 +25,8 @@ pub enum Size {
     Batch(usize),
     /// An array's stride along one of those.
     BatchStride(usize, usize),
+    /// One of [`Nest::inputs`] that follows from the sizes.
+    Input(usize),
     /// Stands for the groups that one member of a batch has, until its kernel is complete.
     MemberGroups,
     /// Stands for one member's share of a scratch buffer, until its routine is complete.
@@ -63,6 +66,10 @@ impl Size {
             Self::Stride(array, axis) => nest.arrays[*array].strides[*axis as usize],
             Self::Batch(index) => nest.batch[*index],
             Self::BatchStride(array, index) => nest.arrays[*array].batch_strides[*index],
+            Self::Input(input) => match nest.inputs[*input].0 {
+                Input::Derived(number) => number.bits as usize,
+                Input::Given(_) => unreachable!("a size does not change between warm calls"),
+            },
             Self::MemberGroups | Self::MemberScratch(_) | Self::Launch => {
                 unreachable!("it has been replaced")
             }

@@ -3,8 +3,9 @@
 use super::access::{Access, Axes, Domain, Reach};
 use super::task::{Entries, Scope};
 use crate::View;
-use crate::plan::nest::{ArrayType, Axis, Body, Level, Refusal};
+use crate::plan::nest::{ArrayType, Axis, Body, Level, Refusal, ValueId};
 use crate::program::number::Input;
+use crate::program::shape::MAX_AXES;
 
 #[derive(Clone, Debug)]
 pub(super) struct Draft {
@@ -19,6 +20,8 @@ pub(super) struct Draft {
     /// One for each of the body's arrays.
     pub accesses: Vec<Access>,
     pub inputs: Vec<Input>,
+    /// The value of each of the domain's indices that has been asked for.
+    pub positions: [Option<ValueId>; MAX_AXES],
     pub statements: Vec<usize>,
     pub scope: Scope,
     pub split: Option<Refusal>,
@@ -38,6 +41,7 @@ impl Draft {
             over: None,
             accesses: Vec::new(),
             inputs: Vec::new(),
+            positions: [None; MAX_AXES],
             statements: Vec::new(),
             scope,
             split: None,

@@ -8,10 +8,12 @@ use super::draft::Draft;
 use super::steps::{Loop, Plan, Step};
 use super::task::Entries;
 use super::temporaries;
-use crate::plan::nest::{Array, Axis, Level, NestPattern, Op, ValueId};
+use crate::plan::nest::{
+    Array, Axis, Level, MAX_EXACT, Merged, MergedIndex, NestPattern, Op, ValueId,
+};
 use crate::program::number::Input;
 use crate::program::{Action, sparse};
-use crate::{Nest, Program, Storage, View};
+use crate::{Elem, Nest, Number, Program, Storage, View};
 
 pub(super) fn finish(program: &Program, mut drafts: Vec<Draft>) -> Plan {
     let mut read = HashSet::new();
@@ -157,6 +159,9 @@ fn compact(draft: &mut Draft) {
         store.guard = store.guard.map(moved);
     }
     body.segment = body.segment.map(|ends| ends.map(moved));
+    draft.positions = draft
+        .positions
+        .map(|it| it.filter(|id| live[id.0]).map(moved));
     body.scatter
         .iter_mut()
         .for_each(|it| it.index = moved(it.index));
@@ -222,6 +227,41 @@ fn is_flat(draft: &Draft) -> bool {
         })
 }
 
+/// Describes the indices of a sweep that computes offsets, and adds their extents to its inputs.
+fn merged(draft: &mut Draft, arrays: &[Array]) -> Option<Merged> {
+    let (body, domain) = (&draft.body, draft.domain);
+    let is_plain = body.pattern.is_none() && body.segment.is_none() && !body.is_collective();
+    if body.rank != 2 || !is_plain || !body.is_indirect() {
+        return None;
+    }
+    let indices = Axis::BOTH.map(|axis| {
+        let is_reduced = body.reductions(axis.other().level()).next().is_some();
+        let describe = |index: usize| {
+            let extent = domain.extents[index];
+            let is_exact = is_reduced && extent <= MAX_EXACT;
+            draft
+                .inputs
+                .push(Input::Derived(Number::from_i128(Elem::U64, extent as i128)));
+            MergedIndex {
+                value: draft.positions[index],
+                extent: draft.inputs.len() - 1,
+                least: if is_exact {
+                    extent
+                } else {
+                    extent.checked_ilog2().map_or(0, |it| 1 << it.min(3))
+                },
+                is_exact,
+            }
+        };
+        domain.indices(axis).map(describe).collect()
+    });
+    let is_still = arrays
+        .iter()
+        .map(|array| array.strides.map(|stride| stride == 0))
+        .collect();
+    Some(Merged { indices, is_still })
+}
+
 fn nest(program: &Program, mut draft: Draft) -> Nest {
     let (flat, domain) = (is_flat(&draft), draft.domain);
     let mut extents = Axis::BOTH.map(|axis| domain.extent(axis));
@@ -263,6 +303,7 @@ fn nest(program: &Program, mut draft: Draft) -> Nest {
             name: program.name_of(access.view.storage).into(),
         });
     }
+    draft.body.merged = merged(&mut draft, &arrays);
     let named = |input: Input| match input {
         Input::Given(index) => (input, program.number_names[index].as_str().into()),
         Input::Derived(_) => (input, "size".into()),

@@ -173,6 +173,7 @@ static TEMPLATES: &[Entry] = &[
     Entry::of::<sweep::Transpose>(),
     Entry::of::<sweep::Crossing>(),
     Entry::of::<sweep::Resident>(),
+    Entry::of::<sweep::Window>(),
     Entry::of::<sweep::Stream>(),
     Entry::of::<sweep::Segments>(),
     Entry::of::<product::Wgmma>(),

@@ -10,3 +10,4 @@ mod sizes;
 mod snapshots;
 mod sparse;
 mod support;
+mod tensors;

@@ -173,6 +173,11 @@ impl<'k> Val<'k> {
         self.k.state.borrow().values[self.id].ty
     }
 
+    /// A number that no other value of its kernel has. Later values have greater ones.
+    pub fn serial(self) -> usize {
+        self.id
+    }
+
     /// The builder that it belongs to.
     pub fn builder(self) -> &'k Builder {
         self.k

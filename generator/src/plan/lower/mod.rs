@@ -412,6 +412,7 @@ impl Lowering<'_> {
             let whole = self.binary(Binary::Mul, rounds, extent);
             position = self.binary(Binary::Sub, position, whole);
         }
+        self.draft.positions[index] = Some(position);
         position
     }
 

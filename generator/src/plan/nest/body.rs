@@ -2,7 +2,7 @@
 
 use vcl_sparse::layout::Encoding;
 
-use super::Family;
+use super::{Family, Merged};
 use crate::program::{LineOp, Reduction};
 use crate::{Binary, Elem, Number, Unary};
 
@@ -301,6 +301,8 @@ pub struct Body {
     pub segment: Option<[ValueId; 2]>,
     /// How rows that reach the same elements are combined, if any can.
     pub scatter: Option<Scatter>,
+    /// Its separate indices, if it is a sweep of two axes that computes offsets.
+    pub merged: Option<Merged>,
     /// The format of a sparse pattern. Cells then exist only at its entries, and either feed sums
     /// along their rows or are stored. In a product, the pattern is the left factor's instead, and
     /// that array is the vector of its entries.

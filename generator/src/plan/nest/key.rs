@@ -6,7 +6,7 @@
 
 use vcl_sparse::layout::Encoding;
 
-use super::{ArrayType, Axis, Body, Level, Op, Order, Scatter, Store, Value, ValueId};
+use super::{ArrayType, Axis, Body, Level, MergedIndex, Op, Order, Scatter, Store, Value, ValueId};
 use crate::program::{LineOp, Reduction, Sorted};
 use crate::target::Processor;
 use crate::{Dialect, Elem, Target, VERSION};
@@ -45,6 +45,14 @@ fn body(body: &Body) -> String {
     }
     if let Some(ends) = body.segment {
         fields += &format!(", segment: {}", list(&ends, |&end| id(end)));
+    }
+    if let Some(merged) = &body.merged {
+        let index =
+            |it: &MergedIndex| format!("{}{}", it.least, if it.is_exact { "" } else { "+" });
+        fields += &format!(
+            ", merged: {}",
+            list(&merged.indices, |axis| list(axis, index))
+        );
     }
     if let Some(Scatter { index, sums }) = body.scatter {
         fields += &format!(", scatter: [{}, {sums}]", id(index));

@@ -3,6 +3,7 @@
 mod body;
 mod family;
 mod key;
+mod merged;
 mod sparse;
 mod validate;
 
@@ -12,6 +13,8 @@ use std::sync::Arc;
 
 pub use self::body::{ArrayType, Axis, Body, Level, Op, Order, Scatter, Store, Value, ValueId};
 pub use self::family::Family;
+pub(crate) use self::merged::MAX_EXACT;
+pub use self::merged::{Merged, MergedIndex};
 pub use self::sparse::NestPattern;
 pub use self::validate::{Refusal, ValidBody};
 use crate::Storage;

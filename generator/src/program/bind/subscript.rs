@@ -242,11 +242,30 @@ impl Lowering<'_> {
             return Ok(from_data);
         };
         let ends = form.range(|parameter| shapes.parameters[parameter].1);
+        let period = extent as i128;
         let outside = ends
             .into_iter()
             .flatten()
             .find(|end| !(0..extent as i128).contains(end));
         match outside {
+            // An index that is less than one period outside needs no division.
+            Some(_)
+                if self.border(view) == Some(Border::Wrap)
+                    && ends
+                        .into_iter()
+                        .flatten()
+                        .all(|end| (-period..2 * period).contains(&end)) =>
+            {
+                let (index, out) = (self.value(node), &mut self.out);
+                let extent = out.size(Elem::I64, period);
+                let [raised, lowered] =
+                    [Binary::Add, Binary::Sub].map(|op| out.binary(op, index.id, extent));
+                let is_low = out.with_constant(Binary::Lt, index.id, 0.0);
+                let is_high = out.binary(Binary::Ge, index.id, extent);
+                let unless_low = out.select(is_high, lowered, index.id);
+                let id = out.select(is_low, raised, unless_low);
+                Ok(Subscript::Data(Framed { id, ..index }, true))
+            }
             Some(_) if self.border(view).is_some() => Ok(from_data),
             // Not every value of a segment's index need occur.
             Some(_) if frame.0.iter().any(|&(at, _)| self.segment(at).is_some()) => Ok(from_data),

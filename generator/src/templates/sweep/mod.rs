@@ -7,6 +7,7 @@
 //! | `transpose` | turns a tile in shared memory | element-wise work on matrices that run in both directions |
 //! | `crossing` | turns one tile after another, and reduces them | reductions over such matrices |
 //! | `segments` | gives each row a few lanes, which run along its segment | rows whose columns come from data |
+//! | `window` | gives each lane a patch of results, and all of their terms | stencils, convolutions, permutations, tiny products |
 //! | `scalar` | is one lane | scalars alone |
 //!
 //! A reduction that several groups share leaves partial results in scratch, and a finishing
@@ -19,6 +20,7 @@ pub(super) mod finish;
 mod frame;
 mod generic;
 mod job;
+mod linear;
 mod outline;
 mod profiles;
 mod resident;
@@ -30,7 +32,9 @@ mod staging;
 mod stream;
 mod tiling;
 mod transpose;
+mod window;
 
 pub(super) use profiles::{Crossing, Resident, Stream, Transpose};
 pub(super) use scalar::Scalar;
 pub(super) use segments::Segments;
+pub(super) use window::Window;

@@ -24,7 +24,7 @@ impl Template for Stream {
     const HANDLES: &'static [Extra] = &[Extra::Indirection];
 
     fn serves(job: Job<'_>) -> bool {
-        !matches!(job.nest.body.family(), Family::Scalar | Family::Product)
+        !matches!(job.nest.body.family(), Family::Scalar | Family::Product) && !job.suits_windows()
     }
 
     fn space(job: Job<'_>) -> Vec<Self> {

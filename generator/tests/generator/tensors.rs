@@ -1,0 +1,55 @@
+//! Large calls on tensors get the templates that were made for them, and NVRTC accepts those.
+
+use vcl_generator::{Target, print, templates};
+
+use crate::support::{nest, nvrtc, plan};
+
+/// Statements, their operands, and the template of their first nest.
+#[rustfmt::skip]
+const PROGRAMS: [(&str, &str, &str); 10] = [
+    ("|n, c, y in 0..56, x in 0..56| sum(|r, s| pad(X, 0)[n, c, y + r - 3, x + s - 3] * W[c, r, s])",
+        "X=f32:32x96x56x56 W=f32:96x7x7", "window"),
+    ("let P = pad(X, 0); |i, j, k| P[i - 1, j, k] + P[i + 1, j, k] + P[i, j - 1, k] + P[i, j + 1, k] + P[i, j, k - 1] + P[i, j, k + 1] - 6 * P[i, j, k]",
+        "X=f32:512x512x512", "window"),
+    ("A * B", "A=f32:1048576x4x4 B=f32:1048576x4x4", "window"),
+    ("permute(X, 0, 2, 3, 1)", "X=f32:64x256x56x56", "window"),
+    ("cumsum(x)", "x=f32:67108864", "scan"),
+    ("row_cummax(X)", "X=bf16:8192x8192", "scan"),
+    ("row_sort(X)", "X=f64:1000x100", "bitonic"),
+    ("argsort(x)", "x=f32:67108864", "radix"),
+    ("let bins = ids; h[bins] += 1", "h=i32:256 ids=i32:67108864", "atomics"),
+    ("let rows = ids; H[rows, ..] += X", "H=f32:1000x64 X=f32:1048576x64 ids=i32:1048576", "runs"),
+];
+
+#[test]
+fn a_batch_that_fills_the_device_takes_wide_tiles_and_no_slices() {
+    let batch = nest("A * B", "A=f32:512x128x128 B=f32:512x128x128");
+    let profile = templates::generic(&batch, &Target::cuda(90))
+        .unwrap()
+        .to_string();
+    assert!(
+        profile.contains("splits=1,") && !profile.contains("tile_rows=16"),
+        "{profile}"
+    );
+}
+
+#[test]
+fn tensor_programs_get_their_templates_and_compile_for_cuda() {
+    let (target, nvrtc) = (Target::cuda(90), nvrtc());
+    for (text, operands, template) in PROGRAMS {
+        for (number, step) in plan(text, operands).steps.iter().enumerate() {
+            let profile = templates::generic(&step.nest, &target).unwrap();
+            let source = print(
+                &templates::build(&profile, &step.nest, &target).unwrap(),
+                &target,
+            );
+            assert!(
+                number > 0 || profile.template == template,
+                "{text}: {profile}"
+            );
+            if let Some(Err(error)) = nvrtc.as_ref().map(|it| it.compile(&source, "sm_90", &[])) {
+                panic!("{source}\n{error}");
+            }
+        }
+    }
+}
