@@ -1,5 +1,5 @@
 //! Contractions, convolutions, stencils, scans, scatters and sorts with their default profiles, beside
-//! eager PyTorch on CUDA: the suite `tensors`. The script compares a checksum of each result with its own.
+//! eager PyTorch on CUDA and CPUs: the suite `tensors`. The script compares a checksum of each result with its own.
 
 use std::cell::LazyCell;
 
@@ -87,12 +87,13 @@ pub fn run(harness: &mut Harness, device: &Device) -> Result {
             measured += &format!("{name} {float} {} {operands}\n", ready.1);
         }
     }
-    match device.backend() {
-        Backend::Cuda if !measured.is_empty() => {
-            time_script(harness, device, SUITE, PEERS, "cuda", &measured)
-        }
-        _ => Ok(()),
-    }
+    let place = match device.backend() {
+        _ if measured.is_empty() => return Ok(()),
+        Backend::Cuda => "cuda",
+        _ if !is_gpu(device) => "cpu",
+        _ => return Ok(()),
+    };
+    time_script(harness, device, SUITE, PEERS, place, &measured)
 }
 
 /// An expression of `count` integers below 2^31, which the script makes too.
