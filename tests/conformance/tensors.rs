@@ -124,6 +124,13 @@ fn windows_agree_with_the_plain_evaluator() {
 }
 
 #[test]
+fn a_pooled_convolution_may_have_more_indices_than_one_nest() {
+    let text = "let Y = relu(|n, k, y in 0..4, x in 0..6| sum(|c, r, s| pad(X, 0)[n, c, y + r - 1, x + s - 1] * K[k, c, r, s])); \
+                |n, k, y in 0..2, x in 0..3| max(|r in 0..2, s in 0..2| Y[n, k, 2 * y + r, 2 * x + s])";
+    agree([Case::new(text, Elem::F32, "X:2x3x4x6 K:2x3x3x2")]);
+}
+
+#[test]
 fn contractions_of_several_axes_agree_with_the_plain_evaluator_as_products() {
     let cases = [
         "|a, b, c, d| sum(|e, f| P[a, e, b, f] * Q[d, f, c, e])",

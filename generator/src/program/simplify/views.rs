@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use crate::program::build::Builder;
 use crate::program::position::Position;
-use crate::program::shape::PerAxis;
+use crate::program::shape::{MAX_AXES, PerAxis};
 use crate::program::window::Window;
 use crate::program::{Expr, Node, NodeId, Program};
 use crate::{Binary, Shape};
@@ -29,15 +29,17 @@ impl Demand {
         }
     }
 
-    /// Settles for the whole where the parts would cost more. Memory and mere maps of indices
-    /// cost nothing.
-    fn settle(&mut self, node: &Node) {
+    /// Settles for the whole where the parts would cost more, or need too many axes. Memory and
+    /// mere maps of indices cost nothing.
+    fn settle(&mut self, program: &Program, node: &Node) {
         let elements = self.parts.iter().map(|part| part.shape.count() as f64);
         let dearer = elements.sum::<f64>() > node.shape.count() as f64;
-        let indivisible = matches!(
-            node.expr,
-            Expr::Sparse(..) | Expr::Reshape(_) | Expr::Along(..)
-        );
+        let is_too_deep = |part: &Window| operand_rank(program, node, part) > MAX_AXES;
+        let indivisible = self.parts.iter().any(is_too_deep)
+            || matches!(
+                node.expr,
+                Expr::Sparse(..) | Expr::Reshape(_) | Expr::Along(..)
+            );
         match node.expr {
             Expr::Load(_) | Expr::Iota => {}
             Expr::Window(..) | Expr::Broadcast(..) if self.parts.len() <= MAX_PARTS => {}
@@ -61,7 +63,7 @@ pub(super) fn push_inward(program: &Program) -> Program {
     }
     for (at, node) in program.nodes.iter().enumerate().rev() {
         let (earlier, own) = demands.split_at_mut(at);
-        own[0].settle(node);
+        own[0].settle(program, node);
         for part in own[0].computed() {
             for (operand, part) in needs(program, node, part) {
                 earlier[operand.0].add(part, program[operand].shape);
@@ -89,6 +91,26 @@ pub(super) fn push_inward(program: &Program) -> Program {
         }
     }
     out.finish(program, |root| built[&(root, None)])
+}
+
+/// The most axes of any part that this one [`needs`], unless the node only maps indices.
+fn operand_rank(program: &Program, node: &Node, part: &Window) -> usize {
+    let rank = |operand: NodeId| program[operand].shape.rank();
+    match node.expr {
+        Expr::Gather { source, places, .. } => {
+            part.before_broadcast(&places).1.len() + rank(source) - places.len()
+        }
+        _ => {
+            let most = node
+                .expr
+                .operands()
+                .into_iter()
+                .map(rank)
+                .max()
+                .unwrap_or(0);
+            part.shape.rank() + most.saturating_sub(node.shape.rank())
+        }
+    }
 }
 
 /// For part of a node, or all of it, the part that it needs of each operand in turn.
