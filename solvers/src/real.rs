@@ -1,7 +1,7 @@
 //! The types that systems are solved in.
 
 /// `f32` or `f64`.
-pub trait Real: vcl::Float + vcl::SparseValue {}
+pub trait Real: vcl::Float {}
 
 impl Real for f32 {}
 impl Real for f64 {}

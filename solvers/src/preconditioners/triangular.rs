@@ -225,11 +225,13 @@ pub(super) fn solves<T: Real>(
         &Vector::from_fn(device, n, |i| places[results[i]] as u32)?,
     );
     statements.bind("work", &mut Vector::<T>::zeros(device, end)?);
+    // A statement that both gathered from `work` and wrote it would first copy all of it.
+    statements.bind("sums", &mut Vector::<T>::zeros(device, width)?);
     statements.push(format!(
         "work[..{n}] = x;
         for stage in 0..{stages} {{
-            reshape(work[{n}..], {stages}, {width})[stage, ..] =
-                |i| sum(|k| weights[stage, k, i] * work[sources[stage, k, i]]);
+            sums = |i| sum(|k| weights[stage, k, i] * work[sources[stage, k, i]]);
+            reshape(work[{n}..], {stages}, {width})[stage, ..] = sums;
         }}
         y = work[results];"
     ));

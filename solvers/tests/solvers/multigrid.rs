@@ -21,7 +21,7 @@ fn poisson_takes_few_iterations() -> Result<()> {
 }
 
 #[test]
-#[ignore = "takes a minute and 8 GiB in a release build; `make scaling` runs it"]
+#[ignore = "takes minutes and several GiB in a release build; `make scaling` runs it"]
 fn poisson_takes_at_most_25_iterations_and_4_times_its_memory_at_every_size() -> Result<()> {
     let device = &Device::best()?;
     for extents in [
@@ -43,12 +43,14 @@ fn poisson_takes_at_most_25_iterations_and_4_times_its_memory_at_every_size() ->
         );
         let (matrix, vectors) = (SparseMatrix::new(device, &a)?, 16.0 * a.rows() as f64);
         drop(a);
+        // A matrix takes the memory for its format at its first product.
+        vcl::vcl!(x = matrix * x)?;
         let matrix_bytes = held() - start - vectors;
         let plain =
             Solver::new(&matrix, options(Cg, Preconditioner::None)).map(|_solver| held())?;
         let mut solver = Solver::new(&matrix, options(Cg, Amg))?;
-        let ratio = 1.0 + (held() - plain) / matrix_bytes;
         let report = solver.solve(&b, &mut x)?;
+        let ratio = 1.0 + (held() - plain) / matrix_bytes;
         println!("{extents:?}: {report}; all levels take {ratio:.2} times the matrix's memory");
         assert!(report.converged() && report.iterations <= 25 && ratio < 4.0);
     }

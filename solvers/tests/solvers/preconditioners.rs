@@ -81,6 +81,19 @@ fn incomplete_factors_are_exact_where_nothing_fills_in() -> Result<()> {
 }
 
 #[test]
+fn a_stage_of_a_triangular_solve_moves_only_its_own_share() -> Result<()> {
+    let matrix = vcl::SparseMatrix::new(&vcl::Device::host(), &poisson(&[100, 100]))?;
+    let bytes = |preconditioner| -> Result<f64> {
+        let solver = vcl_solvers::Solver::new(&matrix, options(Cg, preconditioner))?;
+        Ok(solver.programs().next().unwrap().cost()?.bytes)
+    };
+    // A cost counts one trip of each loop. The solution has 80,000 bytes, and all stages five times that.
+    let more = bytes(Ic0)? - bytes(Jacobi)?;
+    assert!(more < 400_000.0, "{more}");
+    Ok(())
+}
+
+#[test]
 fn incomplete_cholesky_survives_a_negative_pivot() -> Result<()> {
     // Kershaw's matrix is positive definite, and its last incomplete pivot is -5.
     let a = rows([
