@@ -30,6 +30,8 @@ pub(crate) struct Facts {
     /// Whether its diagonal has one sign, and no 2 x 2 principal minor is negative.
     pub may_be_definite: bool,
     pub is_dominant: bool,
+    /// Whether no row's other entries outweigh its diagonal.
+    pub is_weakly_dominant: bool,
     pub is_sparse: bool,
     pub is_large: bool,
 }
@@ -54,8 +56,8 @@ impl Facts {
         let minors_hold = |i: usize| {
             others(i).all(|(j, value)| (value / diagonal[i]) * (value / diagonal[j]) <= 1.0 + 1e-6)
         };
-        let dominates = |i: usize| {
-            others(i).map(|(_, value)| value.abs()).sum::<f64>() < DOMINANCE * diagonal[i].abs()
+        let dominates = |i: usize, share: f64| {
+            others(i).map(|(_, value)| value.abs()).sum::<f64>() < share * diagonal[i].abs()
         };
         let [
             is_symmetric,
@@ -64,6 +66,7 @@ impl Facts {
             negative,
             minors_hold,
             is_dominant,
+            is_weakly_dominant,
             is_sparse,
         ] = team.all([
             is_symmetric && asymmetry(a, diagonal).is_none(),
@@ -71,7 +74,8 @@ impl Facts {
             diagonal.par_iter().all(|&value| value > 0.0),
             diagonal.par_iter().all(|&value| value < 0.0),
             each_row(a.rows()).all(minors_hold),
-            each_row(a.rows()).all(dominates),
+            each_row(a.rows()).all(|i| dominates(i, DOMINANCE)),
+            each_row(a.rows()).all(|i| dominates(i, 1.0 + 1e-6)),
             a.nnz() <= SPARSE_ROW * a.rows(),
         ]);
         Self {
@@ -80,6 +84,7 @@ impl Facts {
             has_diagonal,
             may_be_definite: (positive || negative) && minors_hold,
             is_dominant,
+            is_weakly_dominant,
             is_sparse,
             is_large: team.rows >= LARGE_ROWS,
         }
@@ -172,6 +177,11 @@ pub(crate) fn preconditioner(
         (
             Preconditioner::Amg,
             "the matrix is large and sparse, and its diagonal does not dominate",
+        )
+    } else if facts.is_large && facts.is_weakly_dominant {
+        (
+            Preconditioner::Jacobi,
+            "no row outweighs its diagonal, and triangular solves of this size are slow",
         )
     } else if !is_definite && !needs_symmetry && facts.is_sparse {
         (

@@ -20,6 +20,11 @@ fn the_choice_suits_the_matrix_and_says_why() -> Result<()> {
         (grid(&[10, 10], 1e-16, 4.0), (Cg, Jacobi), "dominates"),
         (saddle, (Minres, Preconditioner::None), "it is not definite"),
         (grid(&[10, 10], 0.5, 0.0), (Bicgstab, Ilu0), "not symmetric"),
+        (
+            grid(&[100, 100], 0.05, 0.0),
+            (Bicgstab, Jacobi),
+            "no row outweighs",
+        ),
         // These give way to a second choice.
         (
             grid(&[10, 10], 0.0, -0.7),
