@@ -65,3 +65,15 @@ pub(crate) fn widest_fused(work: impl FnOnce()) {
     #[cfg(not(target_arch = "x86_64"))]
     work();
 }
+
+/// Asks for the cache line at any address.
+#[inline(always)]
+pub(crate) fn prefetch<T>(address: *const T) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch of any address is harmless.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address.cast());
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = address;
+}

@@ -202,7 +202,9 @@ impl Entries<'_> {
                         let right = b.origin::<S>().wrapping_add(col as usize * b.strides[1]);
                         let add =
                             |sum, k| widen(*left.add(k)).mul_add(widen(*right.add(k)), sum, fused);
-                        out.cast::<T>().add(at).write(total(0..self.depth, &add));
+                        out.cast::<T>()
+                            .add(at)
+                            .write(total::<T, 4>(0..self.depth, &add));
                     }
                 }
             },
@@ -223,7 +225,10 @@ impl Entries<'_> {
                 let out = place
                     .origin::<T>()
                     .wrapping_add(run[0] as usize * place.strides[0]);
-                out.write(out.read().add(total(first..first + run.len(), &add)));
+                out.write(
+                    out.read()
+                        .add(total::<T, 4>(first..first + run.len(), &add)),
+                );
                 first += run.len();
             }
         }

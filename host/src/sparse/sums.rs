@@ -8,30 +8,46 @@ use vcl_sparse::Pattern;
 
 use crate::lane::Lane;
 use crate::memory::{Place, Places, Slot};
-use crate::simd::vectorized;
-
-/// The independent sums among which a row's terms are dealt, so that additions overlap.
-const WAYS: usize = 4;
+use crate::simd::{prefetch, vectorized};
 
 /// The most terms that are added before they are settled into a compensated total.
 const CHAIN: usize = 512;
 
+/// How many entries ahead a row asks for the matrix. Short rows defeat the processor's own prefetching.
+const AHEAD: usize = 256;
+
+/// Adds up to [`CHAIN`] terms. They are dealt among `WAYS` sums, two or four, so that additions overlap.
+#[inline(always)]
+fn chain<T: Lane, const WAYS: usize>(terms: Range<usize>, add: &impl Fn(T, usize) -> T) -> T {
+    let (mut at, mut sums) = (terms.start, [T::ZERO; WAYS]);
+    while at + 4 <= terms.end {
+        for nth in 0..4 {
+            sums[nth % WAYS] = add(sums[nth % WAYS], at + nth);
+        }
+        at += 4;
+    }
+    // A loop up to the end would be vectorized for a length that it never has.
+    for nth in 0..3 {
+        if at + nth >= terms.end {
+            break;
+        }
+        sums[nth % WAYS] = add(sums[nth % WAYS], at + nth);
+    }
+    sums[1..].iter().fold(sums[0], |total, &sum| total.add(sum))
+}
+
 /// Adds up some terms. `add` gives a sum with one more.
 #[inline(always)]
-pub(super) fn total<T: Lane>(terms: Range<usize>, add: &impl Fn(T, usize) -> T) -> T {
-    if terms.len() < 2 * WAYS {
-        return terms.fold(T::ZERO, add);
+pub(super) fn total<T: Lane, const WAYS: usize>(
+    terms: Range<usize>,
+    add: &impl Fn(T, usize) -> T,
+) -> T {
+    if terms.end <= terms.start + CHAIN {
+        return chain::<T, WAYS>(terms, add);
     }
     let (mut total, mut lost) = (T::ZERO, T::ZERO);
-    for chain in crate::pieces(terms, CHAIN) {
-        let (mut sums, whole) = ([T::ZERO; WAYS], chain.end - chain.len() % WAYS);
-        for first in (chain.start..whole).step_by(WAYS) {
-            for (way, sum) in sums.iter_mut().enumerate() {
-                *sum = add(*sum, first + way);
-            }
-        }
-        let sum = sums[0].add(sums[1]).add(sums[2].add(sums[3]));
-        let sum = (whole..chain.end).fold(sum, add).add(lost);
+    for terms in crate::pieces(terms, CHAIN) {
+        let sum = chain::<T, WAYS>(terms, add).add(lost);
         // What rounding loses here joins the next chain.
         let before = total;
         total = before.add(sum);
@@ -90,27 +106,42 @@ unsafe fn multiply<T: Lane>(
         pattern.columns().as_ptr(),
         &pattern.starts()[rows.start..=rows.end],
     );
-    let (values, stride, vector) = (
-        values.origin::<T>(),
-        vector.strides[1],
+    let (values, strides) = (values.origin::<T>(), [vector.strides[1], out.strides[0]]);
+    let (vector, out) = (
         vector.origin::<T>(),
+        out.origin::<T>().wrapping_add(rows.start * strides[1]),
     );
+    // The loop takes its pointers by value, since its stores could otherwise be thought to change them.
     vectorized::<T>(
         #[inline(always)]
-        |fused| {
-            // SAFETY: the caller's places cover the entries and their columns.
-            let add = |sum: T, entry: usize| unsafe {
-                let element = *vector.add(*columns.add(entry) as usize * stride);
-                (*values.add(entry)).mul_add(element, sum, fused)
-            };
-            for (row, ends) in rows.zip(starts.windows(2)) {
-                let sum = total(ends[0] as usize..ends[1] as usize, &add);
-                // SAFETY: the caller's place covers these rows.
-                unsafe {
-                    out.origin::<T>()
-                        .wrapping_add(row * out.strides[0])
-                        .write(sum)
-                };
+        move |fused| {
+            let run = std::convert::identity(
+                #[inline(always)]
+                move |stride: usize| {
+                    let add = move |sum: T, entry: usize| {
+                        // SAFETY: the caller's places cover the entries and their columns.
+                        unsafe {
+                            (*values.add(entry)).mul_add(
+                                *vector.add(*columns.add(entry) as usize * stride),
+                                sum,
+                                fused,
+                            )
+                        }
+                    };
+                    let (mut start, mut out) = (starts[0] as usize, out);
+                    for &end in &starts[1..] {
+                        prefetch(values.wrapping_add(start + AHEAD));
+                        prefetch(columns.wrapping_add(start + AHEAD));
+                        // SAFETY: the caller's place covers these rows.
+                        unsafe { out.write(total::<T, 2>(start..end as usize, &add)) };
+                        (start, out) = (end as usize, out.wrapping_add(strides[1]));
+                    }
+                },
+            );
+            // A contiguous vector gets a copy of the loop with no multiplication by its stride.
+            match strides[0] {
+                1 => run(1),
+                stride => run(stride),
             }
         },
     );

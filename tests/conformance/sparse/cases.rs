@@ -273,3 +273,20 @@ fn every_template_takes_a_huge_row_and_far_columns() {
         Ok(())
     });
 }
+
+#[test]
+fn a_cpu_divides_uneven_rows_by_their_entries() {
+    // One row outweighs several groups' shares, and empty rows lie at both ends.
+    let structure = pattern(300, 1500, |row, col| {
+        row == 40 || (20..280).contains(&row) && col % 150 == row % 7 && col < 150 * (row % 11)
+    });
+    devices::each(|device| {
+        let (text, operands) = (
+            "y += S * x; s = dot(y, y)",
+            "S:300x1500 x:1500 y:300 s:scalar",
+        );
+        let case = Case::new(text, Elem::F32, operands).sparse("S", &structure, Some(Format::Csr));
+        Runner::generic(device).check(&case);
+        Ok(())
+    });
+}

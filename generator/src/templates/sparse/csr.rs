@@ -2,6 +2,7 @@
 
 use vcl_sparse::layout::{Encoding, Format};
 
+use super::alone;
 use super::cells::{Cells, Epilogue, shares};
 use super::grid::{BUSY_LANES, Partition, even_unroll};
 use super::pieces::Pieces;
@@ -36,6 +37,11 @@ impl Csr {
         Partition::new(job, Size::Extent(Axis::Row), self.row_lanes, self.groups)
     }
 
+    /// Whether a CPU's lane has whole rows to itself.
+    fn is_alone(&self, job: Job<'_>) -> bool {
+        job.target.is_cpu() && self.lanes * self.row_lanes == 1
+    }
+
     /// A profile with this many lanes along a row, in a group of about `group_size`.
     fn along(job: Job<'_>, lanes: usize, group_size: usize) -> Self {
         let group_size = job.group_lanes(group_size.max(lanes));
@@ -65,7 +71,7 @@ impl Template for Csr {
 
     fn space(job: Job<'_>) -> Vec<Self> {
         if job.target.is_cpu() {
-            return Self::grid(&[&[1], &[1], &[1, 2, 4], &[4, 16], &[0], &[0]]);
+            return Self::grid(&[&[1], &[1], &[2, 4], &[4, 16], &[0], &[0]]);
         }
         let Encoding { length, reach, .. } = job.encoding();
         let lanes = (0..9).map(|log2| 1 << log2);
@@ -88,7 +94,7 @@ impl Template for Csr {
 
     fn generic(job: Job<'_>) -> Vec<Self> {
         if job.target.is_cpu() {
-            return Self::grid(&[&[1], &[1], &[1], &[4], &[0], &[0]]);
+            return Self::grid(&[&[1], &[1], &[4], &[4], &[0], &[0]]);
         }
         // A lane takes about four entries: of a mean row, or of the longest if there are lanes to spare.
         let Encoding { length, reach, .. } = job.encoding();
@@ -119,13 +125,32 @@ impl Template for Csr {
 
     fn build(&self, job: Job<'_>) -> Routine {
         let (stages, partition) = (Stages::new(job), self.partition(job));
-        let (pieces, first) = Pieces::of_sums(job, &stages, self.streaming).unzip();
+        let (
+            is_alone,
+            Encoding {
+                length,
+                reach,
+                split,
+                ..
+            },
+        ) = (self.is_alone(job), job.encoding());
+        let pieces = (!is_alone).then(|| Pieces::of_sums(job, &stages, self.streaming));
+        let (pieces, first) = pieces.flatten().unzip();
         let (group_size, members) = (self.lanes * self.row_lanes, self.lanes);
         let k = job.roomy_kernel("csr", group_size, self.registers);
         let cells = Cells::new(&k, job, self.streaming);
-        let epilogue = Epilogue::new(&cells, partition.typical(job) / self.row_lanes);
+        let is_uneven = is_alone && self.groups > 0 && reach > 4 * length;
+        let most_rows = if is_uneven {
+            job.class_rows()
+        } else {
+            partition.typical(job)
+        };
+        let epilogue = Epilogue::new(&cells, most_rows / self.row_lanes);
         let (member, team) = (cells.lane() % members, cells.lane() / members);
-        let rows = partition.range(&k, k.group_id());
+        let rows = match is_uneven {
+            true => alone::even_rows(&cells, &partition.groups()),
+            false => partition.range(&k, k.group_id()),
+        };
         epilogue.for_rows(rows.clone(), self.row_lanes, 1, |top| {
             let live = if self.row_lanes == 1 {
                 k.always()
@@ -134,8 +159,10 @@ impl Template for Csr {
             };
             let row = live.select(top + team, top).named("row");
             let (entries, values) = (cells.span(row), cells.row(row));
-            let sums =
-                cells.accumulators(job.encoding().reach.min(job.encoding().longest()) / members);
+            let sums = cells.accumulators(match is_alone && split {
+                true => usize::MAX,
+                false => reach.min(job.encoding().longest()) / members,
+            });
             let mut is_walked = live;
             if let Some(pieces) = &pieces {
                 let (is_long, slots) = (pieces.is_long(&entries), pieces.slots(&entries));
@@ -152,7 +179,10 @@ impl Template for Csr {
                 });
             }
             let own = entries.start + member..is_walked.select(entries.end, entries.start);
-            cells.run_along(&values, own, [members, self.unroll], &sums);
+            match is_alone {
+                true => alone::walk(&cells, &values, entries, self.unroll, &sums),
+                false => cells.run_along(&values, own, [members, self.unroll], &sums),
+            }
             let sums = Teams {
                 group_size,
                 members,
@@ -168,14 +198,23 @@ impl Template for Csr {
     fn workload(&self, job: Job<'_>) -> Workload {
         let (groups, length) = (self.partition(job).groups(), job.encoding().length);
         let padded = length.next_multiple_of(self.lanes * self.unroll);
-        Workload {
-            utilization: length as f64 / padded as f64,
-            ..job.sparse_workload(
-                &groups,
-                self.lanes * self.row_lanes,
-                self.lanes,
-                self.unroll,
-            )
+        let workload = job.sparse_workload(
+            &groups,
+            self.lanes * self.row_lanes,
+            self.lanes,
+            self.unroll,
+        );
+        match self.is_alone(job) {
+            // There is no kernel of pieces, and no padding.
+            true => Workload {
+                main_kernel: 0,
+                launches: workload.launches - f64::from(job.encoding().split),
+                ..workload
+            },
+            false => Workload {
+                utilization: length as f64 / padded as f64,
+                ..workload
+            },
         }
     }
 }

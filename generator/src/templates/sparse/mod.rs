@@ -11,6 +11,7 @@
 //! In compressed rows, a kernel of its own first sums the pieces of very long rows. The main kernel
 //! adds up those sums in place of such a row's entries, so it alone has the epilogue.
 
+mod alone;
 mod cells;
 mod csr;
 mod entries;
