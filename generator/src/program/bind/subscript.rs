@@ -105,10 +105,10 @@ impl Lowering<'_> {
                 });
             }
             if let (Some(border @ (Border::Wrap | Border::Edge)), false) = (border, is_inside) {
-                if extents[axis] == 0 {
+                if extents[axis] == 0 && frame.around(&own).count() > 0 {
                     return Err(self.fault(ErrorKind::Range, id, "has no element to repeat"));
                 }
-                index.id = self.brought_inside(index.id, extents[axis], border);
+                index.id = self.brought_inside(index.id, extents[axis].max(1), border);
             }
             indices.push(match places.is_empty() {
                 true => self.out.align(index, frame, &own),
