@@ -131,6 +131,15 @@ fn a_pooled_convolution_may_have_more_indices_than_one_nest() {
 }
 
 #[test]
+fn an_empty_axis_may_have_a_border_if_nothing_is_read() {
+    agree([Case::new(
+        "|i in 0..3, j in 0..0| edge(A)[i - 1, j]",
+        Elem::F32,
+        "A:3x0",
+    )]);
+}
+
+#[test]
 fn contractions_of_several_axes_agree_with_the_plain_evaluator_as_products() {
     let cases = [
         "|a, b, c, d| sum(|e, f| P[a, e, b, f] * Q[d, f, c, e])",

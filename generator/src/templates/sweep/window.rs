@@ -5,8 +5,9 @@
 //! allow. Short indices of the reduction are unrolled, so an element that several results use is
 //! loaded once and kept in a register.
 
-use super::accumulate::{Accumulator, Reducer};
-use super::linear::{Block, Place, Sum};
+use super::accumulate::Accumulator;
+use super::linear::Sum;
+use super::patch::{Cell, Patch};
 use crate::kernel::ir::{Builder, INDEX, Unroll, Val};
 use crate::kernel::routine::Size;
 use crate::plan::nest::{Axis, Level, MergedIndex, Op};
@@ -39,7 +40,7 @@ parameters! {
 
 impl Job<'_> {
     /// The axis that is reduced, if one is.
-    fn reduced_axis(self) -> Option<Axis> {
+    pub(super) fn reduced_axis(self) -> Option<Axis> {
         match self.nest.body.family() {
             Family::Rows => Some(Axis::Col),
             Family::Columns => Some(Axis::Row),
@@ -97,7 +98,7 @@ impl Job<'_> {
     }
 
     /// For each index of the reduction, how many of its values are unrolled, and whether that is all.
-    fn unrolling(self) -> Vec<(usize, bool)> {
+    pub(super) fn unrolling(self) -> Vec<(usize, bool)> {
         let [_, indices] = self.separate_indices();
         let (mut unrolling, mut taps) = (vec![(1, false); indices.len()], 1);
         for (own, (_, index)) in unrolling.iter_mut().zip(&indices).rev() {
@@ -120,104 +121,15 @@ impl Job<'_> {
     }
 }
 
-/// One of a patch's results.
-struct Cell<'k> {
-    /// For each axis, the values of those of its indices that are a result's.
-    indices: [Vec<Sum<'k>>; 2],
-    /// Whether it is this patch's to write.
-    is_live: Val<'k>,
-    accumulators: Vec<Accumulator<'k>>,
-}
-
-struct Patch<'k> {
-    job: Job<'k>,
-    operands: Operands<'k>,
-    /// The extent of each index of each axis.
-    extents: [Vec<Val<'k>>; 2],
-    cells: Vec<Cell<'k>>,
-}
-
-impl<'k> Patch<'k> {
-    fn place(&self, block: &Block<'k>, cell: &Cell<'k>, term: &[Sum<'k>]) -> Place<'k> {
-        let own = |axis: Axis| match self.job.reduced_axis() {
-            Some(reduced) if reduced == axis => term,
-            _ => &cell.indices[axis as usize],
-        };
-        block.place(Axis::BOTH.map(own), &self.extents)
+/// The digits of a number in a mixed radix, the first of which has no limit.
+fn digits<'k>(mut number: Val<'k>, radices: &[Val<'k>]) -> Vec<Val<'k>> {
+    let mut digits = vec![number; radices.len()];
+    for (at, radix) in radices.iter().enumerate().skip(1).rev() {
+        let radix = radix.convert(number.ty().elem);
+        (digits[at], number) = (number % radix, number / radix);
+        digits[at - 1] = number;
     }
-
-    fn settle(&self) {
-        self.cells
-            .iter()
-            .flat_map(|cell| &cell.accumulators)
-            .for_each(|it| it.settle());
-    }
-
-    /// Runs through the reduction's indices after those whose first values and counts are `known`.
-    fn reduce(&self, axis: Axis, known: &[(Val<'k>, usize)]) {
-        let (k, unrolling) = (self.operands.k, self.job.unrolling());
-        let Some(&(count, is_whole)) = unrolling.get(known.len()) else {
-            return self.add_terms(known);
-        };
-        let go_on = |first, count| self.reduce(axis, &[known, &[(first, count)]].concat());
-        if is_whole {
-            return go_on(k.index(0), count);
-        }
-        // Sums are settled on each trip of the last loop but one, or of the only one.
-        let loops =
-            |indices: &[(usize, bool)]| indices.iter().filter(|(_, is_whole)| !is_whole).count();
-        let settles = loops(&unrolling[known.len()..]) == loops(&unrolling).min(2);
-        let extent = self.extents[axis as usize][known.len()];
-        let whole = extent - extent % count;
-        for (range, count) in [(k.index(0)..whole, count), (whole..extent, 1)]
-            .into_iter()
-            .take(count.min(2))
-        {
-            k.for_unrolled("term", range, count, Unroll::By(1), |first| {
-                go_on(first, count);
-                if settles {
-                    self.settle();
-                }
-            });
-        }
-    }
-
-    fn add_terms(&self, ranges: &[(Val<'k>, usize)]) {
-        let (body, mut block) = (&self.job.nest.body, Block::new(self.operands));
-        for tap in 0..ranges.iter().map(|&(_, count)| count).product() {
-            let (mut term, mut rest) = (Vec::new(), tap);
-            for &(first, count) in ranges.iter().rev() {
-                term.insert(0, Sum::of(first).plus_constant((rest % count) as u64));
-                rest /= count;
-            }
-            for cell in &self.cells {
-                let mut place = self.place(&block, cell, &term);
-                for accumulator in &cell.accumulators {
-                    let Reducer { id, operand, .. } = accumulator.reducer;
-                    let needed = body.summed_factors(id).map_or(vec![operand], Vec::from);
-                    accumulator.add(&mut block.values(&mut place, None, &needed));
-                }
-            }
-        }
-    }
-
-    /// Runs the epilogue. Every load comes before the first store.
-    fn write(&self) {
-        let (mut block, mut writes) = (Block::new(self.operands), Vec::new());
-        for cell in &self.cells {
-            let mut place = self.place(&block, cell, &[]);
-            for accumulator in &cell.accumulators {
-                place.set(accumulator.reducer.id, accumulator.get().result());
-            }
-            let stores = self.job.nest.body.stores.iter();
-            writes.extend(
-                stores.map(|&store| (cell.is_live, block.prepare(&mut place, store), store)),
-            );
-        }
-        for (is_live, mut values, store) in writes {
-            self.operands.k.when(is_live, || values.write(store));
-        }
-    }
+    digits
 }
 
 impl Window {
@@ -256,8 +168,9 @@ impl Window {
         self.total(job).div_ceil(self.lanes * self.patches)
     }
 
-    /// The results of the patch with this number. One that would pass an end moves back until it fits.
-    fn patch<'k>(self, job: Job<'k>, k: &'k Builder, mut number: Val<'k>) -> Patch<'k> {
+    /// The results of the patch at this place along each index. One that would pass an end moves
+    /// back until it fits.
+    fn patch<'k>(self, job: Job<'k>, k: &'k Builder, places: &[Val<'k>]) -> Patch<'k> {
         let merged = job.nest.body.merged.as_ref().expect("it suits windows");
         let extent = |index: &MergedIndex| match index.is_exact {
             true => k.index(index.least),
@@ -267,17 +180,8 @@ impl Window {
             job.separate_indices(),
             vec![([Vec::new(), Vec::new()], k.always())],
         );
-        let along = indices
-            .into_iter()
-            .zip(self.sides(job))
-            .zip(self.counts(job));
-        for (at, (((axis, index), side), count)) in along.enumerate().rev() {
-            let count = k.size("patches", &count).convert(number.ty().elem);
-            let (own, rest) = if at == 0 {
-                (number, number)
-            } else {
-                (number % count, number / count)
-            };
+        let along = indices.into_iter().zip(self.sides(job)).zip(places);
+        for (((axis, index), side), own) in along.rev() {
             let wanted = own.convert(INDEX) * side;
             let first = if side == 1 {
                 wanted
@@ -300,7 +204,6 @@ impl Window {
                 .flat_map(|n| cells.iter().map(move |cell| (n, cell)))
                 .map(step)
                 .collect();
-            number = rest;
         }
         let reducers = job
             .reduced_axis()
@@ -342,7 +245,7 @@ impl Window {
         let most = MAX_VALUES / (job.taps().max(1) * job.nest.body.values.len());
         let down = floor_power(down.min(least(2)).min(most));
         let (lanes, patches) = match job.target.is_cpu() {
-            true => (1, 256),
+            true => (1, 2048),
             false => (floor_power(job.target.max_group_size.min(128)), 1),
         };
         Self {
@@ -363,6 +266,9 @@ impl Template for Window {
     }
 
     fn space(job: Job<'_>) -> Vec<Self> {
+        if job.target.is_cpu() {
+            return Self::generic(job);
+        }
         [(4, 1), (4, 2), (8, 2)]
             .map(|(down, across)| Self::sized(job, down, across))
             .into()
@@ -376,8 +282,13 @@ impl Template for Window {
         let results = results.fold(1, |count, axis| {
             job.typical_extent(axis).saturating_mul(count)
         });
-        let lanes = job.target.units * if job.target.is_cpu() { 256 } else { 1024 };
-        vec![Self::sized(job, (results / lanes).min(8), 1)]
+        // A CPU's compiler vectorises a loop only if it can tell its stores apart.
+        let most = if job.target.is_cpu() { 1 } else { 8 };
+        vec![Self::sized(
+            job,
+            (results / (1024 * job.target.units)).min(most),
+            1,
+        )]
     }
 
     fn check(&self, job: Job<'_>) -> Result<(), Unfit> {
@@ -411,20 +322,37 @@ impl Template for Window {
         let counter = if log2_results < 32 { Elem::U32 } else { INDEX };
         let (share, total) = (self.lanes * self.patches, k.size("total", &self.total(job)));
         let first = k.index(share) * k.group_id();
-        let run = |number| {
-            let patch = self.patch(job, k, Val::convert(number, counter));
+        let counts = Vec::from_iter(
+            self.counts(job)
+                .iter()
+                .map(|count| k.size("patches", count)),
+        );
+        let run = |places: Vec<_>| {
+            let patch = self.patch(job, k, &places);
             reduced.inspect(|&axis| patch.reduce(axis, &[]));
             patch.write();
         };
-        match (self.patches, first + k.lane()) {
-            (1, own) => k.when(own.lt(total), || run(own)),
-            (_, own) => k.for_unrolled(
-                "patch",
-                own..(first + share).at_most(total),
-                self.lanes,
-                Unroll::By(1),
-                run,
-            ),
+        let run_number = |number| run(digits(Val::convert(number, counter), &counts));
+        let (own, end) = (first + k.lane(), (first + share).at_most(total));
+        match counts.split_last() {
+            _ if self.patches == 1 => k.when(own.lt(total), || run_number(own)),
+            // A loop along the last index alone has no division, and the compiler can vectorise it.
+            Some((&len, outer)) if self.lanes == 1 => {
+                k.for_unrolled(
+                    "line",
+                    first / len..(end + len - 1) / len,
+                    1,
+                    Unroll::By(1),
+                    |line| {
+                        let (places, start) = (digits(line.convert(counter), outer), line * len);
+                        let range = first - start.at_most(first)..(end - start).at_most(len);
+                        k.for_step("patch", range, 1, |last| {
+                            run([&places[..], &[last]].concat())
+                        });
+                    },
+                );
+            }
+            _ => k.for_unrolled("patch", own..end, self.lanes, Unroll::By(1), run_number),
         }
         Routine {
             kernels: vec![k.finish(self.grid(job))],
