@@ -5,9 +5,10 @@
 //! tile of sums in vector registers. Masked accesses take the last columns, so that a result of
 //! only a few is not padded in memory.
 
-use std::arch::x86_64::*;
+use std::arch::x86_64::{__m256, __m256d, __m512, __m512d, _MM_HINT_T0, _mm_prefetch};
 
 use crate::memory::{Line, Place};
+use crate::vector::Vector;
 use crate::{Region, simd};
 
 /// Rows of the register tile.
@@ -76,78 +77,6 @@ impl<T> Step<T> {
         }
     }
 }
-
-/// A vector register. Its methods need the instruction set that it belongs to.
-trait Vector: Copy {
-    type Elem: Copy + Default;
-    const LEN: usize;
-
-    unsafe fn splat(value: Self::Elem) -> Self;
-    unsafe fn fma(self, factor: Self, addend: Self) -> Self;
-    unsafe fn add(self, other: Self) -> Self;
-    /// Reads up to `len` elements, and gives zeros for the rest.
-    unsafe fn load(from: *const Self::Elem, len: usize) -> Self;
-    /// Writes up to `len` elements.
-    unsafe fn store(self, to: *mut Self::Elem, len: usize);
-}
-
-macro_rules! vector {
-    ($vector:ty: [$elem:ty; $count:literal], $splat:ident $fma:ident $add:ident,
-     |$len:ident| $mask:expr, |$at:ident, $m:ident, $v:ident| $load:expr, $store:expr) => {
-        // SAFETY: callers have the instruction set, and reach only the elements that they own.
-        #[allow(unsafe_op_in_unsafe_fn)]
-        impl Vector for $vector {
-            type Elem = $elem;
-            const LEN: usize = $count;
-
-            #[inline(always)]
-            unsafe fn splat(value: $elem) -> Self {
-                $splat(value)
-            }
-
-            #[inline(always)]
-            unsafe fn fma(self, factor: Self, addend: Self) -> Self {
-                $fma(self, factor, addend)
-            }
-
-            #[inline(always)]
-            unsafe fn add(self, other: Self) -> Self {
-                $add(self, other)
-            }
-
-            #[inline(always)]
-            unsafe fn load($at: *const $elem, $len: usize) -> Self {
-                if $len >= $count {
-                    return $at.cast::<Self>().read_unaligned();
-                }
-                let $m = $mask;
-                $load
-            }
-
-            #[inline(always)]
-            unsafe fn store(self, $at: *mut $elem, $len: usize) {
-                if $len >= $count {
-                    return $at.cast::<Self>().write_unaligned(self);
-                }
-                let ($m, $v) = ($mask, self);
-                $store
-            }
-        }
-    };
-}
-
-vector!(__m512: [f32; 16], _mm512_set1_ps _mm512_fmadd_ps _mm512_add_ps,
-    |len| (1 << len) - 1,
-    |at, mask, value| _mm512_maskz_loadu_ps(mask, at), _mm512_mask_storeu_ps(at, mask, value));
-vector!(__m512d: [f64; 8], _mm512_set1_pd _mm512_fmadd_pd _mm512_add_pd,
-    |len| (1 << len) - 1,
-    |at, mask, value| _mm512_maskz_loadu_pd(mask, at), _mm512_mask_storeu_pd(at, mask, value));
-vector!(__m256: [f32; 8], _mm256_set1_ps _mm256_fmadd_ps _mm256_add_ps,
-    |len| _mm256_cmpgt_epi32(_mm256_set1_epi32(len as i32), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7)),
-    |at, mask, value| _mm256_maskload_ps(at, mask), _mm256_maskstore_ps(at, mask, value));
-vector!(__m256d: [f64; 4], _mm256_set1_pd _mm256_fmadd_pd _mm256_add_pd,
-    |len| _mm256_cmpgt_epi64(_mm256_set1_epi64x(len as i64), _mm256_setr_epi64x(0, 1, 2, 3)),
-    |at, mask, value| _mm256_maskload_pd(at, mask), _mm256_maskstore_pd(at, mask, value));
 
 /// A float that has these kernels.
 pub(crate) trait Multiplied: Sized {

@@ -12,6 +12,7 @@ mod indirect;
 mod lane;
 mod lines;
 mod math;
+#[cfg(target_arch = "x86_64")]
 mod matvec;
 mod memory;
 mod pass;
@@ -25,6 +26,8 @@ mod sparse;
 mod tests;
 mod threads;
 mod tile;
+#[cfg(target_arch = "x86_64")]
+mod vector;
 
 use std::ops::Range;
 

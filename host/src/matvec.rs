@@ -1,93 +1,92 @@
-//! The loop of `A * x`, which reads each part of the vector once for a band of rows.
+//! The loop of `A * x` on x86, which reads each part of the vector once for a band of rows.
+
+use std::arch::x86_64::{__m256, __m256d, __m512, __m512d};
+
+use vcl_generator::Elem;
 
 use crate::lane::Lane;
 use crate::reduce::BAND;
-use crate::simd::{has_fma, widest_fused};
+use crate::simd;
 use crate::tile::{Extent, Tile};
+use crate::vector::Vector;
 
 /// The shortest rows that repay adding up a vector register at their end.
-const SHORTEST: usize = 64;
+const SHORTEST: usize = 16;
 
 /// Adds the dot product of each of a tile's rows with a vector to `sums`, and says whether it did.
-/// It leaves integers and short rows to the general loops.
+/// It leaves short rows to the general loops.
 ///
 /// # Safety
 ///
-/// The tiles have this type and extent, and contiguous rows. There is a sum for each row.
-pub(crate) unsafe fn add_to<T: Lane>(
-    sums: *mut T,
-    matrix: Tile,
-    vector: Tile,
-    extent: Extent,
-) -> bool {
-    if !T::IS_FLOAT || vector.pitch != 0 || extent.width < SHORTEST || !has_fma() {
+/// The tiles have this type, which is `f32` or `f64`, this extent, and contiguous rows. There is a
+/// sum for each row.
+pub(crate) unsafe fn add_to(elem: Elem, sums: *mut u8, tiles: [Tile; 2], extent: Extent) -> bool {
+    if tiles[1].pitch != 0 || extent.width < SHORTEST || !simd::has_fma() {
         return false;
     }
-    widest_fused(
-        #[inline(always)]
-        // SAFETY: passed on from the caller.
-        || unsafe {
-            match size_of::<T>() {
-                4 => rows::<T, 16>(sums, matrix, vector.row(0), extent),
-                _ => rows::<T, 8>(sums, matrix, vector.row(0), extent),
-            }
-        },
-    );
+    macro_rules! rows {
+        ($with:ident, $vector:ty) => {
+            simd::$with(
+                #[inline(always)]
+                || rows::<$vector>(sums.cast(), tiles, extent),
+            )
+        };
+    }
+    // SAFETY: the processor has the instructions, and the rest is passed on from the caller.
+    unsafe {
+        match (elem, simd::has_avx512()) {
+            (Elem::F32, true) => rows!(with_avx512, __m512),
+            (Elem::F32, false) => rows!(with_avx2, __m256),
+            (_, true) => rows!(with_avx512, __m512d),
+            (_, false) => rows!(with_avx2, __m256d),
+        }
+    }
     true
 }
 
 #[inline(always)]
-unsafe fn rows<T: Lane, const N: usize>(
-    sums: *mut T,
-    matrix: Tile,
-    vector: *const T,
-    extent: Extent,
-) {
-    for first in (0..extent.height).step_by(BAND) {
+unsafe fn rows<V: Vector<Elem: Lane>>(sums: *mut V::Elem, [matrix, x]: [Tile; 2], extent: Extent) {
+    let (x, whole) = (x.row::<V::Elem>(0), extent.width / V::LEN * V::LEN);
+    // A band's rows lie apart, so that each of them reads on in memory where the last band stopped.
+    let apart = extent.height.div_ceil(BAND);
+    for first in 0..apart {
         // A band past the last row repeats that row.
-        let rows = std::array::from_fn(|nth| matrix.row((first + nth).min(extent.height - 1)));
+        let rows: [*const V::Elem; BAND] =
+            std::array::from_fn(|nth| matrix.row((first + nth * apart).min(extent.height - 1)));
         // SAFETY: the rows and the vector have the extent's width, and each row has a sum.
         unsafe {
-            let dots = band::<T, N>(rows, vector, extent.width);
-            for (row, dot) in (first..extent.height).zip(dots) {
-                *sums.add(row) = (*sums.add(row)).add(dot);
+            let mut dots = [V::splat(Lane::ZERO); BAND];
+            for step in 0..extent.width / V::LEN {
+                advance(&mut dots, rows, x, step * V::LEN, V::LEN);
+            }
+            if whole < extent.width {
+                advance(&mut dots, rows, x, whole, extent.width - whole);
+            }
+            for (nth, dot) in dots.into_iter().enumerate() {
+                let row = first + nth * apart;
+                if row < extent.height {
+                    let sum = sums.add(row);
+                    *sum = (*sum).add(dot.total());
+                }
             }
         }
     }
 }
 
-/// The dot products of some rows with a vector, all of `width` elements, which is at least `N`.
+/// Takes in `len` columns from `col` on.
 #[inline(always)]
-unsafe fn band<T: Lane, const N: usize>(
-    rows: [*const T; BAND],
-    vector: *const T,
-    width: usize,
-) -> [T; BAND] {
-    // SAFETY: each read ends within the width.
-    let read = |line: *const T, col: usize| unsafe { line.add(col).cast::<[T; N]>().read() };
-    let mut lanes = [[T::ZERO; N]; BAND];
-    for col in (0..width / N).map(|step| step * N) {
-        let x = read(vector, col);
-        for (lanes, row) in lanes.iter_mut().zip(rows) {
-            let a = read(row, col);
-            *lanes = std::array::from_fn(|k| a[k].mul_add(x[k], lanes[k], true));
+unsafe fn advance<V: Vector>(
+    dots: &mut [V; BAND],
+    rows: [*const V::Elem; BAND],
+    x: *const V::Elem,
+    col: usize,
+    len: usize,
+) {
+    // SAFETY: the caller keeps the columns within the rows.
+    unsafe {
+        let x = V::load(x.add(col), len);
+        for (dot, row) in dots.iter_mut().zip(rows) {
+            *dot = V::load(row.add(col), len).fma(x, *dot);
         }
     }
-    // The last step overlaps the one before it, and leaves out what that has taken.
-    let (x, taken) = (read(vector, width - N), (N - width % N) as u32);
-    let x: [T; N] = std::array::from_fn(|k| if k as u32 >= taken { x[k] } else { T::ZERO });
-    for (lanes, row) in lanes.iter_mut().zip(rows) {
-        let a = read(row, width - N);
-        let a: [T; N] = std::array::from_fn(|k| if k as u32 >= taken { a[k] } else { T::ZERO });
-        *lanes = std::array::from_fn(|k| a[k].mul_add(x[k], lanes[k], true));
-    }
-    // Hidden from the optimiser, which would else shuffle lanes inside the loop to suit these sums.
-    std::hint::black_box(lanes).map(|lanes| {
-        let quad: [T; 4] = std::array::from_fn(|k| {
-            (4..N)
-                .step_by(4)
-                .fold(lanes[k], |sum, at| sum.add(lanes[at + k]))
-        });
-        quad[0].add(quad[2]).add(quad[1].add(quad[3]))
-    })
 }

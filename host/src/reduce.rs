@@ -4,11 +4,11 @@ use vcl_generator::Elem;
 use vcl_generator::plan::nest::{Level, Op, ValueId};
 use vcl_generator::program::Reduction;
 
+use crate::Region;
 use crate::lane::{Lane, with_number};
 use crate::memory::{Places, Slot};
 use crate::simd::vectorized;
 use crate::tile::{Extent, Tile};
-use crate::{Region, matvec};
 
 /// The running results of one reduction over a region. They are contiguous: one for each of
 /// its rows, one for each column, or one in all.
@@ -150,14 +150,19 @@ impl Partials {
     unsafe fn add_products<T: Lane>(self, a: Tile, b: Tile, extent: Extent) {
         // SAFETY: `fold` stays within the extent.
         unsafe {
+            #[cfg(target_arch = "x86_64")]
+            if self.level == Level::Row
+                && !b.splat
+                && crate::matvec::add_to(self.elem, self.values, [a, b], extent)
+            {
+                return;
+            }
             let at = |tile: Tile, i, j| *tile.row::<T>(i).add(j);
             if b.splat {
                 self.fold(extent, T::add, move |sum, i, j, fused| {
                     at(a, i, j).mul_add(at(b, i, 0), sum, fused)
                 });
-            } else if self.level != Level::Row
-                || !matvec::add_to::<T>(self.values.cast(), a, b, extent)
-            {
+            } else {
                 self.fold(extent, T::add, move |sum, i, j, fused| {
                     at(a, i, j).mul_add(at(b, i, j), sum, fused)
                 });
@@ -246,19 +251,14 @@ impl<T: Lane, J: Fn(T, T) -> T, S: Fn(T, usize, usize) -> T> Fold<T, J, S> {
             }
             // Hidden from the optimiser, which would else shuffle lanes inside the loop to
             // suit the joins that follow it.
-            let quads_end = j + (width - j) / 4 * 4;
-            for (r, lanes) in std::hint::black_box(lanes).iter().enumerate() {
+            for (result, lanes) in results.iter_mut().zip(&std::hint::black_box(lanes)) {
                 let mut quad = [lanes[0], lanes[1], lanes[2], lanes[3]];
                 for k in 4..N {
                     quad[k % 4] = (self.join)(quad[k % 4], lanes[k]);
                 }
-                for j in (j..quads_end).step_by(4) {
-                    self.advance(&mut quad, i + r, j);
-                }
                 let ([a, b, c, d], join) = (quad, &self.join);
-                results[r] = join(join(a, c), join(b, d));
+                *result = join(join(a, c), join(b, d));
             }
-            j = quads_end;
         }
         for j in j..width {
             for (r, result) in results.iter_mut().enumerate() {
