@@ -1,4 +1,4 @@
-use vcl::{Element, Matrix, Scalar, Vector, VectorRef, vcl};
+use vcl::{Element, Matrix, Scalar, SparseMatrix, Vector, VectorRef, vcl};
 
 fn ranks(a: Matrix<f32>, mut x: Vector<f32>) {
     let _ = vcl!(x = x * x);
@@ -17,10 +17,15 @@ fn elements<T: Element>(x: Vector<f32>, d: Vector<f64>, i: Vector<i32>, t: Vecto
     let _ = vcl!(select(x, x, x));
 }
 
-fn operands(x: Vector<f32>, mut view: VectorRef<f32>, at: Scalar<u64>, name: char) {
+fn operands(x: Vector<f32>, mut view: VectorRef<f32>, at: Scalar<f32>, name: char) {
     let _ = vcl!(view = x);
     let _ = vcl!(x[at]);
     let _ = vcl!(x + name);
+}
+
+fn sparse(s: SparseMatrix<f32>, a: Matrix<f32>) {
+    let _ = vcl!(exp(s));
+    let _ = vcl!(s + a);
 }
 
 fn immutable(x: &Vector<f32>) {
