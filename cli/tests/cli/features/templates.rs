@@ -58,11 +58,10 @@ fn one_per_template(nest: &Nest, target: &Target) -> impl Iterator<Item = Profil
         .into_values()
 }
 
-fn module(profile: &Profile, nest: &Nest, target: &Target) -> Module {
+fn module(profile: &Profile, nest: &Nest, target: &Target, level: Optimization) -> Module {
     let source = print(&templates::build(profile, nest, target).unwrap(), target);
     let mut options = Options::default();
-    // The optimiser unrolls loops and merges loads differently for the two targets.
-    (options.unroll, options.optimization) = (false, Optimization::O0);
+    (options.unroll, options.optimization) = (false, level);
     let language = if target.dialect == Dialect::Cuda {
         Language::Cuda
     } else {
@@ -105,7 +104,8 @@ fn portable_templates_count_alike_in_opencl_and_cuda() {
         let nest = nest(text, Elem::F32, &opencl);
         for profile in one_per_template(&nest, &opencl) {
             let [in_opencl, in_cuda] = [&opencl, &cuda].map(|target| {
-                let kernels = module(&profile, &nest, target).kernels;
+                // The optimiser unrolls loops and merges loads differently for the two targets.
+                let kernels = module(&profile, &nest, target, Optimization::O0).kernels;
                 Vec::from_iter(kernels.iter().map(|kernel| compared(kernel.counts())))
             });
             assert_eq!(in_opencl, in_cuda, "{text} with {profile}");
@@ -140,12 +140,21 @@ fn the_prelude_compiles_what_is_generated_for_real_gpus() {
     ] {
         let nest = nest(text, elem, &target);
         for profile in one_per_template(&nest, &target) {
-            let counts = module(&profile, &nest, &target).kernels[0].counts();
-            let work = counts.get("flops").max(counts.get("matrix_flops"));
-            assert!(work > Some(0), "{text} with {profile}");
+            // Once the prelude's functions are inlined, only unknown ones are still called.
+            let kernels = module(&profile, &nest, &target, Optimization::O3).kernels;
+            let total = |name| -> u64 {
+                kernels
+                    .iter()
+                    .map(|kernel| kernel.counts().get(name).unwrap())
+                    .sum()
+            };
+            assert!(
+                total("flops") + total("matrix_flops") > 0,
+                "{text} with {profile}"
+            );
             assert_eq!(
-                counts.get("calls"),
-                Some(0),
+                total("calls"),
+                0,
                 "{text} with {profile} calls an unknown function"
             );
         }
