@@ -26,6 +26,7 @@ mod sparse;
 mod tests;
 mod threads;
 mod tile;
+mod unfolded;
 #[cfg(target_arch = "x86_64")]
 mod vector;
 
@@ -89,9 +90,13 @@ pub unsafe fn run_brief(
 /// Whether handing this nest to a pool, and sleeping until it is done, would be much of its cost.
 pub fn is_brief(nest: &Nest) -> bool {
     let entries = nest.pattern.as_ref().map(|it| it.entries + nest.rows);
+    let cells = nest
+        .rows
+        .saturating_mul(nest.cols)
+        .saturating_mul(nest.members());
     nest.body.line_op().is_none()
         && nest.body.factors().is_none()
-        && entries.unwrap_or(nest.rows.saturating_mul(nest.cols)) <= BRIEF
+        && entries.unwrap_or(cells) <= BRIEF
 }
 
 unsafe fn run_on(threads: Threads<'_>, nest: &Nest, arrays: &[*mut u8], inputs: &[Number]) {
@@ -117,16 +122,40 @@ unsafe fn run_on(threads: Threads<'_>, nest: &Nest, arrays: &[*mut u8], inputs: 
         blocking: &Blocking::of(nest),
         threads,
     };
-    for member in 0..nest.members() {
-        // SAFETY: the caller's promises are those that `Places::new` asks for.
-        work.member(&unsafe { Places::new(nest, member, arrays, inputs) });
+    let starts = Starts(arrays);
+    // SAFETY: the caller's promises are those that `Places::new` asks for.
+    let places = |member| unsafe { Places::new(nest, member, starts.get(), inputs) };
+    work.members(0..nest.members(), &places);
+}
+
+/// The start of each array's storage.
+struct Starts<'a>(&'a [*mut u8]);
+
+// SAFETY: they are only addresses, and each member of a batch writes elements of its own.
+unsafe impl Sync for Starts<'_> {}
+
+impl Starts<'_> {
+    fn get(&self) -> &[*mut u8] {
+        self.0
     }
+}
+
+/// How many members of a batch repay the cost of a task.
+fn task_members(nest: &Nest) -> usize {
+    // A product's multiply-adds are far cheaper than cells that are interpreted.
+    let cells = nest
+        .rows
+        .saturating_mul(nest.cols)
+        .saturating_mul(1 + nest.depth / 16);
+    (TASK / cells.max(1)).max(1)
 }
 
 /// Whether [`run`] may divide this nest among the threads of the current rayon pool.
 pub fn is_parallel(nest: &Nest) -> bool {
     let task = Blocking::of(nest).task;
-    if nest.body.line_op().is_some() && lines::is_parallel(nest) {
+    if nest.members() > task_members(nest)
+        || nest.body.line_op().is_some() && lines::is_parallel(nest)
+    {
         return true;
     }
     if nest.pattern.is_some() && nest.body.factors().is_none() {
@@ -304,6 +333,18 @@ struct Work<'a> {
 }
 
 impl Work<'_> {
+    /// Runs some members of the batch, whose memory `places` gives.
+    fn members<'p>(&self, members: Range<usize>, places: &(impl Fn(usize) -> Places<'p> + Sync)) {
+        if members.len() <= task_members(self.nest) {
+            return members.for_each(|member| self.member(&places(member)));
+        }
+        let middle = members.start + members.len() / 2;
+        self.threads.join(
+            |threads| Self { threads, ..*self }.members(members.start..middle, places),
+            |threads| Self { threads, ..*self }.members(middle..members.end, places),
+        );
+    }
+
     /// Runs one member of the batch.
     fn member(&self, operands: &Places<'_>) {
         let whole = Region {

@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::ops::Range;
 
-use vcl_generator::plan::nest::{Op, ValueId};
+use vcl_generator::plan::nest::{Along, Op, ValueId};
 use vcl_generator::{Elem, Nest};
 
 use crate::Region;
@@ -12,6 +12,7 @@ use crate::gemm;
 use crate::lane::{Lane, with_number, with_types};
 use crate::memory::{Line, Place, Places, Slot};
 use crate::tile::{self, Extent};
+use crate::unfolded::Patches;
 
 /// The most of the inner dimension that is summed in one task.
 pub(crate) const TASK_DEPTH: usize = 4096;
@@ -48,6 +49,12 @@ pub(crate) fn destination(nest: &Nest) -> Option<usize> {
     (is_plain && nest.arrays[store.array].strides[1] == 1).then_some(store.array)
 }
 
+/// A factor's memory, and how it is unfolded from there, if it is.
+struct Factor {
+    place: Place,
+    patches: Option<Patches>,
+}
+
 /// Puts a region of a product in a place, whose rows are contiguous.
 pub(crate) fn multiply(
     nest: &Nest,
@@ -59,13 +66,18 @@ pub(crate) fn multiply(
     let Op::Product { a, b } = nest.body[value].op else {
         unreachable!("a pass's product is one");
     };
-    let factors = [a, b].map(|array| memory.place(Slot::Array(array)));
+    let factors = &[(a, Along::Depth), (b, Along::Outer)].map(|(array, along)| Factor {
+        place: memory.place(Slot::Array(array)),
+        patches: nest
+            .unfolded_array(array)
+            .map(|unfolded| Patches { unfolded, along }),
+    });
     // SAFETY: the memory covers the nest's domain, and this task owns `out`.
     unsafe { over_depth(factors, out, region, 0..nest.depth) };
 }
 
 /// Sets `out` to the sum over part of the inner dimension, halving long parts.
-unsafe fn over_depth(factors: [Place; 2], out: Place, region: &Region, depth: Range<usize>) {
+unsafe fn over_depth(factors: &[Factor; 2], out: Place, region: &Region, depth: Range<usize>) {
     // SAFETY: every part lies within the caller's, and the second half has room of its own.
     unsafe {
         if depth.len() <= TASK_DEPTH {
@@ -120,7 +132,7 @@ thread_local! {
 
 /// Sets `out` to the sum over part of the inner dimension, a step at a time. A factor goes through
 /// a row-major copy in its compute type, unless it can be multiplied where it lies.
-unsafe fn in_steps(factors: [Place; 2], out: Place, region: &Region, depth: Range<usize>) {
+unsafe fn in_steps(factors: &[Factor; 2], out: Place, region: &Region, depth: Range<usize>) {
     if depth.is_empty() {
         // SAFETY: passed on from the caller.
         return unsafe { clear(out, region) };
@@ -131,13 +143,19 @@ unsafe fn in_steps(factors: [Place; 2], out: Place, region: &Region, depth: Rang
     for part in super::pieces(depth.clone(), step) {
         let blocks = blocks(region, &part);
         let ready = [0, 1].map(|k| {
-            let factor = factors[k];
-            if factor.elem == out.elem && out.elem.is_float() && factor.strides[1] == 1 {
-                return factor;
+            let (Factor { place, patches }, block) = (&factors[k], &blocks[k]);
+            let is_ready = place.elem == out.elem && out.elem.is_float() && place.strides[1] == 1;
+            if is_ready && patches.is_none() {
+                return *place;
             }
-            let copy = Place::allocate(out.elem, &blocks[k], &mut room[k]);
+            let copy = Place::allocate(out.elem, block, &mut room[k]);
             // SAFETY: the factor covers its block, for which the copy is room.
-            unsafe { tile::gather(factor, &blocks[k], copy.start(&blocks[k])) };
+            unsafe {
+                match patches {
+                    Some(patches) => patches.gather(*place, block, copy.start(block)),
+                    None => tile::gather(*place, block, copy.start(block)),
+                }
+            }
             copy
         });
         let adds = part.start > depth.start;

@@ -339,8 +339,12 @@ fn map_layouts(params: &[(Arg, usize)], nest: &Nest) -> Vec<MapLayout> {
                 Arg::Array(array) => nest.arrays[array].offset,
                 _ => 0,
             },
-            pitch: map.pitch.eval(nest),
-            extents: map.extents.each_ref().map(|extent| extent.eval(nest)),
+            len: map.len.eval(nest),
+            axes: map
+                .axes
+                .iter()
+                .map(|axis| axis.each_ref().map(|size| size.eval(nest)))
+                .collect(),
             box_extents: map.box_extents,
         })
     };

@@ -1,7 +1,7 @@
 //! A program's kernels as one source, with all that another program needs to launch them.
 
 use serde_json::{Value, json};
-use vcl_generator::kernel::routine::{Arg, Kernel, Param, TensorMap};
+use vcl_generator::kernel::routine::{Arg, Kernel, Param, Size, TensorMap};
 use vcl_generator::plan::Loop;
 use vcl_generator::program::number::Input;
 use vcl_generator::program::sparse::{Item, Part};
@@ -200,12 +200,18 @@ fn tensor_map(map: &TensorMap, nest: &Nest, step: usize) -> Value {
         Arg::Scratch(at) => (scratch_id(step, at), 0),
         _ => unreachable!("a tensor map is over an array or scratch"),
     };
-    json!({
+    let sizes = |axis: &[Size; 2]| axis.each_ref().map(|size| size.eval(nest));
+    let ([lines, pitch], batch) = (sizes(&map.axes[0]), &map.axes[1..]);
+    let mut described = json!({
         "buffer": buffer,
         "offset": offset,
         "type": map.elem.name(),
-        "extents": map.extents.each_ref().map(|extent| extent.eval(nest)),
-        "pitch": map.pitch.eval(nest),
+        "extents": [lines, map.len.eval(nest)],
+        "pitch": pitch,
         "box": map.box_extents,
-    })
+    });
+    if !batch.is_empty() {
+        described["batch"] = batch.iter().map(|axis| json!(sizes(axis))).collect();
+    }
+    described
 }

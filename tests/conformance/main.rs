@@ -12,6 +12,7 @@
 mod agree;
 mod case;
 mod collective;
+mod convolutions;
 mod crossing;
 mod definitions;
 mod devices;

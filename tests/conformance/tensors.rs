@@ -34,6 +34,25 @@ fn reshapes_and_permutations_agree_with_the_plain_evaluator() {
 }
 
 #[test]
+fn permutations_agree_with_the_plain_evaluator_as_batches_of_transposes() {
+    let operands = "X:2x20x5x7 Y:2x5x7x20 T:3x33x2x17 b:20";
+    let cases = [
+        (Elem::F32, "Y += |n, y, x, c| relu(X[n, c, y, x] + b[c])"),
+        (
+            Elem::Bf16,
+            "permute(X, 0, 2, 3, 1) = 2 * Y; X + permute(Y, 0, 3, 1, 2)",
+        ),
+        (Elem::I64, "permute(T, 2, 3, 0, 1) + 1"),
+    ];
+    let cases = cases.map(|(elem, text)| Case::new(text, elem, operands));
+    for case in &cases {
+        let steps = Runner::generic(&Device::host()).plan(case).steps;
+        assert!(steps.iter().all(|it| !it.nest.body.is_indirect()), "{case}");
+    }
+    agree(cases);
+}
+
+#[test]
 fn joins_and_reversals_agree_with_the_plain_evaluator() {
     agree_on(
         OPERANDS,

@@ -34,7 +34,7 @@ impl Routine {
                     param.arg = Arg::Size(share.clone());
                 }
             }
-            scratch.len = (0..batch).fold(share, |len, at| len.times(Size::Batch(at)));
+            scratch.len = share.times(Size::members(batch));
         }
     }
 }

@@ -33,7 +33,7 @@ pub enum Arg {
     TensorMap(Arc<TensorMap>),
 }
 
-/// A matrix that the tensor copy engine moves to shared memory in boxes, swizzled over 128
+/// A matrix, or a batch of them, that the tensor copy engine moves to shared memory in boxes, swizzled over 128
 /// bytes, with zeros for what lies outside. It rounds `f32` to TF32 on the way.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct TensorMap {
@@ -41,10 +41,16 @@ pub struct TensorMap {
     pub memory: Arg,
     /// `f16`, `bf16` or `f32`.
     pub elem: Elem,
-    /// The number of contiguous lines, and their length.
-    pub extents: [Size; 2],
-    /// Elements from one line to the next.
-    pub pitch: Size,
+    /// The length of its contiguous lines.
+    pub len: Size,
+    /// The extent, and the stride in elements, of each further axis: first the lines, and then up to
+    /// [`TensorMap::MAX_BATCH`] of a batch.
+    pub axes: Vec<[Size; 2]>,
     /// The lines in a box, and their length.
     pub box_extents: [usize; 2],
+}
+
+impl TensorMap {
+    /// The most indices of its batch, since the copy engine takes five axes.
+    pub const MAX_BATCH: usize = 3;
 }

@@ -47,9 +47,16 @@ pub enum SizeOp {
     DivCeil,
     Min,
     Max,
+    Shl,
+    LogCeil,
 }
 
 impl Size {
+    /// The members of a batch that has so many indices.
+    pub fn members(indices: usize) -> Self {
+        (0..indices).fold(Self::Fixed(1), |members, at| members.times(Self::Batch(at)))
+    }
+
     /// The value for one call.
     pub fn eval(&self, nest: &Nest) -> usize {
         self.eval_with(nest, [nest.rows, nest.cols, nest.depth])
@@ -116,6 +123,16 @@ impl Size {
         self.div_ceil(step).times(step)
     }
 
+    /// The product with 2 to a power.
+    pub fn shifted_left(&self, power: impl Into<Self>) -> Self {
+        self.apply(SizeOp::Shl, power)
+    }
+
+    /// The least power to which 2 must be raised to reach it.
+    pub fn log2_ceil(&self) -> Self {
+        self.apply(SizeOp::LogCeil, 2)
+    }
+
     /// The lesser.
     pub fn at_most(&self, other: impl Into<Self>) -> Self {
         self.apply(SizeOp::Min, other)
@@ -137,6 +154,11 @@ impl SizeOp {
             Self::DivCeil => a.div_ceil(b),
             Self::Min => a.min(b),
             Self::Max => a.max(b),
+            Self::Shl => a.saturating_mul(2usize.saturating_pow(b as u32)),
+            Self::LogCeil => a
+                .saturating_sub(1)
+                .checked_ilog(b)
+                .map_or(0, |log| log as usize + 1),
         }
     }
 }

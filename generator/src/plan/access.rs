@@ -49,6 +49,17 @@ impl Domain {
             .find(|&axis| self.indices(axis).contains(&index))
     }
 
+    /// Swaps the items of the rows' indices with those of the columns', among one for each index.
+    pub fn turn(&self, items: &mut PerAxis) {
+        items[self.starts[0]..].rotate_left(self.indices(Axis::Row).len());
+    }
+
+    /// The domain whose rows are these columns, and whose columns are these rows.
+    pub fn turned(&self) -> Self {
+        let [rows, cols] = Axis::BOTH.map(|axis| &self.extents[self.indices(axis)]);
+        Self::new(&self.extents[self.batch()], cols, rows)
+    }
+
     /// How many of rows and columns it has.
     pub fn rank(&self) -> usize {
         Axis::BOTH
@@ -65,6 +76,8 @@ pub(super) enum Reach {
     InPlace,
     /// As a product's factor, whose strides are its own.
     Factor,
+    /// As a factor that is unfolded from all of its view.
+    Unfolded,
     /// By indices from data along its axes from this one on.
     Gathered(usize),
     /// One for each entry of the nest's pattern.
@@ -102,8 +115,11 @@ impl Access {
 
     /// The stride along an axis, unless its indices do not step evenly through memory together.
     pub fn stride(&self, domain: &Domain, axis: Axis) -> Option<usize> {
-        // A factor has one index in each role, but they are not the domain's.
-        let moving = |&index: &usize| domain.extents[index] > 1 || self.reach == Reach::Factor;
+        // A factor has one index in each role, whose stride is kept as that of the domain's last.
+        if self.reach == Reach::Factor {
+            return Some(self.strides[domain.indices(axis).end - 1]);
+        }
+        let moving = |&index: &usize| domain.extents[index] > 1;
         let mut indices = domain.indices(axis).filter(moving).rev();
         let Some(innermost) = indices.next() else {
             return Some(0);
@@ -128,7 +144,7 @@ impl Access {
             .collect();
         match self.reach {
             Reach::Gathered(first) => indexed.extend(self.view.axes().skip(first)),
-            Reach::Entries | Reach::Table => indexed.extend(self.view.axes()),
+            Reach::Entries | Reach::Table | Reach::Unfolded => indexed.extend(self.view.axes()),
             Reach::InPlace | Reach::Factor | Reach::Guard => {}
         }
         indexed
@@ -146,7 +162,11 @@ impl Access {
                 .min()
         };
         match Axis::BOTH.map(least) {
-            _ if self.level != Level::Cell || self.reach == Reach::Factor => 0,
+            _ if self.level != Level::Cell
+                || matches!(self.reach, Reach::Factor | Reach::Unfolded) =>
+            {
+                0
+            }
             [None, None] => 0,
             [None, _] => bytes,
             [Some(row), Some(col)] if col < row => bytes,

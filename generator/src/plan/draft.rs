@@ -3,9 +3,12 @@
 use super::access::{Access, Axes, Domain, Reach};
 use super::task::{Entries, Scope};
 use crate::View;
-use crate::plan::nest::{ArrayType, Axis, Body, Level, Refusal, ValueId};
+use crate::plan::nest::{ArrayType, Axis, Body, Level, Refusal, Unfolded, ValueId};
 use crate::program::number::Input;
-use crate::program::shape::MAX_AXES;
+use crate::program::shape::{MAX_AXES, count};
+
+/// A batch of this many members fills any device, whatever their size.
+const FULL_BATCH: usize = 1024;
 
 #[derive(Clone, Debug)]
 pub(super) struct Draft {
@@ -17,6 +20,8 @@ pub(super) struct Draft {
     pub segmented: bool,
     /// The entries that it runs over, if it is sparse.
     pub over: Option<Entries>,
+    /// How each factor of its product is unfolded, if it is.
+    pub unfolded: [Option<Unfolded<i64>>; 2],
     /// One for each of the body's arrays.
     pub accesses: Vec<Access>,
     pub inputs: Vec<Input>,
@@ -33,12 +38,16 @@ impl Draft {
             body: Body {
                 rank: domain.rank(),
                 batch: domain.batch().len(),
+                log4_members: count(&domain.extents[domain.batch()])
+                    .clamp(1, FULL_BATCH)
+                    .ilog(4),
                 ..Body::default()
             },
             domain,
             depth: 1,
             segmented: false,
             over: None,
+            unfolded: [None, None],
             accesses: Vec::new(),
             inputs: Vec::new(),
             positions: [None; MAX_AXES],

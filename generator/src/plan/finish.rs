@@ -9,7 +9,7 @@ use super::steps::{Loop, Plan, Step};
 use super::task::Entries;
 use super::temporaries;
 use crate::plan::nest::{
-    Array, Axis, Level, MAX_EXACT, Merged, MergedIndex, NestPattern, Op, ValueId,
+    Along, Array, Axis, Level, MAX_EXACT, Merged, MergedIndex, NestPattern, Op, Term, ValueId,
 };
 use crate::program::number::Input;
 use crate::program::{Action, sparse};
@@ -185,11 +185,11 @@ fn orient_product(draft: &mut Draft) {
             other => other,
         }
     };
-    let batch = draft.body.batch;
-    draft.domain.extents[batch..].reverse();
     for access in &mut draft.accesses {
-        access.strides[batch..].reverse();
+        draft.domain.turn(&mut access.strides);
     }
+    draft.domain = draft.domain.turned();
+    draft.unfolded.reverse();
     draft
         .body
         .arrays
@@ -216,6 +216,7 @@ fn is_flat(draft: &Draft) -> bool {
         (rows < 2 || down == Some(cols)) && (cols < 2 || across == Some(1))
     };
     body.rank == 2
+        && body.batch == 0
         && body.factors().is_none()
         && body.pattern.is_none()
         && !body.is_collective()
@@ -262,6 +263,30 @@ fn merged(draft: &mut Draft, arrays: &[Array]) -> Option<Merged> {
     Some(Merged { indices, is_still })
 }
 
+/// Describes the unfolded factors, and adds the numbers that place their elements to the inputs.
+fn add_unfolded(draft: &mut Draft) {
+    for side in 0..2 {
+        let (Some(unfolded), Some(arrays)) = (&draft.unfolded[side], draft.body.factors()) else {
+            continue;
+        };
+        let outer = Axis::BOTH[side];
+        draft.body.arrays[arrays[side]].unit = Some(match unfolded.densest() {
+            Along::Outer => outer,
+            Along::Depth => outer.other(),
+        });
+        draft.body.unfolded[side] = Some(unfolded.map(|number| match number {
+            0 => Term::Zero,
+            1 => Term::One,
+            _ => {
+                draft
+                    .inputs
+                    .push(Input::Derived(Number::from_i128(Elem::I64, number.into())));
+                Term::Input(draft.inputs.len() - 1)
+            }
+        }));
+    }
+}
+
 fn nest(program: &Program, mut draft: Draft) -> Nest {
     let (flat, domain) = (is_flat(&draft), draft.domain);
     let mut extents = Axis::BOTH.map(|axis| domain.extent(axis));
@@ -304,6 +329,7 @@ fn nest(program: &Program, mut draft: Draft) -> Nest {
         });
     }
     draft.body.merged = merged(&mut draft, &arrays);
+    add_unfolded(&mut draft);
     let named = |input: Input| match input {
         Input::Given(index) => (input, program.number_names[index].as_str().into()),
         Input::Derived(_) => (input, "size".into()),

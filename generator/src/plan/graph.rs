@@ -168,9 +168,19 @@ impl<'a> Graph<'a> {
                 }
             },
             Expr::Along(op, a) => self.computed(node, Work::Along(op, a)),
-            Expr::Product(a, b) => {
-                let work = Work::Product(self.factor(a, node.elem), self.factor(b, node.elem));
-                self.computed(node, work)
+            Expr::Product(a, b, rows) => {
+                let [a, b] = [a, b].map(|factor| self.factor(factor, node.elem));
+                self.computed(node, Work::Product(a, b, rows))
+            }
+            Expr::Unfolded(ref mut source, _) => {
+                if self
+                    .nominal_memory(*source)
+                    .is_none_or(|view| view.elem != node.elem)
+                {
+                    *source = self.keep_as(*source, node.elem);
+                }
+                self.pin(*source);
+                self.intern(node)
             }
             Expr::Spread(ref mut entries, _) => {
                 *entries = self.in_memory(*entries);
@@ -202,21 +212,30 @@ impl<'a> Graph<'a> {
 
     /// A value in memory whose strides can give this shape, and will stay as they are.
     fn reshapable(&mut self, id: NodeId, shape: Shape) -> NodeId {
-        let id = match self
-            .nominal_memory(id)
-            .and_then(|view| view.reshaped(shape))
-        {
-            Some(_) => id,
-            None => self.keep(id),
+        let Node { ref expr, elem, .. } = self.nodes[id.0];
+        let id = match (self.nominal_memory(id), expr) {
+            (Some(view), _) if view.reshaped(shape).is_some() => id,
+            // These are already rounded, so their copies need not be wider.
+            (Some(view), _) => self.keep_as(id, view.elem),
+            (None, Expr::Cast(_)) => self.keep_as(id, elem),
+            (None, _) => self.keep(id),
         };
+        self.pin(id);
+        id
+    }
+
+    /// Keeps the schedule from changing the strides of a value in memory.
+    fn pin(&mut self, id: NodeId) {
         if let Some(Storage::Temporary(task)) = self.nominal_memory(id).map(|view| view.storage) {
             self.tasks[task].pinned = true;
         }
-        id
     }
 
     /// A matrix, or a batch of them, in the form that product templates take.
     pub fn factor(&mut self, id: NodeId, elem: Elem) -> NodeId {
+        if let Expr::Unfolded(..) = self.nodes[id.0].expr {
+            return id;
+        }
         let rank = self.nodes[id.0].shape.rank();
         // The schedule may yet transpose a temporary, and with it the strides of a window.
         let windowed = |&(part, _): &Part| matches!(self.nodes[part.0].expr, Expr::Window(..));
@@ -385,7 +404,7 @@ impl<'a> Graph<'a> {
                 {
                     NOWHERE
                 }
-                Expr::Dots(..) => NOWHERE,
+                Expr::Dots(..) | Expr::Unfolded(..) => NOWHERE,
                 _ => axis,
             };
             let own = self.parts[operand.0].iter();

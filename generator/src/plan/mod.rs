@@ -13,6 +13,7 @@ mod finish;
 mod graph;
 mod lower;
 pub mod nest;
+mod permutation;
 mod rules;
 mod schedule;
 mod sparse;

@@ -1,7 +1,7 @@
 //! The limits of one kernel, and the fusions that do not pay.
 
 use super::draft::Draft;
-use crate::plan::nest::{Op, Refusal};
+use crate::plan::nest::{Op, Refusal, Unfolded};
 use crate::program::Action;
 use crate::{Family, Program, Target};
 
@@ -80,8 +80,9 @@ impl Limits {
             .filter(|value| matches!(value.op, Op::Reduce { .. }))
             .count();
         let array_bytes = ARRAY_BYTES + body.batch * INPUT_BYTES;
-        let bytes =
-            (body.arrays.len() + reductions) * array_bytes + draft.inputs.len() * INPUT_BYTES;
+        let unfolding = draft.unfolded.iter().flatten().map(Unfolded::arguments);
+        let inputs = draft.inputs.len() + unfolding.sum::<usize>();
+        let bytes = (body.arrays.len() + reductions) * array_bytes + inputs * INPUT_BYTES;
         if bytes > self.argument_bytes || body.values.len() > NEST_VALUES {
             return Err("one kernel cannot take more operands or operations");
         }

@@ -4,6 +4,7 @@ use super::access::{Axes, Domain};
 use super::draft::Draft;
 use super::graph::Graph;
 use super::lower::Added;
+use super::permutation::as_transposes;
 use super::rules::Limits;
 use super::task::{Task, Work};
 use crate::plan::nest::{Axis, Level, Refusal};
@@ -88,11 +89,12 @@ impl Schedule<'_> {
     fn open(&self, task: &Task) -> (Draft, Added) {
         let extents = self.shape(task).extents();
         let rank = extents.len();
-        let along = |domain: Domain, axes: Axes| {
+        let attempt = |domain: Domain, axes: Axes| {
             let mut draft = Draft::new(domain, task.scope.clone());
             let added = draft.add(self.graph, &self.targets, task, axes);
-            (draft, added.expect("a task fits an empty nest"))
+            added.map(|added| (draft, added))
         };
+        let along = |domain, axes| attempt(domain, axes).expect("a task fits an empty nest");
         if let Some(Repeats { axis, .. }) = self.graph.repeats(task) {
             // The subscript runs down the rows, and a vector is given one column.
             let mut others = extents;
@@ -104,7 +106,14 @@ impl Schedule<'_> {
             );
         }
         let (batch, first) = match (task.work, task.target.shape.rank()) {
-            (Work::Product(..), _) => (rank - 2, rank - 1),
+            (Work::Product(left, _, rows), _) => {
+                let batch = if task.over.is_some() {
+                    0
+                } else {
+                    self.graph.nodes[left.0].shape.rank() - 2
+                };
+                (batch, batch + rows)
+            }
             (Work::Reduce(..), kept @ 1..) => (0, kept),
             _ => (0, rank.saturating_sub(1)),
         };
@@ -113,10 +122,19 @@ impl Schedule<'_> {
             Domain::new(&extents[..batch], outer, inner),
             (0..rank).collect(),
         );
+        let is_map = matches!(task.work, Work::Map(_)) && task.over.is_none();
+        if is_map
+            && straight.0.body.is_indirect()
+            && let Some((domain, axes)) = as_transposes(&straight.0)
+            && let Ok(tiled) = attempt(domain, axes)
+            && !tiled.0.body.is_indirect()
+        {
+            return tiled;
+        }
         if straight.1.preference >= 0
             || straight.0.segmented
             || task.over.is_some()
-            || matches!(task.work, Work::Along(..))
+            || matches!(task.work, Work::Along(..) | Work::Product(..))
             || outer.is_empty()
         {
             return straight;
@@ -205,6 +223,8 @@ impl Schedule<'_> {
             Err("it does not use the product before it")
         } else if draft.body.is_collective() && !added.continues {
             Err("it does not use the scan or the sort before it")
+        } else if draft.body.batch > 0 && !whole {
+            Err(OTHER_SHAPE)
         } else if !product
             && draft.over.is_none()
             && !draft.body.is_collective()

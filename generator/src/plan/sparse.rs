@@ -34,6 +34,7 @@ impl Graph<'_> {
                 let work = Work::Product(
                     self.left_factor(matrix, pattern),
                     self.with_contiguous_rows(factor, elem),
+                    1,
                 );
                 let format = Format::Csr;
                 self.over(Entries { pattern, format }, work, elem.compute(), shape)

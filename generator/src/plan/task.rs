@@ -42,8 +42,9 @@ pub(super) enum Work {
     Along(LineOp, NodeId),
     /// With the ends of a segment, if it has one.
     Reduce(Reduction, NodeId, Option<[NodeId; 2]>),
-    /// Each factor is in memory, with a stride of 1 along one of its last two axes.
-    Product(NodeId, NodeId),
+    /// As [`crate::program::Expr::Product`]. Each factor is unfolded from memory, or is in memory with
+    /// a stride of 1 along one of its last two axes.
+    Product(NodeId, NodeId, usize),
 }
 
 impl Work {
@@ -54,7 +55,7 @@ impl Work {
             | Self::Along(_, value)
             | Self::Reduce(_, value, None) => vec![value],
             Self::Reduce(_, value, Some([start, end])) => vec![value, start, end],
-            Self::Product(a, b) => vec![a, b],
+            Self::Product(a, b, _) => vec![a, b],
         }
     }
 }

@@ -11,6 +11,7 @@ mod position;
 pub mod shape;
 pub mod simplify;
 pub mod sparse;
+pub mod unfolding;
 pub mod view;
 pub mod window;
 
@@ -21,6 +22,7 @@ pub use vcl_syntax::tree::Sorted;
 use self::number::Input;
 use self::shape::PerAxis;
 use self::sparse::{Item, Pattern, SparseOp, SparseOperand};
+use self::unfolding::Unfolding;
 use self::window::Window;
 use crate::{Binary, Elem, Number, Shape, Storage, Unary, View};
 
@@ -212,7 +214,11 @@ pub enum Expr {
     Norm(NodeId),
     /// A sum of products that the product templates take, which only [`expand`] makes. The
     /// factors have its leading axes, which are a batch, then rows and depth, or depth and columns.
-    Product(NodeId, NodeId),
+    /// The rows merge so many of its next axes, and the columns the rest.
+    Product(NodeId, NodeId, usize),
+    /// A batch of matrices whose elements are those of a smaller value. Only [`expand`] makes one,
+    /// and only as a factor of an [`Expr::Product`].
+    Unfolded(NodeId, Arc<Unfolding>),
     /// The [`sparse`] value whose entries are a vector, on the pattern of the operand with this
     /// [`Storage::Operand`].
     Spread(NodeId, usize),
@@ -320,7 +326,8 @@ impl Expr {
                 },
             },
             Self::Norm(a) => Self::Norm(f(a)),
-            Self::Product(a, b) => Self::Product(f(a), f(b)),
+            Self::Product(a, b, rows) => Self::Product(f(a), f(b), rows),
+            Self::Unfolded(a, ref unfolding) => Self::Unfolded(f(a), unfolding.clone()),
             Self::Dots(a, b, pattern) => Self::Dots(f(a), f(b), pattern),
             Self::Spread(a, matrix) => Self::Spread(f(a), matrix),
             Self::Sparse(op, pattern, a) => match (f(a), op) {

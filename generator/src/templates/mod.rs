@@ -52,6 +52,8 @@ pub(crate) enum Extra {
     Indirection,
     Segments,
     Batch,
+    /// A factor that is unfolded from its array.
+    Unfolding,
     /// The entries of a sparse matrix.
     Pattern,
     /// A scan, a sort, or a scatter with repeats.
@@ -64,6 +66,7 @@ impl Extra {
             (Self::Indirection, body.is_indirect()),
             (Self::Segments, body.segment.is_some()),
             (Self::Batch, body.batch > 0),
+            (Self::Unfolding, body.unfolded.iter().any(Option::is_some)),
             (Self::Pattern, body.pattern.is_some()),
             (Self::Collective, body.is_collective()),
         ];

@@ -187,7 +187,12 @@ impl<'k> Values<'k> {
     pub fn position(&self, axis: Axis) -> Val<'k> {
         match axis {
             Axis::Row => self.row.count_up(1),
-            Axis::Col => self.col.count_up(self.width),
+            Axis::Col if self.operands.k.target().is_cpu() => self.col.count_up(self.width),
+            Axis::Col => {
+                // With the alignment in sight, what depends on the leading bits is computed only once.
+                let bits = self.width.trailing_zeros() as usize;
+                ((self.col >> bits) << bits).count_up(self.width)
+            }
         }
     }
 

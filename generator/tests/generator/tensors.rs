@@ -6,13 +6,24 @@ use crate::support::{nest, nvrtc, plan};
 
 /// Statements, their operands, and the template of their first nest.
 #[rustfmt::skip]
-const PROGRAMS: [(&str, &str, &str); 10] = [
+const PROGRAMS: [(&str, &str, &str); 17] = [
+    ("relu(|n, y in 0..28, x in 0..28, k| sum(|r, s, c| pad(X, 0)[n, y + r - 1, x + s - 1, c] * W[k, r, s, c]) + b[k])",
+        "X=f32:64x28x28x128 W=f32:128x3x3x128 b=f32:128", "simt"),
+    ("|n, k, y in 0..56, x in 0..56| sum(|c, r, s| pad(X, 0)[n, c, y + r - 1, x + s - 1] * W[k, c, r, s])",
+        "X=f32:32x64x56x56 W=f32:64x64x3x3", "simt"),
+    ("|n, y in 0..28, x in 0..28, k| sum(|r, s, c| pad(X, 0)[n, y + r - 1, x + s - 1, c] * W[k, r, s, c])",
+        "X=bf16:64x28x28x128 W=bf16:128x3x3x128", "mma"),
+    ("|n, i in 0..1048576, k| sum(|r, c| pad(X, 0)[n, i - r, c] * W[k, r, c])",
+        "X=f64:64x1048576x64 W=f64:64x4x64", "mma"),
+    ("A * B", "A=bf16:64x1024x128 B=bf16:64x128x1024", "wgmma"),
+    ("A * B.t()", "A=f16:4x16x1024x128 B=f16:16x1024x128", "wgmma"),
+    ("permute(X, 0, 2, 3, 1)", "X=f32:64x3x56x56", "window"),
     ("|n, c, y in 0..56, x in 0..56| sum(|r, s| pad(X, 0)[n, c, y + r - 3, x + s - 3] * W[c, r, s])",
         "X=f32:32x96x56x56 W=f32:96x7x7", "window"),
     ("let P = pad(X, 0); |i, j, k| P[i - 1, j, k] + P[i + 1, j, k] + P[i, j - 1, k] + P[i, j + 1, k] + P[i, j, k - 1] + P[i, j, k + 1] - 6 * P[i, j, k]",
         "X=f32:512x512x512", "window"),
     ("A * B", "A=f32:1048576x4x4 B=f32:1048576x4x4", "window"),
-    ("permute(X, 0, 2, 3, 1)", "X=f32:64x256x56x56", "window"),
+    ("permute(X, 0, 2, 3, 1)", "X=f32:64x256x56x56", "transpose"),
     ("cumsum(x)", "x=f32:67108864", "scan"),
     ("row_cummax(X)", "X=bf16:8192x8192", "scan"),
     ("row_sort(X)", "X=f64:1000x100", "bitonic"),
@@ -47,7 +58,7 @@ fn tensor_programs_get_their_templates_and_compile_for_cuda() {
                 number > 0 || profile.template == template,
                 "{text}: {profile}"
             );
-            if let Some(Err(error)) = nvrtc.as_ref().map(|it| it.compile(&source, "sm_90", &[])) {
+            if let Some(Err(error)) = nvrtc.as_ref().map(|it| it.compile(&source, "sm_90a", &[])) {
                 panic!("{source}\n{error}");
             }
         }

@@ -76,16 +76,18 @@ pub(crate) struct Word {
 }
 
 /// Turns a pointer among a kernel's arguments into the tensor map of a matrix in its memory.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 #[cfg_attr(not(feature = "cuda"), allow(dead_code))]
 pub(crate) struct MapLayout {
     pub argument: usize,
     pub elem: Elem,
-    /// In elements, as is the pitch.
+    /// In elements, as are the strides.
     pub offset: usize,
-    pub pitch: usize,
-    /// The number of lines, and their length.
-    pub extents: [usize; 2],
+    /// The length of a line.
+    pub len: usize,
+    /// The extent and the stride of the lines, and of each index of a batch.
+    pub axes: Vec<[usize; 2]>,
+    /// The lines in a box, and their length.
     pub box_extents: [usize; 2],
 }
 

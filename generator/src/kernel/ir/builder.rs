@@ -38,6 +38,9 @@ pub(super) struct State {
     pub variables: Vec<Variable>,
     /// The number of the nest's batch indices.
     pub batch: usize,
+    /// Whether the template deals the batch's members out itself, and the one that it is working on.
+    pub deals_members: bool,
+    pub member: Option<Id>,
     /// The mask that all of the kernel's code is under, if it is in a loop that can stop.
     pub running: Option<Id>,
     scopes: Vec<Scope>,

@@ -10,6 +10,7 @@ mod builder;
 mod code;
 mod control;
 mod language;
+mod low_bits;
 mod memory;
 mod nest;
 mod val;

@@ -43,12 +43,28 @@ impl Builder {
                 param.arg = Arg::Size(member_groups.clone());
             }
         }
-        (0..state.batch).fold(member_groups, |groups, at| groups.times(Size::Batch(at)))
+        match state.deals_members {
+            true => member_groups,
+            false => member_groups.times(Size::members(state.batch)),
+        }
+    }
+
+    /// Keeps the grid from being repeated for each member of the batch. The kernel then reaches memory
+    /// only [`Builder::in_member`].
+    pub fn deal_members(&self) {
+        self.state.borrow_mut().deals_members = true;
+    }
+
+    /// Runs `body` on the arrays and the scratch of the member with this `i32` number.
+    pub fn in_member(&self, member: Val<'_>, body: impl FnOnce()) {
+        self.state.borrow_mut().member = Some(member.id);
+        body();
+        self.state.borrow_mut().member = None;
     }
 
     /// This group's number in the whole grid, and the groups that each member of the batch has.
     fn place_in_grid(&self) -> (Val<'_>, Option<Val<'_>>) {
-        let batched = self.state.borrow().batch > 0;
+        let batched = self.state.borrow().batch > 0 && !self.state.borrow().deals_members;
         let groups = || {
             self.size("member_groups", &Size::MemberGroups)
                 .convert(Elem::I32)
@@ -69,11 +85,23 @@ impl Builder {
     pub(super) fn member(&self) -> Option<Val<'_>> {
         let batched = self.state.borrow().batch > 0;
         let (group, groups) = batched.then(|| self.place_in_grid())?;
-        Some((group / groups?).named("member"))
+        let dealt = || {
+            group.sibling(
+                self.state
+                    .borrow()
+                    .member
+                    .expect("a member is being worked on"),
+            )
+        };
+        Some(
+            groups
+                .map_or_else(dealt, |groups| group / groups)
+                .named("member"),
+        )
     }
 
     /// That member's value of each batch index.
-    pub(super) fn batch_indices(&self) -> Vec<Val<'_>> {
+    pub fn batch_indices(&self) -> Vec<Val<'_>> {
         let Some(mut rest) = self.member() else {
             return Vec::new();
         };

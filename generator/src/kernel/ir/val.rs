@@ -2,6 +2,7 @@
 
 use super::builder::Builder;
 use super::code::{Expr, INDEX, Id, Infix, Ty};
+use super::low_bits;
 use crate::kernel::signature::{Arg, TensorMap};
 use crate::kernel::size::Size;
 use crate::plan::nest::Axis;
@@ -303,7 +304,9 @@ impl<'k> Val<'k> {
         };
         let folded =
             Self::fold(op, a, b, elem).map(|value| value.splat(a.ty().width.max(b.ty().width)));
-        folded.unwrap_or_else(|| Self::apply([a, b], elem, |[a, b]| Expr::Infix(op, a, b)))
+        folded
+            .or_else(|| low_bits::fold(op, a, b))
+            .unwrap_or_else(|| Self::apply([a, b], elem, |[a, b]| Expr::Infix(op, a, b)))
     }
 
     /// Simplifies arithmetic on integers and masks, so that a parameter of 1 leaves no trace.

@@ -1,7 +1,7 @@
 //! The functions that are more than an instruction: our own on a CPU, where they vectorise, and else the library's.
 
 use super::library;
-use crate::kernel::ir::{IntoVal, Unroll, Val};
+use crate::kernel::ir::{Expr, Infix, IntoVal, Unroll, Val};
 use crate::kernel::maths::{self, Float};
 use crate::{Binary, Elem, Number, Unary};
 
@@ -10,11 +10,36 @@ fn uses_own(x: Val<'_>) -> bool {
     target.is_cpu() && target.capabilities.fma
 }
 
+/// Whether an angle is certainly within a few turns, as one that is made from random bits is.
+fn is_small_angle(x: Val<'_>) -> bool {
+    const RADIANS: f64 = 64.0;
+    const OPERATIONS: usize = 4;
+    x.builder().target().capabilities.fma && greatest_magnitude(x, OPERATIONS) <= RADIANS
+}
+
+/// A bound on a number's magnitude, but for rounding, that so many levels of operations show.
+fn greatest_magnitude(x: Val<'_>, levels: usize) -> f64 {
+    let of = |id| greatest_magnitude(x.sibling(id), levels - 1);
+    let elem = x.ty().elem;
+    match (x.as_constant(), x.expr()) {
+        (Some(number), _) => number.to_f64().abs(),
+        _ if !elem.is_float() => 2f64.powi(8 * elem.bytes() as i32),
+        _ if levels == 0 => f64::INFINITY,
+        (_, Expr::Convert(a)) => of(a),
+        (_, Expr::Infix(Infix::Add, a, b)) => of(a) + of(b),
+        (_, Expr::Infix(Infix::Mul, a, b)) => of(a) * of(b),
+        _ => f64::INFINITY,
+    }
+}
+
 pub(super) fn unary(op: Unary, x: Val<'_>) -> Val<'_> {
     match op {
         // OpenCL has no `erfinv`, and promises nothing of its `lgamma`.
         Unary::Erfinv => maths::erfinv(x),
         Unary::Lgamma => maths::lgamma(x),
+        // Ours share their reduction with each other, and have no branch for huge angles.
+        Unary::Sin if is_small_angle(x) => maths::sin(x),
+        Unary::Cos if is_small_angle(x) => maths::cos(x),
         _ if !uses_own(x) => library::unary(op, x),
         Unary::Exp => maths::exp(x),
         Unary::Exp2 => maths::exp2(x),

@@ -1,6 +1,7 @@
 //! Adds one task's values and store to a draft.
 
 mod entries;
+mod factors;
 
 use std::collections::HashMap;
 
@@ -93,7 +94,7 @@ impl Lowering<'_> {
                 self.store_entries(task.target, value);
                 return Ok(());
             }
-            Work::Product(a, b) if task.over.is_some() => {
+            Work::Product(a, b, _) if task.over.is_some() => {
                 self.draft.depth = self.graph.nodes[b.0].shape.as_matrix()[0];
                 let a = self
                     .draft
@@ -117,13 +118,9 @@ impl Lowering<'_> {
                 let (value, over) = (self.node(id, axes)?, self.draft.level(&axes));
                 self.value(Op::Reduce { op, over, value }, elem, level)
             }
-            Work::Product(a, b) => {
-                self.draft.depth = self.graph.nodes[a.0].shape.as_matrix()[1];
-                let [a, b] = [a, b].map(|id| {
-                    let access = self.draft.access(self.view(id), axes, Reach::Factor);
-                    self.draft.array(access)
-                });
-                self.value(Op::Product { a, b }, elem, level)
+            Work::Product(a, b, _) => {
+                let product = self.product([a, b]);
+                self.value(product, elem, level)
             }
         };
         self.store(task, target_axes, value)
@@ -220,7 +217,7 @@ impl Lowering<'_> {
             Expr::Constant(number) => self.map(Op::Constant(number), elem),
             Expr::Input(input) => self.input(input, elem),
             Expr::Iota if self.draft.domain.axis_of(axes[0]).is_none() => {
-                return Err("it needs its place in the batch of products before it");
+                return Err("it needs its place in the batch before it");
             }
             Expr::Iota => self.position(axes[0]),
             Expr::Unary(op, a) => {
@@ -272,6 +269,7 @@ impl Lowering<'_> {
             Expr::Reduce { .. }
             | Expr::Norm(_)
             | Expr::Product(..)
+            | Expr::Unfolded(..)
             | Expr::Sparse(..)
             | Expr::Scatter { .. }
             | Expr::Along(..) => {

@@ -2,7 +2,7 @@
 
 use vcl_sparse::layout::Encoding;
 
-use super::{Family, Merged};
+use super::{Family, Merged, Term, Unfolded};
 use crate::program::{LineOp, Reduction};
 use crate::{Binary, Elem, Number, Unary};
 
@@ -294,8 +294,11 @@ pub struct Body {
     pub values: Vec<Value>,
     /// At most one for each array.
     pub stores: Vec<Store>,
-    /// How many indices it has besides rows, columns and depth. Only a product has any.
+    /// How many indices it has besides rows, columns and depth. Only products and element-wise work have any.
     pub batch: usize,
+    /// Its batch has at least 4 to this power of members, and fewer than four times as many unless
+    /// that fills any device. It changes no value, but a small batch and a large one need other tiles.
+    pub log4_members: u32,
     /// The `u64` first column of each row and the one after its last, if rows have columns of
     /// their own. Cells then exist only there, and feed only their row's reductions.
     pub segment: Option<[ValueId; 2]>,
@@ -303,6 +306,9 @@ pub struct Body {
     pub scatter: Option<Scatter>,
     /// Its separate indices, if it is a sweep of two axes that computes offsets.
     pub merged: Option<Merged>,
+    /// For each factor of its product, how it is unfolded from its array, if it is. The array's unit
+    /// axis is then only the one along which its elements are closest, and its strides mean nothing.
+    pub unfolded: [Option<Unfolded<Term>>; 2],
     /// The format of a sparse pattern. Cells then exist only at its entries, and either feed sums
     /// along their rows or are stored. In a product, the pattern is the left factor's instead, and
     /// that array is the vector of its entries.

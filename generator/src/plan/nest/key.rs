@@ -6,7 +6,10 @@
 
 use vcl_sparse::layout::Encoding;
 
-use super::{ArrayType, Axis, Body, Level, MergedIndex, Op, Order, Scatter, Store, Value, ValueId};
+use super::{
+    ArrayType, Axis, Body, Level, MergedIndex, Op, Order, Scatter, Store, Term, Unfolded,
+    UnfoldedIndex, Value, ValueId,
+};
 use crate::program::{LineOp, Reduction, Sorted};
 use crate::target::Processor;
 use crate::{Dialect, Elem, Target, VERSION};
@@ -41,7 +44,7 @@ fn body(body: &Body) -> String {
         list(&body.stores, store),
     );
     if body.batch > 0 {
-        fields += &format!(", batch: {}", body.batch);
+        fields += &format!(", batch: [{}, {}]", body.batch, body.log4_members);
     }
     if let Some(ends) = body.segment {
         fields += &format!(", segment: {}", list(&ends, |&end| id(end)));
@@ -53,6 +56,11 @@ fn body(body: &Body) -> String {
             ", merged: {}",
             list(&merged.indices, |axis| list(axis, index))
         );
+    }
+    for (side, factor) in ["left", "right"].into_iter().zip(&body.unfolded) {
+        if let Some(factor) = factor {
+            fields += &format!(", unfolded_{side}: {}", unfolded(factor));
+        }
     }
     if let Some(Scatter { index, sums }) = body.scatter {
         fields += &format!(", scatter: [{}, {sums}]", id(index));
@@ -74,6 +82,16 @@ fn body(body: &Body) -> String {
         );
     }
     format!("Body {{ {fields} }}")
+}
+
+/// Only what changes a kernel's speed: how many indices it divides for, and which of them meet borders.
+fn unfolded(factor: &Unfolded<Term>) -> String {
+    let index = |index: &UnfoldedIndex<Term>| {
+        let borders = index.steps[1..].iter().filter(|&&step| step != Term::Zero);
+        borders.count().to_string()
+    };
+    let indices = list(&factor.indices, |along| list(along, index));
+    format!("[{indices}, {}]", factor.is_wide)
 }
 
 fn elem(elem: Elem) -> String {

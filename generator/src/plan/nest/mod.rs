@@ -5,6 +5,7 @@ mod family;
 mod key;
 mod merged;
 mod sparse;
+mod unfolded;
 mod validate;
 
 use std::fmt;
@@ -16,6 +17,7 @@ pub use self::family::Family;
 pub(crate) use self::merged::MAX_EXACT;
 pub use self::merged::{Merged, MergedIndex};
 pub use self::sparse::NestPattern;
+pub use self::unfolded::{Along, Term, Unfolded, UnfoldedIndex};
 pub use self::validate::{Refusal, ValidBody};
 use crate::Storage;
 use crate::program::number::Input;
@@ -123,9 +125,15 @@ impl Nest {
         let reach = |span: usize, (extent, stride): (usize, usize)| {
             Some(span.saturating_add(extent.checked_sub(1)?.saturating_mul(stride)))
         };
-        own.chain(self.further_axes(array))
-            .try_fold(1, reach)
-            .unwrap_or(0)
+        let span = match self.body.unfolded_array(array) {
+            Some(_) => self.arrays[array]
+                .indexed
+                .iter()
+                .copied()
+                .try_fold(1, reach),
+            None => own.chain(self.further_axes(array)).try_fold(1, reach),
+        };
+        span.unwrap_or(0)
     }
 
     /// The places at which the values of a level are computed, taking segments to cover each
@@ -147,6 +155,14 @@ impl Nest {
     /// `array` is aligned.
     pub fn alignment_of(&self, array: usize) -> usize {
         let place = &self.arrays[array];
+        if let Some(unfolded) = self.unfolded_array(array) {
+            let runs = unfolded.run_multiple(unfolded.densest());
+            let starts = place
+                .batch_strides
+                .iter()
+                .fold(runs, |all, stride| all | stride);
+            return 1 << (16 | place.offset | starts).trailing_zeros();
+        }
         let moving = self.further_axes(array).filter(|&(extent, _)| extent > 1);
         let starts = moving.fold(16 | place.offset, |starts, (_, stride)| starts | stride);
         match self.body.arrays[array].unit {
@@ -209,6 +225,9 @@ impl Nest {
             let mut elements = rows as f64 * cols as f64 * members.product::<f64>();
             if body.table_arrays().contains(&array) {
                 return self.table_bytes(array);
+            } else if body.unfolded_array(array).is_some() {
+                let read = (rows as f64 * cols as f64) * self.members() as f64;
+                elements = read.min(self.span(array) as f64);
             } else if body.holds_entries(array) {
                 elements = self.pattern.as_ref().map_or(0.0, |it| it.entries as f64);
             } else if body
@@ -228,6 +247,11 @@ impl Nest {
             elements * (passes * body.arrays[array].elem.bytes()) as f64
         };
         (0..self.arrays.len()).map(moved).sum()
+    }
+
+    /// One member's share of [`Nest::bytes`].
+    pub fn member_bytes(&self) -> f64 {
+        self.bytes() / self.members().max(1) as f64
     }
 
     /// The arithmetic operations that it must do, counting each function as one.

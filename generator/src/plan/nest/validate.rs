@@ -58,7 +58,13 @@ impl Body {
                 "a product fuses only element-wise work",
             );
         }
-        unless(self.batch == 0, "only products come in batches")?;
+        if self.batch > 0 {
+            let cells_only = reduced.next().is_none() && stored.all(|level| level == Level::Cell);
+            return unless(
+                cells_only && !self.is_indirect() && !self.is_collective(),
+                "a batch of transposes fuses only element-wise work",
+            );
+        }
         if self.is_collective() {
             let cells_only = reduced.next().is_none() && stored.all(|level| level == Level::Cell);
             return unless(cells_only, "a scan or a sort fuses only element-wise work");

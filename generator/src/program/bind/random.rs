@@ -13,6 +13,9 @@ use crate::program::position::Position;
 use crate::program::shape::count;
 use crate::{Binary, Elem, Shape, Unary};
 
+/// The words in one block of the stream.
+const BLOCK: usize = 4;
+
 impl Builder {
     /// A value of this shape, whose positions run over its axes after the first `outer`.
     pub(super) fn random(
@@ -27,13 +30,19 @@ impl Builder {
         let mut position = None;
         for axis in outer..extents.len() {
             let step = count(&extents[axis + 1..]);
-            let own = self.position(
+            // A shift shows compilers that each row starts a block, which its neighbours then share.
+            let shift = if step % BLOCK == 0 { BLOCK.ilog2() } else { 0 };
+            let step = step >> shift;
+            let mut own = self.position(
                 Position {
                     step,
                     ..Position::of(axis)
                 },
                 shape,
             );
+            if shift > 0 {
+                own = self.with_constant(Binary::Shl, own, shift.into());
+            }
             position = Some(position.map_or(own, |others| self.binary(Binary::Add, others, own)));
         }
         let position = position.unwrap_or_else(|| self.integer(Elem::U64, 0));

@@ -3,6 +3,7 @@
 mod norm;
 mod product;
 mod sample;
+mod sliding;
 
 use super::build::Builder;
 use super::window::Window;

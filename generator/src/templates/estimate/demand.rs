@@ -41,6 +41,10 @@ pub struct Demand {
     /// For each factor of a product, whether it is contiguous along the depth.
     #[serde(default)]
     pub deep_factors: [bool; 2],
+    /// The members of its batch, if it has one. Each has `extents`, and the bytes and arithmetic are
+    /// those of all.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub batch: Option<u64>,
 }
 
 fn is_costly(value: &&Value) -> bool {
@@ -88,7 +92,8 @@ impl Demand {
             alignment: nest.alignment() as u32,
             elem_bytes: body.elem().bytes() as u32,
             bytes: nest.bytes(),
-            written_bytes: written.sum(),
+            written_bytes: written.sum::<f64>() * nest.members() as f64,
+            batch: (body.batch > 0).then(|| nest.members() as u64),
             flops: nest.flops(),
             streams: streams().count() as u32,
             crossing_streams: streams().filter(|array| array.unit != contiguous).count() as u32,
@@ -103,6 +108,11 @@ impl Demand {
                     .map(|(array, outer)| body.arrays[array].unit != Some(outer))
             }),
         }
+    }
+
+    /// How many times its extents are repeated.
+    pub fn members(&self) -> f64 {
+        self.batch.map_or(1.0, |members| members.max(1) as f64)
     }
 
     /// The bytes in one row of the domain.

@@ -108,7 +108,7 @@ impl Variant<'_> {
             true => (workload.access_bytes / f64::from(demand.elem_bytes)).max(1.0),
             false => 1.0,
         };
-        let arithmetic = per_cell * rows * cols / cells_per_instruction;
+        let arithmetic = per_cell * rows * cols * demand.members() / cells_per_instruction;
         let accesses = workload.requested_bytes / workload.access_bytes.max(1.0);
         let overhead = fitted.lane
             + fitted.step * workload.steps

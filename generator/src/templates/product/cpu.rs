@@ -9,6 +9,7 @@ use super::factor::{Along, Factor, Source};
 use super::rules::{fits_device, sum_type};
 use super::select::{GENERIC_PROFILES, fastest};
 use super::tiling::{Piece, Tiling};
+use super::unfolded::Patches;
 use crate::kernel::ir::{Builder, Ptr, Ty, Unroll, Val};
 use crate::templates::floor_power;
 use crate::templates::profile::{Parameters, Unfit, parameters};
@@ -111,7 +112,7 @@ impl Cpu {
 
 impl Template for Cpu {
     const NAME: &'static str = "panels";
-    const HANDLES: &'static [Extra] = &[Extra::Batch];
+    const HANDLES: &'static [Extra] = &[Extra::Batch, Extra::Unfolding];
 
     fn serves(job: Job<'_>) -> bool {
         job.nest.body.factors().is_some() && job.target.is_cpu()
@@ -215,8 +216,11 @@ struct Block<'k> {
 }
 
 impl<'k> Block<'k> {
-    fn new(k: &'k Builder, profile: Cpu, job: Job<'_>, piece: &Piece<'k>) -> Self {
-        let sources = Factor::both(job.nest).map(|factor| factor.source(k, job.nest));
+    fn new(k: &'k Builder, profile: Cpu, job: Job<'k>, piece: &Piece<'k>) -> Self {
+        let mut sources = Factor::both(job.nest).map(|factor| factor.source(k, job.nest));
+        if sources[0].patches.is_some() {
+            sources[0].contiguous = Along::Depth;
+        }
         let sides = [profile.tile_rows, profile.tile_cols];
         let live = |n: usize, name| {
             let rest = sources[n].extent - piece.origin[n];
@@ -280,6 +284,22 @@ impl<'k> Block<'k> {
         let (cols, zero) = (profile.panel_cols(), k.index(0));
         let panel =
             |col: Val<'k>, depth: Val<'k>| self.right.at(col * profile.tile_depth).at(depth * cols);
+        if let Some(patches) = source.patches {
+            return k.for_step("col", zero..self.live[1], cols, |col| {
+                let live = (self.live[1] - col).at_most(cols);
+                k.for_unrolled("d", zero..len, 1, Unroll::By(1), |depth| {
+                    let (line, place) = (panel(col, depth), [self.origin[1] + col, at + depth]);
+                    k.when(live.lt(cols), || {
+                        for n in (0..cols).step_by(profile.width) {
+                            line.at(n).store(k.constant(self.vector(), 0.0));
+                        }
+                    });
+                    patches.read_line(Along::Outer, place, live, profile.width, |n, values| {
+                        line.at(n).store(values)
+                    });
+                });
+            });
+        }
         let whole = match source.contiguous {
             Along::Outer => self.live[1] / cols * cols,
             Along::Depth => zero,
@@ -329,13 +349,35 @@ impl<'k> Block<'k> {
             .map(|n| source.at(self.clamped(0, row + n), at))
             .collect();
         let packs = self.profile.tile_cols > self.profile.panel_cols() || lines[0].elem().is_half();
-        if packs {
-            self.pack_left(&lines, len);
+        let packs = packs || source.patches.is_some();
+        match source.patches {
+            Some(patches) => self.unfold_left(patches, [row, at], len),
+            None if packs => self.pack_left(&lines, len),
+            None => {}
         }
         move |n, depth| match packs {
             true => self.left_at(n, depth),
             false => lines[n].at(source.distance(zero, depth)),
         }
+    }
+
+    fn unfold_left(&self, patches: Patches<'k>, [row, at]: [Val<'k>; 2], len: Val<'k>) {
+        let (k, profile) = (self.k, self.profile);
+        k.for_unrolled(
+            "line",
+            k.index(0)..k.index(profile.panel_rows),
+            1,
+            Unroll::By(1),
+            |n| {
+                let (line, place) = (
+                    self.left.at(n * profile.tile_depth),
+                    [self.clamped(0, row + n), at],
+                );
+                patches.read_line(Along::Depth, place, len, profile.width, |depth, values| {
+                    line.at(depth).store(values)
+                });
+            },
+        );
     }
 
     fn pack_left(&self, lines: &[Ptr<'k>], len: Val<'k>) {

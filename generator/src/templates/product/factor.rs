@@ -1,30 +1,13 @@
 //! A product's two factors, each seen as a matrix of its outer axis by the depth, so that one
 //! piece of code serves the left and the right, transposed or not.
 
+use super::unfolded::Patches;
 use crate::kernel::ir::{Builder, Ptr, Val};
 use crate::kernel::routine::Size;
+pub(super) use crate::plan::nest::Along;
 use crate::plan::nest::Axis;
 use crate::target::ACCESS_BYTES;
 use crate::{Elem, Nest};
-
-/// A direction in a factor.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Along {
-    /// The left factor's rows, or the right factor's columns.
-    Outer,
-    /// The axis that is summed over.
-    Depth,
-}
-
-impl Along {
-    /// Reorders `[outer, depth]` to `[across, along]` this direction, and back again.
-    pub fn last<T>(self, [outer, depth]: [T; 2]) -> [T; 2] {
-        match self {
-            Self::Depth => [outer, depth],
-            Self::Outer => [depth, outer],
-        }
-    }
-}
 
 /// What a factor's type fixes.
 #[derive(Clone, Copy, Debug)]
@@ -35,6 +18,8 @@ pub(super) struct Factor {
     pub outer: Axis,
     /// The direction of its lines, whose elements are neighbours in memory.
     pub contiguous: Along,
+    /// Whether it is unfolded from its array. It then has no pitch, and only short runs are contiguous.
+    pub is_unfolded: bool,
 }
 
 /// A factor, or a copy of it, inside a kernel.
@@ -46,6 +31,8 @@ pub(super) struct Source<'k> {
     /// How far it may be read along its outer axis.
     pub extent: Val<'k>,
     pub contiguous: Along,
+    /// Where the elements of an unfolded factor lie, in place of `pitch`.
+    pub patches: Option<Patches<'k>>,
 }
 
 impl Factor {
@@ -64,6 +51,7 @@ impl Factor {
                 elem: ty.elem,
                 outer,
                 contiguous,
+                is_unfolded: nest.body.unfolded_array(array).is_some(),
             }
         })
     }
@@ -88,11 +76,21 @@ impl Factor {
     }
 
     /// The factor where the caller keeps it.
-    pub fn source<'k>(self, k: &'k Builder, nest: &Nest) -> Source<'k> {
+    pub fn source<'k>(self, k: &'k Builder, nest: &'k Nest) -> Source<'k> {
         let name = &nest.arrays[self.array].name;
+        let (start, unfolded) = (
+            k.array(name, self.array, self.elem),
+            nest.body.unfolded_array(self.array),
+        );
+        let pitch = if self.is_unfolded {
+            Size::Fixed(0)
+        } else {
+            self.pitch()
+        };
         Source {
-            start: k.array(name, self.array, self.elem),
-            pitch: k.size(&format!("{name}_pitch"), &self.pitch()),
+            start,
+            pitch: k.size(&format!("{name}_pitch"), &pitch),
+            patches: unfolded.map(|unfolded| Patches { k, start, unfolded }),
             extent: k.extent(self.outer),
             contiguous: self.contiguous,
         }

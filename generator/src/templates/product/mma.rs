@@ -128,7 +128,8 @@ impl Mma {
     /// Every snug shape with each of these steps, in bytes, and stages.
     fn candidates(job: Job<'_>, rings: &[[usize; 2]], pieces_per_unit: &[usize]) -> Vec<Self> {
         let bytes = job.nest.body.elem().bytes();
-        let unaligned = |factor: Factor| factor.widest(job.nest) * bytes < ACCESS_BYTES;
+        let unaligned =
+            |factor: Factor| !factor.is_unfolded && factor.widest(job.nest) * bytes < ACCESS_BYTES;
         let mut repacks = vec![
             [0, 0],
             Factor::both(job.nest).map(unaligned).map(usize::from),
@@ -164,7 +165,7 @@ impl Mma {
 
 impl Template for Mma {
     const NAME: &'static str = "mma";
-    const HANDLES: &'static [Extra] = &[Extra::Batch];
+    const HANDLES: &'static [Extra] = &[Extra::Batch, Extra::Unfolding];
 
     fn serves(job: Job<'_>) -> bool {
         suits_tensor_cores(job)

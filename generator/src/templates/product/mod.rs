@@ -13,6 +13,7 @@ mod rules;
 mod select;
 mod simt;
 mod tiling;
+mod unfolded;
 mod wgmma;
 
 pub(super) use cpu::Cpu;

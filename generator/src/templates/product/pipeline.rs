@@ -3,11 +3,14 @@
 //!
 //! The loop checks no bounds. Places past a factor's outer edge read the edge again, and feed
 //! sums that are never written. The last step of the depth, the only one that can be ragged, is
-//! taken first, ahead of the loop, and filled with zeros.
+//! taken first, ahead of the loop, and filled with zeros. Only an unfolded factor's borders are tested
+//! at each load.
 
 use super::factor::{Along, Source};
-use super::ptx::{self, Otherwise};
+use super::fragments::WARP;
+use super::ptx;
 use super::tiling::Piece;
+use super::unfolded::{Coordinates, Patches};
 use crate::Elem;
 use crate::kernel::ir::{Builder, Ptr, Unroll, Val, Var};
 
@@ -89,6 +92,21 @@ pub(super) struct Ring {
     pub asynchronous: bool,
 }
 
+/// What a copy does where its mask does not hold.
+#[derive(Clone, Copy)]
+enum Otherwise {
+    Skip,
+    Zero,
+}
+
+/// Where a load reads from.
+enum Origin<'k> {
+    /// Its place in the step at depth 0.
+    Place(Ptr<'k>),
+    /// The coordinates of its line's first element.
+    Line(Patches<'k>, Coordinates<'k>),
+}
+
 /// One load of each step that falls to this lane.
 struct Chunk<'k> {
     feed: Feed<'k>,
@@ -96,8 +114,8 @@ struct Chunk<'k> {
     active: Val<'k>,
     /// Its depth within the step.
     depth: Val<'k>,
-    /// Its place in the step at depth 0, and in the ring's first tile.
-    from: Ptr<'k>,
+    from: Origin<'k>,
+    /// Its place in the ring's first tile.
     to: Ptr<'k>,
     /// Where it waits between its load and its store, unless it is copied asynchronously.
     held: Option<Var<'k>>,
@@ -120,6 +138,9 @@ impl<'k> Feed<'k> {
         let [lines, len] = source.contiguous.last([tile.outer, tile.depth]);
         let run = if self.transposes() {
             len.min(TRANSPOSED_RUN.max(k.group_size() * width / lines))
+        } else if source.patches.is_some() && source.contiguous == Along::Outer {
+            // Each depth that a lane loads from costs it divisions, so it takes few, and several lines.
+            len.min(WARP.max(k.group_size() / lines) * width)
         } else {
             len
         };
@@ -138,13 +159,24 @@ impl<'k> Feed<'k> {
         let chunk = |place: [usize; 2]| {
             let [outer, depth] = source.contiguous.last(place);
             let to = ring.at(tile.distance(first_outer, first_depth));
-            let from = source.at(origin + (first_outer + outer).at_most(last), first_depth);
+            let line = origin + (first_outer + outer).at_most(last);
+            let from = match source.patches {
+                Some(patches) => Origin::Line(
+                    patches,
+                    patches.moved(&patches.origin(), Along::Outer, line),
+                ),
+                None => Origin::Place(
+                    source
+                        .at(line, first_depth)
+                        .at(source.distance(k.int(0), k.int(depth))),
+                ),
+            };
             let zero = k.constant(tile.elem, 0.0).splat(width);
             Chunk {
                 feed: Self { width, ..self },
                 active,
                 depth: first_depth + depth,
-                from: from.at(source.distance(k.int(0), k.int(depth))),
+                from,
                 to: to.at(tile.distance(outer, depth)),
                 held: (!asynchronous).then(|| k.var("held", zero)),
             }
@@ -164,15 +196,26 @@ impl<'k> Chunk<'k> {
             tile,
             width,
         } = self.feed;
-        let from = self.from.at(source.distance(k.int(0), depth));
+        let (from, inside) = match &self.from {
+            Origin::Place(place) => (place.at(source.distance(k.int(0), depth)), k.always()),
+            Origin::Line(patches, line) => {
+                patches.element(&patches.moved(line, Along::Depth, depth + self.depth))
+            }
+        };
         let to = self.to.at(slot * tile.len());
         match (self.held, otherwise) {
-            (Some(held), _) => k.when(mask & self.active, || held.set(from.load(width))),
+            (Some(held), _) => k.when(mask & self.active, || {
+                k.branch(
+                    inside,
+                    || held.set(from.load(width)),
+                    || held.set(k.constant(tile.elem, 0.0)),
+                );
+            }),
             (None, Otherwise::Skip) => {
-                ptx::copy_async(to, from, width, mask & self.active, otherwise);
+                ptx::copy_async(to, from, width, mask & self.active, inside);
             }
             (None, Otherwise::Zero) => k.when(self.active, || {
-                ptx::copy_async(to, from, width, mask, otherwise);
+                ptx::copy_async(to, from, width, k.always(), mask & inside);
             }),
         }
     }

@@ -3,37 +3,36 @@
 use crate::Elem;
 use crate::kernel::ir::{Builder, Effect, Ptr, Val, Var};
 
-/// What an asynchronous copy does where its mask does not hold.
-#[derive(Clone, Copy)]
-pub(super) enum Otherwise {
-    Skip,
-    Zero,
-}
-
-/// Starts to copy `width` elements, which make 4, 8 or 16 bytes, from global to shared memory.
+/// Where `starts` holds, starts to copy `width` elements, which make 4, 8 or 16 bytes, from global to
+/// shared memory. Unless `reads` holds too, it reads nothing and writes zeros.
 pub(super) fn copy_async<'k>(
     to: Ptr<'k>,
     from: Ptr<'k>,
     width: usize,
-    mask: Val<'k>,
-    otherwise: Otherwise,
+    starts: Val<'k>,
+    reads: Val<'k>,
 ) {
-    let k = mask.builder();
+    let k = starts.builder();
     let bytes = width * from.elem().bytes();
     // Only whole 16-byte copies may pass the first-level cache by.
     let cache = if bytes == 16 { "cg" } else { "ca" };
-    let copy = format!("cp.async.{cache}.shared.global.L2::128B [%0], [%1], {bytes}");
-    let text = match otherwise {
-        Otherwise::Skip => format!("{{ .reg .pred p; setp.ne.u32 p, %2, 0; @p {copy}; }}"),
-        Otherwise::Zero => format!("{copy}, %2;"),
+    let mut text = format!("cp.async.{cache}.shared.global.L2::128B [%0], [%1], {bytes}");
+    let mut inputs = vec![to.address(), from.address()];
+    let mut operand = |mask: Val<'k>| {
+        inputs.push(mask.select(k.constant(Elem::U32, bytes as f64), 0));
+        inputs.len() - 1
     };
-    let len = mask.select(k.constant(Elem::U32, bytes as f64), 0);
-    k.asm(
-        text,
-        Effect::Memory,
-        &[],
-        &[to.address(), from.address(), len],
-    );
+    if reads.known() != Some(1) {
+        text += &format!(", %{}", operand(reads));
+    }
+    text = match starts.known() {
+        Some(1) => format!("{text};"),
+        _ => format!(
+            "{{ .reg .pred p; setp.ne.u32 p, %{}, 0; @p {text}; }}",
+            operand(starts)
+        ),
+    };
+    k.asm(text, Effect::Memory, &[], &inputs);
 }
 
 /// Closes a batch of asynchronous copies.

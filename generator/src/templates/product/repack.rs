@@ -93,7 +93,7 @@ impl Supply {
     }
 
     /// The memory that [`Supply::prepare`] returned, inside a kernel.
-    pub fn source<'k>(self, k: &'k Builder, nest: &Nest, memory: &Arg) -> Source<'k> {
+    pub fn source<'k>(self, k: &'k Builder, nest: &'k Nest, memory: &Arg) -> Source<'k> {
         let Arg::Scratch(scratch) = *memory else {
             return self.factor.source(k, nest);
         };
@@ -107,6 +107,7 @@ impl Supply {
                 Along::Depth => k.extent(self.factor.outer),
             },
             contiguous: self.contiguous(),
+            patches: None,
         }
     }
 
@@ -191,13 +192,19 @@ pub(super) fn check(
         switches.iter().all(|&switch| switch <= 1),
         "`repack_left` and `repack_right` are 0 or 1",
     )?;
+    Unfit::unless(
+        both.iter()
+            .all(|it| it.copy.is_none() || !it.factor.is_unfolded),
+        "an unfolded factor is never copied",
+    )?;
     if switches != [0, 0] {
         let elem = job.nest.body.elem().compute();
         fits_device(job, LANES, SQUARE_LEN * elem.bytes())?;
     }
-    let (copies, operands) = (copied_bytes(both, job.nest), job.nest.bytes());
+    let (members, operands) = (job.nest.members() as f64, job.nest.bytes());
+    let copies = members * copied_bytes(both, job.nest);
     Unfit::unless(
-        copies + tiling.partial_bytes(job.nest) <= operands.max(SMALL_WORKSPACE_BYTES),
+        copies + members * tiling.partial_bytes(job.nest) <= operands.max(SMALL_WORKSPACE_BYTES),
         "the repacked factors and the slices' sums would outgrow the operands",
     )?;
     Unfit::unless(

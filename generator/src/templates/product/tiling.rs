@@ -111,11 +111,11 @@ impl Tiling {
     pub fn check(self, nest: &Nest) -> Result<(), Unfit> {
         Unfit::unless(self.splits > 0, "`splits` is at least 1")?;
         Unfit::unless(
-            self.pieces().eval(nest) < 1 << 30,
+            self.all_pieces(nest) < 1 << 30,
             "the tiles are too many for one grid",
         )?;
         Unfit::unless(
-            self.partial_bytes(nest) <= nest.bytes(),
+            self.partial_bytes(nest) <= nest.member_bytes(),
             "the slices' sums would outgrow the operands",
         )
     }
@@ -136,6 +136,10 @@ impl Tiling {
             job.nest.depth.div_ceil(slice.max(1)).max(1)
         };
         let mut splits = vec![1];
+        // A batch that fills the device needs no slices.
+        if job.nest.members() > 1 && tiles >= job.target.units {
+            return splits;
+        }
         splits.extend(pieces_per_unit.iter().map(filling));
         splits.dedup();
         splits
@@ -167,7 +171,7 @@ impl Tiling {
         let factors = (rows + cols) * nest.depth as f64 * bytes;
         let loaded = pieces * (self.rows + self.cols) as f64 * depth * bytes;
         let written = match self.splits {
-            1 => nest.bytes() - factors,
+            1 => nest.member_bytes() - factors,
             _ => self.partial_bytes(nest),
         };
         let slots = pieces * (self.rows * self.cols) as f64 * depth;

@@ -21,7 +21,7 @@ use crate::{Family, Routine, Workload};
 
 impl Template for Stream {
     const NAME: &'static str = "stream";
-    const HANDLES: &'static [Extra] = &[Extra::Indirection];
+    const HANDLES: &'static [Extra] = &[Extra::Indirection, Extra::Batch];
 
     fn serves(job: Job<'_>) -> bool {
         !matches!(job.nest.body.family(), Family::Scalar | Family::Product) && !job.suits_windows()

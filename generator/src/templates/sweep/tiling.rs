@@ -270,7 +270,7 @@ impl Tiling {
             group_size: self.group_size() as f64,
             shared_bytes: self.shared_bytes(job) as f64,
             registers: self.registers(job, residence) as f64,
-            requested_bytes: nest.bytes() + reread + col_visits * cols * col_bytes,
+            requested_bytes: nest.member_bytes() + reread + col_visits * cols * col_bytes,
             scratch_bytes: spills.iter().sum(),
             access_bytes: (self.width * elem_bytes) as f64,
             run_bytes: (self.step().min(nest.cols) * elem_bytes) as f64,

@@ -11,7 +11,7 @@ use crate::plan::nest::{Axis, Level, ValueId};
 use crate::templates::profile::Unfit;
 use crate::templates::values::Operands;
 use crate::templates::workload::Streams;
-use crate::templates::{Job, Template};
+use crate::templates::{Extra, Job, Template};
 use crate::{Elem, Routine, Workload};
 
 impl Transpose {
@@ -78,6 +78,7 @@ impl Transpose {
 
 impl Template for Transpose {
     const NAME: &'static str = "transpose";
+    const HANDLES: &'static [Extra] = &[Extra::Batch];
 
     fn serves(job: Job<'_>) -> bool {
         job.suits_transposing()
@@ -214,7 +215,7 @@ impl Template for Transpose {
             shared_bytes: self.shared_bytes(job) as f64,
             registers: (24 + self.unroll * self.width * job.nest.body.loaded_bytes(Level::Cell) / 4)
                 as f64,
-            requested_bytes: nest.bytes(),
+            requested_bytes: nest.member_bytes(),
             access_bytes: (self.width * bytes) as f64,
             run_bytes: (self.tile_rows.min(self.tile_cols) * bytes) as f64,
             bytes_in_flight: (self.unroll * self.width * bytes) as f64,

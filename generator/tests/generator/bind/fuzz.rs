@@ -97,10 +97,15 @@ fn is_consistent(node: &Node, operands: &[&Node]) -> bool {
             let reduces = a.shape.rank() > extents.len() && a.shape.extents().starts_with(&extents);
             a.elem != Elem::Bool && reduces && ends.iter().all(fits)
         }
-        (Expr::Product(..), [a, b]) => {
-            let (mut left, mut right, last) = (extents, extents, extents.len() - 1);
-            (left[last], right[last - 1]) = (a.shape.as_matrix()[1], a.shape.as_matrix()[1]);
-            [a.shape.extents(), b.shape.extents()] == [left, right]
+        (Expr::Product(_, _, merged), [a, b]) => {
+            let (batch, sides) = extents.split_at(a.shape.rank() - 2);
+            let [rows, cols] = [&sides[..*merged], &sides[*merged..]].map(|it| it.iter().product());
+            let depth = a.shape.as_matrix()[1];
+            let shape = |sides: [usize; 2]| Shape::of(&[batch, &sides].concat());
+            [a.shape, b.shape] == [shape([rows, depth]), shape([depth, cols])]
+        }
+        (Expr::Unfolded(_, unfolding), [source]) => {
+            unfolding.subscripts.len() == source.shape.rank()
         }
         _ => false,
     }

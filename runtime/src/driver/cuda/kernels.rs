@@ -21,22 +21,31 @@ impl Cuda {
             Elem::Bf16 => TensorMap::BFLOAT16,
             _ => TensorMap::TFLOAT32,
         };
-        let extents = [1, 0].map(|axis| layout.extents[axis] as u64);
-        let box_extents = [1, 0].map(|axis| layout.box_extents[axis] as u32);
+        let (mut extents, mut strides) = ([layout.len as u64; 5], [0; 4]);
+        for (axis, &[extent, stride]) in layout.axes.iter().enumerate() {
+            (extents[axis + 1], strides[axis]) = (extent as u64, (stride * bytes) as u64);
+        }
+        let box_extents = [
+            layout.box_extents[1] as u32,
+            layout.box_extents[0] as u32,
+            1,
+            1,
+            1,
+        ];
         let mut map = TensorMap::default();
-        // SAFETY: each array has as many elements as a map of rank 2 takes.
+        // SAFETY: each array has as many elements as a map of the greatest rank takes.
         unsafe {
             call!(
                 self.api,
                 cuTensorMapEncodeTiled(
                     &mut map,
                     data_type,
-                    2,
+                    1 + layout.axes.len() as u32,
                     memory + (layout.offset * bytes) as u64,
                     extents.as_ptr(),
-                    &((layout.pitch * bytes) as u64),
+                    strides.as_ptr(),
                     box_extents.as_ptr(),
-                    [1, 1].as_ptr(),
+                    [1; 5].as_ptr(),
                     TensorMap::INTERLEAVE_NONE,
                     TensorMap::SWIZZLE_128B,
                     TensorMap::L2_PROMOTION_256B,

@@ -61,7 +61,12 @@ impl<'a> TileWork<'a> {
         let (transfer, lanes) = (workload.pipeline.transfer, workload.group_size.max(1.0));
         let cell_bytes = match tile.splits > 1.0 {
             true => bytes.max(4.0),
-            false => (demand.bytes - (rows + cols) * depth * bytes).max(0.0) / (rows * cols),
+            // A factor that is unfolded, or that members share, has fewer bytes than its extents say.
+            false => {
+                let factors = (rows + cols) * depth * bytes * demand.members();
+                (demand.bytes - factors).max(demand.written_bytes)
+                    / (rows * cols * demand.members())
+            }
         };
         let runs_per_lane = tile.sides[0] * tile.sides[1] / tile.store_width / lanes;
         let mut work = Self {
@@ -261,7 +266,7 @@ impl<'a> TileWork<'a> {
     pub fn finishing(self) -> f64 {
         let (variant, splits) = (self.variant, self.tile.splits);
         let (demand, fitted) = (variant.demand, &variant.constants.product);
-        let cells = demand.extents[0] as f64 * demand.extents[1] as f64;
+        let cells = demand.extents[0] as f64 * demand.extents[1] as f64 * demand.members();
         let sums = match splits > 1.0 {
             true => cells * splits * f64::from(demand.elem_bytes.max(4)),
             false => 0.0,

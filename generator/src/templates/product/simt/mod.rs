@@ -175,7 +175,8 @@ impl Simt {
     /// This profile with each useful choice of copies and of splits.
     fn variations(self, job: Job<'_>) -> Vec<Self> {
         let awkward = |factor: Factor| {
-            factor.contiguous == Along::Depth || factor.widest(job.nest) < run(job)
+            !factor.is_unfolded
+                && (factor.contiguous == Along::Depth || factor.widest(job.nest) < run(job))
         };
         let mut repacks = vec![[0, 0]];
         if job.nest.rows.min(job.nest.cols) >= 2048 {
@@ -233,7 +234,7 @@ impl Simt {
 
 impl Template for Simt {
     const NAME: &'static str = "simt";
-    const HANDLES: &'static [Extra] = &[Extra::Batch];
+    const HANDLES: &'static [Extra] = &[Extra::Batch, Extra::Unfolding];
 
     fn serves(job: Job<'_>) -> bool {
         job.nest.body.factors().is_some() && !job.target.is_cpu()
@@ -280,12 +281,6 @@ impl Template for Simt {
         });
         prefer(job, &mut candidates, |profile| {
             is_wide(job, profile.tiling())
-        });
-        // A batch that fills the device needs no slices.
-        prefer(job, &mut candidates, |profile| {
-            profile.splits == 1
-                || job.nest.members() == 1
-                || profile.tiling().all_pieces(job.nest) <= 2 * job.target.units
         });
         let mut best = fastest(job, candidates, GENERIC_PROFILES);
         best.extend(best.is_empty().then_some(ONE_LANE));

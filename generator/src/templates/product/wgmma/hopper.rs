@@ -80,18 +80,20 @@ pub(super) fn publish_barriers(k: &Builder, cluster: usize) {
     }
 }
 
-/// Starts to copy the box at `[line, along]` of a tensor map to the same place in each of
+/// Starts to copy the box at a place in a tensor map, innermost axis first, to the same place in each of
 /// `groups` groups of the cluster, and counts its bytes at their barriers. Elements outside the
 /// matrix arrive as zeros.
 pub(super) fn copy_box<'k>(
     to: Ptr<'k>,
     map: Val<'k>,
-    [line, along]: [Val<'k>; 2],
+    place: &[Val<'k>],
     barrier: Barrier<'k>,
     groups: usize,
 ) {
-    let copy = "cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes";
-    let operands = "[%0], [%1, {%2, %3}], [%4]";
+    let rank = place.len();
+    let copy =
+        format!("cp.async.bulk.tensor.{rank}d.shared::cluster.global.mbarrier::complete_tx::bytes");
+    let operands = format!("[%0], [%1, {}], [%{}]", operand_list(2, rank), 2 + rank);
     let text = match groups {
         1 => format!("{copy} {operands};"),
         _ => format!(
@@ -99,8 +101,8 @@ pub(super) fn copy_box<'k>(
             (1 << groups) - 1
         ),
     };
-    let [along, line] = [along, line].map(|place| place.convert(Elem::I32));
-    let inputs = [to.address(), map, along, line, barrier.0];
+    let place: Vec<_> = place.iter().map(|at| at.convert(Elem::I32)).collect();
+    let inputs = [&[to.address(), map], &place[..], &[barrier.0]].concat();
     run(map.builder(), text, &inputs);
 }
 

@@ -16,14 +16,17 @@ use super::repack::{self, Supply};
 use super::rules::{MAX_SUM_REGISTERS, fits_device, fits_lane, powers_of_two, suits_tensor_cores};
 use super::select::{GENERIC_PROFILES, fastest, is_deep, prefer};
 use super::tiling::Tiling;
-use crate::kernel::routine::Size;
+use crate::kernel::routine::{Size, TensorMap};
 use crate::target::{ACCESS_BYTES, MatrixUnits};
 use crate::templates::profile::{Unfit, parameters};
 use crate::templates::workload::{Engine, Pipeline, Tile, Transfer};
-use crate::templates::{Job, Template};
+use crate::templates::{Extra, Job, Template};
 use crate::{Elem, Nest, Routine, Workload};
 
 const MAX_STAGES: usize = 8;
+
+/// The copy engine takes only shorter strides.
+const MAX_STRIDE_BYTES: usize = 1 << 40;
 
 /// How a producer and two consumers share a multiprocessor's registers, for each lane.
 const PRODUCER_REGISTERS: usize = 40;
@@ -71,7 +74,11 @@ fn is_readable(factor: Factor, nest: &Nest) -> bool {
     let bytes = factor.elem.bytes();
     let (pitch, len) = (factor.pitch().eval(nest), factor.lines()[1].eval(nest));
     nest.alignment_of(factor.array) * bytes >= ACCESS_BYTES
-        && (len..(1 << 40) / bytes).contains(&pitch)
+        && (len..MAX_STRIDE_BYTES / bytes).contains(&pitch)
+        && nest.arrays[factor.array]
+            .batch_strides
+            .iter()
+            .all(|&stride| stride < MAX_STRIDE_BYTES / bytes)
         && (factor.elem.is_half() || factor.contiguous == Along::Depth)
 }
 
@@ -86,9 +93,16 @@ impl Wgmma {
         }
     }
 
+    /// Those of all the batch's members.
+    fn pieces(&self, job: Job<'_>) -> Size {
+        self.tiling(job)
+            .pieces()
+            .times(Size::members(job.nest.body.batch))
+    }
+
     fn clusters(&self, job: Job<'_>) -> Size {
         let resident = (job.target.units / self.cluster).max(1);
-        self.tiling(job).pieces().at_most(resident)
+        self.pieces(job).at_most(resident)
     }
 
     fn lanes(&self) -> usize {
@@ -149,6 +163,7 @@ impl Wgmma {
 
 impl Template for Wgmma {
     const NAME: &'static str = "wgmma";
+    const HANDLES: &'static [Extra] = &[Extra::Batch];
 
     fn serves(job: Job<'_>) -> bool {
         let has = job.target.capabilities;
@@ -157,6 +172,7 @@ impl Template for Wgmma {
             && has.clusters
             && suits_tensor_cores(job)
             && job.nest.body.elem() != Elem::F64
+            && job.nest.body.batch <= TensorMap::MAX_BATCH
     }
 
     fn space(job: Job<'_>) -> Vec<Self> {
@@ -197,10 +213,14 @@ impl Template for Wgmma {
             (2..=MAX_STAGES).contains(&self.stages),
             "`stages` is 2 to 8",
         )?;
-        let extents = [nest.rows, nest.cols, nest.depth];
+        let extents = [nest.rows, nest.cols, nest.depth, nest.members()];
         Unfit::unless(
             extents.iter().all(|extent| (1..1 << 30).contains(extent)),
             "the copy engine takes extents from 1 to 2^30",
+        )?;
+        Unfit::unless(
+            nest.body.batch == 0 || self.repack_left + self.repack_right == 0,
+            "the factors of a batch are read where they lie",
         )?;
         let supplies = self.supplies(job);
         repack::check(
@@ -227,6 +247,7 @@ impl Template for Wgmma {
             .map(|supply| supply.prepare(job, &mut routine));
         let builder = job.kernel("product", self.lanes());
         let k = &builder;
+        k.deal_members();
         k.leave_room_for(1);
         k.form_clusters(self.cluster);
         let ring = Ring::new(k, *self, job);
@@ -257,10 +278,12 @@ impl Template for Wgmma {
     fn workload(&self, job: Job<'_>) -> Workload {
         let base = self.tiling(job).workload(job.nest);
         let clusters = self.clusters(job).eval(job.nest) as f64;
-        let steps = base.steps * (base.groups / clusters).ceil();
+        let members = job.nest.members() as f64;
+        let steps = base.steps * (base.groups * members / clusters).ceil();
         let rows = self.tile_rows / self.consumers;
         let main = Workload {
-            groups: clusters * self.cluster as f64,
+            // A workload is that of one member.
+            groups: clusters * self.cluster as f64 / members,
             group_size: self.lanes() as f64,
             shared_bytes: self.shared_bytes() as f64,
             registers: (self.sums() + 40) as f64,
@@ -269,7 +292,7 @@ impl Template for Wgmma {
             bytes_in_flight: ((self.stages - 1) * self.stage_bytes() / self.lanes()) as f64,
             steps,
             barriers: steps,
-            utilization: base.utilization * base.groups * base.steps / (steps * clusters),
+            utilization: base.utilization * base.groups * members * base.steps / (steps * clusters),
             reuse: (rows * self.tile_cols) as f64 / (rows + self.tile_cols) as f64,
             engine: Engine::Wgmma,
             tile: Some(Tile {

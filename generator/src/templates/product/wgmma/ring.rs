@@ -6,7 +6,8 @@ use super::hopper::{
 };
 use crate::Elem;
 use crate::kernel::ir::{Builder, Ptr, Unroll, Val, Var};
-use crate::kernel::routine::{Arg, TensorMap};
+use crate::kernel::routine::{Arg, Size, TensorMap};
+use crate::target::ACCESS_BYTES;
 use crate::templates::Job;
 use crate::templates::product::epilogue::Epilogue;
 use crate::templates::product::factor::Factor;
@@ -93,13 +94,22 @@ impl<'k> Ring<'k> {
     fn for_pieces(&self, body: impl FnOnce(Piece<'k>)) {
         let (k, profile) = (self.k, self.profile);
         let tiling = profile.tiling(self.job);
-        let pieces = k.size("pieces", &tiling.pieces()).convert(Elem::I32);
+        let pieces = k
+            .size("pieces", &profile.pieces(self.job))
+            .convert(Elem::I32);
         let clusters = k.size("clusters", &profile.clusters(self.job));
         let numbers = k.group_id() / profile.cluster..pieces;
         k.for_unrolled("piece", numbers, clusters, Unroll::By(1), |number| {
+            let (member, number) = match self.job.nest.body.batch {
+                0 => (k.int(0), number),
+                _ => {
+                    let each = k.size("member_pieces", &tiling.pieces()).convert(Elem::I32);
+                    (number / each, number % each)
+                }
+            };
             let mut piece = tiling.piece(k, number);
             piece.origin[0] = piece.origin[0] + self.rank() * profile.tile_rows;
-            body(piece);
+            k.in_member(member, || body(piece));
         });
     }
 
@@ -112,15 +122,36 @@ impl<'k> Ring<'k> {
 
     fn tensor_map(&self, supply: Supply, memory: Arg) -> Val<'k> {
         let Factor { array, elem, .. } = supply.factor;
+        let [lines, len] = supply.lines();
+        // An index that the factor is repeated along has one place, and any stride that is allowed.
+        let batch = (0..self.job.nest.body.batch).map(|index| {
+            let stride = Size::BatchStride(array, index);
+            let extent = Size::Batch(index).times(stride.at_most(1)).at_least(1);
+            [extent, stride.at_least(ACCESS_BYTES / elem.bytes())]
+        });
         let map = TensorMap {
             memory,
             elem,
-            extents: supply.lines(),
-            pitch: supply.pitch(),
+            len,
+            axes: [[lines, supply.pitch()]].into_iter().chain(batch).collect(),
             box_extents: [BOX_LINES, LINE_BYTES / elem.bytes()],
         };
         let name = &self.job.nest.arrays[array].name;
         self.k.tensor_map(&format!("{name}_map"), map)
+    }
+
+    /// The place in a factor's tensor map of the member that is being worked on.
+    fn member_place(&self, array: usize) -> Vec<Val<'k>> {
+        let place = |(index, value): (usize, Val<'k>)| {
+            let moves = Size::BatchStride(array, index).at_most(1);
+            value * self.k.size("moves", &moves).convert(Elem::I32)
+        };
+        self.k
+            .batch_indices()
+            .into_iter()
+            .enumerate()
+            .map(place)
+            .collect()
     }
 
     /// Fetches every step of this group's pieces from the factors in `memories`. For one lane.
@@ -134,6 +165,7 @@ impl<'k> Ring<'k> {
         };
         let shares = [(profile.tile_rows, 1), (profile.tile_cols, profile.cluster)];
         self.for_pieces(|piece| {
+            let members = supplies.map(|supply| self.member_place(supply.factor.array));
             self.for_steps(&piece, |at| {
                 await_empty();
                 let slot = cursor.slot.get();
@@ -143,9 +175,10 @@ impl<'k> Ring<'k> {
                     for n in (0..side / BOX_LINES).step_by(groups) {
                         let n = self.rank() % groups + n;
                         let outer = piece.origin[factor] + n * BOX_LINES;
-                        let from = supplies[factor].contiguous().last([outer, at]);
+                        let [line, along] = supplies[factor].contiguous().last([outer, at]);
+                        let from = [&[along, line], &members[factor][..]].concat();
                         let to = self.place(slot, factor, n);
-                        hopper::copy_box(to, maps[factor], from, full, groups);
+                        hopper::copy_box(to, maps[factor], &from, full, groups);
                     }
                 }
                 cursor.advance();
