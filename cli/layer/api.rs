@@ -82,6 +82,8 @@ functions! {
     50 copy_buffer(queue: Handle, from: Handle, to: Handle, from_offset: usize, to_offset: usize, size: usize, count: u32, waits: Events, event: *mut Handle) -> Status;
     51 read_image(queue: Handle, image: Handle, blocks: u32, origin: Sizes, region: Sizes, row: usize, slice: usize, host: *mut u8, count: u32, waits: Events, event: *mut Handle) -> Status;
     52 write_image(queue: Handle, image: Handle, blocks: u32, origin: Sizes, region: Sizes, row: usize, slice: usize, host: *mut u8, count: u32, waits: Events, event: *mut Handle) -> Status;
+    56 map_buffer(queue: Handle, buffer: Handle, blocks: u32, flags: u64, offset: usize, size: usize, count: u32, waits: Events, event: *mut Handle, status: *mut Status) -> usize;
+    58 unmap(queue: Handle, memory: Handle, address: usize, count: u32, waits: Events, event: *mut Handle) -> Status;
     59 enqueue_range(queue: Handle, kernel: Handle, dimensions: u32, offset: Sizes, global: Sizes, local: Sizes, count: u32, waits: Events, event: *mut Handle) -> Status;
     60 enqueue_task(queue: Handle, kernel: Handle, count: u32, waits: Events, event: *mut Handle) -> Status;
     81 on_event(event: Handle, status: Status, notify: extern "C" fn(Handle, Status, *mut c_void), data: *mut c_void) -> Status;
@@ -144,14 +146,16 @@ pub unsafe fn bytes(query: Query, object: Handle, name: u32) -> Vec<u8> {
     }
 }
 
-/// An answer that is a handle, a size or flags, or 0.
+/// An answer that is a handle, a size, a count or flags, or 0.
 ///
 /// # Safety
 /// As for [`bytes`].
 pub unsafe fn number(query: Query, object: Handle, name: u32) -> usize {
     // SAFETY: the caller vouches for the query.
     let bytes = unsafe { bytes(query, object, name) };
-    bytes.first_chunk().copied().map_or(0, usize::from_ne_bytes)
+    let narrow = || Some(u32::from_ne_bytes(*bytes.first_chunk()?) as usize);
+    let wide = bytes.first_chunk().copied().map(usize::from_ne_bytes);
+    wide.or_else(narrow).unwrap_or(0)
 }
 
 /// An answer that is a string.
@@ -176,4 +180,12 @@ pub unsafe fn array<'a, T>(start: *const T, count: usize) -> &'a [T] {
     }
     // SAFETY: the caller vouches for the elements.
     unsafe { std::slice::from_raw_parts(start, count) }
+}
+
+/// A list of events as the driver takes it, which is null if it is empty.
+pub fn wait_list(events: &[Handle]) -> (u32, Events) {
+    match events {
+        [] => (0, ptr::null()),
+        _ => (events.len() as u32, events.as_ptr()),
+    }
 }

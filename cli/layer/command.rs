@@ -1,12 +1,11 @@
 //! The connection to the command. If that is lost, the application goes on without it.
 
-use std::fs::File;
-use std::io::{self, BufWriter, Write};
 use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
 use std::sync::{LazyLock, Mutex, PoisonError};
 use std::{env, process};
 
+use crate::lender::Loan;
 use crate::wire::{self, Capture, Message, Wire};
 
 static FOLDER: LazyLock<Option<PathBuf>> =
@@ -22,10 +21,8 @@ fn exchange(message: &Message, is_answered: bool) -> Option<u64> {
             UnixStream::connect(FOLDER.as_ref()?.join(wire::SOCKET)).ok(),
         );
     }
-    let (socket, mut bytes) = (connection.1.as_mut()?, Vec::new());
-    let outcome = message
-        .put(&mut bytes)
-        .and_then(|()| socket.write_all(&bytes));
+    let socket = connection.1.as_mut()?;
+    let outcome = wire::send(message, &*socket);
     let outcome = outcome.and_then(|()| if is_answered { u64::get(socket) } else { Ok(0) });
     outcome.inspect_err(|_| connection.1 = None).ok()
 }
@@ -39,28 +36,24 @@ pub fn ask(kernel: String) -> u64 {
     exchange(&Message::Ask { kernel }, true).unwrap_or(0)
 }
 
-/// Hands over a launch, or the reason why there is none, and waits until it has been characterized.
-/// The wait keeps the application from running ahead, and so bounds the memory.
-pub fn deliver(ticket: u64, launch: Result<(Capture, Vec<Vec<u8>>), String>) {
-    let process = process::id().into();
-    let write = |launch: (Capture, Vec<Vec<u8>>)| -> io::Result<()> {
-        let folder = FOLDER.as_ref().ok_or(io::ErrorKind::NotFound)?;
-        let mut file = BufWriter::new(File::create(
-            folder.join(wire::capture_file(process, ticket)),
-        )?);
-        launch.put(&mut file).and_then(|()| file.flush())
+/// Lends a launch with the addresses of its buffers, or tells why there is none, and waits until it has
+/// been characterized. The wait keeps the application from running ahead, and so bounds the memory.
+///
+/// # Safety
+/// Each address must have the readable bytes that the capture's `sizes` gives.
+pub unsafe fn deliver(ticket: u64, launch: Result<(Capture, Vec<usize>), String>) {
+    let Some(folder) = FOLDER.as_ref() else {
+        return;
     };
-    let written = launch.and_then(|launch| {
-        write(launch).map_err(|error| {
-            format!("its buffers cannot be written to the temporary folder: {error}")
-        })
+    let loan = launch.and_then(|(capture, addresses)| {
+        // SAFETY: the caller vouches for the addresses, and the loan ends with this call.
+        unsafe { Loan::new(folder, ticket, capture, addresses) }
+            .map_err(|error| format!("its process cannot lend its buffers: {error}"))
     });
-    exchange(
-        &Message::Captured {
-            process,
-            ticket,
-            problem: written.err(),
-        },
-        true,
-    );
+    let message = Message::Captured {
+        socket: loan.as_ref().map_or(0, |loan| loan.socket),
+        ticket,
+        problem: loan.as_ref().err().cloned(),
+    };
+    exchange(&message, true);
 }

@@ -1,20 +1,22 @@
 //! Captures launches.
 //!
-//! A kernel's buffers are copied at its place in the queue. Usually the layer waits for the copies,
-//! and so holds one launch at a time. But while the application has a user event open, the queue may
-//! be waiting for that. The launch is then delivered from a callback, and the kernel waits for it.
+//! A snapshot of a kernel's buffers is taken at its place in the queue, and the kernel waits until the
+//! launch has been characterized. Usually the layer waits too, and so holds one launch at a time. But
+//! while the application has a user event open, the queue may be waiting for that. The launch is then
+//! delivered from a callback.
 
 use std::ffi::c_void;
 use std::ptr;
 
 use crate::api::{self, Events, Handle, SUCCESS, Sizes, Status, array, hooks};
 use crate::command;
-use crate::memory::Snapshot;
 use crate::objects::objects;
+use crate::snapshot::Snapshot;
 use crate::wire::{Capture, Message};
 
 const DEVICE_VERSION: u32 = 0x102f;
 const DEVICE_EXTENSIONS: u32 = 0x1030;
+const DEVICE_SHARES_MEMORY: u32 = 0x1035;
 const QUEUE_CONTEXT: u32 = 0x1090;
 const QUEUE_DEVICE: u32 = 0x1091;
 const KERNEL_NAME: u32 = 0x1190;
@@ -52,14 +54,14 @@ hooks! {
     };
 }
 
-/// A launch whose buffers are being copied.
+/// A launch whose snapshot is being taken.
 struct Pending {
     /// 0 if the driver refused the launch, so that there is nothing to deliver.
     ticket: u64,
     capture: Capture,
     snapshot: Snapshot,
-    /// Our own user event, which the kernel waits for. It keeps the process from ending, once its
-    /// kernels have, before the launch is delivered.
+    /// Our own user event, which the kernel waits for. Until the launch is delivered, the kernel
+    /// can then neither change a mapped buffer nor crash the process, and `clFinish` does not return.
     gate: Option<Handle>,
 }
 
@@ -78,16 +80,10 @@ unsafe fn launch(
     // SAFETY: the caller vouches for the kernel.
     let name = unsafe { api::text(api::kernel_info, kernel, KERNEL_NAME) };
     let ticket = command::ask(name.clone());
-    let enqueue = |gate: Option<Handle>| {
-        let waits = [waits, gate.as_slice()].concat();
-        let status = enqueue(
-            waits.len() as u32,
-            if waits.is_empty() {
-                ptr::null()
-            } else {
-                waits.as_ptr()
-            },
-        );
+    let enqueue = |ours: &[Handle]| {
+        let waits = [waits, ours].concat();
+        let (count, list) = api::wait_list(&waits);
+        let status = enqueue(count, list);
         let kernel = name.clone();
         command::send(&match status {
             SUCCESS => Message::Launched { kernel, ticket },
@@ -96,18 +92,17 @@ unsafe fn launch(
         status
     };
     if ticket == 0 {
-        return enqueue(None);
+        return enqueue(&[]);
     }
-    // SAFETY: the caller vouches for the handles. A pending launch is boxed until its callback takes it.
+    // SAFETY: the caller vouches for the handles. A pending launch is boxed until `finish` takes it.
     unsafe {
-        let mut capture = describe(queue, kernel, name.clone(), range);
-        let snapshot = Snapshot::begin(queue, waits, &mut capture.arguments);
-        let mut pending = Box::new(Pending {
-            ticket,
-            capture,
-            snapshot,
-            gate: None,
-        });
+        let [context, device] =
+            [QUEUE_CONTEXT, QUEUE_DEVICE].map(|name| api::number(api::queue_info, queue, name));
+        let gate = Some(api::create_user_event(context, ptr::null_mut())).filter(|gate| *gate != 0);
+        let may_map =
+            gate.is_some() && api::number(api::device_info, device, DEVICE_SHARES_MEMORY) != 0;
+        let mut capture = describe(device, kernel, name.clone(), range);
+        let snapshot = Snapshot::begin(queue, waits, &mut capture, may_map);
         // The application need not have flushed the queues that this launch waits for.
         let queues = waits
             .iter()
@@ -115,23 +110,30 @@ unsafe fn launch(
         for queue in queues.chain([queue]).filter(|queue| *queue != 0) {
             api::flush(queue);
         }
-        let copies = pending.snapshot.event;
-        if copies.is_some() && !objects().open_events.is_empty() {
-            let context = api::number(api::queue_info, queue, QUEUE_CONTEXT);
-            pending.gate =
-                Some(api::create_user_event(context, ptr::null_mut())).filter(|gate| *gate != 0);
-        }
-        let wait = || copies.map_or(COMPLETE, |event| api::wait_for_events(1, &event));
-        let copied = pending.gate.is_none().then(wait);
-        let status = enqueue(pending.gate);
-        if status != SUCCESS {
-            pending.ticket = 0;
-        }
+        let last = snapshot.event;
+        let is_deferred = last.is_some() && gate.is_some() && !objects().open_events.is_empty();
+        let wait = || last.map_or(COMPLETE, |event| api::wait_for_events(1, &event));
+        let ended = (!is_deferred).then(wait);
+        let unmapped = gate.map_or(Vec::new(), |gate| snapshot.unmap_after(queue, gate));
+        let status = enqueue(&[gate.as_slice(), &unmapped].concat());
+        let pending = Box::new(Pending {
+            ticket: if status == SUCCESS { ticket } else { 0 },
+            capture,
+            snapshot,
+            gate,
+        });
         let pending = Box::into_raw(pending).cast();
-        match copied {
-            Some(copied) => finish(0, copied, pending),
-            None if api::on_event(copies.unwrap_or(0), COMPLETE, finish, pending) == SUCCESS => {}
+        match ended {
+            Some(ended) => finish(0, ended, pending),
+            None if api::on_event(last.unwrap_or(0), COMPLETE, finish, pending) == SUCCESS => {}
             None => finish(0, wait(), pending),
+        }
+        for event in unmapped {
+            // Otherwise the next launch might find the buffer mapped, and have to copy it.
+            if !is_deferred {
+                api::wait_for_events(1, &event);
+            }
+            api::release_event(event);
         }
         status
     }
@@ -139,13 +141,12 @@ unsafe fn launch(
 
 /// # Safety
 /// The handles must be null or valid.
-unsafe fn describe(queue: Handle, kernel: Handle, name: String, range: [&[usize]; 3]) -> Capture {
+unsafe fn describe(device: Handle, kernel: Handle, name: String, range: [&[usize]; 3]) -> Capture {
     let known = objects().kernels.get(&kernel).cloned().unwrap_or_default();
     let [offset, global, local] =
         range.map(|sizes| sizes.iter().map(|size| *size as u64).collect());
-    // SAFETY: the caller vouches for the queue, and the driver for its device.
+    // SAFETY: the caller vouches for the device.
     let [device_version, device_extensions] = unsafe {
-        let device = api::number(api::queue_info, queue, QUEUE_DEVICE);
         [DEVICE_VERSION, DEVICE_EXTENSIONS].map(|name| api::text(api::device_info, device, name))
     };
     Capture {
@@ -157,10 +158,11 @@ unsafe fn describe(queue: Handle, kernel: Handle, name: String, range: [&[usize]
         global,
         local,
         arguments: known.arguments.into_values().collect(),
+        sizes: Vec::new(),
     }
 }
 
-/// Delivers a [`Pending`] launch whose copies have ended with `status`, and lets its kernel start.
+/// Delivers a [`Pending`] launch whose snapshot has ended with `status`, and lets its kernel start.
 extern "C" fn finish(_: Handle, status: Status, pending: *mut c_void) {
     // SAFETY: `launch` gave up this box for this one call.
     let Pending {
@@ -172,13 +174,14 @@ extern "C" fn finish(_: Handle, status: Status, pending: *mut c_void) {
     if ticket != 0 {
         let failed =
             (status != COMPLETE).then(|| "a command that it waited for has failed".to_owned());
-        command::deliver(
-            ticket,
-            snapshot
-                .problem
-                .or(failed)
-                .map_or(Ok((capture, snapshot.buffers)), Err),
-        );
+        let problem = snapshot.problem.or(failed);
+        // SAFETY: with no problem the addresses are readable, and stay so until the gate opens.
+        unsafe {
+            command::deliver(
+                ticket,
+                problem.map_or(Ok((capture, snapshot.addresses)), Err),
+            )
+        };
     }
     // SAFETY: both events are ours, and are released once.
     unsafe {

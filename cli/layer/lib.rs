@@ -1,8 +1,8 @@
 //! An OpenCL layer that shows `vcl characterize` each launch of an application.
 //!
 //! The OpenCL loader finds it through `OPENCL_LAYERS`, and routes every call through its table. Each
-//! call goes on to the real driver. Before a launch, the layer also copies the kernel's buffers, and
-//! hands them to the command with the source and the arguments.
+//! call goes on to the real driver. Before a launch, the layer also maps or copies the kernel's buffers,
+//! and lends them to the command with the source and the arguments.
 //!
 //! It uses only the standard library, because `build.rs` compiles it with rustc alone.
 #![cfg(unix)]
@@ -10,9 +10,11 @@
 mod api;
 mod command;
 mod launch;
+mod lender;
 mod memory;
 mod objects;
 mod programs;
+mod snapshot;
 mod wire;
 
 use std::ffi::c_void;

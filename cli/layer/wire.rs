@@ -1,18 +1,24 @@
 //! What the layer tells the command, in a plain binary encoding. Both compile this file.
 #![allow(
     dead_code,
-    reason = "the layer only writes these types, and the command only reads them"
+    reason = "each side only writes some of these types, and only reads the others"
 )]
 
 use std::io::{self, Read, Write};
 
-/// Names the command's private folder, which has its socket and takes the layer's files.
+/// Names the command's private folder, which has its socket and takes the layer's.
 pub const FOLDER_VARIABLE: &str = "VCL_CAPTURE";
 pub const SOCKET: &str = "socket";
 
-/// The name of the file that has a launch's [`Capture`], and then its buffers.
-pub fn capture_file(process: u64, ticket: u64) -> String {
-    format!("launch-{process}-{ticket}")
+/// The name of the socket at which a process answers each pair of a ticket and a [`Request`].
+pub fn lender_socket(number: u64) -> String {
+    number.to_string()
+}
+
+/// Writes a value in one piece.
+pub fn send(value: &impl Wire, mut out: impl Write) -> io::Result<()> {
+    let mut bytes = Vec::new();
+    value.put(&mut bytes).and_then(|()| out.write_all(&bytes))
 }
 
 pub trait Wire: Sized {
@@ -78,8 +84,16 @@ choice! {
         /// The driver refused the launch that was asked about.
         4 Refused { kernel: String },
         5 Launched { kernel: String, ticket: u64 },
-        /// The launch's file is written, unless there is a problem. The answer comes once it is used.
-        6 Captured { process: u64, ticket: u64, problem: Option<String> },
+        /// The launch is on loan at that socket, unless there is a problem. The answer ends the loan.
+        6 Captured { socket: u64, ticket: u64, problem: Option<String> },
+    }
+}
+
+choice! {
+    /// What is asked of a launch that is on loan.
+    enum Request {
+        0 Capture,
+        1 Bytes { buffer: u64, start: u64, end: u64 },
     }
 }
 
@@ -119,6 +133,8 @@ record! {
         /// Empty if the driver chooses.
         local: Vec<u64>,
         arguments: Vec<Argument>,
+        /// The size of each buffer.
+        sizes: Vec<u64>,
     }
 }
 

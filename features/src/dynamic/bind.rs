@@ -1,7 +1,6 @@
 //! Matches a launch's arguments to a kernel's parameters, and gives every region its memory.
 
 use std::collections::HashMap;
-use std::marker::PhantomData;
 
 use inkwell::llvm_sys::LLVMTypeKind;
 use inkwell::module::Module;
@@ -71,9 +70,9 @@ pub(super) fn parameters(
     Ok(parameters)
 }
 
-/// The memory of one launch. Its regions point into the buffers, which it keeps borrowed.
+/// The memory of one launch. Its regions point into the buffers, which must outlive it.
 #[derive(Default)]
-pub(super) struct Bindings<'b> {
+pub(super) struct Bindings {
     pub regions: Vec<Region>,
     /// The work-group function's arguments, end to end.
     pub arguments: Vec<u8>,
@@ -82,16 +81,16 @@ pub(super) struct Bindings<'b> {
     owned: Vec<Vec<u8>>,
     /// The region of each buffer that has one.
     buffer_regions: HashMap<usize, usize>,
-    buffers: PhantomData<&'b mut [Vec<u8>]>,
 }
 
-pub(super) fn arguments<'b>(
+/// `buffers` has the place and the size of each.
+pub(super) fn arguments(
     instrumented: &Instrumented,
     code: &Code,
     parameters: &[Parameter],
     launch: &Launch,
-    buffers: &'b mut [Vec<u8>],
-) -> Result<Bindings<'b>> {
+    buffers: &[(Location, u64)],
+) -> Result<Bindings> {
     if launch.arguments.len() != parameters.len() {
         return Err(Error::Invalid(format!(
             "takes {} arguments, not {}",
@@ -120,7 +119,7 @@ pub(super) fn arguments<'b>(
     Ok(bindings)
 }
 
-impl Bindings<'_> {
+impl Bindings {
     fn own(&mut self, mut bytes: Vec<u8>) -> Location {
         let location = Location::Host(bytes.as_mut_ptr().expose_provenance());
         self.owned.push(bytes);
@@ -131,7 +130,7 @@ impl Bindings<'_> {
         &mut self,
         parameter: &Parameter,
         argument: &Argument,
-        buffers: &mut [Vec<u8>],
+        buffers: &[(Location, u64)],
     ) -> Result<()> {
         let name = format!("`{}`", parameter.name);
         let address = match (parameter.kind, argument) {
@@ -158,17 +157,12 @@ impl Bindings<'_> {
                 | Argument::WriteOnly(index)
                 | Argument::Inside { buffer: index, .. },
             ) => {
-                let bytes = buffers.get_mut(*index).ok_or_else(|| {
+                let &(location, bytes) = buffers.get(*index).ok_or_else(|| {
                     Error::Invalid(format!(
                         "{name} is given buffer {index}, which does not exist"
                     ))
                 })?;
-                let mut region = Region::new(
-                    name,
-                    space,
-                    Location::Host(bytes.as_mut_ptr().expose_provenance()),
-                    bytes.len() as u64,
-                );
+                let mut region = Region::new(name, space, location, bytes);
                 region.allows[0] &= !matches!(argument, Argument::WriteOnly(_));
                 region.allows[1] &= !matches!(argument, Argument::ReadOnly(_));
                 let offset = match argument {

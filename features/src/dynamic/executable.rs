@@ -4,7 +4,11 @@ use inkwell::context::Context;
 use inkwell::module::Module;
 
 use super::instrument::Instrumented;
-use super::{Launch, Progress, Run, Settings, bind, execute, instrument, jit, metrics};
+use super::machine::memory::Location;
+use super::machine::pages::Pages;
+use super::{
+    BufferSource, Launch, Progress, Run, Settings, bind, execute, instrument, jit, metrics,
+};
 use crate::ir::{self, Value};
 use crate::{Error, Result, Signature};
 
@@ -75,6 +79,50 @@ impl Executable {
         settings: &Settings,
         mut observe: impl FnMut(Progress),
     ) -> Result<Run> {
+        let place = |bytes: &mut Vec<u8>| {
+            let address = bytes.as_mut_ptr().expose_provenance();
+            (Location::Host(address), bytes.len() as u64)
+        };
+        let places: Vec<_> = buffers.iter_mut().map(place).collect();
+        // SAFETY: the buffers stay borrowed.
+        unsafe { self.run_at(launch, &places, None, settings, &mut observe) }
+    }
+
+    /// Runs the kernel as [`Executable::run`] does, on a copy of the buffers that is then dropped.
+    /// Only the parts that the kernel touches are read, so the rest costs neither time nor memory.
+    pub fn run_on_copy(
+        &self,
+        launch: &Launch,
+        source: &dyn BufferSource,
+        settings: &Settings,
+        mut observe: impl FnMut(Progress),
+    ) -> Result<Run> {
+        let about = |error| about(&self.signature, error);
+        let pages = Pages::new(source).map_err(about)?;
+        // SAFETY: the places are all in `pages`.
+        let run = unsafe {
+            self.run_at(
+                launch,
+                &pages.places(),
+                Some(&pages),
+                settings,
+                &mut observe,
+            )
+        };
+        // A page that could not be filled has stopped the kernel, with a fault that is not its own.
+        pages.finish().map_err(about).and(run)
+    }
+
+    /// # Safety
+    /// Each buffer must be at its place, with its size, and be used by nothing else meanwhile.
+    unsafe fn run_at(
+        &self,
+        launch: &Launch,
+        buffers: &[(Location, u64)],
+        pages: Option<&Pages>,
+        settings: &Settings,
+        observe: &mut dyn FnMut(Progress),
+    ) -> Result<Run> {
         let Self {
             signature,
             instrumented,
@@ -89,9 +137,10 @@ impl Executable {
             code,
             &instrumented.requirements,
             &bindings,
+            pages,
             &grid,
             settings,
-            &mut observe,
+            observe,
         )
         .map_err(about)?;
         let kernel = signature.name.clone();

@@ -11,6 +11,7 @@ use std::time::Duration;
 use super::bind::Bindings;
 use super::jit::{Code, Entry};
 use super::lower::Geometry;
+use super::machine::pages::Pages;
 use super::machine::{Machine, Requirements, Shared};
 use super::trace::Totals;
 use super::{Launch, Progress, Settings};
@@ -137,6 +138,7 @@ pub(super) fn run(
     code: &Code,
     requirements: &Requirements,
     bindings: &Bindings,
+    pages: Option<&Pages>,
     grid: &Grid,
     settings: &Settings,
     observe: &mut dyn FnMut(Progress),
@@ -153,6 +155,7 @@ pub(super) fn run(
         shared: Shared {
             requirements,
             regions: &bindings.regions,
+            pages,
             local_bytes: bindings.local_bytes as usize,
             group_size: grid.group_size,
             groups: grid.groups,

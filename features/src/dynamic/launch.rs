@@ -1,5 +1,6 @@
 //! What to run, how, and what came of it.
 
+use std::io;
 use std::num::{NonZeroU64, NonZeroUsize};
 
 use super::Metric;
@@ -28,6 +29,16 @@ pub enum Argument {
     Local(u64),
     /// The bytes of a number, vector or structure.
     Value(Vec<u8>),
+}
+
+/// Buffers that are kept elsewhere, as in another process or a file, for
+/// [`Executable::run_on_copy`](super::Executable::run_on_copy).
+pub trait BufferSource: Sync {
+    /// The size of each buffer in bytes.
+    fn sizes(&self) -> &[u64];
+
+    /// Fills `bytes` from a buffer, starting at `offset`. The range lies within the buffer.
+    fn read(&self, buffer: usize, offset: u64, bytes: &mut [u8]) -> io::Result<()>;
 }
 
 /// One launch of a kernel.

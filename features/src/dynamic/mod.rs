@@ -35,7 +35,7 @@ mod sim;
 mod trace;
 
 pub use executable::Executable;
-pub use launch::{Argument, Launch, Progress, Run, Settings};
+pub use launch::{Argument, BufferSource, Launch, Progress, Run, Settings};
 pub use metrics::{Metric, Value};
 pub use program::Program;
 pub use sim::{Dump, Simulation};

@@ -1,9 +1,10 @@
 //! `vcl characterize -- PROGRAM`: runs an unmodified OpenCL application, and characterizes its launches.
 //!
-//! The application loads the layer in `cli/layer`, which captures each launch in a file. [`server`]
+//! The application loads the layer in `cli/layer`, which captures each launch. [`server`]
 //! talks to the layer in each of the application's processes. It has a [`worker`] process
-//! [`replay`] each file, so that a kernel that crashes LLVM costs only its own row.
+//! [`replay`] each launch, so that a kernel that crashes LLVM costs only its own row.
 
+mod borrowed;
 mod compile;
 mod replay;
 mod server;

@@ -1,7 +1,6 @@
 //! Runs a captured launch on the host.
 
-use std::fs::{self, File};
-use std::io::BufReader;
+use std::fs;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -10,8 +9,10 @@ use vcl_features::AddressSpace;
 use vcl_features::dynamic::{Argument, Executable, Launch, Progress};
 use vcl_files::Replacement;
 
+use super::borrowed::{Borrowed, Connection};
 use super::compile::{Cache, Compiled};
-use super::wire::{self, Capture, Wire};
+use super::wire::{self, Capture};
+use super::worker::Job;
 use crate::characterize::args::{Args, affordable_sample, with_advice};
 use crate::characterize::report::Row;
 use crate::characterize::writer::file_stem;
@@ -40,6 +41,7 @@ impl Outcome {
 pub struct Replayer<'a> {
     args: &'a Args,
     programs: Cache,
+    connection: Connection,
 }
 
 impl<'a> Replayer<'a> {
@@ -47,38 +49,34 @@ impl<'a> Replayer<'a> {
         Self {
             args,
             programs: Cache::default(),
+            connection: Connection::default(),
         }
     }
 
-    pub fn replay(&mut self, file: &Path, number: u64, observe: &dyn Fn(Progress)) -> Outcome {
-        self.try_replay(file, number, observe)
+    pub fn replay(&mut self, job: Job, observe: &dyn Fn(Progress)) -> Outcome {
+        self.try_replay(job, observe)
             .unwrap_or_else(|error| Outcome::failed(&error))
     }
 
-    fn try_replay(
-        &mut self,
-        file: &Path,
-        number: u64,
-        observe: &dyn Fn(Progress),
-    ) -> Result<Outcome> {
-        let (capture, mut buffers) = read(file)?;
-        let compiled = self.programs.get(&capture, self.args.compile.options());
+    fn try_replay(&mut self, job: Job, observe: &dyn Fn(Progress)) -> Result<Outcome> {
+        let borrowed = self.connection.borrow(job.socket, job.ticket);
+        let borrowed = borrowed.context("cannot read the launch from its process")?;
+        let capture = &borrowed.capture;
+        let compiled = self.programs.get(capture, self.args.compile.options());
         let most = self.args.application.default_group_size;
-        let launch = launch(&capture, compiled.executable(&capture.kernel)?, most)?;
+        let launch = launch(capture, compiled.executable(&capture.kernel)?, most)?;
         let saved = self.args.application.save_sim.as_ref().map(|folder| {
-            save(folder, number, compiled, &launch, &buffers)
+            save(folder, job.launch, compiled, &launch, &borrowed)
                 .with_context(|| format!("cannot save it in {}", printable(folder)))
         });
 
         let (executable, mut settings) =
             (compiled.executable(&capture.kernel)?, self.args.settings());
-        let mut run = executable.run(&launch, &mut buffers, &settings, observe);
+        let mut run = executable.run_on_copy(&launch, &borrowed, &settings, observe);
         let sample = run.as_ref().err().and_then(affordable_sample);
         if sample.is_some() {
-            // The first attempt has written to the buffers.
-            drop(buffers);
             (settings.sample, settings.total_budget) = (sample, None);
-            run = executable.run(&launch, &mut read(file)?.1, &settings, observe);
+            run = executable.run_on_copy(&launch, &borrowed, &settings, observe);
         }
         let mut row = Row::from(run.map_err(with_advice)?);
         row.error = saved
@@ -89,11 +87,6 @@ impl<'a> Replayer<'a> {
             is_over_budget: sample.is_some(),
         })
     }
-}
-
-fn read(file: &Path) -> Result<(Capture, Vec<Vec<u8>>)> {
-    let read = File::open(file).and_then(|file| Wire::get(&mut BufReader::new(file)));
-    read.context("cannot read the captured launch")
 }
 
 fn launch(capture: &Capture, executable: &Executable, default_group_size: u64) -> Result<Launch> {
@@ -172,14 +165,14 @@ fn save(
     number: u64,
     compiled: &Compiled,
     launch: &Launch,
-    buffers: &[Vec<u8>],
+    borrowed: &Borrowed,
 ) -> Result<()> {
     let (program, extension) = compiled.standalone()?;
     let stem = format!("{}_{number}", file_stem(&launch.kernel));
     let name = format!("{stem}.{extension}");
     fs::create_dir_all(folder)?;
     let mut file = Replacement::begin(&folder.join(format!("{stem}.sim")))?;
-    launch.write_sim(&name, buffers, &mut file)?;
+    launch.write_sim(&name, &borrowed.buffers()?, &mut file)?;
     vcl_files::replace(&folder.join(name), program)?;
     Ok(file.commit()?)
 }

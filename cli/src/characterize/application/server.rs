@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::io::{self, BufReader};
 use std::os::unix::net::UnixStream;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use anyhow::Result;
@@ -52,6 +52,8 @@ struct Process {
     /// Whether the last of `rows` is the process's last launch, and no skipped one came after it.
     holds_last: bool,
     sent: u64,
+    /// Where it lends its launches.
+    socket: Option<PathBuf>,
 }
 
 impl Process {
@@ -114,6 +116,7 @@ impl<'a> Server<'a> {
         };
         // The conversation only ends with an error, which is usually the end of the stream.
         converse().ok();
+        process.socket.take().map(std::fs::remove_file);
         let unused = process.sent;
         if let Some(row) = process.last_launch() {
             row.host_to_device += unused;
@@ -152,11 +155,12 @@ impl<'a> Server<'a> {
                     .extend(process.holds_last.then_some((row, Some(ticket))));
             }
             Message::Captured {
-                process: id,
+                socket,
                 ticket,
                 problem,
             } => {
-                let file = self.folder.join(wire::capture_file(id, ticket));
+                let socket = self.folder.join(wire::lender_socket(socket));
+                let is_lent = problem.is_none();
                 if let Some((row, waits)) = process
                     .rows
                     .iter_mut()
@@ -165,10 +169,10 @@ impl<'a> Server<'a> {
                     *waits = None;
                     match problem {
                         Some(problem) => row.error = Some(problem),
-                        None => self.characterize(row, &file),
+                        None => self.characterize(row, &socket, ticket),
                     }
                 }
-                std::fs::remove_file(file).ok();
+                process.socket = process.socket.take().or(is_lent.then_some(socket));
                 return Some(0);
             }
         }
@@ -192,9 +196,10 @@ impl<'a> Server<'a> {
         }
     }
 
-    fn characterize(&self, row: &mut Row, file: &Path) {
+    fn characterize(&self, row: &mut Row, socket: &Path, ticket: u64) {
         let job = Job {
-            file: file.into(),
+            socket: socket.into(),
+            ticket,
             launch: row.launch.unwrap_or(0),
         };
         let outcome = worker::characterize(&mut lock(&self.worker), job, &row.kernel);

@@ -24,7 +24,9 @@ const STACK_BYTES: usize = 64 << 20;
 
 #[derive(Serialize, Deserialize)]
 pub struct Job {
-    pub file: OsString,
+    /// Where the launch is on loan.
+    pub socket: OsString,
+    pub ticket: u64,
     pub launch: u64,
 }
 
@@ -57,7 +59,7 @@ pub fn serve(args: &Args) -> Result<ExitCode> {
             .spawn_scoped(scope, move || {
                 let mut replayer = Replayer::new(args);
                 for job in jobs {
-                    let outcome = replayer.replay(job.file.as_ref(), job.launch, &|progress| {
+                    let outcome = replayer.replay(job, &|progress| {
                         report
                             .send(Reply::Running {
                                 done: progress.groups_done,

@@ -4,6 +4,7 @@
 //! every address space, so each access can be checked and a generic pointer needs no tracing.
 
 use super::bytes::CheckedBytes;
+use super::pages::Pages;
 use crate::dynamic::trace::Direction;
 
 const OFFSET_BITS: u32 = 48;
@@ -30,6 +31,8 @@ pub enum Space {
 pub enum Location {
     /// In one place for the whole launch, at this host address.
     Host(usize),
+    /// In the buffer of the launch's [`Pages`] that has this index.
+    Paged(usize),
     /// At this offset in the group's local memory.
     Group(usize),
     /// At this offset in each work-item's frame.
@@ -74,6 +77,7 @@ pub struct Access {
 /// The regions as one thread sees them.
 pub struct AddressSpaces<'a> {
     regions: &'a [Region],
+    pages: Option<&'a Pages<'a>>,
     pub local: Vec<u8>,
     /// Each work-item's frame, in words so that it is aligned.
     pub frames: Vec<u64>,
@@ -83,9 +87,15 @@ pub struct AddressSpaces<'a> {
 
 impl<'a> AddressSpaces<'a> {
     /// The caller has made sure that the regions lie within the given sizes.
-    pub fn new(regions: &'a [Region], local_bytes: usize, frame_words: usize) -> Self {
+    pub fn new(
+        regions: &'a [Region],
+        pages: Option<&'a Pages<'a>>,
+        local_bytes: usize,
+        frame_words: usize,
+    ) -> Self {
         Self {
             regions,
+            pages,
             local: vec![0; local_bytes],
             frames: vec![0; frame_words],
             frame: 0,
@@ -111,7 +121,12 @@ impl<'a> AddressSpaces<'a> {
         let valid = offset.saturating_add(access.bytes) <= region.bytes
             && offset & (access.alignment - 1) == 0
             && region.allows[access.direction as usize];
+        valid.then_some(())?;
         let start = match region.location {
+            Location::Paged(index) => {
+                self.pages?
+                    .require(index, offset as usize, access.bytes as usize)?
+            }
             Location::Host(address) => std::ptr::with_exposed_provenance_mut(address),
             Location::Group(at) => self.local.as_mut_ptr().wrapping_add(at),
             Location::Frame(at) => self
@@ -121,7 +136,6 @@ impl<'a> AddressSpaces<'a> {
                 .wrapping_add(self.frame + at),
         };
         let start = start.wrapping_add(offset as usize);
-        valid.then_some(())?;
         // SAFETY: a valid range lies within its region, which the launch keeps borrowed.
         let bytes = unsafe { CheckedBytes::new(start, access.bytes as usize) };
         Some((bytes, region.space))

@@ -2,6 +2,7 @@
 
 mod bytes;
 pub(super) mod memory;
+pub(super) mod pages;
 mod schedule;
 pub(super) mod warp;
 
@@ -10,6 +11,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use bytes::CheckedBytes;
 use memory::{Access, AddressSpaces, Region, Space};
+use pages::Pages;
 
 use super::lower::{Geometry, Wait};
 use super::trace::{Branches, Direction, Locality, Request, Totals};
@@ -50,6 +52,7 @@ pub(super) struct Requirements {
 pub(super) struct Shared<'a> {
     pub requirements: &'a Requirements,
     pub regions: &'a [Region],
+    pub pages: Option<&'a Pages<'a>>,
     pub local_bytes: usize,
     pub group_size: [u64; 3],
     pub groups: [u64; 3],
@@ -140,6 +143,7 @@ impl<'a> Machine<'a> {
             long_trace: None,
             memory: AddressSpaces::new(
                 shared.regions,
+                shared.pages,
                 shared.local_bytes,
                 items * requirements.frame_bytes / 8,
             ),
