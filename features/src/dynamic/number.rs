@@ -114,15 +114,23 @@ impl Element {
 
     /// The bits of the element at `index`.
     pub fn read(self, bytes: &[u8], index: usize) -> u64 {
-        let mut word = [0; 8];
-        word[..self.bytes].copy_from_slice(&bytes[index * self.bytes..][..self.bytes]);
-        u64::from_le_bytes(word)
+        // A copy of a length that is known here is one instruction, and any other is a call.
+        match self.bytes {
+            1 => bytes[index].into(),
+            2 => u16::from_le_bytes(bytes.as_chunks().0[index]).into(),
+            4 => u32::from_le_bytes(bytes.as_chunks().0[index]).into(),
+            _ => u64::from_le_bytes(bytes.as_chunks().0[index]),
+        }
     }
 
     /// Sets the element at `index` to the low bits of `bits`.
     pub fn write(self, bytes: &mut [u8], index: usize, bits: u64) {
-        bytes[index * self.bytes..][..self.bytes]
-            .copy_from_slice(&bits.to_le_bytes()[..self.bytes]);
+        match self.bytes {
+            1 => bytes[index] = bits as u8,
+            2 => bytes.as_chunks_mut().0[index] = (bits as u16).to_le_bytes(),
+            4 => bytes.as_chunks_mut().0[index] = (bits as u32).to_le_bytes(),
+            _ => bytes.as_chunks_mut().0[index] = bits.to_le_bytes(),
+        }
     }
 
     /// The integer that the low bits of `bits` stand for.

@@ -15,8 +15,17 @@ struct Site {
     /// What `executions` will be when the current group has filled its first window.
     full_at: u64,
     window: u16,
+    /// The ones in `window`. Counting them anew is slow without a `popcnt` instruction.
+    ones: u8,
     /// A bit for each window seen. Empty until the first is.
     seen: Vec<u64>,
+}
+
+impl Site {
+    #[cold]
+    fn start_seeing(&mut self) {
+        self.seen = vec![0; WORDS];
+    }
 }
 
 /// The history of every branch site.
@@ -46,13 +55,14 @@ impl Branches {
     pub fn record(&mut self, site: usize, condition: bool) {
         let site = &mut self.sites[site];
         site.executions += 1;
+        site.ones = site.ones + u8::from(!condition) - (site.window >> (HISTORY - 1)) as u8;
         site.window = site.window << 1 | u16::from(!condition);
         if site.executions >= site.full_at {
             if site.seen.is_empty() {
-                site.seen = vec![0; WORDS];
+                site.start_seeing();
             }
             site.seen[usize::from(site.window / 64)] |= 1 << (site.window % 64);
-            let ones = site.window.count_ones();
+            let ones = u32::from(site.ones);
             self.windows += 1;
             self.minority += u64::from(ones.min(HISTORY - ones));
         }
@@ -61,6 +71,10 @@ impl Branches {
     pub fn merge(&mut self, other: Self) {
         self.windows += other.windows;
         self.minority += other.minority;
+        if self.sites.is_empty() {
+            self.sites = other.sites;
+            return;
+        }
         let sites = self.sites.len().max(other.sites.len());
         self.sites.resize(sites, Site::default());
         for (site, other) in self.sites.iter_mut().zip(other.sites) {

@@ -8,6 +8,14 @@ const UNIT: f64 = (1u64 << 60) as f64;
 /// A trace that grew past this many accesses gives its memory back after the phase.
 const KEPT_CAPACITY: usize = 1 << 12;
 
+/// The end of a bucket among a step's sorted accesses.
+#[derive(Clone, Copy, Default)]
+struct End {
+    position: u32,
+    /// The fewest low address bits to drop for the bucket to merge with the next.
+    level: u32,
+}
+
 /// The accesses of the current phase, and the entropies of the finished ones.
 #[derive(Default)]
 pub struct Locality {
@@ -49,7 +57,7 @@ impl Locality {
     pub fn end_phase(&mut self, footprint: &mut Footprint) {
         let mut traces: Vec<&[u64]> = self.traces.iter().map(Vec::as_slice).collect();
         traces.retain(|trace| !trace.is_empty());
-        let (mut step, mut buckets) = (Vec::new(), Vec::new());
+        let (mut step, mut ends) = (Vec::new(), vec![End::default(); traces.len()]);
         let mut entropies = [0.0; LEVELS];
         let mut steps = 0;
         while let Some(shortest) = traces.iter().map(|trace| trace.len()).min() {
@@ -57,13 +65,7 @@ impl Locality {
                 step.clear();
                 step.extend(traces.iter().map(|trace| trace[t]));
                 step.sort_unstable();
-                buckets.clear();
-                for run in step.chunk_by(u64::eq) {
-                    let direction = [Direction::Read, Direction::Write][run[0] as usize & 1];
-                    footprint.add(run[0] >> 1, direction, run.len() as u64);
-                    buckets.push((run[0], run.len()));
-                }
-                self.add_step(&mut buckets, step.len(), &mut entropies);
+                self.add_step(&step, &mut ends, footprint, &mut entropies);
             }
             steps = shortest;
             traces.retain(|trace| trace.len() > steps);
@@ -78,23 +80,50 @@ impl Locality {
         }
     }
 
-    /// Adds one step's entropy at each level. `buckets` holds its sorted entries with their counts;
-    /// halving them drops first the direction and then one address bit at a time.
-    fn add_step(&self, buckets: &mut Vec<(u64, usize)>, n: usize, entropies: &mut [f64; LEVELS]) {
-        let scale = 1.0 / (n + 1) as f64;
-        let spread = n as f64 * self.weights[n + 1] * scale;
-        for entropy in entropies {
-            buckets.dedup_by(|next, kept| {
-                let same = next.0 >> 1 == kept.0 >> 1;
-                kept.1 += if same { next.1 } else { 0 };
-                same
+    /// Adds one step's entropy at each level, and its accesses to `footprint`. `step` is sorted, and
+    /// `ends` is scratch of at least its length.
+    #[inline(always)]
+    fn add_step(
+        &self,
+        step: &[u64],
+        ends: &mut [End],
+        footprint: &mut Footprint,
+        entropies: &mut [f64; LEVELS],
+    ) {
+        let (mut buckets, mut position, mut merges) = (0, 0, 1u32);
+        for run in step.chunk_by(u64::eq) {
+            let direction = [Direction::Read, Direction::Write][run[0] as usize & 1];
+            footprint.add(run[0] >> 1, direction, run.len() as u32);
+            position += run.len();
+            let level = step.get(position).map_or(LEVELS as u32, |next| {
+                (next ^ run[0]).ilog2().min(LEVELS as u32)
             });
-            let mut shared = 0.0;
-            for (key, count) in buckets.iter_mut() {
-                *key >>= 1;
-                shared += self.weights[*count];
+            ends[buckets] = End {
+                position: position as u32,
+                level,
+            };
+            buckets += 1;
+            merges |= 1 << level;
+        }
+        let scale = 1.0 / (step.len() + 1) as f64;
+        let spread = step.len() as f64 * self.weights[step.len() + 1] * scale;
+        let mut entropy = 0.0;
+        for (level, sum) in (0..).zip(entropies) {
+            // A level at which no buckets merge has the entropy of the one before.
+            if merges >> level & 1 == 1 {
+                let (mut kept, mut start, mut shared) = (0, 0, 0.0);
+                for index in 0..buckets {
+                    let end = ends[index];
+                    ends[kept] = end;
+                    kept += usize::from(end.level > level);
+                }
+                for end in &ends[..kept] {
+                    shared += self.weights[(end.position - start) as usize];
+                    start = end.position;
+                }
+                (buckets, entropy) = (kept, (spread - shared) * scale);
             }
-            *entropy += (spread - shared) * scale;
+            *sum += entropy;
         }
     }
 

@@ -4,7 +4,7 @@
 //! instruction and its trip of every loop around it. Those with the same key form a *step*, which a
 //! GPU would execute for all the lanes at once.
 
-use std::collections::HashMap;
+use rustc_hash::FxHashMap;
 
 /// The lanes in a warp.
 pub const WARP_SIZE: usize = 32;
@@ -32,8 +32,8 @@ struct Step {
     request: Request,
     /// A bit for each lane that takes part.
     lanes: u32,
-    /// The latest of its spans.
-    latest: u32,
+    /// The latest of its spans. The earlier ones are in `Warps::spans`.
+    latest: Span,
 }
 
 /// Consecutive sectors or words that a step touches, or consecutive targets that it jumps to.
@@ -71,7 +71,7 @@ pub struct Warps {
     /// Where the running lane's next step is, unless it diverges.
     next: usize,
     /// The position of each of the first `indexed` steps. It is filled only once a lane diverges.
-    positions: HashMap<u64, usize>,
+    positions: FxHashMap<u64, usize>,
     indexed: usize,
 }
 
@@ -106,66 +106,75 @@ impl Warps {
     fn record(&mut self, key: u64, request: Request, first: u64, end: u64) {
         // One generic pointer may reach global memory in some lanes and local memory in others.
         let key = key ^ (request as u64) << 62;
-        let position = match self.steps.get(self.next) {
-            Some(step) if step.key == key => self.next,
-            _ => match self.find_or_add(key, request) {
-                Some(position) => position,
-                None => return,
-            },
-        };
-        self.next = position + 1;
-        let step = &mut self.steps[position];
-        step.lanes |= self.lane;
-        match self.spans.get_mut(step.latest as usize) {
-            Some(span) if span.first <= first && first <= span.end => span.end = span.end.max(end),
-            _ => {
-                let previous = std::mem::replace(&mut step.latest, self.spans.len() as u32);
-                self.spans.push(Span {
+        if self.steps.get(self.next).is_none_or(|step| step.key != key) {
+            match (!self.is_first).then(|| self.find(key)).flatten() {
+                Some(position) => self.next = position,
+                None => return self.add(key, request, first, end),
+            }
+        }
+        let Step { lanes, latest, .. } = &mut self.steps[self.next];
+        self.next += 1;
+        *lanes |= self.lane;
+        if latest.first <= end && first <= latest.end {
+            (latest.first, latest.end) = (latest.first.min(first), latest.end.max(end));
+        } else {
+            let previous = self.spans.len() as u32;
+            self.spans.push(std::mem::replace(
+                latest,
+                Span {
                     first,
                     end,
                     previous,
-                });
-            }
+                },
+            ));
         }
     }
 
-    fn find_or_add(&mut self, key: u64, request: Request) -> Option<usize> {
-        if !self.is_first {
-            let fresh = self.steps[self.indexed..].iter().map(|step| step.key);
-            self.positions.extend(fresh.zip(self.indexed..));
-            self.indexed = self.steps.len();
-            if let Some(&position) = self.positions.get(&key) {
-                return Some(position);
-            }
-        }
+    #[inline(never)]
+    fn find(&mut self, key: u64) -> Option<usize> {
+        let fresh = self.steps[self.indexed..].iter().map(|step| step.key);
+        self.positions.extend(fresh.zip(self.indexed..));
+        self.indexed = self.steps.len();
+        self.positions.get(&key).copied()
+    }
+
+    #[inline(always)]
+    fn add(&mut self, key: u64, request: Request, first: u64, end: u64) {
         if self.steps.len() == MAX_STEPS {
             self.counts.missed += 1;
-            return None;
+            return;
         }
         self.steps.push(Step {
             key,
             request,
-            lanes: 0,
-            latest: NO_SPAN,
+            lanes: self.lane,
+            latest: Span {
+                first,
+                end,
+                previous: NO_SPAN,
+            },
         });
-        Some(self.steps.len() - 1)
+        self.next = self.steps.len();
     }
 
     /// Adds the running warp's steps to the counts.
     pub fn finish_warp(&mut self) {
-        let mut spans = Vec::new();
+        let mut joined = Vec::new();
         for step in &self.steps {
-            let latest = self.spans[step.latest as usize];
-            let earlier = |span: &Span| self.spans.get(span.previous as usize).copied();
-            spans.clear();
-            spans.extend(std::iter::successors(Some(latest), earlier));
-            join(&mut spans);
+            let mut spans = std::slice::from_ref(&step.latest);
+            if step.latest.previous != NO_SPAN {
+                let earlier = |span: &Span| self.spans.get(span.previous as usize).copied();
+                joined.clear();
+                joined.extend(std::iter::successors(Some(step.latest), earlier));
+                join(&mut joined);
+                spans = &joined;
+            }
             let units: u64 = spans.iter().map(|span| span.end - span.first).sum();
             self.counts.steps[step.request as usize] += 1;
             self.counts.active_lanes += u64::from(step.lanes.count_ones());
             self.counts.costs[step.request as usize] += match step.request {
                 Request::GlobalLoad | Request::GlobalStore => units,
-                Request::Local => passes(&spans) - units.div_ceil(BANKS),
+                Request::Local => passes(spans) - units.div_ceil(BANKS),
                 Request::Branch => u64::from(units > 1),
             };
         }
