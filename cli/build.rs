@@ -20,7 +20,7 @@ fn main() {
         "--edition=2024",
     ]);
     rustc.args([
-        "-Copt-level=1",
+        "-Copt-level=2",
         "-Cpanic=abort",
         "-Cstrip=symbols",
         "--cap-lints=allow",

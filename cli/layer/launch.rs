@@ -151,7 +151,7 @@ unsafe fn describe(device: Handle, kernel: Handle, name: String, range: [&[usize
     };
     Capture {
         kernel: name,
-        units: known.units.to_vec(),
+        units: known.units,
         device_version,
         device_extensions,
         offset,

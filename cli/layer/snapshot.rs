@@ -210,11 +210,11 @@ impl Snapshot {
         union: &Range,
         parts: &[Range],
     ) -> Result<usize, String> {
-        let mut bytes = Vec::new();
+        // Only the driver writes to it, so a launch that waits in its queue takes no memory yet.
+        let mut bytes = Vec::<u8>::new();
         bytes
             .try_reserve_exact(union.end - union.start)
             .map_err(|_| "there is no memory for a copy of its buffers")?;
-        bytes.resize(union.end - union.start, 0);
         let start = bytes.as_mut_ptr();
         self.copies.push(bytes);
         for part in parts {

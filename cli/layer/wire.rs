@@ -5,6 +5,7 @@
 )]
 
 use std::io::{self, Read, Write};
+use std::sync::Arc;
 
 /// Names the command's private folder, which has its socket and takes the layer's.
 pub const FOLDER_VARIABLE: &str = "VCL_CAPTURE";
@@ -124,7 +125,7 @@ record! {
     /// A launch, without its buffers. The lists of sizes have an entry for each dimension.
     struct Capture {
         kernel: String,
-        units: Vec<Unit>,
+        units: Arc<Vec<Unit>>,
         device_version: String,
         device_extensions: String,
         /// Empty if there is none.
@@ -196,6 +197,16 @@ impl<T: Wire> Wire for Option<T> {
 
     fn get(input: &mut dyn Read) -> io::Result<Self> {
         (u64::get(input)? != 0).then(|| T::get(input)).transpose()
+    }
+}
+
+impl<T: Wire> Wire for Arc<T> {
+    fn put(&self, out: &mut dyn Write) -> io::Result<()> {
+        T::put(self, out)
+    }
+
+    fn get(input: &mut dyn Read) -> io::Result<Self> {
+        T::get(input).map(Self::new)
     }
 }
 

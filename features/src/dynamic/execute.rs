@@ -25,8 +25,6 @@ const MAX_FRAMES_BYTES: u64 = 256 << 20;
 const MAX_THREADS: usize = 256;
 /// A thread merges its counts per address into the shared ones once they take this much memory.
 const FOOTPRINT_BYTES: usize = 4 << 20;
-/// Compiled code keeps its spills on the stack, and an unoptimised kernel can have many.
-const STACK_BYTES: usize = 64 << 20;
 
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(100);
 /// Once one part in this many of the total budget is spent, a launch that is on course for twice the
@@ -173,7 +171,7 @@ pub(super) fn run(
     };
     let threads = settings
         .threads
-        .or(thread::available_parallelism().ok())
+        .or_else(|| thread::available_parallelism().ok())
         .map_or(1, NonZeroUsize::get);
     thread::scope(|scope| {
         // Nothing is sent on this channel. It closes when the last thread ends.
@@ -185,7 +183,7 @@ pub(super) fn run(
                 drop(running);
             };
             thread::Builder::new()
-                .stack_size(STACK_BYTES)
+                .stack_size(code.stack_bytes)
                 .spawn_scoped(scope, work)?;
         }
         while ended.recv_timeout(PROGRESS_INTERVAL) == Err(RecvTimeoutError::Timeout) {

@@ -1,6 +1,7 @@
 //! Compiles an instrumented module for the host.
 
 use std::ffi::{CString, c_void};
+use std::ops::RangeInclusive;
 use std::sync::LazyLock;
 
 use inkwell::OptimizationLevel;
@@ -16,6 +17,12 @@ use crate::{Error, Result, ir};
 /// Past this many instructions, compiling well costs more time than it is likely to save.
 const MAX_OPTIMISED: usize = 2_000;
 
+/// A thread's stack holds the host's own calls, and the spills of compiled code. The C library reuses
+/// small stacks, which saves a short launch a good part of its time.
+const STACK_BYTES: RangeInclusive<u64> = 2 << 20..=64 << 20;
+/// How often unoptimised code is taken to spill each value.
+const SPILLS: u64 = 4;
+
 /// Runs the group that the machine has been prepared for.
 pub(super) type Entry =
     unsafe extern "C" fn(arguments: *const u8, machine: *mut c_void, frames: *mut u64);
@@ -24,6 +31,8 @@ pub(super) type Entry =
 pub(super) struct Code<'c> {
     engine: ExecutionEngine<'c>,
     pub entry: Entry,
+    /// The stack that a thread needs to run it.
+    pub stack_bytes: usize,
 }
 
 /// Gives a module the host's data layout, which agrees with a device's on every type of a kernel.
@@ -76,6 +85,7 @@ pub(super) fn compile<'c>(module: &Module<'c>) -> Result<Code<'c>> {
     } else {
         OptimizationLevel::Less
     };
+    let stack_bytes = stack_bytes(module);
     let engine = module.create_jit_execution_engine(level).map_err(failure)?;
     // SAFETY: the instrumentation has defined the function with this type, and `Code` keeps the engine.
     let entry = unsafe {
@@ -84,7 +94,27 @@ pub(super) fn compile<'c>(module: &Module<'c>) -> Result<Code<'c>> {
             .map_err(failure)?
             .into_raw()
     };
-    Ok(Code { engine, entry })
+    Ok(Code {
+        engine,
+        entry,
+        stack_bytes,
+    })
+}
+
+fn stack_bytes(module: &Module) -> usize {
+    let layout = ir::Layout::of(module);
+    let values = ir::functions(module).flat_map(|function| function.instructions());
+    // A vector that the host has no register for may take a word for each lane.
+    let spills = values
+        .filter(|value| value.users().next().is_some())
+        .map(|value| {
+            let bytes = layout
+                .variable_bytes(value.ty())
+                .max(8 * value.ty().lanes());
+            bytes.saturating_mul(SPILLS)
+        });
+    let bytes = spills.fold(*STACK_BYTES.start(), u64::saturating_add);
+    bytes.min(*STACK_BYTES.end()) as usize
 }
 
 impl Code<'_> {

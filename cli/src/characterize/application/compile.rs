@@ -4,6 +4,7 @@ use std::ffi::OsStr;
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path};
+use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use tempfile::TempDir;
@@ -44,7 +45,7 @@ const OPTIONAL_EXTENSIONS: [&str; 10] = [
 /// All that decides a program's code.
 #[derive(Clone, PartialEq)]
 struct Key {
-    units: Vec<Unit>,
+    units: Arc<Vec<Unit>>,
     device_arguments: Vec<String>,
 }
 

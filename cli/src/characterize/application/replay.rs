@@ -1,12 +1,12 @@
 //! Runs a captured launch on the host.
 
-use std::fs;
 use std::path::Path;
+use std::{fs, thread};
 
 use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 use vcl_features::AddressSpace;
-use vcl_features::dynamic::{Argument, Executable, Launch, Progress};
+use vcl_features::dynamic::{Argument, Executable, Launch, Progress, Settings};
 use vcl_files::Replacement;
 
 use super::borrowed::{Borrowed, Connection};
@@ -40,14 +40,21 @@ impl Outcome {
 
 pub struct Replayer<'a> {
     args: &'a Args,
+    settings: Settings,
     programs: Cache,
     connection: Connection,
 }
 
 impl<'a> Replayer<'a> {
     pub fn new(args: &'a Args) -> Self {
+        let mut settings = args.settings();
+        // Counting the cores reads several files, which would show in the time of short launches.
+        settings.threads = settings
+            .threads
+            .or_else(|| thread::available_parallelism().ok());
         Self {
             args,
+            settings,
             programs: Cache::default(),
             connection: Connection::default(),
         }
@@ -71,7 +78,7 @@ impl<'a> Replayer<'a> {
         });
 
         let (executable, mut settings) =
-            (compiled.executable(&capture.kernel)?, self.args.settings());
+            (compiled.executable(&capture.kernel)?, self.settings.clone());
         let mut run = executable.run_on_copy(&launch, &borrowed, &settings, observe);
         let sample = run.as_ref().err().and_then(affordable_sample);
         if sample.is_some() {

@@ -69,6 +69,34 @@ fn shared_host_mapped_and_hidden_memory_is_seen_as_the_kernel_sees_it() {
 }
 
 #[test]
+fn a_large_buffer_is_seen_as_it_was_before_its_kernel_ran() {
+    let run = folder().run("characterize --json -- ./app large");
+    assert_eq!((run.code, run.err.as_str()), (0, "result 1\n"));
+    let rows = serde_json::from_str(&run.out).unwrap();
+    assert_eq!(writes(&rows), json!([6, 1, 3, 4, 5, 1]));
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn launches_that_wait_in_a_queue_hold_no_copies() {
+    let folder = folder();
+    // The application prints its peak memory in KiB. The first run fills the driver's cache.
+    let [_, few, many] = [2, 2, 42].map(|launches| {
+        let command = format!("characterize -o rows.csv -- ./app many {launches} 1048576 1 held");
+        folder.output(&command).trim().parse::<u64>().unwrap()
+    });
+    assert_eq!(folder.read("rows.csv").lines().count(), 43);
+    assert!(many < few + 4 * 4096, "{few} KiB, then {many} KiB");
+}
+
+#[test]
+fn a_kernel_that_crashes_its_application_has_its_fault_reported() {
+    let run = folder().run("characterize --json -- ./app crashing");
+    let rows: Value = serde_json::from_str(&run.out).unwrap();
+    assert!(rows[0]["error"].as_str().unwrap().contains("out of bounds"));
+}
+
+#[test]
 fn queues_threads_and_child_processes_are_followed() {
     let command = [
         "characterize",

@@ -9,9 +9,9 @@ use super::memory::Location;
 use crate::dynamic::BufferSource;
 use crate::{Error, Result};
 
-const PAGE_BYTES: usize = 64 << 10;
+const PAGE_BYTES: usize = 16 << 10;
 /// A page that follows a run of present ones brings as many more with it, up to this number.
-const MAX_READ_AHEAD: usize = 7;
+const MAX_READ_AHEAD: usize = 31;
 
 struct Buffer {
     /// Only its capacity is used, so that the system provides no memory for absent pages.

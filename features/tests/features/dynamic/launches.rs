@@ -1,6 +1,9 @@
 //! Offsets, stores to lanes, races, and the bound on a launch's work.
 
-use vcl_features::dynamic::{Argument, Launch, Program, Settings};
+use std::io;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use vcl_features::dynamic::{Argument, BufferSource, Launch, Program, Settings};
 use vcl_features::{Error, Language, Optimization};
 
 use super::{as_ints, assert_metrics, compile, ints};
@@ -88,4 +91,73 @@ fn a_launch_past_the_total_budget_is_refused_early_and_can_be_sampled() {
     settings.sample = 5.try_into().ok();
     let run = program.run(&launch, &mut buffers, &settings).unwrap();
     assert_metrics(&run, &[("work_groups", 1e6), ("work_groups_run", 5.0)]);
+}
+
+/// One buffer, of which only `bytes` can be read.
+struct Source {
+    size: [u64; 1],
+    bytes: Vec<u8>,
+    bytes_read: AtomicUsize,
+}
+
+impl BufferSource for Source {
+    fn sizes(&self) -> &[u64] {
+        &self.size
+    }
+
+    fn read(&self, _: usize, offset: u64, bytes: &mut [u8]) -> io::Result<()> {
+        let known = self
+            .bytes
+            .get(offset as usize..offset as usize + bytes.len());
+        bytes.copy_from_slice(known.ok_or(io::Error::other("it is gone"))?);
+        self.bytes_read.fetch_add(bytes.len(), Relaxed);
+        Ok(())
+    }
+}
+
+#[test]
+fn a_copy_gives_the_same_run_from_the_pages_that_are_touched() {
+    let source = "
+        typedef struct { int words[20000]; } Block;
+        kernel void all(global int* x) {
+            int i = 4 * get_global_id(0) + 1;
+            int4 v = vload4(0, x + i);
+            if (v.x != i || v.w != i + 3) printf(\"wrong at %d\", i);
+            x[i + 1] = 0;
+        }
+        kernel void few(global volatile int* x) {
+            x[9000] = 7;
+            *(global Block*)(x + 500000) = *(global Block*)(x + 100);
+            printf(\"%d %d %d %d %d\", x[9001], x[499999], x[508900], x[519999], x[1000002]);
+        }";
+    let program = compile(source, Language::OpenCl);
+    let bytes = Vec::from_iter((0..1_000_003).flat_map(i32::to_le_bytes));
+    let run = |kernel, groups, lanes, readable: usize| {
+        let source = Source {
+            size: [bytes.len() as u64],
+            bytes: bytes[..readable].to_vec(),
+            bytes_read: 0.into(),
+        };
+        let launch = Launch::new(
+            kernel,
+            [groups, 1, 1],
+            [lanes, 1, 1],
+            vec![Argument::Buffer(0)],
+        );
+        let (executable, settings) = (program.executable(kernel).unwrap(), Settings::default());
+        let run = executable.run_on_copy(&launch, &source, &settings, drop)?;
+        let whole = executable.run(&launch, &mut [bytes.clone()], &settings, drop)?;
+        assert_eq!(run, whole);
+        Ok::<_, Error>((run.printed, source.bytes_read.into_inner()))
+    };
+    let (printed, bytes_read) = run("all", 200, 100, bytes.len()).unwrap();
+    assert!(printed.is_empty() && bytes_read >= 320_000);
+    let (printed, bytes_read) = run("few", 1, 1, bytes.len()).unwrap();
+    assert_eq!(printed, b"9001 499999 7 20099 1000002");
+    assert!(bytes_read < bytes.len() / 8, "{bytes_read}");
+    let error = run("few", 1, 1, 1 << 20).unwrap_err().to_string();
+    assert!(
+        error.contains("cannot read its buffers: it is gone"),
+        "{error}"
+    );
 }

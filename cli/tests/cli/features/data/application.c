@@ -8,7 +8,7 @@
 
 typedef void* Handle;
 typedef unsigned long Flags;
-enum { READ_WRITE = 1, USE_HOST = 8, COPY_HOST = 32, HOST_NO_ACCESS = 512, OUT_OF_ORDER = 1, MAP_WRITE = 2 };
+enum { READ_WRITE = 1, USE_HOST = 8, COPY_HOST = 32, HOST_NO_ACCESS = 512, OUT_OF_ORDER = 1, MAP_READ = 1, MAP_WRITE = 2 };
 enum { BINARY_SIZES = 0x1165, BINARIES = 0x1166, REGION = 0x1220, N = 256 };
 
 #define API(F) \
@@ -48,6 +48,10 @@ static const char* SOURCE =
     "kernel void turn(global int* x, local int* tile, global int* none) {"
     "  int i = get_global_id(0), l = get_local_id(0); tile[l] = x[i]; barrier(CLK_LOCAL_MEM_FENCE);"
     "  x[i] = none ? 0 : tile[get_local_size(0) - 1 - l] + get_work_dim(); }"
+    "kernel void hop(global int* x, global volatile int* out, int at) {"
+    "  for (int i = x[at]; i > 0; i--) out[0] = i; x[at] = 0; }"
+    "kernel void sweep(global int* x) { x[get_global_id(0)]++; }"
+    "kernel void crash(global int* x) { x[1L << 44] = 1; }"
     "kernel void stray(global int* x) { x[0] = x[256]; }";
 
 static Handle device, context, queue, program;
@@ -117,6 +121,47 @@ static void memory(void) {
   once(queue, made, 0);
 }
 
+static void hop(Handle x, int at, Handle* after) {
+  Handle made = kernel("hop", x, buffer(0, 0));
+  clSetKernelArg(made, 2, sizeof at, &at);
+  once(queue, made, after);
+}
+
+// A buffer that is large enough to be mapped. `hop` clears the count that it finds.
+static void large(void) {
+  enum { WORDS = 1 << 20 };
+  int* data = calloc(WORDS, 4);
+  data[0] = 1, data[WORDS / 2] = 2, data[WORDS / 2 + 1] = 3, data[WORDS - 2] = 4, data[WORDS - 1] = 5;
+  Handle x = clCreateBuffer(context, COPY_HOST, 4 * WORDS, data, 0), go;
+  hop(x, WORDS - 1, 0), hop(x, WORDS - 1, 0);
+  size_t half[] = {2 * WORDS, 2 * WORDS};
+  hop(clCreateSubBuffer(x, 0, REGION, half, 0), 0, 0);
+  void* mapped = clEnqueueMapBuffer(queue, x, 1, MAP_READ, 0, 4, 0, 0, 0, 0);
+  hop(x, WORDS / 2 + 1, 0);
+  clEnqueueUnmapMemObject(queue, x, mapped, 0, 0, 0);
+  clFinish(queue);
+  go = clCreateUserEvent(context, 0);
+  hop(x, WORDS - 2, &go), hop(x, WORDS - 2, 0);
+  clSetUserEventStatus(go, 0);
+  clEnqueueReadBuffer(queue, x, 1, 0, 4 * WORDS, data, 0, 0, 0);
+  int sum = 0;
+  for (int i = 0; i < WORDS; i++) sum += data[i];
+  printf("result %d\n", sum);
+}
+
+// Launches `sweep` on the first words of a buffer. If `is_held`, all are queued before the first may start.
+static void many(int launches, size_t words, size_t touched, int is_held) {
+  Handle x = clCreateBuffer(context, COPY_HOST, 4 * words, calloc(words, 4), 0), made = kernel("sweep", x, 0);
+  Handle go = is_held ? clCreateUserEvent(context, 0) : 0;
+  for (int i = 0; i < launches; i++)
+    if (clEnqueueNDRangeKernel(queue, made, 1, 0, &touched, 0, is_held, is_held ? &go : 0, 0)) exit(9);
+  if (is_held) clSetUserEventStatus(go, 0);
+  clFinish(queue);
+  char line[256];
+  for (FILE* status = fopen("/proc/self/status", "r"); status && fgets(line, sizeof line, status);)
+    if (!strncmp(line, "VmHWM:", 6)) printf("%ld\n", atol(line + 6));
+}
+
 static void concurrent(void) {
   // The count is written on another queue, and only after the launch has been enqueued.
   Handle other = clCreateCommandQueue(context, device, OUT_OF_ORDER, 0), count = buffer(0, 0);
@@ -168,6 +213,9 @@ int main(int count, char** arguments) {
   if (!strcmp(mode, "memory")) memory();
   if (!strcmp(mode, "concurrent")) concurrent();
   if (!strcmp(mode, "programs")) programs();
+  if (!strcmp(mode, "large")) large();
+  if (!strcmp(mode, "many")) many(atoi(arguments[2]), atol(arguments[3]), atol(arguments[4]), count > 5);
+  if (!strcmp(mode, "crashing")) once(queue, kernel("crash", buffer(0, 0), 0), 0);
   if (!strcmp(mode, "failing")) {
     size_t part[] = {0, 16};
     once(queue, kernel("stray", clCreateSubBuffer(clCreateBuffer(context, READ_WRITE, 4096, 0, 0), 0, REGION, part, 0), 0), 0);
