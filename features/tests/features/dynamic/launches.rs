@@ -147,7 +147,8 @@ fn a_copy_gives_the_same_run_from_the_pages_that_are_touched() {
         let (executable, settings) = (program.executable(kernel).unwrap(), Settings::default());
         let run = executable.run_on_copy(&launch, &source, &settings, drop)?;
         let whole = executable.run(&launch, &mut [bytes.clone()], &settings, drop)?;
-        assert_eq!(run, whole);
+        // Some ratios are NaN, which equals nothing.
+        assert_eq!(format!("{run:?}"), format!("{whole:?}"));
         Ok::<_, Error>((run.printed, source.bytes_read.into_inner()))
     };
     let (printed, bytes_read) = run("all", 200, 100, bytes.len()).unwrap();

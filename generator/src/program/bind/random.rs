@@ -31,7 +31,11 @@ impl Builder {
         for axis in outer..extents.len() {
             let step = count(&extents[axis + 1..]);
             // A shift shows compilers that each row starts a block, which its neighbours then share.
-            let shift = if step % BLOCK == 0 { BLOCK.ilog2() } else { 0 };
+            let shift = if step.is_multiple_of(BLOCK) {
+                BLOCK.ilog2()
+            } else {
+                0
+            };
             let step = step >> shift;
             let mut own = self.position(
                 Position {
