@@ -3,8 +3,10 @@
 NVRTC := $(CURDIR)/target/tools/nvrtc/nvidia/cu13/lib
 CUDA_HEADERS := $(CURDIR)/target/tools/cuda
 PYTHON_TOOLS := $(CURDIR)/target/tools/python
+TEST = VCL_NVRTC="$${VCL_NVRTC:-$(NVRTC)}" VCL_CUDA_HEADERS="$${VCL_CUDA_HEADERS:-$(CUDA_HEADERS)}" VCL_REQUIRE=opencl cargo test --workspace --all-features
+SUITES := $(notdir $(basename $(patsubst %/main.rs,%,$(wildcard tests/*.rs tests/*/main.rs */tests/*.rs */tests/*/main.rs))))
 
-.PHONY: accuracy demo scaling tensors test lint test-intel-opencl test-scipy test-windows
+.PHONY: accuracy demo scaling tensors test test-conformance test-others lint test-intel-opencl test-scipy test-windows
 
 demo:
 	@scripts/install demo
@@ -12,7 +14,16 @@ demo:
 
 test:
 	@scripts/install test
-	VCL_NVRTC="$${VCL_NVRTC:-$(NVRTC)}" VCL_CUDA_HEADERS="$${VCL_CUDA_HEADERS:-$(CUDA_HEADERS)}" VCL_REQUIRE=opencl cargo test --workspace --all-features
+	$(TEST) --no-run
+	@$(MAKE) --no-print-directory --jobs 2 --output-sync test-conformance test-others
+
+# PoCL compiles one kernel at a time in a process, so the longest suite runs beside the others.
+test-conformance:
+	$(TEST) --test conformance
+
+test-others:
+	$(TEST) --lib --bins $(addprefix --test ,$(filter-out conformance,$(SUITES)))
+	$(TEST) --doc
 
 # The conformance suite on a second implementation of OpenCL.
 test-intel-opencl:

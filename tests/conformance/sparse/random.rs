@@ -80,7 +80,7 @@ impl Writer {
         }
     }
 
-    fn statement(&mut self) -> String {
+    fn statement(&mut self, extents: [usize; 2]) -> String {
         let transposed = self.0.usize(..3) == 0;
         let (target, other) = if transposed { ("z", "x") } else { ("y", "u") };
         let (rows, cols) = if transposed { ("V", "U") } else { ("U", "V") };
@@ -99,6 +99,8 @@ impl Writer {
             11 => format!("E = dense({})", self.sparse(false, 1)),
             12 => format!("s = sum({sparse}) + sum(diag({sparse}))"),
             13 => format!("T.t() = {}", self.sparse(true, 1)),
+            // The dense twin would multiply the two matrices first, at length.
+            14 if extents[usize::from(transposed)] > 500 => format!("{target} = {product}"),
             14 => format!(
                 "{target} = S{0} * T{1} * {other}",
                 ["", ".t()"][usize::from(transposed)],
@@ -133,7 +135,7 @@ fn generate(seed: u64) -> Case {
         Fill::Grid
     };
     let (count, mut writer) = (rng.usize(1..3), Writer(rng));
-    let statements: Vec<_> = (0..count).map(|_| writer.statement()).collect();
+    let statements: Vec<_> = (0..count).map(|_| writer.statement([m, n])).collect();
     let case = Case::filled(&statements.join("; "), elem, &operands, fill);
     let format = Some(format).filter(|&format| structure.layout(format).is_ok());
     case.sparse("S", &structure, format)
