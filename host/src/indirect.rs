@@ -8,7 +8,10 @@ use vcl_generator::Elem;
 use crate::Region;
 use crate::lane::with_bits;
 use crate::memory::Place;
-use crate::tile::Tile;
+use crate::tile::{self, Extent, Tile};
+
+/// Rows of this many elements repay a copy each.
+const LONG_ROW: usize = 8;
 
 /// An element of a tile.
 ///
@@ -20,31 +23,29 @@ pub(crate) unsafe fn element<T: Copy>(tile: Tile, i: usize, j: usize) -> T {
     unsafe { tile.row::<T>(i).add(j * usize::from(!tile.splat)).read() }
 }
 
-/// Calls `visit` with each position of a region, counted from its corner.
-fn each(at: &Region, mut visit: impl FnMut(usize, usize)) {
-    for i in 0..at.rows.len() {
-        (0..at.cols.len()).for_each(|j| visit(i, j));
+/// Calls `visit` with each position of a tile.
+#[inline(always)]
+pub(crate) fn each(Extent { height, width }: Extent, mut visit: impl FnMut(usize, usize)) {
+    if width == 1 {
+        return (0..height).for_each(|i| visit(i, 0));
+    }
+    for i in 0..height {
+        (0..width).for_each(|j| visit(i, j));
     }
 }
 
-/// The address of a region's element in a place, moved on by its offset.
+/// The address of a place's element, moved on by its offset.
 ///
 /// # Safety
 ///
-/// `offsets` is a `u64` tile of the region.
-pub(crate) unsafe fn address<S>(
-    place: Place,
-    at: &Region,
-    offsets: Tile,
-    i: usize,
-    j: usize,
-) -> *mut S {
+/// `offsets` is a `u64` tile that has this row and column.
+#[inline(always)]
+pub(crate) unsafe fn address<S>(place: Place, offsets: Tile, i: usize, j: usize) -> *mut S {
     // SAFETY: passed on from the caller.
     let offset = unsafe { element::<u64>(offsets, i, j) } as usize;
     let distance = i * place.strides[0] + j * place.strides[1];
     place
-        .start(at)
-        .cast::<S>()
+        .origin::<S>()
         .wrapping_add(distance)
         .wrapping_add(offset)
 }
@@ -63,26 +64,46 @@ pub(crate) unsafe fn gather(
     out: *mut u8,
 ) {
     unsafe fn run<S: Copy, T: Default>(
-        (place, at, offsets, guard): (Place, &Region, Tile, Option<Tile>),
+        (place, extent, offsets, guard): (Place, Extent, Tile, Option<Tile>),
         out: *mut u8,
         widen: impl Fn(S) -> T,
     ) {
         // SAFETY: passed on from the caller.
-        each(at, |i, j| unsafe {
+        each(extent, |i, j| unsafe {
             let value = match guard.is_none_or(|guard| element::<u8>(guard, i, j) != 0) {
-                true => widen(address::<S>(place, at, offsets, i, j).read()),
+                true => widen(address::<S>(place, offsets, i, j).read()),
                 false => T::default(),
             };
-            out.cast::<T>().add(i * at.cols.len() + j).write(value);
+            out.cast::<T>().add(i * extent.width + j).write(value);
         });
     }
-    let from = (place, at, offsets, guard);
+    if offsets.splat && guard.is_none_or(|guard| guard.splat) && at.cols.len() >= LONG_ROW {
+        // SAFETY: passed on from the caller.
+        return unsafe { gather_rows(place, at, offsets, guard, out) };
+    }
+    let from = (place.from(at), at.extent(), offsets, guard);
     // SAFETY: passed on from the caller.
     unsafe {
         match place.elem {
             Elem::F16 => run(from, out, f16::to_f32),
             Elem::Bf16 => run(from, out, bf16::to_f32),
             elem => with_bits!(elem, T => run(from, out, |bits: T| bits)),
+        }
+    }
+}
+
+/// [`gather`], where each row has one offset and one guard.
+unsafe fn gather_rows(place: Place, at: &Region, offsets: Tile, guard: Option<Tile>, out: *mut u8) {
+    let bytes = at.cols.len() * place.elem.compute().bytes();
+    for (i, row) in at.rows.clone().enumerate() {
+        let (rows, cols) = (row..row + 1, at.cols.clone());
+        // SAFETY: passed on from the caller.
+        unsafe {
+            let from = place.moved(element::<u64>(offsets, i, 0) as usize, place.strides);
+            match guard.is_none_or(|guard| element::<u8>(guard, i, 0) != 0) {
+                true => tile::gather(from, &Region { rows, cols }, out.add(i * bytes)),
+                false => out.add(i * bytes).write_bytes(0, bytes),
+            }
         }
     }
 }
@@ -100,18 +121,18 @@ pub(crate) unsafe fn scatter(
     values: Tile,
 ) {
     unsafe fn run<T: Copy, S>(
-        (place, at, offsets, guard): (Place, &Region, Tile, Option<Tile>),
+        (place, extent, offsets, guard): (Place, Extent, Tile, Option<Tile>),
         values: Tile,
         narrow: impl Fn(T) -> S,
     ) {
         // SAFETY: passed on from the caller.
-        each(at, |i, j| unsafe {
+        each(extent, |i, j| unsafe {
             if guard.is_none_or(|guard| element::<u8>(guard, i, j) != 0) {
-                address::<S>(place, at, offsets, i, j).write(narrow(element(values, i, j)));
+                address::<S>(place, offsets, i, j).write(narrow(element(values, i, j)));
             }
         });
     }
-    let to = (place, at, offsets, guard);
+    let to = (place.from(at), at.extent(), offsets, guard);
     // SAFETY: passed on from the caller.
     unsafe {
         match place.elem {
@@ -129,9 +150,10 @@ pub(crate) unsafe fn scatter(
 /// The tiles cover the region, and `word` is a `u64` that is only written atomically meanwhile.
 pub(crate) unsafe fn check(word: Place, at: &Region, holds: Tile, code: Tile) {
     let mut all = true;
+    let distinct = at.extent().only(holds.varies());
     // SAFETY: passed on from the caller.
     unsafe {
-        each(at, |i, j| all &= element::<u8>(holds, i, j) != 0);
+        each(distinct, |i, j| all &= element::<u8>(holds, i, j) != 0);
         if !all {
             AtomicU64::from_ptr(word.start(at).cast())
                 .store(element(code, 0, 0), Ordering::Relaxed);

@@ -26,6 +26,15 @@ pub(crate) trait Lane: Copy + PartialOrd + Send + Sync {
     /// `self * factor + addend`, in one rounding if `fused`.
     fn mul_add(self, factor: Self, addend: Self, fused: bool) -> Self;
 
+    /// The sum, and what its rounding has lost of `term`, which a compensated sum adds to its next.
+    #[inline(always)]
+    fn add_keeping_loss(self, term: Self) -> (Self, Self) {
+        let sum = self.add(term);
+        let is_finite = sum.abs() < Self::GREATEST;
+        let lost = term.sub(sum.sub(self));
+        (sum, if is_finite { lost } else { Self::ZERO })
+    }
+
     #[inline(always)]
     fn is_nan(self) -> bool {
         self.partial_cmp(&self).is_none()

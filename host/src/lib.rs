@@ -6,6 +6,7 @@
 //! pairwise and the bits do not depend on the number of threads.
 
 mod elementwise;
+mod fused;
 #[cfg(target_arch = "x86_64")]
 mod gemm;
 mod indirect;
@@ -18,9 +19,11 @@ mod memory;
 mod pass;
 mod product;
 mod reduce;
+mod registers;
 mod scatter;
 mod schedule;
 mod simd;
+mod sort;
 mod sparse;
 #[cfg(test)]
 mod tests;
@@ -29,6 +32,7 @@ mod tile;
 mod unfolded;
 #[cfg(target_arch = "x86_64")]
 mod vector;
+mod window;
 
 use std::ops::Range;
 
@@ -41,6 +45,7 @@ use pass::Pass;
 use schedule::Schedule;
 use threads::Threads;
 use tile::Extent;
+use window::Windows;
 
 /// Cells in a tile: enough to repay interpreting it, and few enough to stay near the core.
 const TILE: usize = 4096;
@@ -113,6 +118,12 @@ unsafe fn run_on(threads: Threads<'_>, nest: &Nest, arrays: &[*mut u8], inputs: 
             })
         };
     }
+    let starts = Starts(arrays);
+    // SAFETY: the caller's promises are those that `Places::new` asks for.
+    let places = |member| unsafe { Places::new(nest, member, starts.get(), inputs) };
+    if let Some(windows) = Windows::of(nest, inputs) {
+        return (0..nest.members()).for_each(|member| windows.run(threads, &places(member)));
+    }
     let schedule = Schedule::of(&nest.body);
     let structure = nest.pattern.as_ref().map(|it| it.structure.get());
     let work = Work {
@@ -122,9 +133,6 @@ unsafe fn run_on(threads: Threads<'_>, nest: &Nest, arrays: &[*mut u8], inputs: 
         blocking: &Blocking::of(nest),
         threads,
     };
-    let starts = Starts(arrays);
-    // SAFETY: the caller's promises are those that `Places::new` asks for.
-    let places = |member| unsafe { Places::new(nest, member, starts.get(), inputs) };
     work.members(0..nest.members(), &places);
 }
 
@@ -191,6 +199,15 @@ impl Region {
         Extent {
             height: self.rows.len(),
             width: self.cols.len(),
+        }
+    }
+
+    /// The positions that are in both.
+    fn shared_with(&self, other: &Self) -> Self {
+        let shared = |a: &Range<usize>, b: &Range<usize>| a.start.max(b.start)..a.end.min(b.end);
+        Self {
+            rows: shared(&self.rows, &other.rows),
+            cols: shared(&self.cols, &other.cols),
         }
     }
 

@@ -1,4 +1,4 @@
-//! Scans and sorts. The work before one and the work after it run as nests of their own, through
+//! Scans, and nests with a sort. The work before one and the work after it run as nests of their own, through
 //! scratch, unless they only read or write memory whose rows are contiguous.
 
 use rayon::prelude::*;
@@ -8,6 +8,7 @@ use vcl_generator::{Binary, Elem, Nest, Storage};
 
 use crate::TASK;
 use crate::lane::{Lane, with_number};
+use crate::sort::{argsort, sort};
 
 /// The terms of a running sum of floats that are added one after another.
 const BLOCK: usize = 256;
@@ -179,75 +180,9 @@ unsafe fn scan<T: Lane>(op: Binary, from: *const T, to: *mut T, len: usize) {
                 let (mut carry, mut lost) = (T::ZERO.neg(), T::ZERO);
                 for block in crate::pieces(0..len, BLOCK) {
                     let more = stretch(rows, block, T::add, |it| carry.add(it)).add(lost);
-                    let after = carry.add(more);
-                    lost = if after.abs() < T::GREATEST {
-                        more.sub(after.sub(carry))
-                    } else {
-                        T::ZERO
-                    };
-                    carry = after;
+                    (carry, lost) = carry.add_keeping_loss(more);
                 }
             }
         }
-    }
-}
-
-/// A number with an unsigned key, whose order is that of a sort.
-trait Keyed: Lane {
-    type Key: Ord + Copy + Send;
-
-    /// Both zeros have one key, and every NaN has the greatest.
-    fn key(self, descending: bool) -> Self::Key;
-}
-
-macro_rules! keyed {
-    ($($ty:ty: $key:ty = |$value:ident, $sign:pat_param| $ascending:expr;)*) => {$(
-        impl Keyed for $ty {
-            type Key = $key;
-
-            #[inline(always)]
-            fn key(self, descending: bool) -> $key {
-                let ($value, $sign): (_, $key) = (self, 1 << (<$key>::BITS - 1));
-                let key: $key = if descending { !$ascending } else { $ascending };
-                if Lane::is_nan(self) { <$key>::MAX } else { key }
-            }
-        }
-    )*};
-}
-
-keyed! {
-    f32: u32 = |x, sign| if x < 0.0 { !x.to_bits() } else { x.to_bits() | sign };
-    f64: u64 = |x, sign| if x < 0.0 { !x.to_bits() } else { x.to_bits() | sign };
-    i32: u32 = |x, sign| x as u32 ^ sign;
-    i64: u64 = |x, sign| x as u64 ^ sign;
-    u32: u32 = |x, _| x;
-    u64: u64 = |x, _| x;
-}
-
-/// The two rows may be one.
-unsafe fn sort<T: Keyed>(descending: bool, from: *const T, to: *mut T, len: usize) {
-    // SAFETY: both rows have `len` elements, and nothing else is using the second.
-    let row = unsafe {
-        std::ptr::copy(from, to, len);
-        std::slice::from_raw_parts_mut(to, len)
-    };
-    match len > TASK {
-        true => row.par_sort_by_key(|element| element.key(descending)),
-        false => row.sort_by_key(|element| element.key(descending)),
-    }
-}
-
-/// The two rows may be one.
-unsafe fn argsort<T: Keyed>(descending: bool, from: *const T, to: *mut u64, len: usize) {
-    // SAFETY: the first row has `len` elements.
-    let keyed = |at: usize| (unsafe { from.add(at).read() }.key(descending), at as u64);
-    let mut pairs: Vec<_> = (0..len).map(keyed).collect();
-    match len > TASK {
-        true => pairs.par_sort_by_key(|&(key, _)| key),
-        false => pairs.sort_by_key(|&(key, _)| key),
-    }
-    for (at, (_, position)) in pairs.into_iter().enumerate() {
-        // SAFETY: so has the second.
-        unsafe { to.add(at).write(position) };
     }
 }

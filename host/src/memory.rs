@@ -64,6 +64,21 @@ impl Place {
         }
     }
 
+    /// The same memory from so many elements on, which may wrap, and under other strides.
+    pub fn moved(self, by: usize, strides: [usize; 2]) -> Self {
+        Self {
+            origin: self.origin.wrapping_add(by.wrapping_mul(self.elem.bytes())),
+            strides,
+            ..self
+        }
+    }
+
+    /// The same memory, with `(0, 0)` at a region's corner.
+    pub fn from(self, region: &Region) -> Self {
+        let origin = self.start(region);
+        Self { origin, ..self }
+    }
+
     /// The address of `(0, 0)`, from which the strides lead to elements of this type.
     pub fn origin<T>(self) -> *mut T {
         self.origin.cast()

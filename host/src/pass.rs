@@ -1,16 +1,14 @@
 //! Passes: straight-line code that is run on one tile after another.
 
-use std::cell::RefCell;
+use vcl_generator::plan::nest::{Axis, Body, Level, Op, Store, Value, ValueId};
+use vcl_generator::{Binary, Elem};
 
-use vcl_generator::Elem;
-use vcl_generator::plan::nest::{Axis, Body, Level, Op, Store, ValueId};
-
-use crate::memory::{Line, Places, Slot};
+use crate::fused::{self, Fused};
+use crate::lane::with_types;
+use crate::memory::{Places, Slot};
+use crate::registers::{Registers, SPARES};
 use crate::tile::{self, Extent, Tile};
 use crate::{Region, elementwise, indirect, pieces, reduce, scatter};
-
-/// Spare registers, in which an operation may spread out its operands.
-pub(crate) const SPARES: usize = 3;
 
 /// What is computed in one visit to the positions of a level.
 pub(crate) struct Pass {
@@ -29,7 +27,7 @@ pub(crate) struct Step {
     pub args: Vec<usize>,
     /// Where it may put its own tile.
     pub register: usize,
-    /// An array that only this step's tile is written to, and that nothing reads. Where the tile
+    /// An array that only this step's tile is written to, and that is no longer read. Where the tile
     /// is contiguous in it, the step computes it there and saves a copy.
     destination: Option<usize>,
 }
@@ -41,6 +39,8 @@ pub(crate) enum Action {
     /// Copies its argument, which a store is about to overwrite.
     Copy(Elem),
     Compute(ValueId),
+    /// Computes a [`Fused::Scaled`] value.
+    AddScaled(ValueId),
     /// Adds its argument, or the product of its two, to a reduction.
     Reduce(ValueId),
     /// Stores its first argument, at the offsets of any second, and where any third holds.
@@ -72,7 +72,7 @@ impl<'a> PassBuilder<'a> {
     fn push(&mut self, action: Action, args: Vec<usize>) -> usize {
         self.step_of.resize(self.body.values.len(), None);
         let step = self.pass.steps.len();
-        if let Action::Read(id) | Action::Compute(id) = action {
+        if let Action::Read(id) | Action::Compute(id) | Action::AddScaled(id) = action {
             self.step_of[id.0] = Some(step);
         }
         self.pass.steps.push(Step {
@@ -92,18 +92,21 @@ impl<'a> PassBuilder<'a> {
         known.unwrap_or_else(|| self.push(Action::Read(id), Vec::new()))
     }
 
-    /// Adds a value, with the factors that stand for its operand if it is a fused sum.
-    pub fn compute(&mut self, id: ValueId, factors: Option<[ValueId; 2]>, kept: bool) {
-        let value = self.body[id];
-        let operands = factors.map_or_else(|| value.op.operands(), Vec::from);
-        let args = operands.into_iter().map(|id| self.tile_of(id)).collect();
+    pub fn compute(&mut self, id: ValueId, fused: Option<Fused>, kept: bool) {
+        let (value, own) = (self.body[id], self.body[id].op.operands());
+        let operands = fused.as_ref().map_or(&own[..], Fused::operands);
+        let args = operands.iter().map(|&id| self.tile_of(id)).collect();
         if let Op::Reduce { .. } = value.op {
             self.push(Action::Reduce(id), args);
             if !value.level.varies(Axis::Col) {
                 self.pass.across_columns.push(id);
             }
         } else {
-            let step = self.push(Action::Compute(id), args);
+            let action = match fused {
+                Some(_) => Action::AddScaled(id),
+                None => Action::Compute(id),
+            };
+            let step = self.push(action, args);
             if kept {
                 self.push(Action::Write(Slot::Value(id)), vec![step]);
             }
@@ -130,9 +133,8 @@ impl<'a> PassBuilder<'a> {
                 &mut self.pass.steps[args[0]],
                 self.body.arrays[store.array].elem,
             );
-            if matches!(source.action, Action::Compute(_))
+            if matches!(source.action, Action::Compute(_) | Action::AddScaled(_))
                 && !elem.is_half()
-                && !self.body.reads(store.array)
                 && store.offset.is_none()
             {
                 source.destination = Some(store.array);
@@ -147,6 +149,17 @@ impl<'a> PassBuilder<'a> {
         let mut last_use = vec![0; pass.steps.len()];
         for (index, step) in pass.steps.iter().enumerate() {
             step.args.iter().for_each(|&arg| last_use[arg] = index);
+        }
+        for (read, &last) in last_use.iter().enumerate() {
+            let Action::Read(id) = pass.steps[read].action else {
+                continue;
+            };
+            // Of the steps that use a borrowed tile, only the last can write over it, and only in this loop.
+            let is_in_place = matches!(pass.steps[last].action, Action::AddScaled(_));
+            for step in &mut pass.steps[..=last - usize::from(is_in_place)] {
+                step.destination
+                    .take_if(|array| self.body[id].op == Op::Load(*array));
+            }
         }
         let mut free = Vec::new();
         for index in 0..pass.steps.len() {
@@ -168,10 +181,6 @@ impl<'a> PassBuilder<'a> {
     }
 }
 
-thread_local! {
-    static REGISTERS: RefCell<Vec<Line>> = const { RefCell::new(Vec::new()) };
-}
-
 impl Pass {
     pub fn is_empty(&self) -> bool {
         self.steps.is_empty()
@@ -179,15 +188,8 @@ impl Pass {
 
     /// Runs over a region, which no other thread is working on, in tiles of at most `most`.
     pub fn run(&self, memory: &Places<'_>, region: &Region, most: Extent) {
-        // The odd line keeps registers from falling on the same cache sets.
-        let lines = Line::holding(most.area() * size_of::<u64>()) + 1;
-        let mut file = REGISTERS.try_with(RefCell::take).unwrap_or_default();
-        if file.len() < lines * self.registers {
-            file.resize(lines * self.registers, Line::UNINIT);
-        }
-        let first = file.as_mut_ptr();
-        let register = |index: usize| first.wrapping_add(index * lines).cast::<u8>();
-        let spares: [*mut u8; SPARES] = std::array::from_fn(register);
+        let registers = Registers::new(self.registers, most.area());
+        let spares = registers.spares();
         let mut tiles = vec![Tile::NONE; self.steps.len()];
         for rows in pieces(region.rows.clone(), most.height) {
             for cols in pieces(region.cols.clone(), most.width) {
@@ -204,7 +206,7 @@ impl Pass {
                         .map(|array| memory.place(Slot::Array(array)));
                     let out = match place {
                         Some(place) if at.extent().is_dense(place.strides) => place.start(&at),
-                        _ => register(step.register),
+                        _ => registers.at(step.register),
                     };
                     // SAFETY: `memory` covers the region. A register holds a whole tile of any
                     // type, and is not given to a step while another's tile in it is live.
@@ -212,8 +214,6 @@ impl Pass {
                 }
             }
         }
-        // A thread that is exiting has no use for them.
-        let _ = REGISTERS.try_with(|registers| registers.replace(file));
     }
 }
 
@@ -221,7 +221,7 @@ impl Action {
     /// # Safety
     ///
     /// `memory` and `args` cover `at`. `out` and `spares` are distinct from them and from each
-    /// other, and each has room for a tile.
+    /// other, and each has room for a tile. For [`Action::AddScaled`], `out` may be an argument.
     pub unsafe fn apply(
         self,
         memory: &Places<'_>,
@@ -247,6 +247,15 @@ impl Action {
                     }
                     _ => elementwise::compute(body, id, at, args, out, spares),
                 },
+                Self::AddScaled(id) => {
+                    let Value { op, elem, .. } = body[id];
+                    let [y, x] = [0, 2].map(|k| args[k].spread(elem, extent, spares[k]));
+                    with_types!(elem, T => {
+                        let a = args[1].row::<T>(0).read();
+                        let a = if matches!(op, Op::Binary(Binary::Sub, ..)) { -a } else { a };
+                        fused::add_scaled(extent, y, a, x, out.cast());
+                    }; F32 = f32, F64 = f64);
+                }
                 Self::Reduce(id) => reduce::accumulate(memory, id, at, args, spares),
                 Self::Write(slot) if args.len() > 1 && body.scatter.is_some_and(|it| it.sums) => {
                     scatter::add([slot, Slot::Lost].map(|slot| memory.place(slot)), at, args);

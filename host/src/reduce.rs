@@ -10,6 +10,15 @@ use crate::memory::{Places, Slot};
 use crate::simd::vectorized;
 use crate::tile::{Extent, Tile};
 
+/// A reduction's value over nothing.
+pub(crate) fn identity<T: Lane>(op: Reduction) -> T {
+    match op {
+        Reduction::Sum => T::ZERO,
+        Reduction::Min | Reduction::ArgMin => T::GREATEST,
+        Reduction::Max | Reduction::ArgMax => T::LEAST,
+    }
+}
+
 /// The running results of one reduction over a region. They are contiguous: one for each of
 /// its rows, one for each column, or one in all.
 #[derive(Clone, Copy)]
@@ -42,14 +51,6 @@ impl Partials {
             level: body[id].level,
             values,
             indices,
-        }
-    }
-
-    fn identity<T: Lane>(self) -> T {
-        match self.op {
-            Reduction::Sum => T::ZERO,
-            Reduction::Min | Reduction::ArgMin => T::GREATEST,
-            Reduction::Max | Reduction::ArgMax => T::LEAST,
         }
     }
 
@@ -101,7 +102,7 @@ impl Partials {
     unsafe fn locate_by_rows<T: Lane>(self, tile: Tile, at: &Region) {
         let width = at.cols.len();
         for band in super::pieces(0..at.rows.len(), BAND) {
-            let mut extremes = [self.identity::<T>(); BAND];
+            let mut extremes = [identity::<T>(self.op); BAND];
             let reducer = Self {
                 op: match self.op {
                     Reduction::ArgMin => Reduction::Min,
@@ -178,7 +179,7 @@ impl Partials {
         join: impl Fn(T, T) -> T + Copy,
         step: impl Fn(T, usize, usize, bool) -> T + Copy,
     ) {
-        let (results, identity) = (self.values.cast::<T>(), self.identity::<T>());
+        let (results, identity) = (self.values.cast::<T>(), identity::<T>(self.op));
         vectorized::<T>(
             #[inline(always)]
             move |fused| {
@@ -323,7 +324,7 @@ pub(crate) unsafe fn clear(memory: &Places<'_>, id: ValueId, at: &Region) {
     // SAFETY: passed on from the caller.
     unsafe {
         with_number!(partials.elem, T => {
-            let identity = partials.identity::<T>();
+            let identity = identity::<T>(partials.op);
             (0..count).for_each(|k| partials.values.cast::<T>().add(k).write(identity));
         });
         if !partials.indices.is_null() {

@@ -2,6 +2,7 @@
 
 use vcl_generator::plan::nest::{Body, Level, Op, ValueId};
 
+use crate::fused::Fused;
 use crate::pass::{Pass, PassBuilder};
 
 /// A body as passes, with the values that are kept in memory between them.
@@ -61,19 +62,18 @@ impl Schedule {
 
 /// Where each value is computed.
 struct Homes {
-    /// The pass; `None` for values that lie in memory already, or are fused into a sum.
+    /// The pass; `None` for values that lie in memory already, or are fused into another.
     pass: Vec<Option<usize>>,
     /// Whether a later pass reads it.
     kept: Vec<bool>,
-    /// For a sum of products, the two factors.
-    factors: Vec<Option<[ValueId; 2]>>,
+    fused: Vec<Option<Fused>>,
 }
 
 impl Homes {
     /// Reductions run as early as they can, and all else as late.
     fn of(body: &Body, levels: &[Level]) -> Self {
         let count = body.values.len();
-        let (phases, factors) = (body.phases(), fused_factors(body));
+        let (phases, fused) = (body.phases(), Fused::find(body));
         let (mut pass, mut kept) = (vec![None; count], vec![false; count]);
         // The first and last passes that use each value.
         let mut uses = vec![None::<(usize, usize)>; count];
@@ -105,15 +105,12 @@ impl Homes {
             };
             pass[index] = Some(home);
             kept[index] = last != home;
-            for operand in factors[index].map_or_else(|| value.op.operands(), Vec::from) {
+            let own = value.op.operands();
+            for operand in fused[index].as_ref().map_or(&own[..], Fused::operands) {
                 widen(&mut uses[operand.0], home);
             }
         }
-        Self {
-            pass,
-            kept,
-            factors,
-        }
+        Self { pass, kept, fused }
     }
 
     fn passes(&self, body: &Body, levels: &[Level]) -> Vec<Pass> {
@@ -123,7 +120,7 @@ impl Homes {
             .collect();
         for (index, home) in self.pass.iter().enumerate() {
             if let Some(home) = *home {
-                builders[home].compute(ValueId(index), self.factors[index], self.kept[index]);
+                builders[home].compute(ValueId(index), self.fused[index], self.kept[index]);
             }
         }
         for (at, builder) in builders.iter_mut().enumerate() {
@@ -138,10 +135,4 @@ impl Homes {
 fn last_at(levels: &[Level], level: Level) -> usize {
     let found = levels.iter().rposition(|&other| other == level);
     found.expect("a pass of every level precedes those that can use it")
-}
-
-/// For each floating-point sum of products that nothing else uses, the factors.
-fn fused_factors(body: &Body) -> Vec<Option<[ValueId; 2]>> {
-    let factors = |id| body.summed_factors(id).filter(|_| body[id].elem.is_float());
-    (0..body.values.len()).map(ValueId).map(factors).collect()
 }

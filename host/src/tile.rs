@@ -9,13 +9,34 @@ use crate::lane::{with_bits, with_types};
 use crate::memory::Place;
 
 /// Rows and columns.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Extent {
     pub height: usize,
     pub width: usize,
 }
 
 impl Extent {
+    pub const ONE: Self = Self {
+        height: 1,
+        width: 1,
+    };
+
+    /// All of it, counted from its corner.
+    pub const fn region(self) -> Region {
+        Region {
+            rows: 0..self.height,
+            cols: 0..self.width,
+        }
+    }
+
+    /// What it takes to hold values that vary only down the rows, or only across, or neither.
+    pub const fn only(self, [down, across]: [bool; 2]) -> Self {
+        Self {
+            height: if down { self.height } else { 1 },
+            width: if across { self.width } else { 1 },
+        }
+    }
+
     pub const fn area(self) -> usize {
         self.height * self.width
     }
@@ -64,12 +85,36 @@ impl Tile {
         splat: true,
     };
 
+    /// Zeros of any type.
+    pub const ZERO: Self = Self {
+        start: std::ptr::from_ref(&0u64).cast(),
+        ..Self::NONE
+    };
+
+    /// The tile whose elements are dense over [`Extent::only`].
+    pub const fn repeated(start: *mut u8, extent: Extent, varies: [bool; 2]) -> Self {
+        Self {
+            start,
+            pitch: if varies[0] {
+                extent.only(varies).width
+            } else {
+                0
+            },
+            splat: !varies[1],
+        }
+    }
+
     pub const fn dense(start: *mut u8, extent: Extent) -> Self {
         Self {
             start,
             pitch: extent.width,
             splat: false,
         }
+    }
+
+    /// Whether it may differ down its rows, and across them.
+    pub const fn varies(self) -> [bool; 2] {
+        [self.pitch > 0, !self.splat]
     }
 
     /// The start of a row.
@@ -149,15 +194,48 @@ pub(crate) unsafe fn read(place: Place, at: &Region, out: *mut u8) -> Tile {
 ///
 /// As for [`read`].
 pub(crate) unsafe fn gather(place: Place, at: &Region, out: *mut u8) {
+    // SAFETY: passed on from the caller.
+    unsafe { gather_to(place, at, out, at.cols.len()) }
+}
+
+/// [`gather`] for a tile that is zero outside a region, both counted from the place's `(0, 0)`.
+///
+/// # Safety
+///
+/// As for [`read`].
+pub(crate) unsafe fn gather_inside(place: Place, inside: &Region, extent: Extent, out: *mut u8) {
+    let (elem, Region { rows, cols }) = (place.elem.compute(), inside.clone());
+    let at = |i: usize, j: usize| out.wrapping_add((i * extent.width + j) * elem.bytes());
+    // SAFETY: each part lies within the tile.
+    unsafe {
+        let zero = |i: usize, j: usize, height: usize, width: usize| {
+            let (part, to) = (Extent { height, width }, (at(i, j), [extent.width, 1]));
+            if part.area() > 0 {
+                transfer(elem, part, (Tile::ZERO.start, [0, 0]), to);
+            }
+        };
+        if inside.extent().area() == 0 {
+            return zero(0, 0, extent.height, extent.width);
+        }
+        zero(0, 0, rows.start, extent.width);
+        zero(rows.start, 0, rows.len(), cols.start);
+        gather_to(place, inside, at(rows.start, cols.start), extent.width);
+        zero(rows.start, cols.end, rows.len(), extent.width - cols.end);
+        zero(rows.end, 0, extent.height - rows.end, extent.width);
+    }
+}
+
+/// [`gather`], to rows that are `pitch` elements apart.
+unsafe fn gather_to(place: Place, at: &Region, out: *mut u8, pitch: usize) {
     let (start, extent) = (place.start(at).cast_const(), at.extent());
     // SAFETY: passed on from the caller.
     unsafe {
         if place.elem.is_half() {
             with_types!(place.elem, T => {
-                widen::<T>(start.cast(), place.strides, extent, out.cast())
+                widen::<T>(start.cast(), place.strides, extent, out.cast(), pitch)
             }; F16 = f16, Bf16 = bf16);
         } else {
-            let to = (out, [extent.width, 1]);
+            let to = (out, [pitch, 1]);
             transfer(place.elem, extent, (start, place.strides), to);
         }
     }
@@ -195,7 +273,7 @@ fn batches(extent: Extent) -> impl Iterator<Item = (usize, usize, usize)> {
     (0..extent.height).flat_map(row)
 }
 
-unsafe fn widen<T>(from: *const T, strides: [usize; 2], extent: Extent, out: *mut f32)
+unsafe fn widen<T>(from: *const T, strides: [usize; 2], extent: Extent, out: *mut f32, pitch: usize)
 where
     T: Copy + Default,
     [T]: HalfFloatSliceExt,
@@ -207,7 +285,7 @@ where
             let from = from.add(i * strides[0] + j * strides[1]);
             copy_line(len, (from, strides[1]), (halves.as_mut_ptr(), 1));
             halves[..len].convert_to_f32_slice(&mut floats[..len]);
-            let out = out.add(i * extent.width + j);
+            let out = out.add(i * pitch + j);
             out.copy_from_nonoverlapping(floats.as_ptr(), len);
         }
     }

@@ -40,6 +40,7 @@ struct Row {
 }
 
 impl Elem {
+    #[inline]
     const fn row(self) -> Row {
         use Elem::{Bf16, Bool, F16, F32, F64, I32, I64, U32, U64};
         let (name, kind, bytes, compute, accumulator) = match self {
@@ -85,16 +86,19 @@ impl Elem {
     }
 
     /// Bytes that one stored element takes.
+    #[inline]
     pub const fn bytes(self) -> usize {
         self.row().bytes
     }
 
     /// Whether this is one of the four floating-point types.
+    #[inline]
     pub const fn is_float(self) -> bool {
         matches!(self.row().kind, Kind::Float)
     }
 
     /// Whether this is a 16-bit float, which is a storage format only.
+    #[inline]
     pub const fn is_half(self) -> bool {
         self.is_float() && self.bytes() == 2
     }
@@ -105,6 +109,7 @@ impl Elem {
     }
 
     /// The type in which arithmetic on this one is done.
+    #[inline]
     pub const fn compute(self) -> Self {
         self.row().compute
     }

@@ -69,6 +69,17 @@ fn gathers_agree_with_the_plain_evaluator() {
 }
 
 #[test]
+fn a_gather_and_the_layer_norm_of_its_rows_are_one_nest() {
+    let text = "let X = E[ids, ..]; let D = X - as_cols(row_mean(X)); \
+                D .* as_cols(rsqrt(row_mean(D .* D) + 1e-5)) .* as_rows(g)";
+    let case = Case::new(text, Elem::F32, "E:40x48 g:48 ids:70:i32")
+        .with("ids", |at| Cell::Int(at as i128 * 17 % 40));
+    let steps = Runner::generic(&Device::host()).plan(&case).steps;
+    assert_eq!((steps.len(), steps[0].nest.body.elem()), (1, Elem::F32));
+    crate::agree::agree([case]);
+}
+
+#[test]
 fn targets_take_a_scalar_from_data_or_a_mask() {
     agree_on(
         "A:40x48 x:40 m:40:bool",

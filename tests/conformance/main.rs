@@ -22,6 +22,7 @@ mod indices;
 mod loops;
 mod meaning;
 mod noise;
+mod patches;
 mod plain;
 mod plans;
 mod products;

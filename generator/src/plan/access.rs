@@ -89,7 +89,7 @@ pub(super) enum Reach {
 }
 
 /// A view laid along a nest's indices.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) struct Access {
     pub view: View,
     /// Along each index; 0 along one of fewer than two elements.

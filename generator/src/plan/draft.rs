@@ -98,6 +98,12 @@ impl Draft {
         }
     }
 
+    /// [`Draft::array`] for a gather. Those from one view share an array, whatever their offsets.
+    pub fn gathered_array(&mut self, access: Access) -> usize {
+        let known = self.accesses.iter().position(|known| *known == access);
+        known.unwrap_or_else(|| self.array(access))
+    }
+
     /// The array that an access reaches, which is added if it is new.
     pub fn array(&mut self, access: Access) -> usize {
         let known = self

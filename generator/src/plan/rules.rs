@@ -1,7 +1,7 @@
 //! The limits of one kernel, and the fusions that do not pay.
 
 use super::draft::Draft;
-use crate::plan::nest::{Op, Refusal, Unfolded};
+use crate::plan::nest::{Axis, Op, Refusal, Unfolded, Value};
 use crate::program::Action;
 use crate::{Family, Program, Target};
 
@@ -92,6 +92,10 @@ impl Limits {
         }
         if body.sweeps() > MAX_SWEEPS {
             return Err("one kernel cannot sweep each row more often");
+        }
+        let is_scattered = |value: &Value| matches!(value.op, Op::Gather { offset, .. } if body[offset].level.varies(Axis::Col));
+        if body.family() == Family::Resident && body.values.iter().any(is_scattered) {
+            return Err("a row that is gathered cell by cell is not kept at hand");
         }
         if self.fusion == Fusion::Split && body.family() == Family::Resident {
             return Err("this plan sweeps the matrix again and does not keep its rows at hand");

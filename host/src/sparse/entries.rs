@@ -12,8 +12,9 @@ use vcl_sparse::layout::Structure;
 
 use super::sums::total;
 use crate::lane::Lane;
-use crate::memory::{Line, Place, Places, Slot};
-use crate::pass::{Action, Pass, SPARES};
+use crate::memory::{Place, Places, Slot};
+use crate::pass::{Action, Pass};
+use crate::registers::{Registers, SPARES};
 use crate::simd::vectorized;
 use crate::tile::Tile;
 use crate::{Region, indirect, pieces};
@@ -41,10 +42,7 @@ pub(super) fn interpret(
     rows: Range<usize>,
 ) {
     let starts = structure.pattern().starts();
-    let lines = Line::holding(TILE * size_of::<u64>()) + 1;
-    let mut file = vec![Line::UNINIT; lines * pass.registers];
-    let first = file.as_mut_ptr();
-    let register = |index: usize| first.wrapping_add(index * lines).cast::<u8>();
+    let registers = Registers::new(pass.registers, TILE);
     let (mut tiles, mut row, mut of_entries) =
         (vec![Tile::NONE; pass.steps.len()], rows.start, Vec::new());
     for span in pieces(starts[rows.start] as usize..starts[rows.end] as usize, TILE) {
@@ -75,8 +73,8 @@ pub(super) fn interpret(
                 entries.apply(
                     step.action,
                     &args,
-                    register(step.register),
-                    std::array::from_fn(register),
+                    registers.at(step.register),
+                    registers.spares(),
                 )
             };
         }
@@ -169,7 +167,9 @@ impl Entries<'_> {
                     indirect::scatter(place.flat(), at, offsets, None, args[0]);
                     Tile::NONE
                 }
-                Action::Read(_) | Action::Copy(_) => action.apply(memory, at, args, out, spares),
+                Action::Read(_) | Action::Copy(_) | Action::AddScaled(_) => {
+                    action.apply(memory, at, args, out, spares)
+                }
             }
         }
     }

@@ -23,7 +23,7 @@ pub(crate) fn sweep(
     depth: usize,
     rows: Range<usize>,
 ) {
-    if !sums::multiply_plainly(memory, structure.pattern(), rows.clone()) {
+    if !sums::multiply_plainly(pass, memory, structure.pattern(), rows.clone()) {
         entries::interpret(pass, memory, structure, depth, rows);
     }
 }

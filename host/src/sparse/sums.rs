@@ -8,6 +8,7 @@ use vcl_sparse::Pattern;
 
 use crate::lane::Lane;
 use crate::memory::{Place, Places, Slot};
+use crate::pass::{Action, Pass, Step};
 use crate::simd::{prefetch, vectorized};
 
 /// The most terms that are added before they are settled into a compensated total.
@@ -47,43 +48,51 @@ pub(super) fn total<T: Lane, const WAYS: usize>(
     }
     let (mut total, mut lost) = (T::ZERO, T::ZERO);
     for terms in crate::pieces(terms, CHAIN) {
-        let sum = chain::<T, WAYS>(terms, add).add(lost);
-        // What rounding loses here joins the next chain.
-        let before = total;
-        total = before.add(sum);
-        let is_finite = total.abs() < T::GREATEST;
-        lost = if is_finite {
-            sum.sub(total.sub(before))
-        } else {
-            T::ZERO
-        };
+        (total, lost) = total.add_keeping_loss(chain::<T, WAYS>(terms, add).add(lost));
     }
     total
 }
 
-/// The array of entries and the value of columns that a sum multiplies, if both lie in memory in
+/// The array of entries and the value of columns that a sum's step multiplies, if both lie in memory in
 /// the sum's own type.
-fn plain_factors(memory: &Places<'_>, sum: ValueId) -> Option<[Place; 2]> {
+fn plain_factors(
+    pass: &Pass,
+    memory: &Places<'_>,
+    sum: ValueId,
+    step: &Step,
+) -> Option<[Place; 2]> {
     let body = memory.body();
-    let [entry, column] = body.summed_factors(sum)?;
+    let args = <[usize; 2]>::try_from(&step.args[..]).ok()?;
+    let [Action::Compute(entry), Action::Read(column)] = args.map(|arg| pass.steps[arg].action)
+    else {
+        return None;
+    };
     let Op::Gather { array, offset, .. } = body[entry].op else {
         return None;
     };
-    let is_plain = body[offset].op == Op::Entry(Order::Rows) && body[column].level == Level::Col;
+    let is_plain = body[offset].op == Op::Entry(Order::Rows)
+        && [sum, column].map(|id| body[id].level) == [Level::Row, Level::Col];
     let places =
         is_plain.then(|| [Slot::Array(array), Slot::Value(column)].map(|it| memory.place(it)));
     places.filter(|places| places.iter().all(|place| place.elem == body[sum].elem))
 }
 
 /// Computes some rows' sums if all are plain products with a vector, and says whether they are.
-pub(super) fn multiply_plainly(memory: &Places<'_>, pattern: &Pattern, rows: Range<usize>) -> bool {
-    let body = memory.body();
-    let sums = || body.reductions(Level::Row);
-    if sums().next().is_none() || !sums().all(|sum| plain_factors(memory, sum).is_some()) {
+pub(super) fn multiply_plainly(
+    pass: &Pass,
+    memory: &Places<'_>,
+    pattern: &Pattern,
+    rows: Range<usize>,
+) -> bool {
+    let sums = pass.steps.iter().filter_map(|step| match step.action {
+        Action::Reduce(sum) => Some((sum, plain_factors(pass, memory, sum, step))),
+        _ => None,
+    });
+    if sums.clone().next().is_none() || sums.clone().any(|(_, factors)| factors.is_none()) {
         return false;
     }
-    for sum in sums() {
-        let factors = plain_factors(memory, sum).expect("all are plain");
+    for (sum, factors) in sums {
+        let factors = factors.expect("all are plain");
         let out = memory.place(Slot::Value(sum));
         // SAFETY: the places have this type, and cover the entries, the columns and these rows.
         unsafe {

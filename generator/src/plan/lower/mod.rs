@@ -253,7 +253,10 @@ impl Lowering<'_> {
                 }
                 let (offset, guard) =
                     self.indexed(&access, &indices, axes, outside, node.statement)?;
-                let (array, level) = (self.draft.array(access), self.draft.body[offset].level);
+                let (array, level) = (
+                    self.draft.gathered_array(access),
+                    self.draft.body[offset].level,
+                );
                 self.value(
                     Op::Gather {
                         array,

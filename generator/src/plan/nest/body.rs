@@ -1,5 +1,6 @@
 //! What a nest computes, whatever its sizes and memory.
 
+use tinyvec::ArrayVec;
 use vcl_sparse::layout::Encoding;
 
 use super::{Family, Merged, Term, Unfolded};
@@ -67,7 +68,7 @@ impl Level {
 }
 
 /// The position of a value in [`Body::values`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct ValueId(pub usize);
 
 /// An order of a pattern's entries.
@@ -210,8 +211,8 @@ impl Op {
     }
 
     /// The values that it is computed from.
-    pub fn operands(self) -> Vec<ValueId> {
-        let mut operands = Vec::new();
+    pub fn operands(self) -> ArrayVec<[ValueId; 3]> {
+        let mut operands = ArrayVec::new();
         self.map(|id| {
             operands.push(id);
             id
@@ -322,6 +323,7 @@ pub struct Body {
 impl std::ops::Index<ValueId> for Body {
     type Output = Value;
 
+    #[inline]
     fn index(&self, id: ValueId) -> &Value {
         &self.values[id.0]
     }
@@ -512,19 +514,25 @@ impl Body {
     /// The type by which profiles are forced and widths judged: that of a product's factors,
     /// else of the first among the arrays that vary most.
     pub fn elem(&self) -> Elem {
-        let variety = |array: &&ArrayType| match array.level {
-            Level::Cell => 0,
-            Level::Row | Level::Col => 1,
-            Level::Uniform => 2,
+        let variety = |&(index, array): &(usize, &ArrayType)| {
+            let gathers =
+                |value: &&Value| matches!(value.op, Op::Gather { array, .. } if array == index);
+            let levels = self.values.iter().filter(gathers).map(|value| value.level);
+            match levels.fold(array.level, Level::join) {
+                Level::Cell => 0,
+                Level::Row | Level::Col => 1,
+                Level::Uniform => 2,
+            }
         };
         match self.factors() {
             Some([a, _]) => self.arrays[a].elem,
             None => self
                 .arrays
                 .iter()
-                .filter(|array| self.pattern.is_none() || array.elem.is_float())
+                .enumerate()
+                .filter(|(_, array)| self.pattern.is_none() || array.elem.is_float())
                 .min_by_key(variety)
-                .map_or(Elem::F32, |array| array.elem),
+                .map_or(Elem::F32, |(_, array)| array.elem),
         }
     }
 }
