@@ -1,5 +1,5 @@
 //! Contractions, convolutions, stencils, scans, scatters and sorts with their default profiles, beside
-//! eager PyTorch on CUDA and CPUs: the suite `tensors`. The script compares a checksum of each result with its own.
+//! PyTorch on CUDA, and beside PyTorch and NumPy on CPUs: the suite `tensors`. The script compares a checksum of each result with its own.
 
 use std::cell::LazyCell;
 
@@ -30,7 +30,7 @@ const BATCH: &str = "Y = A * B";
 const CONVOLUTION: &str = "Y = |n, y in 0..28, x in 0..28, k| sum(|r, s, c| pad(X, 0)[n, y + r - 1, x + s - 1, c] * W[k, r, s, c])";
 
 #[rustfmt::skip]
-const CASES: [Case; 18] = [
+const CASES: [Case; 25] = [
     ("products-bf16", "bf16", 64, "Y:#x1024x1024 A:#x1024x128 B:#x128x1024", BATCH),
     ("products-128", "f32", 512, "Y:#x128x128 A:#x128x128 B:#x128x128", BATCH),
     ("products-4", "f32", 1 << 20, "Y:#x4x4 A:#x4x4 B:#x4x4", BATCH),
@@ -46,15 +46,27 @@ const CASES: [Case; 18] = [
     ("filter-5", "f32", 8192, "Y:#x8192 X:#x8192 W:5x5",
         "Y = |y in 0..#, x in 0..8192| sum(|r, s| pad(X, 0)[y + r - 2, x + s - 2] * W[r, s])"),
     ("convolution", "f32", 64, "Y:#x28x28x128 X:#x28x28x128 W:128x3x3x128", CONVOLUTION),
+    ("convolution-bf16", "bf16", 64, "Y:#x28x28x128 X:#x28x28x128 W:128x3x3x128", CONVOLUTION),
+    ("convolution-nchw", "f32", 32, "Y:#x64x56x56 X:#x64x56x56 W:64x64x3x3",
+        "Y = |n, k, y in 0..56, x in 0..56| sum(|c, r, s| pad(X, 0)[n, c, y + r - 1, x + s - 1] * W[k, c, r, s])"),
+    ("convolution-stride-2", "f32", 64, "Y:#x256x14x14 X:#x128x28x28 W:256x128x3x3",
+        "Y = |n, k, y in 0..14, x in 0..14| sum(|c, r, s| pad(X, 0)[n, c, 2 * y + r - 1, 2 * x + s - 1] * W[k, c, r, s])"),
+    ("convolution-relu", "f32", 64, "Y:#x28x28x128 X:#x28x28x128 W:128x3x3x128 b:128",
+        "Y = |n, y in 0..28, x in 0..28, k| relu(sum(|r, s, c| pad(X, 0)[n, y + r - 1, x + s - 1, c] * W[k, r, s, c]) + b[k])"),
     ("stencil", "f32", 512, "Y:#x512x512 X:#x512x512",
         "let P = pad(X, 0); Y = |i, j, k| P[i - 1, j, k] + P[i + 1, j, k] + P[i, j - 1, k] + P[i, j + 1, k] \
          + P[i, j, k - 1] + P[i, j, k + 1] - 6 * P[i, j, k]"),
     ("cumsum", "f32", 1 << 26, "y:# x:#", "y = cumsum(x)"),
     ("cumsum-rows", "f32", 8192, "Y:#x8192 X:#x8192", "Y = row_cumsum(X)"),
     ("gather", "f32", 1 << 16, "Y:#x768 E:50257x768 ids:#<50257", "Y = E[ids, ..]"),
+    ("gather-layer-norm", "f32", 1 << 16, "Y:#x768 E:50257x768 ids:#<50257 g:768 b:768",
+        "let X = E[ids, ..]; let D = X - as_cols(row_mean(X)); \
+         Y = D .* as_cols(rsqrt(row_mean(D .* D) + 1e-5)) .* as_rows(g) + as_rows(b)"),
     ("scatter-add", "f32", 1 << 20, "Y:1000x64 X:#x64 ids:#<1000", "Y = 0; Y[ids, ..] += X"),
     ("histogram", "f32", 1 << 26, "y:256<1 ids:#<256", "y = 0; y[ids] += 1"),
     ("normal", "f32", 1 << 26, "y:#", "y = normal(#, 1)"),
+    ("dropout", "f32", 8192, "Y:#x8192 X:#x8192", "Y = select(uniform(#, 8192, 1) < 0.9, X * (1 / 0.9), 0)"),
+    ("sort", "f32", 1 << 26, "y:# x:#", "y = sort(x)"),
     ("argsort", "f32", 1 << 26, "y:#<1 x:#", "y = argsort(x) as i32"),
 ];
 
