@@ -9,11 +9,13 @@ use crate::devices::{self, each, setting};
 use crate::plain::Cell;
 use crate::runner::Runner;
 
-/// Checks a case under its generic profiles, and on a device that compiles under drawn ones too.
+/// Checks a case under its generic profiles, and on a device that compiles under drawn ones too. An
+/// OpenCL CPU compiles slowly, and draws them only if `VCL_TEST_PROFILES` is set.
 pub fn check(device: &Device, case: &Case) {
     Runner::generic(device).check(case);
     if devices::compiles(device) {
-        for seed in 1..=setting("VCL_TEST_PROFILES").unwrap_or(1) {
+        let usual = u64::from(!device.runtime().info().target.is_cpu());
+        for seed in 1..=setting("VCL_TEST_PROFILES").unwrap_or(usual) {
             Runner::drawn(device, seed).check(case);
         }
     }

@@ -1,5 +1,5 @@
 //! What rustc says of wrong statements. trybuild checks all of a crate's dependencies anew, so this
-//! lives in the crate that needs fewest.
+//! lives in a crate that needs few.
 
 use std::process::Command;
 
