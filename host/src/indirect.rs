@@ -81,7 +81,7 @@ pub(crate) unsafe fn gather(
         // SAFETY: passed on from the caller.
         return unsafe { gather_rows(place, at, offsets, guard, out) };
     }
-    let from = (place.from(at), at.extent(), offsets, guard);
+    let from = (place.at_corner(at), at.extent(), offsets, guard);
     // SAFETY: passed on from the caller.
     unsafe {
         match place.elem {
@@ -132,7 +132,7 @@ pub(crate) unsafe fn scatter(
             }
         });
     }
-    let to = (place.from(at), at.extent(), offsets, guard);
+    let to = (place.at_corner(at), at.extent(), offsets, guard);
     // SAFETY: passed on from the caller.
     unsafe {
         match place.elem {

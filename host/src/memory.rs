@@ -58,10 +58,7 @@ impl Place {
 
     /// The same memory with no strides, to be reached by offsets from `(0, 0)`.
     pub fn flat(self) -> Self {
-        Self {
-            strides: [0, 0],
-            ..self
-        }
+        self.moved(0, [0, 0])
     }
 
     /// The same memory from so many elements on, which may wrap, and under other strides.
@@ -74,7 +71,7 @@ impl Place {
     }
 
     /// The same memory, with `(0, 0)` at a region's corner.
-    pub fn from(self, region: &Region) -> Self {
+    pub fn at_corner(self, region: &Region) -> Self {
         let origin = self.start(region);
         Self { origin, ..self }
     }

@@ -154,7 +154,7 @@ impl<'a> PassBuilder<'a> {
             let Action::Read(id) = pass.steps[read].action else {
                 continue;
             };
-            // Of the steps that use a borrowed tile, only the last can write over it, and only in this loop.
+            // Of the steps that use a borrowed tile, only the last can write over it, and only `AddScaled` does so safely.
             let is_in_place = matches!(pass.steps[last].action, Action::AddScaled(_));
             for step in &mut pass.steps[..=last - usize::from(is_in_place)] {
                 step.destination

@@ -11,12 +11,25 @@ use crate::simd::vectorized;
 use crate::tile::{Extent, Tile};
 
 /// A reduction's value over nothing.
-pub(crate) fn identity<T: Lane>(op: Reduction) -> T {
+fn identity<T: Lane>(op: Reduction) -> T {
     match op {
         Reduction::Sum => T::ZERO,
         Reduction::Min | Reduction::ArgMin => T::GREATEST,
         Reduction::Max | Reduction::ArgMax => T::LEAST,
     }
+}
+
+/// Sets `len` results to their value over nothing.
+///
+/// # Safety
+///
+/// `results` is room for them, in this type.
+pub(crate) unsafe fn start(op: Reduction, elem: Elem, results: *mut u8, len: usize) {
+    with_number!(elem, T => {
+        let identity = identity::<T>(op);
+        // SAFETY: passed on from the caller.
+        (0..len).for_each(|at| unsafe { results.cast::<T>().add(at).write(identity) });
+    });
 }
 
 /// The running results of one reduction over a region. They are contiguous: one for each of
@@ -323,10 +336,7 @@ pub(crate) unsafe fn clear(memory: &Places<'_>, id: ValueId, at: &Region) {
     let (partials, count) = (Partials::of(memory, id, at), at.extent().area());
     // SAFETY: passed on from the caller.
     unsafe {
-        with_number!(partials.elem, T => {
-            let identity = identity::<T>(partials.op);
-            (0..count).for_each(|k| partials.values.cast::<T>().add(k).write(identity));
-        });
+        start(partials.op, partials.elem, partials.values, count);
         if !partials.indices.is_null() {
             partials.indices.write_bytes(0, count);
         }

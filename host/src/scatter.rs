@@ -34,7 +34,7 @@ pub(crate) unsafe fn add(places: [Place; 2], at: &Region, args: &[Tile]) {
         } else {
             (at.cols.len(), 1)
         };
-        let places = places.map(|place| place.from(at));
+        let places = places.map(|place| place.at_corner(at));
         each(Extent { height, width }, |i, j| {
             // SAFETY: passed on from the caller.
             unsafe {

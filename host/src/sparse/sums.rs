@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use smallvec::SmallVec;
 use vcl_generator::Elem;
 use vcl_generator::plan::nest::{Level, Op, Order, ValueId};
 use vcl_sparse::Pattern;
@@ -85,14 +86,14 @@ pub(super) fn multiply_plainly(
     rows: Range<usize>,
 ) -> bool {
     let sums = pass.steps.iter().filter_map(|step| match step.action {
-        Action::Reduce(sum) => Some((sum, plain_factors(pass, memory, sum, step))),
+        Action::Reduce(sum) => Some(plain_factors(pass, memory, sum, step).map(|it| (sum, it))),
         _ => None,
     });
-    if sums.clone().next().is_none() || sums.clone().any(|(_, factors)| factors.is_none()) {
+    let sums: Option<SmallVec<[_; 2]>> = sums.collect();
+    let Some(sums) = sums.filter(|sums| !sums.is_empty()) else {
         return false;
-    }
+    };
     for (sum, factors) in sums {
-        let factors = factors.expect("all are plain");
         let out = memory.place(Slot::Value(sum));
         // SAFETY: the places have this type, and cover the entries, the columns and these rows.
         unsafe {

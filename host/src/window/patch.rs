@@ -1,5 +1,6 @@
 //! Evaluates a body over one patch of results.
 
+use smallvec::SmallVec;
 use vcl_generator::plan::nest::{Axis, Body, Op, Store, ValueId};
 use vcl_generator::program::Reduction;
 use vcl_generator::{Binary, Elem, Unary};
@@ -11,7 +12,7 @@ use crate::lane::with_number;
 use crate::memory::{Place, Places, Slot};
 use crate::registers::Registers;
 use crate::tile::{self, Extent, Tile};
-use crate::{Region, elementwise, indirect};
+use crate::{Region, elementwise, indirect, reduce};
 
 /// An offset's steps become strides only below this, so that no address in a patch overflows.
 const MAX_STRIDE: u64 = 1 << 40;
@@ -114,14 +115,12 @@ impl<'a> Patch<'a> {
         // SAFETY: the registers have room for a patch of any type, and the tiles have their values'.
         unsafe {
             for fold in folds {
-                let (mut results, own) = (self.home(fold.id), self.registers.at(fold.settled));
-                with_number!(body[fold.id].elem, T => {
-                    totals::clear::<T>(fold.op, results.cast(), len);
-                    if is_long(&fold) {
-                        totals::clear::<T>(fold.op, own.cast(), len);
-                        results = own;
-                    }
-                });
+                let (elem, mut results) = (body[fold.id].elem, self.home(fold.id));
+                reduce::start(fold.op, elem, results, len);
+                if is_long(&fold) {
+                    results = self.registers.at(fold.settled);
+                    reduce::start(fold.op, elem, results, len);
+                }
                 self.values[fold.id.0] = Known::Tile(Tile::dense(results, self.extent));
             }
             for done in 1..=terms {
@@ -241,14 +240,11 @@ impl<'a> Patch<'a> {
                     Tile::repeated(out, self.extent, holds.varies())
                 }
                 op => {
-                    let (mut args, mut count) = ([Tile::NONE; 3], 0);
-                    op.map(|operand| {
-                        (args[count], count) = (self.tile(operand), count + 1);
-                        operand
-                    });
+                    let tiles = op.operands().into_iter().map(|id| self.tile(id));
+                    let args: SmallVec<[_; 3]> = tiles.collect();
                     let varies = [0, 1].map(|at| args.iter().any(|tile| tile.varies()[at]));
                     let (at, spares) = (self.extent.only(varies).region(), self.registers.spares());
-                    elementwise::compute(self.body, id, &at, &args[..count], out, spares);
+                    elementwise::compute(self.body, id, &at, &args, out, spares);
                     Tile::repeated(out, self.extent, varies)
                 }
             }
@@ -258,11 +254,12 @@ impl<'a> Patch<'a> {
     /// A value as a tile, which is put in its register if it has none.
     unsafe fn tile(&self, id: ValueId) -> Tile {
         unsafe fn fill<T>(out: *mut u8, extent: Extent, element: impl Fn(usize, usize) -> T) {
-            for i in 0..extent.height {
-                let row = out.cast::<T>().wrapping_add(i * extent.width);
-                // SAFETY: the caller gives room for the extent.
-                (0..extent.width).for_each(|j| unsafe { row.add(j).write(element(i, j)) });
-            }
+            // SAFETY: the caller gives room for the extent.
+            indirect::each(extent, |i, j| unsafe {
+                out.cast::<T>()
+                    .add(i * extent.width + j)
+                    .write(element(i, j));
+            });
         }
         let (out, extent) = (self.home(id), self.extent);
         // SAFETY: the register has room for a patch of any type.

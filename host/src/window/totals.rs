@@ -11,17 +11,6 @@ use crate::tile::{Extent, Tile};
 /// The terms of a sum of floats that are added before it is settled into a compensated total.
 pub(super) const CHAIN: usize = 128;
 
-/// Sets `len` results to their value over nothing.
-///
-/// # Safety
-///
-/// `results` is room for them.
-pub(super) unsafe fn clear<T: Lane>(op: Reduction, results: *mut T, len: usize) {
-    let identity = crate::reduce::identity::<T>(op);
-    // SAFETY: passed on from the caller.
-    (0..len).for_each(|at| unsafe { results.add(at).write(identity) });
-}
-
 /// Takes in the term `a`, or `a * b`.
 ///
 /// # Safety
