@@ -16,19 +16,19 @@ fn agree_on_the_host(operands: &str, cases: &[(Elem, &str)]) {
 #[test]
 fn borders_and_strides_hold_in_every_patch() {
     agree_on_the_host(
-        "A:47x53 B:47x53 x:4099 y:4099 W:2x3",
+        "A:79x53 B:79x53 x:4099 y:4099 W:2x3",
         &[
             (
                 Elem::F32,
-                "B = |i in 0..47, j in 0..53| sum(|r, s| pad(A, 0)[i + 45 * r - 2, 2 * j - 3 * s] * W[r, s])",
+                "B = |i in 0..79, j in 0..53| sum(|r, s| pad(A, 0)[i + 77 * r - 2, 2 * j - 3 * s] * W[r, s])",
             ),
             (
                 Elem::Bf16,
-                "B -= |i in 0..47, j in 0..53| max(|r in 0..2, s in 0..2| pad(A, -9)[50 - i - r, j - s]) * W[0, 1]",
+                "B -= |i in 0..79, j in 0..53| max(|r in 0..2, s in 0..2| pad(A, -9)[82 - i - r, j - s]) * W[0, 1]",
             ),
             (
                 Elem::I64,
-                "B = |i in 0..47, j in 0..53| pad(A, 0)[i + j - 9, j] + wrap(A)[i - 1, 3 * j] + edge(A)[i + 1, j - 2] * (i - j)",
+                "B = |i in 0..79, j in 0..53| pad(A, 0)[i + j - 9, j] + wrap(A)[i - 1, 3 * j] + edge(A)[i + 1, j - 2] * (i - j)",
             ),
             (
                 Elem::F64,
