@@ -104,14 +104,11 @@ impl Device {
         self.report_fault()
     }
 
-    /// Fails, once, if a statement has met an index out of range.
+    /// Fails, once, if a statement has met an index out of range or a bad pivot.
     pub(crate) fn report_fault(&self) -> Result<()> {
-        self.runtime().take_fault()?.map_or(Ok(()), |statement| {
-            Err(Error::Range(format!(
-                "an index or a range that comes from data is outside its operand\n  in `{}`",
-                vcl_syntax::abbreviate(&statement, 200)
-            )))
-        })
+        self.runtime()
+            .take_fault()?
+            .map_or(Ok(()), |fault| Err(fault.into()))
     }
 
     /// The bytes that vcl holds on the device: operands, and a bounded pool of freed memory.

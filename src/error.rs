@@ -1,6 +1,7 @@
 //! The crate's errors.
 
 use vcl_generator::bind::{self, ErrorKind};
+use vcl_generator::program::fault::Fault;
 use vcl_generator::templates::profile::Unfit;
 
 /// A result whose error is this crate's [`Error`].
@@ -25,6 +26,10 @@ pub enum Error {
     /// A bad index, range or step, or a `swap` of views that partly overlap.
     #[error("{0}")]
     Range(String),
+    /// A matrix turned out to be singular, not positive definite, or of too low a rank. The statement's
+    /// results are not meaningful, and the device is still usable.
+    #[error("{0}")]
+    Singular(String),
     /// The operands lie on different devices.
     #[error("{0}")]
     DeviceMismatch(String),
@@ -100,6 +105,16 @@ impl From<vcl_sparse::Error> for Error {
             vcl_sparse::Error::Shape(message) => Self::Shape(message),
             vcl_sparse::Error::Range(message) => Self::Range(message),
             other => Self::Unsupported(other.to_string()),
+        }
+    }
+}
+
+#[doc(hidden)]
+impl From<Fault> for Error {
+    fn from(fault: Fault) -> Self {
+        match fault.is_of_pivot() {
+            true => Self::Singular(fault.to_string()),
+            false => Self::Range(fault.to_string()),
         }
     }
 }

@@ -19,7 +19,7 @@ pub const TRANSPOSE: c_int = 112;
 
 /// Calls a C function of a library, whose signature is that of the typed arguments.
 macro_rules! call {
-    ($library:expr, $name:literal($($value:expr => $ty:ty),* $(,)?) -> $returns:ty) => {{
+    ($library:expr, $name:tt($($value:expr => $ty:ty),* $(,)?) -> $returns:ty) => {{
         // SAFETY: the signature is the one in the library's header, and memory is as large as
         // the sizes passed with it.
         unsafe {
@@ -27,7 +27,7 @@ macro_rules! call {
             function.expect("the library has the function")($($value),*)
         }
     }};
-    ($library:expr, $name:literal($($arguments:tt)*)) => {
+    ($library:expr, $name:tt($($arguments:tt)*)) => {
         assert_eq!(call!($library, $name($($arguments)*) -> std::ffi::c_int), 0, "{} failed", $name)
     };
 }

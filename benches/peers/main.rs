@@ -17,6 +17,7 @@ mod algebra;
 mod blas;
 mod case;
 mod contenders;
+mod factorisations;
 mod fused;
 mod harness;
 mod latency;
@@ -56,6 +57,7 @@ fn main() -> Result {
         products::run(&mut harness, device, &peers)?;
         algebra::run(&mut harness, device)?;
         tensors::run(&mut harness, device)?;
+        factorisations::run(&mut harness, device, &peers)?;
         solver::run(&mut harness, device, &peers)?;
         latency::run(&mut harness, device)?;
     }

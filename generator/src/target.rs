@@ -73,6 +73,8 @@ pub struct Capabilities {
     pub clusters: bool,
     /// Whether a kernel may start while the one before it drains.
     pub dependent_launch: bool,
+    /// Whether one instruction finds the greatest of a warp's integers (`redux.sync`).
+    pub warp_reductions: bool,
     /// Whether one instruction rounds an `f32` to `bf16`, or two of them to either 16-bit float.
     pub packed_conversions: bool,
     /// Whether the conversion to TF32 can break ties to even, and not only away from zero.
@@ -104,6 +106,7 @@ impl Capabilities {
             bulk_copies: sm >= 90,
             clusters: sm >= 90,
             dependent_launch: sm >= 90,
+            warp_reductions: sm >= 80,
             packed_conversions: sm >= 80,
             tf32_ties_to_even: sm >= 90,
             lane_registers: if sm > 0 { Some(255) } else { None },

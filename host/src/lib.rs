@@ -16,6 +16,7 @@ mod math;
 #[cfg(target_arch = "x86_64")]
 mod matvec;
 mod memory;
+mod panel;
 mod pass;
 mod product;
 mod reduce;
@@ -100,6 +101,7 @@ pub fn is_brief(nest: &Nest) -> bool {
         .saturating_mul(nest.cols)
         .saturating_mul(nest.members());
     nest.body.line_op().is_none()
+        && nest.body.panel().is_none()
         && nest.body.factors().is_none()
         && entries.unwrap_or(cells) <= BRIEF
 }
@@ -114,6 +116,14 @@ unsafe fn run_on(threads: Threads<'_>, nest: &Nest, arrays: &[*mut u8], inputs: 
         // SAFETY: the caller's promises cover the nests that it makes of this one, with their scratch.
         return unsafe {
             lines::run(nest, arrays, |part, arrays| {
+                run_on(threads, part, arrays, inputs)
+            })
+        };
+    }
+    if nest.body.panel().is_some() {
+        // SAFETY: the caller's promises cover the nests that it makes of this one, with their scratch.
+        return unsafe {
+            panel::run(nest, arrays, inputs, |part, arrays| {
                 run_on(threads, part, arrays, inputs)
             })
         };
@@ -160,6 +170,10 @@ fn task_members(nest: &Nest) -> usize {
 
 /// Whether [`run`] may divide this nest among the threads of the current rayon pool.
 pub fn is_parallel(nest: &Nest) -> bool {
+    if nest.body.panel().is_some() {
+        return panel::is_parallel(nest)
+            || nest.rows.saturating_mul(nest.cols.max(nest.depth)) > TASK;
+    }
     let task = Blocking::of(nest).task;
     if nest.members() > task_members(nest)
         || nest.body.line_op().is_some() && lines::is_parallel(nest)
@@ -438,7 +452,12 @@ impl Work<'_> {
 
     /// Runs one pass over a region.
     fn sweep(&self, pass: &Pass, memory: &Places<'_>, region: Region) {
-        if pass.is_empty() || region.extent().area() == 0 {
+        let is_outside = match self.nest.body.triangle.filter(|_| pass.product.is_some()) {
+            Some(Axis::Row) => region.rows.end <= region.cols.start,
+            Some(Axis::Col) => region.cols.end <= region.rows.start,
+            None => false,
+        };
+        if pass.is_empty() || is_outside || region.extent().area() == 0 {
             return;
         }
         let (task_width, tile) = match pass.level {

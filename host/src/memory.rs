@@ -128,10 +128,7 @@ impl<'a> Places<'a> {
             lost: Vec::new(),
         };
         for (index, (array, ty)) in nest.arrays.iter().zip(&body.arrays).enumerate() {
-            let (mut offset, mut rest) = (array.offset, member);
-            for (extent, stride) in nest.batch.iter().zip(&array.batch_strides).rev() {
-                (offset, rest) = (offset + rest % extent * stride, rest / extent);
-            }
+            let offset = array.offset + nest.member_offset(index, member);
             memory.places[index] = Place {
                 origin: starts[index].wrapping_add(offset * ty.elem.bytes()),
                 elem: ty.elem,

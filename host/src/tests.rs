@@ -62,6 +62,7 @@ fn atax(rows: usize, cols: usize) -> Nest {
         arrays: arrays.into_iter().enumerate().map(array).collect(),
         inputs: Vec::new(),
         statements: Vec::new(),
+        suspects: Vec::new(),
     }
 }
 

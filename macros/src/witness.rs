@@ -7,7 +7,7 @@ use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
 use vcl_syntax::rank::Rule;
 use vcl_syntax::sparse::takes_sparse;
-use vcl_syntax::tree::{Action, Node, NodeId, Op, Over, Pick, Selector, Type};
+use vcl_syntax::tree::{Action, Factoring, Node, NodeId, Op, Over, Pick, Selector, Type};
 use vcl_syntax::types::{Class, Inferred, Signature};
 use vcl_syntax::{Elem, Tree};
 
@@ -161,6 +161,7 @@ fn arguments(node: &Node, span: Span) -> TokenStream {
         Rule::Divide => (None, "divide"),
         Rule::ByScalar => (None, "by_scalar"),
         Rule::Product => (None, "product"),
+        Rule::System => (None, "system"),
         Rule::Scalars => (Some("scalar"), "element_wise"),
         Rule::Vectors | Rule::Indexed(1) => (Some("vector"), "element_wise"),
         Rule::Matrix | Rule::Indexed(2) => (Some("matrix"), "element_wise"),
@@ -209,8 +210,12 @@ fn result_rank(op: &Op, span: Span) -> Option<TokenStream> {
         Op::Dot | Op::Reduce(_, Over::Whole) => quote!(::vcl::__private::SCALAR),
         Op::Diagonal(_) | Op::Values => quote!(::vcl::__private::VECTOR),
         Op::Outer | Op::Eye(_) | Op::Dense => quote!(::vcl::__private::MATRIX),
-        Op::Reduce(..) => return Some(quote_spanned!(span=> .lower())),
-        Op::Trace => return Some(quote_spanned!(span=> .lower().lower())),
+        Op::Reduce(..) | Op::Factoring(Factoring::LuOrder) => {
+            return Some(quote_spanned!(span=> .lower()));
+        }
+        Op::Trace | Op::Factoring(Factoring::Det | Factoring::LogAbsDet) => {
+            return Some(quote_spanned!(span=> .lower().lower()));
+        }
         Op::AsRows | Op::AsCols => return Some(quote_spanned!(span=> .higher())),
         Op::Reshape(extents) | Op::Random(_, extents) => of_rank(extents.len()),
         Op::View(selectors) if selectors.len() == 1 => return None,

@@ -2,10 +2,11 @@
 
 use std::collections::HashMap;
 use std::fmt;
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
-use std::sync::{Arc, OnceLock};
 
 use parking_lot::{Mutex, ReentrantMutex, RwLock};
+use vcl_generator::program::fault::Suspect;
 
 use crate::driver::{Driver, Handle};
 use crate::pool::Pool;
@@ -42,7 +43,7 @@ pub(crate) struct Faults {
     /// One `u64` on the device, which is 0 until there is a fault. It is never freed.
     pub word: Mutex<Option<Handle>>,
     /// The statements that have been enqueued since the word was last read.
-    pub suspects: Mutex<HashMap<u64, Arc<str>>>,
+    pub suspects: Mutex<HashMap<u64, Suspect>>,
     /// Whether there are any, so that other programs never read the word.
     pub armed: AtomicBool,
 }

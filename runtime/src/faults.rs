@@ -1,13 +1,11 @@
 //! Faults that kernels find in their data, and report without stopping the device.
 
-use std::sync::Arc;
 use std::sync::atomic::Ordering;
+
+use vcl_generator::program::fault::{Fault, Suspect};
 
 use crate::driver::Handle;
 use crate::{Device, Result};
-
-/// A statement that can fault, with the code that its kernels leave in the device's word.
-pub(crate) type Suspect = (u64, Arc<str>);
 
 impl Device {
     /// The memory of [`vcl_generator::Storage::Fault`].
@@ -29,14 +27,14 @@ impl Device {
             self.faults()
                 .suspects
                 .lock()
-                .extend(statements.iter().cloned());
+                .extend(statements.iter().map(|it| (it.code, it.clone())));
             self.faults().armed.store(true, Ordering::Relaxed);
         }
     }
 
-    /// A statement that has met an index out of range since the last call, if any has. Where one
+    /// A fault that a statement has met since the last call, if any has. Where one
     /// might have, this waits for all that is enqueued.
-    pub fn take_fault(&self) -> Result<Option<Arc<str>>> {
+    pub fn take_fault(&self) -> Result<Option<Fault>> {
         let faults = self.faults();
         if !faults.armed.load(Ordering::Relaxed) {
             return Ok(None);
@@ -51,9 +49,7 @@ impl Device {
             }
             faults.armed.store(false, Ordering::Relaxed);
             let mut suspects = std::mem::take(&mut *faults.suspects.lock());
-            // A graph that the user has recorded runs without being enqueued here.
-            let unknown = || "a statement that was recorded earlier".into();
-            Ok((code != 0).then(|| suspects.remove(&code).unwrap_or_else(unknown)))
+            Ok(Fault::of_word(code, |code| suspects.remove(&code)))
         })
     }
 }

@@ -5,14 +5,13 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 use vcl_generator::kernel::routine::Arg;
-use vcl_generator::plan::nest::fault_code;
 use vcl_generator::plan::{Plan, Temporary};
+use vcl_generator::program::fault::Suspect;
 use vcl_generator::program::number::Input;
 use vcl_generator::{Nest, Number, Storage};
 
 use crate::block::Block;
 use crate::driver::{Driver, Grid, Handle, MapLayout, Word};
-use crate::faults::Suspect;
 use crate::graph::Graph;
 use crate::steps::{Call, Slot, Step, count};
 use crate::{Backend, Buffer, Device, Error, Module, Result};
@@ -34,7 +33,7 @@ pub struct Launches {
     /// How many numbers a call must give.
     numbers: usize,
     modules: Vec<Arc<Module>>,
-    /// The statements that take indices from data.
+    /// The faults that the steps may report.
     suspects: Vec<Suspect>,
 }
 
@@ -140,8 +139,7 @@ impl Launches {
             let owner = match array.storage {
                 Storage::Temporary(n) if n < self.temporaries => Owner::Temporary(n),
                 Storage::Fault => {
-                    let suspect = |text: &Arc<str>| (fault_code(text), text.clone());
-                    self.suspects.extend(nest.statements.iter().map(suspect));
+                    self.suspects.extend_from_slice(&nest.suspects);
                     Owner::Fault(self.device.fault_word()?)
                 }
                 storage => Owner::Caller(storage),

@@ -116,7 +116,9 @@ fn buffer_id(storage: Storage) -> String {
     match storage {
         Storage::Operand(index) => format!("operand{index}"),
         Storage::Result(index) => format!("result{index}"),
-        Storage::Temporary(index) | Storage::Variable(index) => format!("temporary{index}"),
+        Storage::Temporary(index) | Storage::Variable(index) | Storage::Work(index) => {
+            format!("temporary{index}")
+        }
         Storage::Fault => "fault".into(),
         Storage::Sparse(matrix, Part { transposed, item }) => {
             let name = match item {

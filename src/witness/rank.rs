@@ -20,6 +20,7 @@ macro_rules! tensors {
             $rank, $rank => $rank;
             $($rank, $less => $rank; $less, $rank => $rank;)*
         });
+        rows!(System { $rank, $rank => $rank; $rank, $lower => $lower; });
         rows!(Divide { $rank, Rank0 => $rank; Rank0, $rank => $rank; });
         rows!(ByScalar { $rank, Rank0 => $rank; });
         rows!(Assign { $rank, $rank => $rank; $rank, Rank0 => $rank; });
@@ -100,6 +101,19 @@ table! {
     )]
     Product<Right> takes scalars {
         Rank1, Rank2 => Rank1;
+        Rank2, Rank1 => Rank1;
+        Rank2, Rank2 => Rank2;
+    }
+}
+
+table! {
+    /// `solve` and `lstsq`.
+    #[diagnostic::on_unimplemented(
+        message = "expected a matrix and its right sides",
+        label = "the ranks do not make a system",
+        note = "the right sides have as many axes as the matrix or its batch, or one fewer"
+    )]
+    System<Right> {
         Rank2, Rank1 => Rank1;
         Rank2, Rank2 => Rank2;
     }

@@ -6,7 +6,7 @@ use super::integer::Integer;
 use super::output::Output;
 use super::rank::{
     Assign, Axes, ByScalar, Diag, Divide, ElementWise, Higher, Indexed, IsArray, IsMatrices,
-    IsMatrix, IsScalar, IsVector, Lower, Picked, Product, Rank0, Rank1, Rank2, Swap,
+    IsMatrix, IsScalar, IsVector, Lower, Picked, Product, Rank0, Rank1, Rank2, Swap, System,
 };
 use super::sparse::{IsDense, IsSparse};
 use crate::handle::Handle;
@@ -150,6 +150,7 @@ impl<A, E, B, F> Pair<A, E, B, F> {
     rules! {
         element_wise<O> -> Ty<O, E> where [A: ElementWise<B, Out = O>, (): Same<E, F>];
         product<O> -> Ty<O, E> where [A: Product<B, Out = O>, (): Same<E, F>];
+        system<O> -> Ty<O, E> where [A: System<B, Out = O>, (): Same<E, F>];
         divide<O> -> Ty<O, E> where [A: Divide<B, Out = O>, (): Same<E, F>];
         by_scalar<O> -> Ty<O, E> where [A: ByScalar<B, Out = O>, (): Same<E, F>];
         assign -> Ty<A, E> where [A: Assign<B>, (): Same<E, F>];

@@ -1,6 +1,6 @@
 //! The names of functions.
 
-use crate::tree::{Border, Distribution, Op, Over, Reducer, Sorted, Triangle};
+use crate::tree::{Border, Distribution, Factoring, Op, Over, Reducer, Sorted, Triangle};
 use crate::{Binary, Unary};
 
 /// What a name followed by parentheses does.
@@ -21,6 +21,8 @@ pub(crate) enum Function {
     Concat,
     Random(Distribution),
     TopK(Sorted, Over),
+    /// A factorisation in two parts.
+    Pair([Factoring; 2]),
 }
 
 const PRODUCT: Op = Op::Product { chained: false };
@@ -67,6 +69,18 @@ const NAMED: &[(&str, Function)] = &[
     ("upper", triangle(false, false)),
     ("unit_lower", triangle(true, true)),
     ("unit_upper", triangle(false, true)),
+    ("spd", Function::Plain(Op::Spd, 1)),
+    ("solve", factoring(Factoring::Solve, 2)),
+    ("lstsq", factoring(Factoring::LeastSquares, 2)),
+    ("inv", factoring(Factoring::Inverse, 1)),
+    ("det", factoring(Factoring::Det, 1)),
+    ("log_abs_det", factoring(Factoring::LogAbsDet, 1)),
+    ("cholesky", factoring(Factoring::Cholesky, 1)),
+    (
+        "lu",
+        Function::Pair([Factoring::LuFactors, Factoring::LuOrder]),
+    ),
+    ("qr", Function::Pair([Factoring::Q, Factoring::R])),
     ("var", reduce(Reducer::Var, Over::Whole)),
     ("logsumexp", reduce(Reducer::LogSumExp, Over::Whole)),
     ("flatten", Function::Flatten),
@@ -142,6 +156,13 @@ const FOREIGN: &[(&str, &str)] = &[
     ("rand", "uniform"),
     ("randn", "normal"),
     ("gammaln", "lgamma"),
+    ("inverse", "inv"),
+    ("chol", "cholesky"),
+    ("determinant", "det"),
+    ("slogdet", "log_abs_det"),
+    ("logdet", "log_abs_det"),
+    ("solve_triangular", "solve"),
+    ("least_squares", "lstsq"),
 ];
 
 const fn binary(op: Binary) -> Function {
@@ -150,6 +171,10 @@ const fn binary(op: Binary) -> Function {
 
 const fn triangle(lower: bool, unit: bool) -> Function {
     Function::Plain(Op::Triangle(Triangle { lower, unit }), 1)
+}
+
+const fn factoring(wanted: Factoring, arity: usize) -> Function {
+    Function::Plain(Op::Factoring(wanted), arity)
 }
 
 const fn reduce(reducer: Reducer, over: Over) -> Function {

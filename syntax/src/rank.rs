@@ -1,6 +1,6 @@
 //! Which ranks each operation takes. The trait tables behind the macros say the same to rustc.
 
-use crate::tree::{Op, Over, Reducer};
+use crate::tree::{Factoring, Op, Over, Reducer};
 
 /// What to call a value with this many axes.
 pub const fn name(rank: usize) -> &'static str {
@@ -29,6 +29,8 @@ pub enum Rule {
     Matrix,
     /// A matrix, or a tensor as a batch of them.
     Matrices,
+    /// A matrix or a batch of them, then a vector or a matrix for each.
+    System,
     /// Values of one rank, none of which is a scalar.
     Alike,
     /// Anything from a vector up that can take one more axis.
@@ -80,7 +82,10 @@ impl Rule {
                 Over::Whole => Self::Vectors,
                 Over::Rows | Over::Cols => Self::Matrices,
             },
+            Op::Factoring(Factoring::Solve | Factoring::LeastSquares) => Self::System,
             Op::Transpose
+            | Op::Spd
+            | Op::Factoring(_)
             | Op::Trace
             | Op::Triangle(_)
             | Op::Softmax(_)
@@ -123,6 +128,10 @@ impl Rule {
             Self::Vectors => (ranks == [1, 1], "takes two vectors"),
             Self::Matrix => (ranks == [2], "takes a matrix"),
             Self::Matrices => (ranks[0] >= 2, "takes a matrix"),
+            Self::System => (
+                ranks[0] >= 2 && (ranks[0] - 1..=ranks[0]).contains(&ranks[1]),
+                "takes a matrix, and then right sides with as many axes or one fewer",
+            ),
             Self::Alike => (
                 ranks.iter().all(|&rank| rank > 0 && rank == ranks[0]),
                 "takes vectors, or matrices or tensors of one rank",

@@ -271,6 +271,10 @@ pub enum Op {
     Trace,
     /// `lower`, `upper`, `unit_lower` or `unit_upper`.
     Triangle(Triangle),
+    /// `spd`: the symmetric matrix with this lower triangle, which is said to be positive definite.
+    Spd,
+    /// A solve, a factorisation, or one part of one.
+    Factoring(Factoring),
     /// `softmax` of a whole value, of each row or of each column.
     Softmax(Over),
     /// `cumsum`, `cumprod`, `cummin` or `cummax`, of a vector, of each row or of each column.
@@ -315,12 +319,47 @@ impl Op {
 }
 
 /// The part of a matrix on one side of its diagonal, with zeros on the other.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Triangle {
     /// Whether it is the part below.
     pub lower: bool,
     /// Whether ones stand in for the diagonal.
     pub unit: bool,
+}
+
+impl Triangle {
+    /// The same part of the transpose.
+    pub const fn transposed(self) -> Self {
+        Self {
+            lower: !self.lower,
+            ..self
+        }
+    }
+}
+
+/// What is wanted of a matrix that has to be factored, or of each of a batch.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Factoring {
+    /// `solve`.
+    Solve,
+    /// `lstsq`.
+    LeastSquares,
+    /// `inv`.
+    Inverse,
+    /// `det`.
+    Det,
+    /// `log_abs_det`.
+    LogAbsDet,
+    /// `cholesky`.
+    Cholesky,
+    /// The first part of `lu`: both triangles in one matrix.
+    LuFactors,
+    /// The second: the `u64` row that each row of the factors came from.
+    LuOrder,
+    /// The first part of `qr`.
+    Q,
+    /// The second.
+    R,
 }
 
 /// What a sort gives.

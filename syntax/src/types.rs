@@ -1,6 +1,6 @@
 //! Element types: what each operation takes and gives, and inference over a whole tree.
 
-use crate::tree::{Action, NodeId, Op, Reducer, Sorted, Type};
+use crate::tree::{Action, Factoring, NodeId, Op, Reducer, Sorted, Type};
 use crate::{Binary, Elem, Magnitude, Span, Tree, Unary};
 
 /// A set of element types.
@@ -83,13 +83,17 @@ impl Signature {
             Op::Reduce(ArgMin | ArgMax, _)
             | Op::Sort(Sorted::Positions, _)
             | Op::TopK(Sorted::Positions, ..) => (Class::Number, index),
-            Op::Reduce(IndexNormInf, _) => (Class::Float, index),
+            Op::Reduce(IndexNormInf, _) | Op::Factoring(Factoring::LuOrder) => {
+                (Class::Float, index)
+            }
             Op::Unary(Neg | Abs | Sign | Relu | Floor | Ceil | Round | Trunc)
             | Op::Reduce(Sum | Min | Max, _) => (Class::Number, None),
             Op::Unary(_)
             | Op::Binary(Binary::Atan2 | Binary::Hypot)
             | Op::Reduce(..)
             | Op::Softmax(_)
+            | Op::Spd
+            | Op::Factoring(_)
             | Op::Random(..) => (Class::Float, None),
             Op::Binary(_)
             | Op::Divide

@@ -16,6 +16,7 @@ mod convolutions;
 mod crossing;
 mod definitions;
 mod devices;
+mod factorisations;
 mod faults;
 mod functions;
 mod indices;

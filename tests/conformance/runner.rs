@@ -4,6 +4,7 @@
 //! tests that run at once share no settings.
 
 use std::collections::{BTreeMap, HashMap};
+use std::sync::{Arc, Mutex};
 
 use fastrand::Rng;
 use half::{bf16, f16};
@@ -11,9 +12,10 @@ use vcl::Device;
 use vcl_generator::plan::Fusion;
 use vcl_generator::target::Processor;
 use vcl_generator::{
-    Elem, Nest, Number, Plan, Profile, Program, Shape, Storage, Target, View, bind, templates,
+    Elem, Nest, Number, Plan, Profile, Program, Routine, Shape, Storage, Target, View, bind,
+    templates,
 };
-use vcl_runtime::{Buffer, Launches};
+use vcl_runtime::{Buffer, Launches, Module};
 use vcl_syntax::Tree;
 
 use crate::case::Case;
@@ -125,6 +127,68 @@ impl Runner {
         })
     }
 
+    /// Runs a case that the plain evaluator cannot judge, and gives its closing expressions.
+    #[track_caller]
+    pub fn results(&self, case: &Case) -> Vec<Tensor> {
+        let run = || -> Result<_, Failure> {
+            let tree = case.tree();
+            let (program, numbers) = bound(case, &tree)?;
+            let launches = self.launches(
+                &self.plan_of(&program),
+                &mut Vec::new(),
+                &mut Outcome::default(),
+            )?;
+            let mut buffers = HashMap::new();
+            for (index, used) in tree.operands.iter().enumerate() {
+                let operand = case.operand(&used.name);
+                let view = view_of(
+                    &operand.value,
+                    operand.column_major,
+                    Storage::Operand(index),
+                );
+                buffers.insert(view.storage, self.upload(view, Some(&operand.value))?);
+            }
+            let results: Vec<_> = program
+                .targets()
+                .filter(|it| matches!(it.storage, Storage::Result(_)))
+                .collect();
+            for &view in &results {
+                buffers.insert(view.storage, self.upload(view, None)?);
+            }
+            // SAFETY: each storage has a buffer of its own.
+            unsafe { launches.enqueue(|storage| &buffers[&storage], &numbers) }?;
+            results
+                .into_iter()
+                .map(|view| download(&buffers[&view.storage], view, "a result"))
+                .collect()
+        };
+        run().unwrap_or_else(|error| panic!("{error}\n  in {case}\n  on {}", self.device.id()))
+    }
+
+    /// Compiles a routine, unless an equal one has been for a step of a factorisation.
+    fn compile(&self, mut routine: Routine, is_step: bool) -> Result<Arc<Module>, Failure> {
+        static STEPS: Mutex<BTreeMap<(String, String), Arc<Module>>> = Mutex::new(BTreeMap::new());
+        routine.heading.retain(|_| !is_step);
+        // The target may not be the device's own.
+        let key = (
+            self.device.id().to_owned(),
+            vcl_generator::print(&routine, &self.target),
+        );
+        if let Some(known) = STEPS.lock().unwrap().get(&key).filter(|_| is_step) {
+            return Ok(known.clone());
+        }
+        // SAFETY: a template built the routine, and this is its source.
+        let module = unsafe {
+            self.device
+                .runtime()
+                .compile_source(&routine, key.1.clone())
+        }?;
+        if is_step {
+            STEPS.lock().unwrap().insert(key, module.clone());
+        }
+        Ok(module)
+    }
+
     fn attempt(&self, case: &Case, log: &mut Vec<String>) -> Result<Outcome, Failure> {
         let tree = case.tree();
         let (program, numbers) = bound(case, &tree)?;
@@ -196,10 +260,9 @@ impl Runner {
                 *log.last_mut().unwrap() += &format!(".{profile}");
                 reached += &format!("/{}/{:?}", profile.template, self.target.processor);
                 let routine = templates::build(&profile, nest, &self.target)?;
-                // The target may not be the device's own.
-                let source = vcl_generator::print(&routine, &self.target);
+                let module = self.compile(routine, nest.body.is_step)?;
                 // SAFETY: a template built and printed the routine for this planned nest.
-                unsafe { launches.push(&device.compile_source(&routine, source)?, nest) }?;
+                unsafe { launches.push(&module, nest) }?;
             } else {
                 // SAFETY: the nest is the planner's.
                 unsafe { launches.push_host(nest) }?;

@@ -57,9 +57,14 @@ pub(crate) fn candidate_of(profile: &Profile, nest: &Nest, target: &Target) -> R
     })
 }
 
-/// Whether a nest has so little to do that no profile is better than another.
+/// Whether a nest keeps its generic profile. It has so little to do that no profile is better than
+/// another, or it is part of a factorisation, whose many sizes are to share a few kernels.
 pub(crate) fn is_trivial(nest: &Nest) -> bool {
-    nest.body.rank == 0 || [nest.rows, nest.cols, nest.depth].contains(&0)
+    let body = &nest.body;
+    body.rank == 0
+        || body.is_step
+        || body.panel().is_some()
+        || [nest.rows, nest.cols, nest.depth].contains(&0)
 }
 
 /// The candidates that were compiled, or that failed to be.

@@ -60,6 +60,12 @@ impl Domain {
         Self::new(&self.extents[self.batch()], cols, rows)
     }
 
+    /// The same, with another extent for its last index.
+    pub fn ending_in(mut self, extent: usize) -> Self {
+        *self.extents.last_mut().expect("it has an index") = extent;
+        self
+    }
+
     /// How many of rows and columns it has.
     pub fn rank(&self) -> usize {
         Axis::BOTH
@@ -96,6 +102,8 @@ pub(super) struct Access {
     pub strides: PerAxis,
     pub level: Level,
     pub reach: Reach,
+    /// Whether its columns are the nest's depth.
+    pub is_inner: bool,
 }
 
 impl Access {
@@ -108,6 +116,7 @@ impl Access {
                 it.strides,
                 it.level,
                 it.reach,
+                it.is_inner,
             )
         };
         key(self) == key(other) && matches!(self.reach, Reach::InPlace | Reach::Entries)

@@ -93,7 +93,7 @@ impl Cutter<'_> {
             Action::Break(flag, mask) => self.graph.store(flag, self.moved[mask.0], true),
             Action::Loop { .. } => {
                 // From its second trip on, the whole body has written before any of it reads.
-                for target in body_of_loop(statements).filter_map(Statement::target) {
+                for target in Statement::body_of_loop(statements).filter_map(Statement::target) {
                     self.protect(target);
                     self.graph.overwrite(target.storage);
                 }
@@ -125,14 +125,4 @@ impl Cutter<'_> {
             }
         }
     }
-}
-
-/// The statements inside the loop that the first of some statements starts.
-fn body_of_loop(statements: &[Statement]) -> impl Iterator<Item = &Statement> {
-    let mut depth = 0;
-    statements.iter().take_while(move |statement| {
-        depth += i32::from(matches!(statement.action, Action::Loop { .. }));
-        depth -= i32::from(statement.action == Action::End);
-        depth > 0
-    })
 }

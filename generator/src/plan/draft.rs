@@ -16,6 +16,8 @@ pub(super) struct Draft {
     pub body: Body,
     pub domain: Domain,
     pub depth: usize,
+    /// Whether the values being added run along the depth, which meanwhile stands in `domain`.
+    pub is_inner: bool,
     /// Whether each row has a segment of the columns, so that no value is shared down a column.
     pub segmented: bool,
     /// The entries that it runs over, if it is sparse.
@@ -45,6 +47,7 @@ impl Draft {
             },
             domain,
             depth: 1,
+            is_inner: false,
             segmented: false,
             over: None,
             unfolded: [None, None],
@@ -95,6 +98,15 @@ impl Draft {
                 self.level(&axes)
             },
             reach,
+            is_inner: self.is_inner,
+        }
+    }
+
+    /// The indices along which an access lies.
+    pub fn domain_of(&self, access: &Access) -> Domain {
+        match access.is_inner {
+            true => self.domain.ending_in(self.depth),
+            false => self.domain,
         }
     }
 

@@ -190,6 +190,7 @@ fn orient_product(draft: &mut Draft) {
     }
     draft.domain = draft.domain.turned();
     draft.unfolded.reverse();
+    draft.body.triangle = draft.body.triangle.map(Axis::other);
     draft
         .body
         .arrays
@@ -220,6 +221,7 @@ fn is_flat(draft: &Draft) -> bool {
         && body.factors().is_none()
         && body.pattern.is_none()
         && !body.is_collective()
+        && body.panel().is_none()
         && !body.values.iter().any(|value| {
             lined(value.level) || matches!(value.op, Op::Reduce { over, .. } if lined(over))
         })
@@ -232,7 +234,7 @@ fn is_flat(draft: &Draft) -> bool {
 fn merged(draft: &mut Draft, arrays: &[Array]) -> Option<Merged> {
     let (body, domain) = (&draft.body, draft.domain);
     let is_plain = body.pattern.is_none() && body.segment.is_none() && !body.is_collective();
-    if body.rank != 2 || !is_plain || !body.is_indirect() {
+    if body.rank != 2 || !is_plain || body.panel().is_some() || !body.is_indirect() {
         return None;
     }
     let indices = Axis::BOTH.map(|axis| {
@@ -294,7 +296,19 @@ fn nest(program: &Program, mut draft: Draft) -> Nest {
         (draft.body.rank, extents) = (1, [1, extents[0].saturating_mul(extents[1])]);
     }
     let mut arrays = Vec::new();
-    for (access, ty) in draft.accesses.iter().zip(&mut draft.body.arrays) {
+    let domains = Vec::from_iter(draft.accesses.iter().map(|it| draft.domain_of(it)));
+    let inner = (0..domains.len()).filter(|&array| draft.accesses[array].is_inner);
+    draft.body.inner_arrays = inner.collect();
+    for ((access, ty), domain) in draft
+        .accesses
+        .iter()
+        .zip(&mut draft.body.arrays)
+        .zip(domains)
+    {
+        let extents = match access.is_inner {
+            true => [extents[0], draft.depth],
+            false => extents,
+        };
         let even = match flat && ty.level == Level::Cell {
             true => [Some(0), Some(1)],
             false => Axis::BOTH.map(|axis| access.stride(&domain, axis)),
@@ -335,7 +349,13 @@ fn nest(program: &Program, mut draft: Draft) -> Nest {
         Input::Derived(_) => (input, "size".into()),
     };
     let text = |&index: &usize| program.statements[index].text.clone();
+    let statements: Vec<_> = draft.statements.iter().map(text).collect();
+    let can_fault = arrays.iter().any(|array| array.storage == Storage::Fault);
     Nest {
+        suspects: match can_fault {
+            true => program.suspects_among(&statements),
+            false => Vec::new(),
+        },
         body: draft
             .body
             .validate()
@@ -349,6 +369,6 @@ fn nest(program: &Program, mut draft: Draft) -> Nest {
             .map(|it| NestPattern::of(&program.structure(it.pattern))),
         arrays,
         inputs: draft.inputs.into_iter().map(named).collect(),
-        statements: draft.statements.iter().map(text).collect(),
+        statements,
     }
 }

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use super::rules::{ARRAY_BYTES, INPUT_BYTES, Limits};
 use super::task::{Scope, Task, Work};
+use crate::program::panel::Panel;
 use crate::program::shape::MAX_AXES;
 use crate::program::{Expr, Node, NodeId, Outside, Repeats, Span};
 use crate::{Elem, Program, Shape, Storage, View};
@@ -168,9 +169,13 @@ impl<'a> Graph<'a> {
                 }
             },
             Expr::Along(op, a) => self.computed(node, Work::Along(op, a)),
-            Expr::Product(a, b, rows) => {
+            Expr::Panel(panel) => {
+                let panel = self.panel_operands(&node, panel);
+                self.computed(with(Expr::Panel(panel)), Work::Panel(panel))
+            }
+            Expr::Product(a, b, cells) => {
                 let [a, b] = [a, b].map(|factor| self.factor(factor, node.elem));
-                self.computed(node, Work::Product(a, b, rows))
+                self.computed(node, Work::Product(a, b, cells))
             }
             Expr::Unfolded(ref mut source, _) => {
                 if self
@@ -249,6 +254,26 @@ impl<'a> Graph<'a> {
             true => id,
             false => self.keep_as(id, elem),
         }
+    }
+
+    /// Keeps in memory the operands that a panel's kernel cannot compute: those that are too large,
+    /// and those that need their place in the batch.
+    fn panel_operands(&mut self, node: &Node, panel: Panel<NodeId>) -> Panel<NodeId> {
+        let (parts, rank) = (
+            self.parts_below(node),
+            self.nodes[panel.matrix.0].shape.rank(),
+        );
+        let bytes = self.argument_bytes(&parts, rank) + ARRAY_BYTES;
+        let fits = self.limits.admits_task(parts.len(), bytes);
+        panel.map(|id| {
+            let counts_members = |&(part, places): &Part| {
+                self.nodes[part.0].expr == Expr::Iota && usize::from(places[0]) + 2 < rank
+            };
+            match Some(id) == panel.code || fits && !self.parts[id.0].iter().any(counts_members) {
+                true => id,
+                false => self.in_memory(id),
+            }
+        })
     }
 
     /// The load of a reduction's or product's temporary. Equal ones are computed once.

@@ -34,7 +34,7 @@ pub fn plan(program: &Program, target: &Target, fusion: Fusion) -> Plan {
 
 /// Plans a program with its products grouped, and its views taken, just as they stand.
 pub fn plan_as_written(program: &Program, target: &Target, fusion: Fusion) -> Plan {
-    let program = expand(program);
+    let program = expand(program, target);
     let limits = rules::Limits::new(&program, target, fusion);
     let graph = cut::cut(&program, limits);
     finish::finish(&program, schedule::schedule(&graph, limits))

@@ -81,7 +81,9 @@ impl Schedule<'_> {
                 self.graph.nodes[operand.0].shape
             }
             Work::Map(matrix) if task.over.is_some() => self.graph.nodes[matrix.0].shape,
-            Work::Map(_) | Work::Along(..) | Work::Product(..) => task.target.shape,
+            Work::Map(_) | Work::Along(..) | Work::Product(..) | Work::Panel(_) => {
+                task.target.shape
+            }
         }
     }
 
@@ -91,10 +93,21 @@ impl Schedule<'_> {
         let rank = extents.len();
         let attempt = |domain: Domain, axes: Axes| {
             let mut draft = Draft::new(domain, task.scope.clone());
+            draft.body.is_step = self.graph.program.statements[task.statement].is_step;
             let added = draft.add(self.graph, &self.targets, task, axes);
             added.map(|added| (draft, added))
         };
         let along = |domain, axes| attempt(domain, axes).expect("a task fits an empty nest");
+        if let Work::Panel(panel) = task.work {
+            // Its columns are those of the right sides, if it has any.
+            let mut own = self.graph.nodes[panel.matrix.0].shape.extents();
+            let last = own.len() - 1;
+            if panel.right.is_some() {
+                own[last] = extents.get(last).copied().unwrap_or(1);
+            }
+            let domain = Domain::new(&own[..last - 1], &[own[last - 1]], &[own[last]]);
+            return along(domain, (0..rank).collect());
+        }
         if let Some(Repeats { axis, .. }) = self.graph.repeats(task) {
             // The subscript runs down the rows, and a vector is given one column.
             let mut others = extents;
@@ -106,13 +119,13 @@ impl Schedule<'_> {
             );
         }
         let (batch, first) = match (task.work, task.target.shape.rank()) {
-            (Work::Product(left, _, rows), _) => {
+            (Work::Product(left, _, cells), _) => {
                 let batch = if task.over.is_some() {
                     0
                 } else {
                     self.graph.nodes[left.0].shape.rank() - 2
                 };
-                (batch, batch + rows)
+                (batch, batch + cells.row_axes)
             }
             (Work::Reduce(..), kept @ 1..) => (0, kept),
             _ => (0, rank.saturating_sub(1)),
@@ -148,6 +161,8 @@ impl Schedule<'_> {
     fn join(&self, draft: &Draft, task: &Task) -> Result<(Draft, Added), Refusal> {
         if draft.scope != task.scope {
             return Err("a loop starts, ends or may break between them");
+        } else if draft.body.panel().is_some() || matches!(task.work, Work::Panel(_)) {
+            return self.join_panel(draft, task);
         } else if matches!(task.work, Work::Product(..)) {
             return Err("a matrix product starts a kernel of its own");
         } else if matches!(task.work, Work::Along(..)) {
@@ -203,6 +218,39 @@ impl Schedule<'_> {
             };
         }
         Err(first_refusal.unwrap_or(OTHER_SHAPE))
+    }
+
+    /// Adds another part of a draft's factorisation, or element-wise work on a part.
+    fn join_panel(&self, draft: &Draft, task: &Task) -> Result<(Draft, Added), Refusal> {
+        const APART: Refusal = "a solve or a factorisation fuses only with element-wise work";
+        let extents = task.target.shape.extents();
+        let axes: Axes = (0..extents.len()).collect();
+        let is_laid =
+            draft.domain.extents.starts_with(&extents) && extents.len() >= draft.body.batch;
+        let mut parts = draft.body.panel_parts();
+        let fits = is_laid
+            && !task.breaks
+            && task.over.is_none()
+            && match task.work {
+                Work::Map(_) => parts.any(|(id, _)| draft.body[id].level == draft.level(&axes)),
+                Work::Panel(panel) => {
+                    self.graph.nodes[panel.matrix.0].shape.extents() == draft.domain.extents
+                        && parts
+                            .next()
+                            .is_some_and(|(_, method)| method.goes_with(panel.method))
+                }
+                _ => false,
+            };
+        if !fits {
+            return Err(APART);
+        }
+        let mut joined = draft.clone();
+        let added = joined.add(self.graph, &self.targets, task, axes)?;
+        self.limits.check(&joined)?;
+        match added.continues || matches!(task.work, Work::Panel(_)) {
+            true => Ok((joined, added)),
+            false => Err(APART),
+        }
     }
 
     fn join_along(

@@ -5,7 +5,7 @@ use vcl_sparse::layout::Format;
 use super::graph::{Graph, NOWHERE, Part};
 use super::task::{Entries, Task, Work};
 use crate::program::sparse::{Item, Pattern, SparseOp};
-use crate::program::{Expr, Node, NodeId, Reduction};
+use crate::program::{Cells, Expr, Node, NodeId, Reduction};
 use crate::{Binary, Elem, Number, Shape, Storage, Unary, View};
 
 /// The most nodes of a vector that is computed anew at each entry that it multiplies.
@@ -34,7 +34,7 @@ impl Graph<'_> {
                 let work = Work::Product(
                     self.left_factor(matrix, pattern),
                     self.with_contiguous_rows(factor, elem),
-                    1,
+                    Cells::MATRIX,
                 );
                 let format = Format::Csr;
                 self.over(Entries { pattern, format }, work, elem.compute(), shape)

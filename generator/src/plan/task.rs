@@ -5,8 +5,9 @@ use std::rc::Rc;
 use vcl_sparse::layout::Format;
 
 use crate::View;
+use crate::program::panel::Panel;
 use crate::program::sparse::Pattern;
-use crate::program::{LineOp, NodeId, Reduction};
+use crate::program::{Cells, LineOp, NodeId, Reduction};
 
 /// One write of memory. Its expression reads memory as the tasks before it leave it.
 #[derive(Clone, Debug)]
@@ -44,7 +45,8 @@ pub(super) enum Work {
     Reduce(Reduction, NodeId, Option<[NodeId; 2]>),
     /// As [`crate::program::Expr::Product`]. Each factor is unfolded from memory, or is in memory with
     /// a stride of 1 along one of its last two axes.
-    Product(NodeId, NodeId, usize),
+    Product(NodeId, NodeId, Cells),
+    Panel(Panel<NodeId>),
 }
 
 impl Work {
@@ -56,6 +58,7 @@ impl Work {
             | Self::Reduce(_, value, None) => vec![value],
             Self::Reduce(_, value, Some([start, end])) => vec![value, start, end],
             Self::Product(a, b, _) => vec![a, b],
+            Self::Panel(panel) => panel.operands().collect(),
         }
     }
 }

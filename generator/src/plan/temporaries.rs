@@ -18,12 +18,14 @@ pub(super) fn assign(program: &Program, drafts: &mut [Draft]) -> Vec<Temporary> 
     let mut free = HashMap::<_, Vec<usize>>::new();
     for (ending, draft) in last_uses(drafts).into_iter().zip(drafts) {
         for access in &mut draft.accesses {
-            let Storage::Temporary(task) = access.view.storage else {
-                continue;
+            let (storage, elem) = (access.view.storage, access.view.elem);
+            let len = match storage {
+                // The first access is the store, which covers the whole temporary.
+                Storage::Temporary(_) => access.view.shape.count(),
+                Storage::Work(work) => program.work_lens[work],
+                _ => continue,
             };
-            // The first access is the store, which covers the whole temporary.
-            let (elem, len) = (access.view.elem, access.view.shape.count());
-            let slot = *assigned.entry(task).or_insert_with(|| {
+            let slot = *assigned.entry(storage).or_insert_with(|| {
                 // The trips of an unrolled loop differ in size, and must still share their memory.
                 let reused = free.entry((elem, len.checked_ilog2())).or_default().pop();
                 reused.inspect(|&slot| temporaries[slot].len = len.max(temporaries[slot].len));
@@ -34,7 +36,7 @@ pub(super) fn assign(program: &Program, drafts: &mut [Draft]) -> Vec<Temporary> 
             });
             access.view.storage = Storage::Temporary(slot);
         }
-        for slot in ending.iter().map(|task| assigned[task]) {
+        for slot in ending.iter().map(|storage| assigned[storage]) {
             let Temporary { elem, len } = temporaries[slot];
             free.entry((elem, len.checked_ilog2()))
                 .or_default()
@@ -44,8 +46,8 @@ pub(super) fn assign(program: &Program, drafts: &mut [Draft]) -> Vec<Temporary> 
     temporaries
 }
 
-/// For each draft, the tasks whose temporaries are not needed after it.
-fn last_uses(drafts: &[Draft]) -> Vec<Vec<usize>> {
+/// For each draft, the temporaries and work matrices that are not needed after it.
+fn last_uses(drafts: &[Draft]) -> Vec<Vec<Storage>> {
     let mut loop_ends = HashMap::new();
     for (index, draft) in drafts.iter().enumerate() {
         loop_ends.extend(draft.scope.loops.iter().map(|&head| (head, index)));
@@ -53,11 +55,11 @@ fn last_uses(drafts: &[Draft]) -> Vec<Vec<usize>> {
     let (mut spans, mut order) = (HashMap::new(), Vec::new());
     for (index, draft) in drafts.iter().enumerate() {
         for access in &draft.accesses {
-            let Storage::Temporary(task) = access.view.storage else {
+            let storage @ (Storage::Temporary(_) | Storage::Work(_)) = access.view.storage else {
                 continue;
             };
-            let (written, last) = spans.entry(task).or_insert_with(|| {
-                order.push(task);
+            let (written, last) = spans.entry(storage).or_insert_with(|| {
+                order.push(storage);
                 (&draft.scope.loops, index)
             });
             // What was written before a loop is read again on its next trip.
@@ -72,6 +74,6 @@ fn last_uses(drafts: &[Draft]) -> Vec<Vec<usize>> {
     let mut ending = vec![Vec::new(); drafts.len()];
     order
         .into_iter()
-        .for_each(|task| ending[spans[&task].1].push(task));
+        .for_each(|storage| ending[spans[&storage].1].push(storage));
     ending
 }

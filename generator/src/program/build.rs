@@ -76,6 +76,8 @@ impl Builder {
             variables: outline.variables.clone(),
             sparse: outline.sparse.clone(),
             result_patterns: outline.result_patterns.clone(),
+            work_lens: outline.work_lens.clone(),
+            suspects: outline.suspects.clone(),
         }
     }
 

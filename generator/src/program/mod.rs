@@ -6,11 +6,14 @@
 pub mod bind;
 mod build;
 pub mod expand;
+pub mod fault;
 pub mod number;
+pub mod panel;
 mod position;
 pub mod shape;
 pub mod simplify;
 pub mod sparse;
+mod triangles;
 pub mod unfolding;
 pub mod view;
 pub mod window;
@@ -19,7 +22,9 @@ use std::sync::Arc;
 
 pub use vcl_syntax::tree::Sorted;
 
+use self::fault::Suspect;
 use self::number::Input;
+use self::panel::Panel;
 use self::shape::PerAxis;
 use self::sparse::{Item, Pattern, SparseOp, SparseOperand};
 use self::unfolding::Unfolding;
@@ -30,7 +35,7 @@ use crate::{Binary, Elem, Number, Shape, Storage, Unary, View};
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct NodeId(pub usize);
 
-/// A checked program with every size known. Only an index that comes from data can fail in it.
+/// A checked program with every size known. Only its data can make it fail.
 #[derive(Clone, Debug, Default)]
 pub struct Program {
     /// Every node comes after those that it refers to.
@@ -47,6 +52,10 @@ pub struct Program {
     pub sparse: Vec<SparseOperand>,
     /// For each [`Storage::Result`], its pattern if it holds the entries of a sparse matrix.
     pub result_patterns: Vec<Option<Pattern>>,
+    /// The elements of each [`Storage::Work`].
+    pub work_lens: Vec<usize>,
+    /// The bad pivots that its statements may report.
+    pub suspects: Vec<Suspect>,
 }
 
 impl std::ops::Index<NodeId> for Program {
@@ -70,6 +79,7 @@ impl Program {
             },
             Storage::Result(_) => "result",
             Storage::Temporary(_) => "temporary",
+            Storage::Work(_) => "work",
             Storage::Fault => "fault",
         }
     }
@@ -95,6 +105,8 @@ pub struct Statement {
     pub action: Action,
     /// The statement as the user wrote it.
     pub text: Arc<str>,
+    /// Whether it is one of the many steps, of many sizes, that [`expand`] makes of a factorisation.
+    pub is_step: bool,
 }
 
 /// What a statement does. Loops nest as brackets do.
@@ -129,6 +141,16 @@ impl Statement {
     /// The view that it writes.
     pub fn target(&self) -> Option<View> {
         self.write().map(|(target, _)| target)
+    }
+
+    /// The first of some statements, which starts a loop, and those inside that loop.
+    pub(crate) fn body_of_loop(statements: &[Self]) -> impl Iterator<Item = &Self> {
+        let mut depth = 0;
+        statements.iter().take_while(move |statement| {
+            depth += i32::from(matches!(statement.action, Action::Loop { .. }));
+            depth -= i32::from(statement.action == Action::End);
+            depth > 0
+        })
     }
 }
 
@@ -214,8 +236,9 @@ pub enum Expr {
     Norm(NodeId),
     /// A sum of products that the product templates take, which only [`expand`] makes. The
     /// factors have its leading axes, which are a batch, then rows and depth, or depth and columns.
-    /// The rows merge so many of its next axes, and the columns the rest.
-    Product(NodeId, NodeId, usize),
+    Product(NodeId, NodeId, Cells),
+    /// A solve or a factorisation. Those that [`expand`] leaves are small enough for one kernel.
+    Panel(Panel<NodeId>),
     /// A batch of matrices whose elements are those of a smaller value. Only [`expand`] makes one,
     /// and only as a factor of an [`Expr::Product`].
     Unfolded(NodeId, Arc<Unfolding>),
@@ -227,6 +250,23 @@ pub enum Expr {
     Dots(NodeId, NodeId, Pattern),
     /// A dense value that is made from a sparse one.
     Sparse(SparseOp, Pattern, NodeId),
+}
+
+/// What an [`Expr::Product`] computes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Cells {
+    /// The rows merge so many of the axes after the batch, and the columns the rest.
+    pub row_axes: usize,
+    /// Whether nothing uses the cells above the diagonal, so that they may hold anything.
+    pub only_lower: bool,
+}
+
+impl Cells {
+    /// All the cells of a matrix.
+    pub const MATRIX: Self = Self {
+        row_axes: 1,
+        only_lower: false,
+    };
 }
 
 /// An operation in which each element of a line depends on others.
@@ -326,7 +366,8 @@ impl Expr {
                 },
             },
             Self::Norm(a) => Self::Norm(f(a)),
-            Self::Product(a, b, rows) => Self::Product(f(a), f(b), rows),
+            Self::Product(a, b, cells) => Self::Product(f(a), f(b), cells),
+            Self::Panel(panel) => Self::Panel(panel.map(f)),
             Self::Unfolded(a, ref unfolding) => Self::Unfolded(f(a), unfolding.clone()),
             Self::Dots(a, b, pattern) => Self::Dots(f(a), f(b), pattern),
             Self::Spread(a, matrix) => Self::Spread(f(a), matrix),

@@ -195,6 +195,7 @@ pub fn arrangement(operand: &SparseOperand, transposed: bool, format: Format) ->
         target.shape,
     );
     outline.statements.push(Statement {
+        is_step: false,
         action: Action::Assign(target, entries),
         text: format!("arrange the values as {format}").into(),
     });

@@ -17,9 +17,11 @@ pub enum Storage {
     /// The program's `n`th variable: a `let mut`, or a loop's counter or flag. A plan has
     /// temporaries in their place.
     Variable(usize),
+    /// The `n`th matrix that a factorisation works in. A plan has temporaries in their place.
+    Work(usize),
     /// The plan's `n`th temporary.
     Temporary(usize),
-    /// The device's one `u64` in which kernels report an index that is out of range.
+    /// The device's one `u64` in which kernels report a [fault](super::fault).
     Fault,
 }
 

@@ -1,7 +1,9 @@
 //! Templates, which turn a nest and a profile into a routine.
 
+mod cluster;
 mod collective;
 pub mod estimate;
+mod panel;
 mod product;
 pub mod profile;
 mod small;
@@ -58,6 +60,8 @@ pub(crate) enum Extra {
     Pattern,
     /// A scan, a sort, or a scatter with repeats.
     Collective,
+    /// A solve or a factorisation.
+    Panel,
 }
 
 impl Extra {
@@ -69,6 +73,7 @@ impl Extra {
             (Self::Unfolding, body.unfolded.iter().any(Option::is_some)),
             (Self::Pattern, body.pattern.is_some()),
             (Self::Collective, body.is_collective()),
+            (Self::Panel, body.panel().is_some()),
         ];
         all.into_iter()
             .filter_map(|(extra, has)| has.then_some(extra))
@@ -193,6 +198,11 @@ static TEMPLATES: &[Entry] = &[
     Entry::of::<collective::Radix>(),
     Entry::of::<collective::Atomics>(),
     Entry::of::<collective::Runs>(),
+    Entry::of::<panel::Eliminate>(),
+    Entry::of::<panel::Substitute>(),
+    Entry::of::<panel::Chain>(),
+    Entry::of::<panel::Reflect>(),
+    Entry::of::<panel::Serial>(),
 ];
 
 fn serving(job: Job<'_>) -> impl Iterator<Item = &'static Entry> {

@@ -2,11 +2,11 @@
 //!
 //! Their time goes mostly on the launch, which no choice of profile shortens. So they have far
 //! coarser classes than [`Nest::class`] gives, and in each a template offers one profile that fits
-//! every size.
+//! every size. The steps of a factorisation share variants in the same way, whatever their sizes.
 
 use crate::plan::nest::{Axis, Class, Level};
 use crate::target::ACCESS_BYTES;
-use crate::{Nest, Target};
+use crate::{Family, Nest, Target};
 
 /// An extent of a matrix is short if it is below 2 to this power. All short extents are alike.
 pub(super) const LOG2_SHORT: u8 = 9;
@@ -34,6 +34,15 @@ pub fn small_class(nest: &Nest, target: &Target) -> Option<Class> {
     };
     let widest = ACCESS_BYTES / body.elem().bytes();
     let is_aligned = !target.is_cpu() && nest.alignment() >= widest;
+    if body.panel().is_some() || body.is_step && body.factors().is_some() {
+        return Some(class([LOG2_SHORT; 3], 1));
+    } else if body.is_step && !body.is_collective() {
+        let is_whole = body.rank == 1 || nest.cols.is_multiple_of(widest);
+        return Some(class(
+            extents_of_step(nest),
+            if is_aligned && is_whole { widest } else { 1 },
+        ));
+    }
     if body.rank == 1 {
         return match nest.cols.ilog2() as u8 {
             ..LOG2_ONE_GROUP if !target.is_cpu() => Some(class([0, LOG2_ONE_GROUP, 0], 1)),
@@ -74,4 +83,23 @@ pub fn small_class(nest: &Nest, target: &Target) -> Option<Class> {
         1
     };
     Some(class([rows, cols, 0], alignment))
+}
+
+/// The sizes for which a factorisation's sweep is shaped. It tells only long sides from short ones.
+fn extents_of_step(nest: &Nest) -> [u8; 3] {
+    let family = nest.body.family();
+    let rows = match family {
+        _ if nest.body.rank == 1 => 0,
+        Family::Columns if nest.rows <= 1 << LOG2_SHORT => LOG2_SHORT,
+        _ => 12,
+    };
+    let cols = match family {
+        Family::Vector => LOG2_CELLS,
+        Family::Reduction if rows == 0 && nest.cols <= 1 << LOG2_CELLS => LOG2_ONE_GROUP,
+        Family::Reduction if rows == 0 => LOG2_CELLS,
+        _ if nest.cols <= 128 => 5,
+        Family::Matrix => 11,
+        _ => LOG2_SHORT,
+    };
+    [rows, cols, 0]
 }

@@ -175,6 +175,7 @@ impl<'k> Values<'k> {
             | Op::Product { .. }
             | Op::Entry(_)
             | Op::Dot { .. }
+            | Op::Panel(..)
             | Op::Along(..) => {
                 panic!("the template has not set {id:?}")
             }
@@ -203,7 +204,11 @@ impl<'k> Values<'k> {
         let computed = |id: ValueId| {
             !matches!(
                 body[id].op,
-                Op::Reduce { .. } | Op::Product { .. } | Op::Dot { .. } | Op::Along(..)
+                Op::Reduce { .. }
+                    | Op::Product { .. }
+                    | Op::Dot { .. }
+                    | Op::Along(..)
+                    | Op::Panel(..)
             )
         };
         let ids = (0..body.values.len()).map(ValueId);

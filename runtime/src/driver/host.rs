@@ -32,6 +32,7 @@ pub(crate) fn info() -> Info {
         compiler: "none".into(),
         target: Target {
             argument_bytes: 1 << 20,
+            shared_bytes: 2 << 20,
             ..Target::opencl_cpu(units)
         },
         memory_bytes,

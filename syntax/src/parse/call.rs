@@ -2,7 +2,7 @@
 
 use super::{Parser, Result};
 use crate::function::{self, Function};
-use crate::tree::{Action, Bound, NodeId, Op, Over, Pick, Selector, Term};
+use crate::tree::{Action, Bound, Factoring, NodeId, Op, Over, Pick, Selector, Term};
 use crate::{MAX_RANK, Span, abbreviate};
 
 impl Parser<'_> {
@@ -30,6 +30,35 @@ impl Parser<'_> {
         let node = self.end_call(function, bounds, &args, span);
         self.range_end = outer;
         node
+    }
+
+    /// The parts of the factorisation that comes next, if one of these tokens follows its call.
+    pub(super) fn pair_before(&self, ends: &[&str]) -> Option<[Factoring; 2]> {
+        let is_whole = self.spelling(1) == "(" && ends.contains(&self.spelling(self.after_tree(1)));
+        match is_whole.then(|| function::find(self.peek()))? {
+            Some(Function::Pair(parts)) => Some(parts),
+            _ => None,
+        }
+    }
+
+    /// Takes the call of such a factorisation.
+    pub(super) fn pair(&mut self, parts: [Factoring; 2]) -> Result<Vec<NodeId>> {
+        let (span, mut args) = (self.advance(), Vec::new());
+        self.advance();
+        self.with_range_end("", |parser| parser.arguments(&mut args))?;
+        self.advance();
+        if args.len() != 1 {
+            return self.wrong_arity(span, 1, args.len());
+        }
+        let part = |part| self.push(Op::Factoring(part), &args, span, span);
+        parts.into_iter().map(part).collect()
+    }
+
+    pub(super) fn unexpected_tuple<T>(&self, call: Span) -> Result<T> {
+        self.fail(
+            call,
+            "this gives a tuple: take it apart with `let (a, b) =`",
+        )
     }
 
     /// Takes the integers that come before a call's values.
@@ -87,6 +116,7 @@ impl Parser<'_> {
                     format!("`{name}` takes 1 or 2 arguments, not {given}"),
                 );
             }
+            (Function::Pair(_), _) => return self.unexpected_tuple(span),
             (Function::Iota, _) => Op::Iota(self.bound()?),
             (Function::Eye, _) => Op::Eye(self.bound()?),
             (function @ (Function::Diag | Function::Row | Function::Column), _) => {

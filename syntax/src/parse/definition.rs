@@ -174,10 +174,7 @@ impl<'t> Parser<'t> {
         let span = self.span();
         match self.call_own(open)?[..] {
             [value] => Ok(value),
-            _ => self.fail(
-                self.since(span),
-                "this gives a tuple: take it apart with `let (a, b) =`",
-            ),
+            _ => self.unexpected_tuple(self.since(span)),
         }
     }
 
@@ -250,6 +247,8 @@ impl<'t> Parser<'t> {
             && matches!(self.spelling(self.after_tree(open)), ";" | "}" | "")
         {
             return self.nested(|parser| parser.call_own(open));
+        } else if let Some(parts) = self.pair_before(&[";", "}", ""]) {
+            return self.nested(|parser| parser.pair(parts));
         } else if !self.at_tuple() {
             return Ok(vec![self.expression()?]);
         }

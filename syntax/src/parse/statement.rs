@@ -70,7 +70,8 @@ impl Parser<'_> {
             _ if self.at_tuple() => self.tuple(),
             _ if self
                 .own_call()
-                .is_some_and(|open| self.spelling(self.after_tree(open)).is_empty()) =>
+                .is_some_and(|open| self.spelling(self.after_tree(open)).is_empty())
+                || self.pair_before(&[""]).is_some() =>
             {
                 let values = self.values()?;
                 self.tree.tuple = values.len() > 1;

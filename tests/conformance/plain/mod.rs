@@ -17,7 +17,7 @@ use vcl_syntax::types::{self, Class, Inferred};
 use vcl_syntax::{Binary, Elem, Literal, Magnitude, Tree, Unary};
 
 use crate::case::Case;
-pub use cell::Cell;
+pub use cell::{Cell, precision};
 pub use tensor::Tensor;
 
 /// The operands afterwards, in the tree's order, and then the closing expressions.

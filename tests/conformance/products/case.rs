@@ -71,6 +71,7 @@ impl Form {
             arrays,
             inputs: Vec::new(),
             statements: Vec::new(),
+            suspects: Vec::new(),
         }
     }
 

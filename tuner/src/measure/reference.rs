@@ -198,6 +198,7 @@ fn comparison(elem: Elem, bytes: usize, tolerance: Tolerance) -> Nest {
             false => Vec::new(),
         },
         statements: vec!["the tuner's check of a candidate".into()],
+        suspects: Vec::new(),
     }
 }
 

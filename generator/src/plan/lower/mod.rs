@@ -2,6 +2,7 @@
 
 mod entries;
 mod factors;
+mod panel;
 
 use std::collections::HashMap;
 
@@ -11,7 +12,8 @@ use super::access::{Access, Axes, Reach};
 use super::draft::Draft;
 use super::graph::Graph;
 use super::task::{Task, Work};
-use crate::plan::nest::{Axis, Level, Op, Refusal, Scatter, Store, Value, ValueId, fault_code};
+use crate::plan::nest::{Axis, Level, Op, Refusal, Scatter, Store, Value, ValueId};
+use crate::program::fault::{self, Suspect};
 use crate::program::number::Input;
 use crate::program::shape::count;
 use crate::program::{Expr, NodeId, Outside, Repeats};
@@ -118,7 +120,12 @@ impl Lowering<'_> {
                 let (value, over) = (self.node(id, axes)?, self.draft.level(&axes));
                 self.value(Op::Reduce { op, over, value }, elem, level)
             }
-            Work::Product(a, b, _) => {
+            Work::Panel(panel) => {
+                let op = self.panel(panel)?;
+                self.value(op, elem, level)
+            }
+            Work::Product(a, b, cells) => {
+                self.draft.body.triangle = cells.only_lower.then_some(Axis::Row);
                 let product = self.product([a, b]);
                 self.value(product, elem, level)
             }
@@ -272,6 +279,7 @@ impl Lowering<'_> {
             Expr::Reduce { .. }
             | Expr::Norm(_)
             | Expr::Product(..)
+            | Expr::Panel(_)
             | Expr::Unfolded(..)
             | Expr::Sparse(..)
             | Expr::Scatter { .. }
@@ -368,16 +376,20 @@ impl Lowering<'_> {
     /// A mask, which is a fault of this statement wherever it does not hold.
     fn check(&mut self, holds: ValueId, statement: usize) -> ValueId {
         self.draft.serve(statement);
-        let code = fault_code(&self.graph.program.statements[statement].text);
+        let code = Suspect::of_index(&self.graph.program.statements[statement].text).code;
         let code = self.input(
             Input::Derived(Number::from_i128(Elem::U64, code.into())),
             Elem::U64,
         );
-        let word = View::dense(Storage::Fault, Elem::U64, Shape::Scalar);
-        let array = self
-            .draft
-            .array(self.draft.access(word, Axes::new(), Reach::InPlace));
+        let array = self.fault_array();
         self.map(Op::Check { holds, code, array }, Elem::Bool)
+    }
+
+    fn fault_array(&mut self) -> usize {
+        self.draft.array(
+            self.draft
+                .access(fault::word(), Axes::new(), Reach::InPlace),
+        )
     }
 
     /// What an access adds along the axes whose indices do not step evenly through its memory.

@@ -4,6 +4,7 @@ use tinyvec::ArrayVec;
 use vcl_sparse::layout::Encoding;
 
 use super::{Family, Merged, Term, Unfolded};
+use crate::program::panel::{Method, Panel};
 use crate::program::{LineOp, Reduction};
 use crate::{Binary, Elem, Number, Unary};
 
@@ -98,7 +99,7 @@ pub enum Op {
     Check {
         /// The mask.
         holds: ValueId,
-        /// The `u64` to write: a statement's [`super::fault_code`].
+        /// The `u64` to write: the code of one of [`super::Nest::suspects`].
         code: ValueId,
         /// The array that lies in [`crate::Storage::Fault`].
         array: usize,
@@ -148,6 +149,10 @@ pub enum Op {
         /// The right factor. Its strides are along depth and columns.
         b: usize,
     },
+    /// A solve, or one part of a factorisation, with the array that lies in [`crate::Storage::Fault`] if
+    /// it has a code. All those of a body are parts of one, and it then has no reductions. The
+    /// matrix has the nest's rows, and its depth as columns.
+    Panel(Panel<ValueId>, Option<usize>),
 }
 
 impl Op {
@@ -159,6 +164,7 @@ impl Op {
             Self::Select(mask, a, b) => Self::Select(f(mask), f(a), f(b)),
             Self::Cast(to, a) => Self::Cast(to, f(a)),
             Self::Along(op, a) => Self::Along(op, f(a)),
+            Self::Panel(panel, faults) => Self::Panel(panel.map(f), faults),
             Self::Reduce { op, over, value } => Self::Reduce {
                 op,
                 over,
@@ -191,7 +197,10 @@ impl Op {
     /// The same operation on other arrays.
     pub fn map_arrays(mut self, mut f: impl FnMut(usize) -> usize) -> Self {
         match &mut self {
-            Self::Load(array) | Self::Gather { array, .. } | Self::Check { array, .. } => {
+            Self::Load(array)
+            | Self::Gather { array, .. }
+            | Self::Check { array, .. }
+            | Self::Panel(_, Some(array)) => {
                 *array = f(*array);
             }
             Self::Product { a, b } | Self::Dot { a, b } => (*a, *b) = (f(*a), f(*b)),
@@ -295,7 +304,7 @@ pub struct Body {
     pub values: Vec<Value>,
     /// At most one for each array.
     pub stores: Vec<Store>,
-    /// How many indices it has besides rows, columns and depth. Only products and element-wise work have any.
+    /// How many indices it has besides rows, columns and depth. Only products, panels and element-wise work have any.
     pub batch: usize,
     /// Its batch has at least 4 to this power of members, and fewer than four times as many unless
     /// that fills any device. It changes no value, but a small batch and a large one need other tiles.
@@ -310,6 +319,13 @@ pub struct Body {
     /// For each factor of its product, how it is unfolded from its array, if it is. The array's unit
     /// axis is then only the one along which its elements are closest, and its strides mean nothing.
     pub unfolded: [Option<Unfolded<Term>>; 2],
+    /// In a product, the axis whose index is no less than the other's in all the cells that are used.
+    /// Its stores may skip the rest.
+    pub triangle: Option<Axis>,
+    /// The arrays whose columns are the depth. Only the matrix of an [`Op::Panel`] reads them.
+    pub inner_arrays: Vec<usize>,
+    /// Whether it is a step of a factorisation. Those come in hundreds of sizes, and share a few variants.
+    pub is_step: bool,
     /// The format of a sparse pattern. Cells then exist only at its entries, and either feed sums
     /// along their rows or are stored. In a product, the pattern is the left factor's instead, and
     /// that array is the vector of its entries.
@@ -399,6 +415,41 @@ impl Body {
                 Op::Along(op, operand) => Some((ValueId(at), op, operand)),
                 _ => None,
             })
+    }
+
+    /// Its first [`Op::Panel`], with that one's array for faults.
+    pub fn panel(&self) -> Option<(Panel<ValueId>, Option<usize>)> {
+        self.values.iter().find_map(|value| match value.op {
+            Op::Panel(panel, faults) => Some((panel, faults)),
+            _ => None,
+        })
+    }
+
+    /// Each [`Op::Panel`], and what it gives.
+    pub fn panel_parts(&self) -> impl Iterator<Item = (ValueId, Method)> {
+        self.values
+            .iter()
+            .enumerate()
+            .filter_map(|(at, value)| match value.op {
+                Op::Panel(panel, _) => Some((ValueId(at), panel.method)),
+                _ => None,
+            })
+    }
+
+    /// For each value, whether any of these is computed from it, or is it.
+    pub fn sources(&self, roots: impl IntoIterator<Item = ValueId>) -> Vec<bool> {
+        let mut needed = vec![false; self.values.len()];
+        roots.into_iter().for_each(|root| needed[root.0] = true);
+        for (at, value) in self.values.iter().enumerate().rev() {
+            if needed[at] {
+                value
+                    .op
+                    .operands()
+                    .iter()
+                    .for_each(|operand| needed[operand.0] = true);
+            }
+        }
+        needed
     }
 
     /// Whether it scans, sorts, or scatters with repeats, none of which a sweep can do.
@@ -491,6 +542,8 @@ impl Body {
             Family::Sparse
         } else if self.factors().is_some() {
             Family::Product
+        } else if self.panel().is_some() {
+            Family::Panel
         } else if self.scatter.is_some() {
             Family::Scatter
         } else if let Some((_, op, _)) = self.line_op() {
@@ -511,9 +564,12 @@ impl Body {
         }
     }
 
-    /// The type by which profiles are forced and widths judged: that of a product's factors,
+    /// The type by which profiles are forced and widths judged: that of a product's factors or a panel,
     /// else of the first among the arrays that vary most.
     pub fn elem(&self) -> Elem {
+        if let Some((panel, _)) = self.panel() {
+            return self[panel.matrix].elem;
+        }
         let variety = |&(index, array): &(usize, &ArrayType)| {
             let gathers =
                 |value: &&Value| matches!(value.op, Op::Gather { array, .. } if array == index);

@@ -30,6 +30,8 @@ pub enum Family {
     Sort,
     /// Writes by a vector of indices, which may repeat.
     Scatter,
+    /// Solves and factorisations of small matrices, and the panels of large ones.
+    Panel,
 }
 
 impl Family {
@@ -47,6 +49,7 @@ impl Family {
         Self::Scan,
         Self::Sort,
         Self::Scatter,
+        Self::Panel,
     ];
 
     /// The name used on the command line and in the store.
@@ -64,6 +67,7 @@ impl Family {
             Self::Scan => "scan",
             Self::Sort => "sort",
             Self::Scatter => "scatter",
+            Self::Panel => "panel",
         }
     }
 

@@ -10,6 +10,7 @@ use super::{
     ArrayType, Axis, Body, Level, MergedIndex, Op, Order, Scatter, Store, Term, Unfolded,
     UnfoldedIndex, Value, ValueId,
 };
+use crate::program::panel::{Method, System, Triangle};
 use crate::program::{LineOp, Reduction, Sorted};
 use crate::target::Processor;
 use crate::{Dialect, Elem, Target, VERSION};
@@ -45,6 +46,12 @@ fn body(body: &Body) -> String {
     );
     if body.batch > 0 {
         fields += &format!(", batch: [{}, {}]", body.batch, body.log4_members);
+    }
+    if let Some(along) = body.triangle {
+        fields += &format!(", triangle: {}", axis(along));
+    }
+    if body.is_step {
+        fields += ", step";
     }
     if let Some(ends) = body.segment {
         fields += &format!(", segment: {}", list(&ends, |&end| id(end)));
@@ -184,7 +191,32 @@ fn op(op: Op) -> String {
                 id(a)
             )
         }
+        Op::Panel(panel, _) => format!(
+            "Panel({}, {})",
+            method(panel.method),
+            list(&op.operands(), |&it| id(it))
+        ),
         Op::Product { a, b } => format!("Product {{ a: {a}, b: {b} }}"),
+    }
+}
+
+fn method(method: Method) -> String {
+    let triangle = |it: Triangle| format!("[{}, {}]", it.lower, it.unit);
+    match method {
+        Method::Solve(System::General) => "Solve".into(),
+        Method::Solve(System::Spd) => "SolveSpd".into(),
+        Method::Solve(System::Triangular(it)) => format!("Solve{}", triangle(it)),
+        Method::Substitute(it) => format!("Substitute{}", triangle(it)),
+        Method::LeastSquares => "LeastSquares".into(),
+        Method::Det => "Det".into(),
+        Method::LogAbsDet => "LogAbsDet".into(),
+        Method::Cholesky => "Cholesky".into(),
+        Method::Lu => "Lu".into(),
+        Method::LuUnmoved => "LuUnmoved".into(),
+        Method::LuOrder => "LuOrder".into(),
+        Method::Reflectors => "Reflectors".into(),
+        Method::Q => "Q".into(),
+        Method::R => "R".into(),
     }
 }
 

@@ -9,7 +9,6 @@ mod unfolded;
 mod validate;
 
 use std::fmt;
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
 pub use self::body::{ArrayType, Axis, Body, Level, Op, Order, Scatter, Store, Value, ValueId};
@@ -20,6 +19,7 @@ pub use self::sparse::NestPattern;
 pub use self::unfolded::{Along, Term, Unfolded, UnfoldedIndex};
 pub use self::validate::{Refusal, ValidBody};
 use crate::Storage;
+use crate::program::fault::Suspect;
 use crate::program::number::Input;
 use crate::program::shape::count;
 use crate::target::ACCESS_BYTES;
@@ -52,7 +52,7 @@ pub struct Nest {
     pub rows: usize,
     /// The number of columns.
     pub cols: usize,
-    /// A product's inner extent, or the extent that a [`Scatter`] indexes; otherwise 1.
+    /// A product's inner extent, the columns of a panel's matrix, or the extent that a [`Scatter`] indexes; otherwise 1.
     pub depth: usize,
     /// The entries, if the body has a [`Body::pattern`].
     pub pattern: Option<NestPattern>,
@@ -62,13 +62,8 @@ pub struct Nest {
     pub inputs: Vec<(Input, Arc<str>)>,
     /// The statements that it serves, as the user wrote them.
     pub statements: Vec<Arc<str>>,
-}
-
-/// The number that a kernel leaves in [`Storage::Fault`] for a statement's text. It is never 0.
-pub fn fault_code(statement: &str) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    statement.hash(&mut hasher);
-    hasher.finish() | 1
+    /// The faults that it may report.
+    pub suspects: Vec<Suspect>,
 }
 
 /// The coarse sizes and alignment under which a choice of profile is reused.
@@ -103,6 +98,19 @@ impl Nest {
     /// The number of members in its batch, saturating.
     pub fn members(&self) -> usize {
         count(&self.batch)
+    }
+
+    /// How many elements after the first member's an array of one member of the batch starts.
+    #[inline]
+    pub fn member_offset(&self, array: usize, member: usize) -> usize {
+        let axes = self
+            .batch
+            .iter()
+            .zip(&self.arrays[array].batch_strides)
+            .rev();
+        let step =
+            |(offset, rest), (extent, stride)| (offset + rest % extent * stride, rest / extent);
+        axes.fold((0, member), step).0
     }
 
     /// The extents and strides of an array's axes, but for those of [`Nest::extents_of`].
@@ -203,12 +211,10 @@ impl Nest {
             _ if self.body.holds_entries(array) => [1, 1],
             Some([a, _]) if a == array => [self.rows, self.depth],
             Some([_, b]) if b == array => [self.depth, self.cols],
-            _ => [Axis::Row, Axis::Col].map(|axis| {
-                if level.varies(axis) {
-                    self.extent(axis)
-                } else {
-                    1
-                }
+            _ => [Axis::Row, Axis::Col].map(|axis| match axis {
+                _ if !level.varies(axis) => 1,
+                Axis::Col if self.body.inner_arrays.contains(&array) => self.depth,
+                _ => self.extent(axis),
             }),
         }
     }
@@ -259,6 +265,10 @@ impl Nest {
         let work = |value: &Value| match value.op {
             Op::Unary(..) | Op::Binary(..) | Op::Along(..) => self.places(value.level),
             Op::Reduce { over, .. } => self.places(over),
+            Op::Panel(panel, _) => {
+                let sides = [self.rows, self.depth, self.cols].map(|extent| extent as f64);
+                panel.method.flops(sides) * self.members() as f64
+            }
             Op::Dot { .. } => 2.0 * self.depth as f64 * self.places(Level::Cell),
             Op::Product { .. } => match &self.pattern {
                 Some(pattern) => 2.0 * pattern.entries as f64 * self.cols as f64,

@@ -58,6 +58,11 @@ impl Body {
                 "a product fuses only element-wise work",
             );
         }
+        if let Some((first, _)) = self.panel() {
+            let is_part = |(id, _): (ValueId, _)| matches!(self[id].op, Op::Panel(it, _) if it.matrix == first.matrix);
+            let fits = reduced.next().is_none() && self.panel_parts().all(is_part);
+            return unless(fits, "it factors another matrix than the kernel before");
+        }
         if self.batch > 0 {
             let cells_only = reduced.next().is_none() && stored.all(|level| level == Level::Cell);
             return unless(
@@ -110,6 +115,8 @@ impl Body {
                         "it needs a reduction that the kernel before must finish first",
                     ))
                 }
+                // A panel reads each element of its operands before it writes that one.
+                Op::Panel(..) => None,
                 op => op.operands().iter().try_fold(None, |tie, operand| {
                     Ok(tie.or(used_at(ties[operand.0], value.level)?))
                 })?,

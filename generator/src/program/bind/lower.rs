@@ -129,6 +129,7 @@ impl Lowering<'_> {
             Op::Reduce(..)
                 | Op::Dot
                 | Op::Trace
+                | Op::Factoring(_)
                 | Op::Softmax(_)
                 | Op::Scan(..)
                 | Op::Sort(..)
@@ -240,6 +241,8 @@ impl Lowering<'_> {
             Op::Eye(_) => out.eye(elem, shape),
             Op::Trace => out.trace(args[0].id),
             Op::Triangle(triangle) => out.triangle(args[0].id, triangle),
+            Op::Spd => out.symmetric(args[0].id),
+            Op::Factoring(wanted) => self.factoring(id, wanted, frame),
             Op::Softmax(over) => out.along(args[0].id, over, outer, Builder::softmax),
             Op::Scan(op, over) => out.along(args[0].id, over, outer, |out, a, _| {
                 out.push(Expr::Along(LineOp::Scan(op), a), elem, out[a].shape)

@@ -9,6 +9,7 @@ mod check;
 mod concat;
 mod error;
 mod extents;
+mod factoring;
 mod frame;
 mod given;
 mod literal;

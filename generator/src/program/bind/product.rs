@@ -55,6 +55,9 @@ impl Builder {
             let id = self.binary(Binary::Mul, a, b);
             return Framed { id, frame };
         }
+        if let Some(id) = self.product_with_inverse(a, b) {
+            return Framed { id, frame };
+        }
         // The terms have the axes of the batch, any rows, any columns, and the depth.
         let batches = [&left, &right].map(|own| &own[..own.len().saturating_sub(2)]);
         let batch = std::cmp::max_by_key(batches[0], batches[1], |batch| batch.len());

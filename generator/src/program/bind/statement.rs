@@ -107,7 +107,11 @@ struct Statements<'a> {
 impl Statements<'_> {
     fn push(&mut self, action: Action) {
         let text = self.text.clone();
-        self.outline.statements.push(Statement { action, text });
+        self.outline.statements.push(Statement {
+            action,
+            text,
+            is_step: false,
+        });
         self.values.out.statement += 1;
     }
 

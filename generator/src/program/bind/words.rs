@@ -1,12 +1,11 @@
 //! The small words, in terms of element-wise work and reductions.
 
-use vcl_syntax::tree::{Over, Reducer, Triangle};
+use vcl_syntax::tree::{Over, Reducer};
 
 use crate::program::build::Builder;
-use crate::program::position::Position;
 use crate::program::window::Window;
 use crate::program::{NodeId, Reduction, Span};
-use crate::{Binary, Elem, Shape, Unary};
+use crate::{Binary, Unary};
 
 impl Builder {
     /// Applies an operation that keeps a value's rank to all its axes after the first `outer`, or
@@ -68,11 +67,6 @@ impl Builder {
         self.binary(Binary::Div, terms, sum)
     }
 
-    pub(super) fn eye(&mut self, elem: Elem, shape: Shape) -> NodeId {
-        let one = self.constant(elem, 1.0);
-        self.where_equal([0, 1].map(Position::of), one, shape)
-    }
-
     pub(super) fn trace(&mut self, a: NodeId) -> NodeId {
         let extents = self[a].shape.extents();
         let (batch, sides) = extents.split_at(extents.len() - 2);
@@ -86,25 +80,5 @@ impl Builder {
             window.with_axis(len, |axis| usize::from(axis >= batch.len())),
         );
         self.reduce(Reduction::Sum, diagonal, batch.len(), Span::Whole)
-    }
-
-    /// The other side is an exact zero, whatever the matrix holds there.
-    pub(super) fn triangle(&mut self, a: NodeId, triangle: Triangle) -> NodeId {
-        let (elem, shape) = (self[a].elem, self[a].shape);
-        let [row, col] = [2, 1].map(|back| self.position(Position::of(shape.rank() - back), shape));
-        let [far, near] = if triangle.lower {
-            [row, col]
-        } else {
-            [col, row]
-        };
-        let (test, rest) = match triangle.unit {
-            true => {
-                let diagonal = self.binary(Binary::Eq, row, col);
-                (Binary::Gt, self.cast(diagonal, elem))
-            }
-            false => (Binary::Ge, self.constant(elem, 0.0)),
-        };
-        let inside = self.binary(test, far, near);
-        self.select(inside, a, rest)
     }
 }

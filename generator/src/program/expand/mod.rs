@@ -1,5 +1,6 @@
 //! Writes composite operations in terms of what the planner takes.
 
+mod factoring;
 mod norm;
 mod product;
 mod sample;
@@ -8,10 +9,13 @@ mod sliding;
 use super::build::Builder;
 use super::window::Window;
 use super::{Expr, Program, Span};
-use crate::Shape;
+use crate::{Shape, Target};
 
-/// An equal program with no [`Expr::Norm`], in which each matrix product is an [`Expr::Product`].
-pub fn expand(program: &Program) -> Program {
+/// An equal program with no [`Expr::Norm`], in which each matrix product is an [`Expr::Product`], and
+/// each [`Expr::Panel`] fits one of the target's kernels.
+pub fn expand(program: &Program, target: &Target) -> Program {
+    let blocked = factoring::in_blocks(program, target);
+    let program = blocked.as_ref().unwrap_or(program);
     let sampled = (!program.sparse.is_empty()).then(|| sample::sample_reductions(program));
     Builder::rewrite(
         sampled.as_ref().unwrap_or(program),

@@ -6,7 +6,7 @@ use super::sliding::{Sliding, picked};
 use crate::program::build::Builder;
 use crate::program::shape::PerAxis;
 use crate::program::unfolding::{Form, Unfolding};
-use crate::program::{Expr, Node, NodeId, Reduction, Span};
+use crate::program::{Cells, Expr, Node, NodeId, Reduction, Span};
 use crate::{Binary, Shape};
 
 /// A batch of products with fewer cells each than this runs as a plain sum, since each member
@@ -124,7 +124,14 @@ impl Builder {
         let [a, b] = factors;
         let left = self.matrices(&terms, a, &batch, [rows, terms.depth])?;
         let right = self.matrices(&terms, b, &batch, [terms.depth, cols])?;
-        let product = Expr::Product(left, right, rows.len());
+        let product = Expr::Product(
+            left,
+            right,
+            Cells {
+                row_axes: rows.len(),
+                only_lower: false,
+            },
+        );
         let product = self.push(product, node.elem, terms.shape(&order));
         Some(self.broadcast(product, &order, node.shape))
     }

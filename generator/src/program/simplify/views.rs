@@ -38,7 +38,7 @@ impl Demand {
         let indivisible = self.parts.iter().any(is_too_deep)
             || matches!(
                 node.expr,
-                Expr::Sparse(..) | Expr::Reshape(_) | Expr::Along(..)
+                Expr::Sparse(..) | Expr::Reshape(_) | Expr::Along(..) | Expr::Panel(_)
             );
         match node.expr {
             Expr::Load(_) | Expr::Iota => {}

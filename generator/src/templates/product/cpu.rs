@@ -167,8 +167,10 @@ impl Template for Cpu {
         let k = &builder;
         let piece = tiling.piece(k, k.group_id());
         let block = Block::new(k, *self, job, &piece);
-        block.sum(&piece);
-        block.write(&Epilogue::new(k, nest, tiling, &piece));
+        tiling.if_needed(nest, &piece, || {
+            block.sum(&piece);
+            block.write(&Epilogue::new(k, nest, tiling, &piece));
+        });
         let routine = epilogue::start_routine(nest, tiling);
         epilogue::end_routine(job, tiling, routine, builder.finish(tiling.pieces()))
     }

@@ -10,7 +10,7 @@ use super::pipeline::{Arithmetic, Feed, Ring, Tile};
 use super::ptx;
 use super::repack::{self, Supply};
 use super::rules::{MAX_SUM_REGISTERS, fits_device, fits_lane, powers_of_two, suits_tensor_cores};
-use super::select::{GENERIC_PROFILES, fastest, is_wide, prefer};
+use super::select::{GENERIC_PROFILES, fastest, for_step, is_wide, prefer};
 use super::tiling::Tiling;
 use super::wgmma::Wgmma;
 use crate::kernel::ir::{Builder, Ptr, Val};
@@ -44,6 +44,13 @@ const SHAPES: [[usize; 4]; 16] = [
     [16, 128, 16, 32],
     [64, 16, 16, 16],
     [16, 64, 16, 16],
+];
+
+/// The same for the steps of factorisations, and then the stages.
+const STEP_SHAPES: [[usize; 5]; 3] = [
+    [128, 64, 64, 32, 3],
+    [64, 64, 32, 32, 4],
+    [32, 32, 16, 16, 4],
 ];
 
 parameters! {
@@ -202,6 +209,33 @@ impl Template for Mma {
     /// The first fits aligned factors, and the second all but 16-bit ones with odd lines.
     fn shared(job: Job<'_>) -> Vec<Self> {
         let bytes = job.nest.body.elem().bytes();
+        if job.nest.body.is_step {
+            let tile = |[tile_rows, tile_cols, warp_rows, warp_cols, stages]: [usize; 5]| {
+                let tile_depth = 128 / bytes;
+                let (width, store_width) = (1, epilogue::widest_store(job.nest));
+                let it = Self {
+                    tile_rows,
+                    tile_cols,
+                    tile_depth,
+                    warp_rows,
+                    warp_cols,
+                    stages,
+                    width,
+                    store_width,
+                    splits: 1,
+                    repack_left: 0,
+                    repack_right: 0,
+                };
+                Self {
+                    width: it.widest_load(job),
+                    ..it
+                }
+            };
+            return for_step(job, &STEP_SHAPES.map(tile), |it, splits| Self {
+                splits,
+                ..it
+            });
+        }
         let loading = |load_bytes: usize| Self {
             tile_rows: 32,
             tile_cols: 32,
@@ -269,11 +303,13 @@ impl Template for Mma {
             stages: self.stages,
             asynchronous: true,
         };
-        ring.run(&piece, feeds, &warp);
-        let sums = warp.sums.sums(warp.corner, BLOCK[0], self.store_width);
-        let sides = [self.tile_rows, self.tile_cols];
-        let epilogue = Epilogue::new(k, nest, tiling, &piece);
-        epilogue.write_tile(piece.origin, sides, sums, self.store_width);
+        tiling.if_needed(nest, &piece, || {
+            ring.run(&piece, feeds, &warp);
+            let sums = warp.sums.sums(warp.corner, BLOCK[0], self.store_width);
+            let sides = [self.tile_rows, self.tile_cols];
+            let epilogue = Epilogue::new(k, nest, tiling, &piece);
+            epilogue.write_tile(piece.origin, sides, sums, self.store_width);
+        });
         epilogue::end_routine(job, tiling, routine, builder.finish(tiling.pieces()))
     }
 

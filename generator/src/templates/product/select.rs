@@ -39,6 +39,23 @@ pub(super) fn is_wide(job: Job<'_>, tiling: Tiling) -> bool {
     })
 }
 
+/// The profiles for a step of a factorisation, best first: a few tiles, each whole or in a few
+/// numbers of slices. Every one that is used has to be compiled.
+pub(super) fn for_step<T: Template + Copy>(
+    job: Job<'_>,
+    tiles: &[T],
+    split: impl Fn(T, usize) -> T,
+) -> Vec<T> {
+    let (nest, mut candidates) = (job.nest, Vec::new());
+    let is_worthwhile = |&splits: &usize| {
+        splits == 1 || nest.depth > 2 * nest.rows.min(nest.cols) && nest.depth >= 64 * splits
+    };
+    for splits in [1, 8, 64].into_iter().filter(is_worthwhile) {
+        candidates.extend(tiles.iter().map(|&tile| split(tile, splits)));
+    }
+    fastest(job, candidates, 1)
+}
+
 /// The `count` candidates that fit and are estimated to be fastest, the fastest first.
 pub(super) fn fastest<T: Template>(job: Job<'_>, candidates: Vec<T>, count: usize) -> Vec<T> {
     let (demand, hardware) = (Demand::of(job.nest), Hardware::nominal(job.target));

@@ -94,6 +94,16 @@ impl Tiling {
         }
     }
 
+    /// Runs `body` unless a piece lies wholly outside the triangle that the nest needs.
+    pub fn if_needed(self, nest: &Nest, piece: &Piece<'_>, body: impl FnOnce()) {
+        let Some(major) = nest.body.triangle else {
+            return body();
+        };
+        let end = piece.origin[major as usize] + [self.rows, self.cols][major as usize];
+        end.builder()
+            .when(piece.origin[major.other() as usize].lt(end), body);
+    }
+
     /// Elements of scratch that hold the slices' sums.
     pub fn partials(self) -> Size {
         let cells = Size::Extent(Axis::Row).times(Size::Extent(Axis::Col));

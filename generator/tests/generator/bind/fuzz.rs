@@ -97,9 +97,10 @@ fn is_consistent(node: &Node, operands: &[&Node]) -> bool {
             let reduces = a.shape.rank() > extents.len() && a.shape.extents().starts_with(&extents);
             a.elem != Elem::Bool && reduces && ends.iter().all(fits)
         }
-        (Expr::Product(_, _, merged), [a, b]) => {
+        (Expr::Product(_, _, cells), [a, b]) => {
             let (batch, sides) = extents.split_at(a.shape.rank() - 2);
-            let [rows, cols] = [&sides[..*merged], &sides[*merged..]].map(|it| it.iter().product());
+            let [rows, cols] =
+                [&sides[..cells.row_axes], &sides[cells.row_axes..]].map(|it| it.iter().product());
             let depth = a.shape.as_matrix()[1];
             let shape = |sides: [usize; 2]| Shape::of(&[batch, &sides].concat());
             [a.shape, b.shape] == [shape([rows, depth]), shape([depth, cols])]
@@ -157,7 +158,11 @@ fn any_text_is_bound_or_refused() {
         if let Ok(program) = bind_tree(&tree) {
             bound += 1;
             let simplified = simplify(&program);
-            for stage in [&program, &simplified, &expand::expand(&simplified)] {
+            for stage in [
+                &program,
+                &simplified,
+                &expand::expand(&simplified, &vcl_generator::Target::opencl_gpu()),
+            ] {
                 assert_invariants(stage, &text);
             }
             plan(&program, &Target::opencl_gpu(), Fusion::Resident);

@@ -62,7 +62,10 @@ fn bound(text: &str) -> Program {
 
 /// The value of the last statement as the planner gets it, in prefix form.
 fn lowered(text: &str) -> String {
-    let program = expand(&simplify(&bound(text)));
+    let program = expand(
+        &simplify(&bound(text)),
+        &vcl_generator::Target::opencl_gpu(),
+    );
     let (_, value) = program.statements.last().unwrap().write().unwrap();
     show(&program, value)
 }

@@ -8,7 +8,7 @@ use super::factor::{Along, Factor};
 use super::pipeline::{Feed, Ring, Tile};
 use super::repack::{self, Supply};
 use super::rules::{fits_device, fits_lane, powers_of_two, suits_tensor_cores, sum_type};
-use super::select::{GENERIC_PROFILES, fastest, is_deep, is_wide, prefer};
+use super::select::{GENERIC_PROFILES, fastest, for_step, is_deep, is_wide, prefer};
 use super::tiling::Tiling;
 use crate::target::ACCESS_BYTES;
 use crate::templates::profile::{Unfit, parameters};
@@ -48,6 +48,9 @@ const SHAPES: [[usize; 4]; 22] = [
     [32, 32, 4, 4],
     [16, 16, 2, 2],
 ];
+
+/// Those for the steps of factorisations.
+const STEP_SHAPES: [[usize; 4]; 3] = [[128, 128, 8, 8], [64, 64, 4, 4], [32, 32, 2, 4]];
 
 parameters! {
     /// Block, lane and register tiles over a ring of shared tiles.
@@ -206,6 +209,36 @@ impl Simt {
         Self { resident, ..self }
     }
 
+    fn of_step(job: Job<'_>, [tile_rows, tile_cols, lane_rows, lane_cols]: [usize; 4]) -> Self {
+        let asynchronous = usize::from(copies_asynchronously(job));
+        // Doubles take half the rows, so that their sums fit the same registers.
+        let share = if lane_rows > 4 {
+            sum_type(job).bytes() / 4
+        } else {
+            1
+        };
+        let it = Self {
+            tile_rows: tile_rows / share,
+            tile_cols,
+            tile_depth: 16,
+            lane_rows: lane_rows / share,
+            lane_cols,
+            stages: 2 + asynchronous,
+            asynchronous,
+            resident: if asynchronous == 1 && lane_rows == 8 {
+                2
+            } else {
+                1
+            },
+            store_width: epilogue::widest_store(job.nest).min(run(job)),
+            ..ONE_LANE
+        };
+        Self {
+            width: it.widest_load(job),
+            ..it
+        }
+    }
+
     /// Every snug shape with each of these depths, stages and ways of copying.
     fn candidates(job: Job<'_>, rings: &[[usize; 3]]) -> Vec<Self> {
         let mut candidates = Vec::new();
@@ -288,6 +321,13 @@ impl Template for Simt {
     }
 
     fn shared(job: Job<'_>) -> Vec<Self> {
+        if job.nest.body.is_step {
+            return for_step(
+                job,
+                &STEP_SHAPES.map(|shape| Self::of_step(job, shape)),
+                |it, splits| Self { splits, ..it },
+            );
+        }
         // Single elements come faster through registers than by asynchronous copies.
         let tile = |side: usize| Self {
             tile_rows: 16,
@@ -370,10 +410,12 @@ impl Template for Simt {
             stages: self.stages,
             asynchronous: self.asynchronous == 1,
         };
-        ring.run(&piece, feeds, &lane);
-        let epilogue = Epilogue::new(k, nest, tiling, &piece);
-        let sides = [self.tile_rows, self.tile_cols];
-        epilogue.write_tile(piece.origin, sides, lane.sums(), self.store_width);
+        tiling.if_needed(nest, &piece, || {
+            ring.run(&piece, feeds, &lane);
+            let epilogue = Epilogue::new(k, nest, tiling, &piece);
+            let sides = [self.tile_rows, self.tile_cols];
+            epilogue.write_tile(piece.origin, sides, lane.sums(), self.store_width);
+        });
         epilogue::end_routine(job, tiling, routine, builder.finish(tiling.pieces()))
     }
 

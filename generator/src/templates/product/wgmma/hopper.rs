@@ -1,8 +1,8 @@
-//! The inline PTX of sm_90a, behind typed helpers: transaction barriers, the tensor copy
-//! engine, clusters and `wgmma`.
+//! The inline PTX of sm_90a, behind typed helpers: the tensor copy engine and `wgmma`.
 
 use crate::Elem;
 use crate::kernel::ir::{Builder, Effect, Ptr, Val, Var};
+use crate::templates::cluster::{Barrier, run};
 use crate::templates::product::factor::Along;
 use crate::templates::product::ptx::{factor_type, operand_list};
 
@@ -23,62 +23,6 @@ pub(super) const SWIZZLE_BYTES: usize = 8 * LINE_BYTES;
 
 /// How many `wgmma`s it takes to sum the depth of a box.
 pub(super) const PARTS: usize = 4;
-
-fn run<'k>(k: &'k Builder, text: impl Into<String>, inputs: &[Val<'k>]) {
-    k.asm(text, Effect::Memory, &[], inputs);
-}
-
-/// A barrier in shared memory. A phase ends when its arrivals and expected bytes are all in.
-#[derive(Clone, Copy)]
-pub(super) struct Barrier<'k>(Val<'k>);
-
-impl<'k> Barrier<'k> {
-    /// The barrier in this `u64`.
-    pub fn at(place: Ptr<'k>) -> Self {
-        Self(place.address())
-    }
-
-    /// Sets how many arrivals end each phase.
-    pub fn init(self, arrivals: usize) {
-        let text = format!("mbarrier.init.shared::cta.b64 [%0], {arrivals};");
-        run(self.0.builder(), text, &[self.0]);
-    }
-
-    /// Waits for the end of the phase of this parity. At first, parity 1 has just ended.
-    pub fn wait(self, parity: Val<'k>) {
-        let text = "{ .reg .pred p; again: \
-                    mbarrier.try_wait.parity.shared::cta.b64 p, [%0], %1; @!p bra again; }";
-        run(self.0.builder(), text, &[self.0, parity]);
-    }
-
-    /// Arrives, and has the phase also wait for this many bytes of copies.
-    pub fn expect(self, bytes: usize) {
-        let text = format!("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], {bytes};");
-        run(self.0.builder(), text, &[self.0]);
-    }
-
-    /// Arrives.
-    pub fn arrive(self) {
-        let text = "mbarrier.arrive.shared::cta.b64 _, [%0];";
-        run(self.0.builder(), text, &[self.0]);
-    }
-
-    /// Arrives at the same barrier of the cluster's group of this rank.
-    pub fn arrive_in(self, rank: Val<'k>) {
-        let text = "{ .reg .b32 remote; mapa.shared::cluster.u32 remote, %0, %1; \
-                    mbarrier.arrive.shared::cluster.b64 _, [remote]; }";
-        run(self.0.builder(), text, &[self.0, rank]);
-    }
-}
-
-/// Makes new barriers usable by the copy engine and by every lane of the cluster.
-pub(super) fn publish_barriers(k: &Builder, cluster: usize) {
-    run(k, "fence.mbarrier_init.release.cluster;", &[]);
-    k.barrier();
-    if cluster > 1 {
-        run(k, "barrier.cluster.arrive; barrier.cluster.wait;", &[]);
-    }
-}
 
 /// Starts to copy the box at a place in a tensor map, innermost axis first, to the same place in each of
 /// `groups` groups of the cluster, and counts its bytes at their barriers. Elements outside the

@@ -2,13 +2,14 @@
 
 use super::Wgmma;
 use super::hopper::{
-    self, BOX_BYTES, BOX_LINES, Barrier, Boxes, LINE_BYTES, PARTS, SWIZZLE_BYTES, WARPGROUP,
+    self, BOX_BYTES, BOX_LINES, Boxes, LINE_BYTES, PARTS, SWIZZLE_BYTES, WARPGROUP,
 };
 use crate::Elem;
 use crate::kernel::ir::{Builder, Ptr, Unroll, Val, Var};
 use crate::kernel::routine::{Arg, Size, TensorMap};
 use crate::target::ACCESS_BYTES;
 use crate::templates::Job;
+use crate::templates::cluster::{Barrier, publish_barriers};
 use crate::templates::product::epilogue::Epilogue;
 use crate::templates::product::factor::Factor;
 use crate::templates::product::fragments::{BLOCK, Fragments, WARP};
@@ -66,7 +67,7 @@ impl<'k> Ring<'k> {
                 Barrier::at(empty.at(slot)).init(readers);
             }
         });
-        hopper::publish_barriers(k, profile.cluster);
+        publish_barriers(k, profile.cluster);
         Self {
             k,
             profile,

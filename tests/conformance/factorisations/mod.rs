@@ -1,0 +1,216 @@
+//! Solves and factorisations.
+
+mod cases;
+mod dense;
+mod plans;
+mod ratios;
+
+use vcl::Device;
+use vcl_generator::Elem;
+
+use self::dense::Kind;
+use self::ratios::Trial;
+use crate::devices::{self, each};
+use crate::runner::Runner;
+
+const TRIANGLES: [&str; 4] = ["lower", "upper", "unit_lower", "unit_upper"];
+
+/// Sizes around those at which a kernel, a panel or a block of reflections ends.
+const SIZES: [usize; 16] = [0, 1, 2, 3, 4, 7, 16, 31, 32, 33, 63, 64, 65, 129, 257, 300];
+
+impl<'a> Trial<'a> {
+    fn new(runner: &'a Runner, elem: Elem) -> Self {
+        Self {
+            runner,
+            elem,
+            kinds: &Kind::REGULAR,
+            is_batch: false,
+            column_major: false,
+        }
+    }
+
+    fn plain(self) -> Self {
+        Self {
+            kinds: &[Kind::Plain],
+            ..self
+        }
+    }
+
+    fn factorisations(self, n: usize) {
+        self.cholesky(n);
+        for trial in [
+            self,
+            Self {
+                kinds: &Kind::SINGULAR,
+                ..self
+            },
+        ] {
+            trial.lu(n);
+            trial.qr(n, n);
+            trial.qr(n + n / 2 + 1, n / 2);
+            trial.qr(n / 2, n + 1);
+        }
+    }
+
+    fn solves(self, n: usize, sides: Option<usize>) {
+        self.solve(n, sides);
+        self.solve_definite(n, sides);
+        for (at, word) in TRIANGLES.into_iter().enumerate() {
+            self.solve_triangular(word, (at + n) % 2 == 1, n, sides);
+        }
+        self.least_squares(n + 3, n, sides);
+        self.least_squares(n / 2, n, sides);
+    }
+
+    fn everything(self, n: usize) {
+        self.factorisations(n);
+        [None, Some(5), Some(70)]
+            .into_iter()
+            .for_each(|sides| self.solves(n, sides));
+        self.plain().inverse(n);
+        self.determinants(n);
+    }
+}
+
+/// Whether a device takes so long to compile that it gets few cases.
+fn is_slow(device: &Device) -> bool {
+    devices::compiles(device) && device.runtime().info().target.is_cpu()
+}
+
+#[test]
+fn ratios_are_within_lapacks_threshold() {
+    each(|device| {
+        let runner = Runner::generic(device);
+        let [single, double] = [Elem::F32, Elem::F64].map(|elem| Trial::new(&runner, elem));
+        if is_slow(device) {
+            single.solve(68, None);
+            single.cholesky(68);
+            single.qr(68, 36);
+            return Ok(());
+        }
+        for n in [0, 1, 7, 32, 33] {
+            single.everything(n);
+        }
+        Trial {
+            is_batch: true,
+            ..double
+        }
+        .everything(37);
+        Trial {
+            column_major: true,
+            ..double.plain()
+        }
+        .everything(133);
+        Ok(())
+    });
+}
+
+/// A CPU would otherwise never run the code that lanes share.
+#[test]
+fn the_panels_of_gpus_are_accurate_too() {
+    each(|device| {
+        if is_slow(device) {
+            let runner = Runner::generic(device).like_a_gpu();
+            let trial = Trial {
+                is_batch: true,
+                ..Trial::new(&runner, Elem::F32)
+            };
+            trial.solve(4, None);
+            trial.cholesky(7);
+            trial.qr(7, 4);
+        }
+        Ok(())
+    });
+}
+
+fn at_every_size(elem: Elem, is_batch: bool) {
+    each(|device| {
+        let runner = Runner::generic(device);
+        let runners = [
+            Some(runner.clone()),
+            is_slow(device).then(|| runner.like_a_gpu()),
+        ];
+        for runner in runners.iter().flatten() {
+            let sizes = SIZES
+                .into_iter()
+                .filter(|n| !is_slow(device) || [3, 300].contains(n));
+            sizes.for_each(|n| {
+                Trial {
+                    is_batch,
+                    column_major: n % 3 == 1,
+                    ..Trial::new(runner, elem)
+                }
+                .everything(n)
+            });
+        }
+        Ok(())
+    });
+}
+
+#[test]
+#[ignore = "it takes minutes; `make factorisations` runs it"]
+fn single_f32_at_every_size() {
+    at_every_size(Elem::F32, false);
+}
+
+#[test]
+#[ignore = "it takes minutes; `make factorisations` runs it"]
+fn single_f64_at_every_size() {
+    at_every_size(Elem::F64, false);
+}
+
+#[test]
+#[ignore = "it takes minutes; `make factorisations` runs it"]
+fn batches_of_f32_at_every_size() {
+    at_every_size(Elem::F32, true);
+}
+
+#[test]
+#[ignore = "it takes minutes; `make factorisations` runs it"]
+fn batches_of_f64_at_every_size() {
+    at_every_size(Elem::F64, true);
+}
+
+/// These fill a group, a cluster, a tree of several levels, and narrower panels.
+#[test]
+#[ignore = "it takes minutes; `make factorisations` runs it"]
+fn tall_panels_are_accurate() {
+    each(|device| {
+        let runner = Runner::generic(device);
+        for (elem, n) in [(Elem::F32, 1100), (Elem::F64, 4200)] {
+            let trial = Trial::new(&runner, elem).plain();
+            trial.solve(n, None);
+            trial.cholesky(1100);
+            trial.qr(n, 1100);
+            trial.qr(100_003, 37);
+            Trial {
+                is_batch: true,
+                ..Trial::new(&runner, elem)
+            }
+            .least_squares(9001, 6, Some(2));
+            trial.least_squares(9, 20_000, None);
+        }
+        Ok(())
+    });
+}
+
+/// With little shared memory, a few hundred rows make a tree, narrow panels, and then single columns.
+#[test]
+fn matrices_that_are_too_tall_for_a_panel_are_accurate() {
+    let mut runner = Runner::generic(&Device::open("host").unwrap());
+    runner.target.shared_bytes = 0;
+    let trial = Trial::new(&runner, Elem::F64);
+    trial.plain().solve(517, None);
+    Trial {
+        kinds: &[Kind::NearOverflow, Kind::ZeroColumns],
+        ..trial
+    }
+    .qr(520, 132);
+    Trial {
+        is_batch: true,
+        ..trial
+    }
+    .qr(701, 7);
+    trial.least_squares(701, 7, None);
+    trial.least_squares(7, 701, Some(3));
+}
