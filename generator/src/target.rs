@@ -77,6 +77,8 @@ pub struct Capabilities {
     pub warp_reductions: bool,
     /// Whether one instruction rounds an `f32` to `bf16`, or two of them to either 16-bit float.
     pub packed_conversions: bool,
+    /// Whether one instruction finds the lesser or greater of two `f32`s, and propagates NaN.
+    pub nan_extremes: bool,
     /// Whether the conversion to TF32 can break ties to even, and not only away from zero.
     pub tf32_ties_to_even: bool,
     /// The most 4-byte registers that a lane can have, if that is known.
@@ -108,6 +110,7 @@ impl Capabilities {
             dependent_launch: sm >= 90,
             warp_reductions: sm >= 80,
             packed_conversions: sm >= 80,
+            nan_extremes: sm >= 80,
             tf32_ties_to_even: sm >= 90,
             lane_registers: if sm > 0 { Some(255) } else { None },
             f64_slowdown: match sm {
@@ -152,6 +155,8 @@ pub struct Target {
     pub fp64: bool,
     /// Whether the user lets `f32` products use TF32.
     pub tf32: bool,
+    /// The cells of a panel for each unit, where a product that is only reduced is computed in panels.
+    pub unit_cells: usize,
 }
 
 impl Target {
@@ -190,6 +195,7 @@ impl Target {
             shuffle_lanes: 0,
             fp64: true,
             tf32: false,
+            unit_cells: 1 << 17,
         }
     }
 
@@ -214,6 +220,11 @@ impl Target {
     /// Whether its kernels compute on whole vectors, and not on each element alone.
     pub(crate) fn computes_on_vectors(&self) -> bool {
         self.is_cpu() && self.dialect.has_vector_arithmetic()
+    }
+
+    /// The cells of a panel, which stays in a CPU's caches and fills a GPU several times over.
+    pub(crate) fn panel_cells(&self) -> usize {
+        self.units.saturating_mul(self.unit_cells).max(1)
     }
 
     /// Whether this is a CPU.

@@ -23,6 +23,7 @@ mod indices;
 mod loops;
 mod meaning;
 mod noise;
+mod pairs;
 mod patches;
 mod plain;
 mod plans;

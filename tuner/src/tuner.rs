@@ -58,12 +58,14 @@ pub(crate) fn candidate_of(profile: &Profile, nest: &Nest, target: &Target) -> R
 }
 
 /// Whether a nest keeps its generic profile. It has so little to do that no profile is better than
-/// another, or it is part of a factorisation, whose many sizes are to share a few kernels.
+/// another, or it is part of a factorisation, whose many sizes are to share a few kernels. The
+/// host cannot run a formula over pairs, and so cannot verify other profiles for one.
 pub(crate) fn is_trivial(nest: &Nest) -> bool {
     let body = &nest.body;
     body.rank == 0
         || body.is_step
         || body.panel().is_some()
+        || body.lines.is_some()
         || [nest.rows, nest.cols, nest.depth].contains(&0)
 }
 

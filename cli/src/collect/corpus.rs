@@ -148,6 +148,6 @@ mod tests {
         // A line of a corpus describes its operands, and a sparse one would need its whole pattern.
         families.insert(vcl::Family::Sparse);
         families.extend([vcl::Family::Scan, vcl::Family::Sort, vcl::Family::Scatter]);
-        assert_eq!(families.len(), vcl::Family::ALL.len() - 1);
+        assert_eq!(families.len(), vcl::Family::ALL.len() - 2);
     }
 }

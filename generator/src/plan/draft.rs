@@ -89,23 +89,28 @@ impl Draft {
         for (&index, (extent, stride)) in axes.iter().zip(view.axes()) {
             strides[index] = if extent > 1 { stride } else { 0 };
         }
+        let level = match reach {
+            Reach::Entries => Level::Cell,
+            _ => self.level(&axes),
+        };
         Access {
             view,
             strides,
-            level: if reach == Reach::Entries {
-                Level::Cell
-            } else {
-                self.level(&axes)
-            },
+            level,
             reach,
-            is_inner: self.is_inner,
+            is_inner: self.is_inner && (self.body.lines.is_none() || level.varies(Axis::Col)),
         }
+    }
+
+    /// The columns of an inner access.
+    pub fn inner_extent(&self) -> usize {
+        self.body.lines.map_or(self.depth, |lines| lines.breadth)
     }
 
     /// The indices along which an access lies.
     pub fn domain_of(&self, access: &Access) -> Domain {
         match access.is_inner {
-            true => self.domain.ending_in(self.depth),
+            true => self.domain.ending_in(self.inner_extent()),
             false => self.domain,
         }
     }

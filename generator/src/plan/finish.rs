@@ -222,6 +222,7 @@ fn is_flat(draft: &Draft) -> bool {
         && body.pattern.is_none()
         && !body.is_collective()
         && body.panel().is_none()
+        && body.lines.is_none()
         && !body.values.iter().any(|value| {
             lined(value.level) || matches!(value.op, Op::Reduce { over, .. } if lined(over))
         })
@@ -234,7 +235,12 @@ fn is_flat(draft: &Draft) -> bool {
 fn merged(draft: &mut Draft, arrays: &[Array]) -> Option<Merged> {
     let (body, domain) = (&draft.body, draft.domain);
     let is_plain = body.pattern.is_none() && body.segment.is_none() && !body.is_collective();
-    if body.rank != 2 || !is_plain || body.panel().is_some() || !body.is_indirect() {
+    if body.rank != 2
+        || !is_plain
+        || body.panel().is_some()
+        || body.lines.is_some()
+        || !body.is_indirect()
+    {
         return None;
     }
     let indices = Axis::BOTH.map(|axis| {
@@ -299,6 +305,7 @@ fn nest(program: &Program, mut draft: Draft) -> Nest {
     let domains = Vec::from_iter(draft.accesses.iter().map(|it| draft.domain_of(it)));
     let inner = (0..domains.len()).filter(|&array| draft.accesses[array].is_inner);
     draft.body.inner_arrays = inner.collect();
+    let inner_extent = draft.inner_extent();
     for ((access, ty), domain) in draft
         .accesses
         .iter()
@@ -306,7 +313,7 @@ fn nest(program: &Program, mut draft: Draft) -> Nest {
         .zip(domains)
     {
         let extents = match access.is_inner {
-            true => [extents[0], draft.depth],
+            true => [extents[0], inner_extent],
             false => extents,
         };
         let even = match flat && ty.level == Level::Cell {

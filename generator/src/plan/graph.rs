@@ -33,6 +33,8 @@ pub(super) struct Graph<'a> {
     /// The loads of the temporaries that hold nodes, by node and stored type.
     kept: HashMap<(NodeId, Elem), NodeId>,
     pub limits: Limits,
+    /// Whether any node is an [`Expr::Pair`].
+    pub has_pairs: bool,
 }
 
 impl<'a> Graph<'a> {
@@ -48,6 +50,7 @@ impl<'a> Graph<'a> {
             versions: HashMap::new(),
             kept: HashMap::new(),
             limits,
+            has_pairs: false,
         }
     }
 
@@ -70,7 +73,8 @@ impl<'a> Graph<'a> {
         self.laid_loads(id).map(|(view, _)| view)
     }
 
-    fn laid_loads(&self, id: NodeId) -> impl Iterator<Item = (View, [u8; MAX_AXES])> {
+    /// The same, each with the node's axis along which each of its own lies.
+    pub fn laid_loads(&self, id: NodeId) -> impl Iterator<Item = (View, [u8; MAX_AXES])> {
         self.parts[id.0]
             .iter()
             .filter_map(|&(part, places)| match self.nodes[part.0].expr {
@@ -115,6 +119,7 @@ impl<'a> Graph<'a> {
         }
         let with = |expr| Node { expr, ..node };
         match node.expr {
+            _ if self.is_of_pairs(&node) => self.pairs(node),
             // Saving the `x[0]` of `x / x[0]` is cheaper than saving the quotient.
             Expr::Load(view)
                 if target.is_some_and(|to| {
@@ -230,7 +235,7 @@ impl<'a> Graph<'a> {
     }
 
     /// Keeps the schedule from changing the strides of a value in memory.
-    fn pin(&mut self, id: NodeId) {
+    pub fn pin(&mut self, id: NodeId) {
         if let Some(Storage::Temporary(task)) = self.nominal_memory(id).map(|view| view.storage) {
             self.tasks[task].pinned = true;
         }
@@ -277,7 +282,7 @@ impl<'a> Graph<'a> {
     }
 
     /// The load of a reduction's or product's temporary. Equal ones are computed once.
-    fn computed(&mut self, node: Node, work: Work) -> NodeId {
+    pub fn computed(&mut self, node: Node, work: Work) -> NodeId {
         let key = (node, 0);
         if let Some(&load) = self.interned.get(&key) {
             return load;
@@ -305,7 +310,7 @@ impl<'a> Graph<'a> {
         self.keep_as(id, self.nodes[id.0].elem.compute())
     }
 
-    fn keep_as(&mut self, id: NodeId, elem: Elem) -> NodeId {
+    pub fn keep_as(&mut self, id: NodeId, elem: Elem) -> NodeId {
         if let Some(&load) = self.kept.get(&(id, elem)) {
             return load;
         }
@@ -429,7 +434,7 @@ impl<'a> Graph<'a> {
                 {
                     NOWHERE
                 }
-                Expr::Dots(..) | Expr::Unfolded(..) => NOWHERE,
+                Expr::Dots(..) | Expr::Unfolded(..) | Expr::Pair(_) => NOWHERE,
                 _ => axis,
             };
             let own = self.parts[operand.0].iter();

@@ -13,6 +13,7 @@ mod finish;
 mod graph;
 mod lower;
 pub mod nest;
+mod pairs;
 mod permutation;
 mod rules;
 mod schedule;

@@ -87,7 +87,7 @@ impl Limits {
             return Err("one kernel cannot take more operands or operations");
         }
         body.check()?;
-        if body.factors().is_some() {
+        if body.factors().is_some() || body.lines.is_some() {
             return Ok(());
         }
         if body.sweeps() > MAX_SWEEPS {

@@ -12,16 +12,16 @@ use crate::program::Repeats;
 use crate::{Shape, View};
 
 /// How many of the latest nests a task may join.
-const LOOKBACK: usize = 8;
+pub(super) const LOOKBACK: usize = 8;
 
 const OTHER_SHAPE: Refusal = "it runs over another shape";
 
-struct Schedule<'a> {
-    graph: &'a Graph<'a>,
-    limits: Limits,
-    drafts: Vec<Draft>,
+pub(super) struct Schedule<'a> {
+    pub graph: &'a Graph<'a>,
+    pub limits: Limits,
+    pub drafts: Vec<Draft>,
     /// For each task placed so far.
-    targets: Vec<View>,
+    pub targets: Vec<View>,
 }
 
 pub(super) fn schedule(graph: &Graph<'_>, limits: Limits) -> Vec<Draft> {
@@ -54,6 +54,9 @@ fn sums_alike(draft: &Draft, task: &Task) -> bool {
 impl Schedule<'_> {
     fn place(&mut self, task: &Task) -> View {
         let reads = self.graph.reads(task);
+        if let Some(target) = self.rejoin_pairs(task) {
+            return target;
+        }
         let lookback = if task.breaks { 1 } else { LOOKBACK };
         let recent = self.drafts.len().saturating_sub(lookback)..self.drafts.len();
         let needed = recent
@@ -77,9 +80,10 @@ impl Schedule<'_> {
     /// The shape that a task runs over.
     fn shape(&self, task: &Task) -> Shape {
         match task.work {
-            Work::Reduce(_, operand, _) | Work::Scatter(operand) => {
-                self.graph.nodes[operand.0].shape
-            }
+            Work::Reduce(_, operand, _)
+            | Work::Scatter(operand)
+            | Work::Pairs(_, operand)
+            | Work::Weighted(operand, ..) => self.graph.nodes[operand.0].shape,
             Work::Map(matrix) if task.over.is_some() => self.graph.nodes[matrix.0].shape,
             Work::Map(_) | Work::Along(..) | Work::Product(..) | Work::Panel(_) => {
                 task.target.shape
@@ -107,6 +111,13 @@ impl Schedule<'_> {
             }
             let domain = Domain::new(&own[..last - 1], &[own[last - 1]], &[own[last]]);
             return along(domain, (0..rank).collect());
+        }
+        if task.work.pairs().is_some() {
+            let (batch, sides) = extents.split_at(rank - 2);
+            return along(
+                Domain::new(batch, &sides[..1], &sides[1..]),
+                (0..rank).collect(),
+            );
         }
         if let Some(Repeats { axis, .. }) = self.graph.repeats(task) {
             // The subscript runs down the rows, and a vector is given one column.
@@ -161,6 +172,8 @@ impl Schedule<'_> {
     fn join(&self, draft: &Draft, task: &Task) -> Result<(Draft, Added), Refusal> {
         if draft.scope != task.scope {
             return Err("a loop starts, ends or may break between them");
+        } else if draft.body.lines.is_some() || task.work.pairs().is_some() {
+            return self.join_pairs(draft, task);
         } else if draft.body.panel().is_some() || matches!(task.work, Work::Panel(_)) {
             return self.join_panel(draft, task);
         } else if matches!(task.work, Work::Product(..)) {

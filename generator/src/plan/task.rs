@@ -47,6 +47,10 @@ pub(super) enum Work {
     /// a stride of 1 along one of its last two axes.
     Product(NodeId, NodeId, Cells),
     Panel(Panel<NodeId>),
+    /// Reduces each row of cells that are computed from [`crate::program::pair::Pair::Scores`].
+    Pairs(Reduction, NodeId),
+    /// The weights, values and mask of a [`crate::program::pair::Pair::Weighted`].
+    Weighted(NodeId, NodeId, Option<NodeId>),
 }
 
 impl Work {
@@ -55,10 +59,22 @@ impl Work {
             Self::Map(value)
             | Self::Scatter(value)
             | Self::Along(_, value)
+            | Self::Pairs(_, value)
             | Self::Reduce(_, value, None) => vec![value],
             Self::Reduce(_, value, Some([start, end])) => vec![value, start, end],
             Self::Product(a, b, _) => vec![a, b],
             Self::Panel(panel) => panel.operands().collect(),
+            Self::Weighted(weights, values, mask) => {
+                [weights, values].into_iter().chain(mask).collect()
+            }
+        }
+    }
+
+    /// The cells that it reduces, if they are those of a formula over pairs.
+    pub fn pairs(self) -> Option<NodeId> {
+        match self {
+            Self::Pairs(_, cells) | Self::Weighted(cells, ..) => Some(cells),
+            _ => None,
         }
     }
 }

@@ -8,6 +8,7 @@ mod build;
 pub mod expand;
 pub mod fault;
 pub mod number;
+pub mod pair;
 pub mod panel;
 mod position;
 pub mod shape;
@@ -24,6 +25,7 @@ pub use vcl_syntax::tree::Sorted;
 
 use self::fault::Suspect;
 use self::number::Input;
+use self::pair::Pair;
 use self::panel::Panel;
 use self::shape::PerAxis;
 use self::sparse::{Item, Pattern, SparseOp, SparseOperand};
@@ -239,6 +241,8 @@ pub enum Expr {
     Product(NodeId, NodeId, Cells),
     /// A solve or a factorisation. Those that [`expand`] leaves are small enough for one kernel.
     Panel(Panel<NodeId>),
+    /// Part of a formula over pairs of lines, which only [`expand`] makes.
+    Pair(Pair),
     /// A batch of matrices whose elements are those of a smaller value. Only [`expand`] makes one,
     /// and only as a factor of an [`Expr::Product`].
     Unfolded(NodeId, Arc<Unfolding>),
@@ -368,6 +372,7 @@ impl Expr {
             Self::Norm(a) => Self::Norm(f(a)),
             Self::Product(a, b, cells) => Self::Product(f(a), f(b), cells),
             Self::Panel(panel) => Self::Panel(panel.map(f)),
+            Self::Pair(pair) => Self::Pair(pair.map(f)),
             Self::Unfolded(a, ref unfolding) => Self::Unfolded(f(a), unfolding.clone()),
             Self::Dots(a, b, pattern) => Self::Dots(f(a), f(b), pattern),
             Self::Spread(a, matrix) => Self::Spread(f(a), matrix),

@@ -17,7 +17,7 @@ pub enum Storage {
     /// The program's `n`th variable: a `let mut`, or a loop's counter or flag. A plan has
     /// temporaries in their place.
     Variable(usize),
-    /// The `n`th matrix that a factorisation works in. A plan has temporaries in their place.
+    /// The `n`th matrix that a factorisation or a loop of panels works in. A plan has temporaries in their place.
     Work(usize),
     /// The plan's `n`th temporary.
     Temporary(usize),

@@ -3,6 +3,7 @@
 mod cluster;
 mod collective;
 pub mod estimate;
+mod pair;
 mod panel;
 mod product;
 pub mod profile;
@@ -62,6 +63,8 @@ pub(crate) enum Extra {
     Collective,
     /// A solve or a factorisation.
     Panel,
+    /// A formula over pairs of lines.
+    Pair,
 }
 
 impl Extra {
@@ -74,6 +77,7 @@ impl Extra {
             (Self::Pattern, body.pattern.is_some()),
             (Self::Collective, body.is_collective()),
             (Self::Panel, body.panel().is_some()),
+            (Self::Pair, body.lines.is_some()),
         ];
         all.into_iter()
             .filter_map(|(extra, has)| has.then_some(extra))
@@ -203,6 +207,8 @@ static TEMPLATES: &[Entry] = &[
     Entry::of::<panel::Chain>(),
     Entry::of::<panel::Reflect>(),
     Entry::of::<panel::Serial>(),
+    Entry::of::<pair::Tensor>(),
+    Entry::of::<pair::Lanes>(),
 ];
 
 fn serving(job: Job<'_>) -> impl Iterator<Item = &'static Entry> {

@@ -25,7 +25,7 @@ pub(super) const LOG2_ONE_GROUP: u8 = 13;
 /// may change a pitch, and otherwise either 1 or the widest.
 pub fn small_class(nest: &Nest, target: &Target) -> Option<Class> {
     let (body, extents) = (&nest.body, [nest.rows, nest.cols, nest.depth]);
-    if body.rank == 0 || body.pattern.is_some() || extents.contains(&0) {
+    if body.rank == 0 || body.pattern.is_some() || body.lines.is_some() || extents.contains(&0) {
         return None;
     }
     let class = |log2_extents, alignment: usize| Class {

@@ -176,6 +176,9 @@ impl<'k> Values<'k> {
             | Op::Entry(_)
             | Op::Dot { .. }
             | Op::Panel(..)
+            | Op::Line(_)
+            | Op::Scores { .. }
+            | Op::Weighted { .. }
             | Op::Along(..) => {
                 panic!("the template has not set {id:?}")
             }
@@ -209,6 +212,9 @@ impl<'k> Values<'k> {
                     | Op::Dot { .. }
                     | Op::Along(..)
                     | Op::Panel(..)
+                    | Op::Line(_)
+                    | Op::Scores { .. }
+                    | Op::Weighted { .. }
             )
         };
         let ids = (0..body.values.len()).map(ValueId);
@@ -248,6 +254,14 @@ impl<'k> Values<'k> {
         let body = &self.operands.nest.body;
         self.prepare(roots, |id| {
             matches!(body[id].op, Op::Load(_) | Op::Gather { .. })
+        });
+    }
+
+    /// [`Values::fetch`], for the loads of one level alone.
+    pub fn fetch_at(&mut self, roots: &[ValueId], level: Level) {
+        let body = &self.operands.nest.body;
+        self.prepare(roots, |id| {
+            body[id].level == level && matches!(body[id].op, Op::Load(_))
         });
     }
 

@@ -2,6 +2,7 @@
 
 mod entries;
 mod factors;
+mod pair;
 mod panel;
 
 use std::collections::HashMap;
@@ -105,6 +106,12 @@ impl Lowering<'_> {
                 let [a, b] = [a, b].map(|access| self.draft.array(access));
                 self.value(Op::Product { a, b }, elem, level)
             }
+            Work::Map(id) if self.draft.body.lines.is_some() => {
+                return self.across_breadth(|it| {
+                    let value = it.node(id, axes)?;
+                    it.store(task, axes, value)
+                });
+            }
             Work::Map(id) => self.node(id, axes)?,
             Work::Along(op, id) => {
                 let value = self.node(id, axes)?;
@@ -123,6 +130,15 @@ impl Lowering<'_> {
             Work::Panel(panel) => {
                 let op = self.panel(panel)?;
                 self.value(op, elem, level)
+            }
+            Work::Pairs(op, cells) => {
+                let (value, over) = (self.node(cells, axes)?, Level::Cell);
+                self.value(Op::Reduce { op, over, value }, elem, level)
+            }
+            Work::Weighted(weights, values, is_finite) => {
+                let op = self.weighted(weights, values, is_finite, axes)?;
+                let value = self.value(op, elem, level);
+                return self.across_breadth(|it| it.store(task, axes, value));
             }
             Work::Product(a, b, cells) => {
                 self.draft.body.triangle = cells.only_lower.then_some(Axis::Row);
@@ -274,6 +290,7 @@ impl Lowering<'_> {
                     access.level.join(level),
                 )
             }
+            Expr::Pair(pair) => self.pair(pair, elem, axes)?,
             Expr::Dots(a, b, _) => self.dots([a, b], axes),
             Expr::Spread(entries, _) => self.entries(self.view(entries))?,
             Expr::Reduce { .. }

@@ -3,7 +3,7 @@
 use tinyvec::ArrayVec;
 use vcl_sparse::layout::Encoding;
 
-use super::{Family, Merged, Term, Unfolded};
+use super::{Family, Lines, Merged, Term, Unfolded};
 use crate::program::panel::{Method, Panel};
 use crate::program::{LineOp, Reduction};
 use crate::{Binary, Elem, Number, Unary};
@@ -153,6 +153,28 @@ pub enum Op {
     /// it has a code. All those of a body are parts of one, and it then has no reductions. The
     /// matrix has the nest's rows, and its depth as columns.
     Panel(Panel<ValueId>, Option<usize>),
+    /// An element of the left line of an [`Op::Scores`], which is 0, or of the right.
+    Line(usize),
+    /// Reduces a term along the depth, where each row and each column has a contiguous line. A body
+    /// has at most one, and its cells then feed only reductions of rows and an [`Op::Weighted`].
+    Scores {
+        /// A sum, a minimum or a maximum.
+        op: Reduction,
+        /// It is computed from both [`Op::Line`]s and uniform values.
+        term: ValueId,
+        /// The arrays that hold the lines of the rows and of the columns.
+        lines: [usize; 2],
+    },
+    /// The sum over the columns of `weights(i, j) * arrays[values](j, c)`. It and what is computed from it
+    /// run across [`Lines::breadth`] in place of the columns. A body has at most one.
+    Weighted {
+        /// The cells.
+        weights: ValueId,
+        /// It has a contiguous line for each column.
+        values: usize,
+        /// A uniform mask that holds if all of those are finite.
+        is_finite: Option<ValueId>,
+    },
 }
 
 impl Op {
@@ -165,6 +187,20 @@ impl Op {
             Self::Cast(to, a) => Self::Cast(to, f(a)),
             Self::Along(op, a) => Self::Along(op, f(a)),
             Self::Panel(panel, faults) => Self::Panel(panel.map(f), faults),
+            Self::Scores { op, term, lines } => Self::Scores {
+                op,
+                term: f(term),
+                lines,
+            },
+            Self::Weighted {
+                weights,
+                values,
+                is_finite,
+            } => Self::Weighted {
+                weights: f(weights),
+                values,
+                is_finite: is_finite.map(f),
+            },
             Self::Reduce { op, over, value } => Self::Reduce {
                 op,
                 over,
@@ -189,6 +225,7 @@ impl Op {
             | Self::Input(_)
             | Self::Position(_)
             | Self::Entry(_)
+            | Self::Line(_)
             | Self::Dot { .. }
             | Self::Product { .. } => self,
         }
@@ -200,9 +237,11 @@ impl Op {
             Self::Load(array)
             | Self::Gather { array, .. }
             | Self::Check { array, .. }
+            | Self::Weighted { values: array, .. }
             | Self::Panel(_, Some(array)) => {
                 *array = f(*array);
             }
+            Self::Scores { lines, .. } => *lines = lines.map(f),
             Self::Product { a, b } | Self::Dot { a, b } => (*a, *b) = (f(*a), f(*b)),
             _ => {}
         }
@@ -322,8 +361,11 @@ pub struct Body {
     /// In a product, the axis whose index is no less than the other's in all the cells that are used.
     /// Its stores may skip the rest.
     pub triangle: Option<Axis>,
-    /// The arrays whose columns are the depth. Only the matrix of an [`Op::Panel`] reads them.
+    /// The arrays whose columns are the depth, which only the matrix of an [`Op::Panel`] reads. Beside
+    /// an [`Op::Weighted`], those whose columns are its own.
     pub inner_arrays: Vec<usize>,
+    /// The lengths of its lines, if it has an [`Op::Scores`].
+    pub lines: Option<Lines>,
     /// Whether it is a step of a factorisation. Those come in hundreds of sizes, and share a few variants.
     pub is_step: bool,
     /// The format of a sparse pattern. Cells then exist only at its entries, and either feed sums
@@ -501,6 +543,7 @@ impl Body {
             || self.values.iter().any(|value| match value.op {
                 Op::Load(loaded) | Op::Gather { array: loaded, .. } => loaded == array,
                 Op::Product { a, b } | Op::Dot { a, b } => a == array || b == array,
+                Op::Scores { .. } | Op::Weighted { .. } => value.op.arrays().contains(&array),
                 _ => false,
             })
     }
@@ -542,6 +585,8 @@ impl Body {
             Family::Sparse
         } else if self.factors().is_some() {
             Family::Product
+        } else if self.lines.is_some() {
+            Family::Pair
         } else if self.panel().is_some() {
             Family::Panel
         } else if self.scatter.is_some() {
@@ -569,6 +614,9 @@ impl Body {
     pub fn elem(&self) -> Elem {
         if let Some((panel, _)) = self.panel() {
             return self[panel.matrix].elem;
+        }
+        if let Some([left, _]) = self.line_arrays() {
+            return self.arrays[left].elem;
         }
         let variety = |&(index, array): &(usize, &ArrayType)| {
             let gathers =

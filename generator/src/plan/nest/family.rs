@@ -32,6 +32,8 @@ pub enum Family {
     Scatter,
     /// Solves and factorisations of small matrices, and the panels of large ones.
     Panel,
+    /// Reductions of a product, or of another formula over pairs of lines, that is never stored.
+    Pair,
 }
 
 impl Family {
@@ -50,6 +52,7 @@ impl Family {
         Self::Sort,
         Self::Scatter,
         Self::Panel,
+        Self::Pair,
     ];
 
     /// The name used on the command line and in the store.
@@ -68,6 +71,7 @@ impl Family {
             Self::Sort => "sort",
             Self::Scatter => "scatter",
             Self::Panel => "panel",
+            Self::Pair => "pair",
         }
     }
 

@@ -53,6 +53,10 @@ fn body(body: &Body) -> String {
     if body.is_step {
         fields += ", step";
     }
+    if let Some(lines) = body.lines {
+        let inner = list(&body.inner_arrays, usize::to_string);
+        fields += &format!(", lines: [{}, {}, {inner}]", lines.depth, lines.breadth);
+    }
     if let Some(ends) = body.segment {
         fields += &format!(", segment: {}", list(&ends, |&end| id(end)));
     }
@@ -196,6 +200,15 @@ fn op(op: Op) -> String {
             method(panel.method),
             list(&op.operands(), |&it| id(it))
         ),
+        Op::Line(side) => format!("Line({side})"),
+        Op::Scores {
+            op,
+            term,
+            lines: [a, b],
+        } => format!("Scores({}, {}, {a}, {b})", reduction(op), id(term)),
+        Op::Weighted { values, .. } => {
+            format!("Weighted({values}, {})", list(&op.operands(), |&it| id(it)))
+        }
         Op::Product { a, b } => format!("Product {{ a: {a}, b: {b} }}"),
     }
 }

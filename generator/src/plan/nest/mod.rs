@@ -4,6 +4,7 @@ mod body;
 mod family;
 mod key;
 mod merged;
+mod pair;
 mod sparse;
 mod unfolded;
 mod validate;
@@ -15,6 +16,8 @@ pub use self::body::{ArrayType, Axis, Body, Level, Op, Order, Scatter, Store, Va
 pub use self::family::Family;
 pub(crate) use self::merged::MAX_EXACT;
 pub use self::merged::{Merged, MergedIndex};
+pub use self::pair::Lines;
+pub(crate) use self::pair::Running;
 pub use self::sparse::NestPattern;
 pub use self::unfolded::{Along, Term, Unfolded, UnfoldedIndex};
 pub use self::validate::{Refusal, ValidBody};
@@ -206,6 +209,9 @@ impl Nest {
 
     /// The extents of an array along its two strides.
     pub fn extents_of(&self, array: usize) -> [usize; 2] {
+        if let Some(extents) = self.pair_extents_of(array) {
+            return extents;
+        }
         let level = self.body.arrays[array].level;
         match self.body.factors() {
             _ if self.body.holds_entries(array) => [1, 1],
@@ -269,7 +275,12 @@ impl Nest {
                 let sides = [self.rows, self.depth, self.cols].map(|extent| extent as f64);
                 panel.method.flops(sides) * self.members() as f64
             }
-            Op::Dot { .. } => 2.0 * self.depth as f64 * self.places(Level::Cell),
+            Op::Weighted { .. } => {
+                2.0 * self.body.lines.map_or(0, |it| it.breadth) as f64 * self.places(Level::Cell)
+            }
+            Op::Dot { .. } | Op::Scores { .. } => {
+                2.0 * self.depth as f64 * self.places(Level::Cell)
+            }
             Op::Product { .. } => match &self.pattern {
                 Some(pattern) => 2.0 * pattern.entries as f64 * self.cols as f64,
                 None => 2.0 * self.depth as f64 * self.places(Level::Cell),

@@ -58,6 +58,9 @@ impl Body {
                 "a product fuses only element-wise work",
             );
         }
+        if self.lines.is_some() {
+            return self.check_pair();
+        }
         if let Some((first, _)) = self.panel() {
             let is_part = |(id, _): (ValueId, _)| matches!(self[id].op, Op::Panel(it, _) if it.matrix == first.matrix);
             let fits = reduced.next().is_none() && self.panel_parts().all(is_part);

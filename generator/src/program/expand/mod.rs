@@ -2,6 +2,7 @@
 
 mod factoring;
 mod norm;
+mod pairs;
 mod product;
 mod sample;
 mod sliding;
@@ -17,8 +18,10 @@ pub fn expand(program: &Program, target: &Target) -> Program {
     let blocked = factoring::in_blocks(program, target);
     let program = blocked.as_ref().unwrap_or(program);
     let sampled = (!program.sparse.is_empty()).then(|| sample::sample_reductions(program));
+    let program = sampled.as_ref().unwrap_or(program);
+    let unstored = pairs::unstored(program, target);
     Builder::rewrite(
-        sampled.as_ref().unwrap_or(program),
+        unstored.as_ref().unwrap_or(program),
         |out, node| match node.expr {
             Expr::Norm(a) => out.euclidean_norm(a, node.shape.rank()),
             // Segments belong to rows, so a lone one is given a row.

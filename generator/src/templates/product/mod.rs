@@ -7,7 +7,7 @@ mod factor;
 mod fragments;
 mod mma;
 mod pipeline;
-mod ptx;
+pub(super) mod ptx;
 mod repack;
 mod rules;
 mod select;

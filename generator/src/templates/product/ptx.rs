@@ -5,7 +5,7 @@ use crate::kernel::ir::{Builder, Effect, Ptr, Val, Var};
 
 /// Where `starts` holds, starts to copy `width` elements, which make 4, 8 or 16 bytes, from global to
 /// shared memory. Unless `reads` holds too, it reads nothing and writes zeros.
-pub(super) fn copy_async<'k>(
+pub(in crate::templates) fn copy_async<'k>(
     to: Ptr<'k>,
     from: Ptr<'k>,
     width: usize,
@@ -36,24 +36,24 @@ pub(super) fn copy_async<'k>(
 }
 
 /// Closes a batch of asynchronous copies.
-pub(super) fn commit_copies(k: &Builder) {
+pub(in crate::templates) fn commit_copies(k: &Builder) {
     k.asm("cp.async.commit_group;", Effect::Memory, &[], &[]);
 }
 
 /// Waits until at most `pending` of this lane's batches are unfinished.
-pub(super) fn await_copies(k: &Builder, pending: usize) {
+pub(in crate::templates) fn await_copies(k: &Builder, pending: usize) {
     let text = format!("cp.async.wait_group {pending};");
     k.asm(text, Effect::Memory, &[], &[]);
 }
 
 /// A list of `count` operands from `first` on, in braces.
-pub(super) fn operand_list(first: usize, count: usize) -> String {
+pub(in crate::templates) fn operand_list(first: usize, count: usize) -> String {
     let operands: Vec<_> = (first..first + count).map(|n| format!("%{n}")).collect();
     format!("{{{}}}", operands.join(", "))
 }
 
 /// The name of the tensor cores' type for factors of this type.
-pub(super) fn factor_type(elem: Elem) -> &'static str {
+pub(in crate::templates) fn factor_type(elem: Elem) -> &'static str {
     match elem {
         Elem::F32 => "tf32",
         _ => elem.name(),
@@ -61,7 +61,7 @@ pub(super) fn factor_type(elem: Elem) -> &'static str {
 }
 
 /// Loads four matrices of 8 lines of 16 bytes, one register of each. Every lane names one line.
-pub(super) fn load_matrices<'k>(line: Ptr<'k>, transposed: bool) -> [Val<'k>; 4] {
+pub(in crate::templates) fn load_matrices<'k>(line: Ptr<'k>, transposed: bool) -> [Val<'k>; 4] {
     let address = line.address();
     let k = address.builder();
     let registers = [(); 4].map(|()| k.output("fragment", Elem::U32));
@@ -72,7 +72,7 @@ pub(super) fn load_matrices<'k>(line: Ptr<'k>, transposed: bool) -> [Val<'k>; 4]
 }
 
 /// The bits of the TF32 number nearest to an `f32`. The tensor cores would truncate it.
-pub(super) fn round_to_tf32(value: Val<'_>) -> Val<'_> {
+pub(in crate::templates) fn round_to_tf32(value: Val<'_>) -> Val<'_> {
     let k = value.builder();
     let rounded = k.output("rounded", Elem::U32);
     let mode = if k.target().capabilities.tf32_ties_to_even {
@@ -86,7 +86,7 @@ pub(super) fn round_to_tf32(value: Val<'_>) -> Val<'_> {
 }
 
 /// Adds to a block of sums the product of fragments that span `depth` elements of type `elem`.
-pub(super) fn multiply_add<'k>(
+pub(in crate::templates) fn multiply_add<'k>(
     elem: Elem,
     depth: usize,
     sums: &[Var<'k>],

@@ -1,0 +1,178 @@
+//! Products and distances that are only reduced: in panels, and in the pair templates.
+
+mod cases;
+mod plans;
+mod random;
+
+use vcl::Device;
+use vcl_generator::{Elem, Family};
+
+use self::cases::{FUSED, HOSTILE, IN_PANELS};
+use crate::case::{Case, Fill};
+use crate::devices::{self, each, setting};
+use crate::plain::{Cell, Tensor};
+use crate::runner::{Outcome, Pick, Runner};
+
+/// A runner that takes a few hundred cells for a panel, and so treats small cases as large ones.
+fn eager(mut runner: Runner) -> Runner {
+    runner.target.unit_cells = (400 / runner.target.units).max(1);
+    runner
+}
+
+/// A runner that stores every product.
+fn unfused(device: &Device) -> Runner {
+    let mut runner = Runner::generic(device);
+    runner.target.unit_cells = usize::MAX;
+    runner
+}
+
+/// The runner that reaches the pair templates on a device, unless it is the host.
+fn fusing(device: &Device, seed: Option<u64>) -> Option<Runner> {
+    let mut runner = eager(Runner::generic(device).like_a_gpu());
+    runner.pick = seed.map_or(Pick::Generic, |seed| {
+        Pick::Drawn(fastrand::Rng::with_seed(seed))
+    });
+    devices::compiles(device).then_some(runner)
+}
+
+/// Whether a device takes so long to compile that it runs only a few cases by default.
+fn is_slow(device: &Device) -> bool {
+    let is_cpu = Runner::generic(device).target.is_cpu();
+    devices::compiles(device) && is_cpu && setting::<u64>("VCL_TEST_PROFILES").is_none()
+}
+
+/// The generic profiles, and then as many drawn ones as are asked for.
+fn seeds() -> impl Iterator<Item = Option<u64>> {
+    [None]
+        .into_iter()
+        .chain((0..setting("VCL_TEST_PROFILES").unwrap_or(0)).map(Some))
+}
+
+fn pair_nests(outcome: &Outcome) -> usize {
+    let reached = outcome.reached.iter();
+    let pairs = reached.filter(|(name, _)| name.starts_with(Family::Pair.name()));
+    pairs.map(|(_, count)| count).sum()
+}
+
+#[test]
+fn panels_agree_with_the_evaluator() {
+    each(|device| {
+        let runner = eager(Runner::generic(device));
+        let fusable = FUSED
+            .iter()
+            .map(|&(elem, operands, text, _)| (elem, operands, text));
+        let cases = IN_PANELS
+            .into_iter()
+            .chain(fusable.filter(|_| runner.target.is_cpu()));
+        let count = if is_slow(device) { 1 } else { usize::MAX };
+        for (at, (elem, operands, text)) in cases.enumerate().take(count) {
+            let case = Case::new(text, elem, operands);
+            let has_loop = !runner.plan(&case).loops.is_empty();
+            assert!(has_loop || at >= IN_PANELS.len(), "no panels: {case}");
+            runner.check(&case);
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn the_pair_templates_agree_with_the_evaluator() {
+    each(|device| {
+        let count = if is_slow(device) { 2 } else { usize::MAX };
+        for &(elem, operands, text, nests) in FUSED.iter().take(count) {
+            let case = Case::new(text, elem, operands);
+            for runner in seeds().filter_map(|seed| fusing(device, seed)) {
+                assert_eq!(pair_nests(&runner.check(&case)), nests, "{case}");
+            }
+        }
+        Ok(())
+    });
+}
+
+/// Requires the same NaNs, infinities and integers, and floats that are within rounding.
+fn assert_alike(found: &[Tensor], expected: &[Tensor], case: &Case) {
+    for (found, expected) in found.iter().zip(expected) {
+        // The values are of order 1, and 16-bit weights are rounded before or after they are divided.
+        let tolerance = if found.elem.is_half() { 0.04 } else { 2e-5 };
+        for (at, (&a, &b)) in found.cells.iter().zip(&expected.cells).enumerate() {
+            let is_alike = match (a, b) {
+                (Cell::Real(a, _), Cell::Real(b, _)) if a.is_finite() && b.is_finite() => {
+                    (a - b).abs() <= tolerance * b.abs().max(1.0)
+                }
+                _ => a.to_string() == b.to_string(),
+            };
+            assert!(
+                is_alike,
+                "element {at} is {a}, and {b} when the product is stored\n  in {case}"
+            );
+        }
+    }
+}
+
+#[test]
+fn masked_rows_nans_and_ties_are_as_when_the_product_is_stored() {
+    let host = Device::host();
+    each(|device| {
+        let count = if is_slow(device) { 1 } else { usize::MAX };
+        for make in HOSTILE.iter().take(count) {
+            for elem in [Elem::F32, Elem::Bf16].into_iter().take(count) {
+                let case = make(elem);
+                let expected = unfused(&host).results(&case);
+                let sliced = (!is_slow(device)).then(|| eager(Runner::generic(device)));
+                for runner in seeds()
+                    .filter_map(|seed| fusing(device, seed))
+                    .chain(sliced)
+                {
+                    let plan = runner.plan(&case);
+                    let is_fused = plan
+                        .steps
+                        .iter()
+                        .any(|step| step.nest.body.family() == Family::Pair);
+                    assert!(is_fused || !plan.loops.is_empty(), "it is stored: {case}");
+                    assert_alike(&runner.results(&case), &expected, &case);
+                }
+            }
+        }
+        Ok(())
+    });
+}
+
+#[test]
+#[ignore = "it needs a GPU with tensor cores"]
+fn both_tensor_core_engines_agree_with_the_stored_product() {
+    const TEXT: &str = "let S = Q * K.t() * 0.25; \
+        row_softmax(|b, i, j| select(j <= i + 40, S[b, i, j], -1 / 0)) * V";
+    let (host, ran) = (Device::host(), std::cell::Cell::new(0));
+    each(|device| {
+        let Some(generic) = fusing(device, None).filter(|it| it.target.capabilities.inline_ptx)
+        else {
+            return Ok(());
+        };
+        for (elem, depth, breadth) in [
+            (Elem::Bf16, 64, 64),
+            (Elem::F16, 128, 128),
+            (Elem::Bf16, 72, 80),
+            (Elem::F16, 17, 3),
+        ] {
+            let operands = format!("Q:2x300x{depth} K:2x421x{depth} V:2x421x{breadth}");
+            let case = Case::filled(TEXT, elem, &operands, Fill::Noise);
+            let expected = unfused(&host).results(&case);
+            for warpgroups in [
+                "warpgroups=0",
+                "warpgroups=1",
+                "warpgroups=0,stages=1,splits=1",
+                "warpgroups=1,stages=1,splits=1",
+            ] {
+                let runner = Runner {
+                    pick: Pick::Preferred(warpgroups),
+                    ..generic.clone()
+                };
+                println!("{operands} {warpgroups}");
+                assert_alike(&runner.results(&case), &expected, &case);
+                ran.set(ran.get() + 1);
+            }
+        }
+        Ok(())
+    });
+    assert!(ran.get() > 0, "there is no CUDA device");
+}
