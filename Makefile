@@ -6,7 +6,7 @@ PYTHON_TOOLS := $(CURDIR)/target/tools/python
 TEST = VCL_NVRTC="$${VCL_NVRTC:-$(NVRTC)}" VCL_CUDA_HEADERS="$${VCL_CUDA_HEADERS:-$(CUDA_HEADERS)}" VCL_REQUIRE=opencl cargo test --workspace --all-features
 SUITES := $(notdir $(basename $(patsubst %/main.rs,%,$(wildcard tests/*.rs tests/*/main.rs */tests/*.rs */tests/*/main.rs))))
 
-.PHONY: accuracy demo scaling tensors test test-conformance test-others lint test-intel-opencl test-scipy test-windows
+.PHONY: accuracy demo factorisations scaling tensors test test-conformance test-others lint test-intel-opencl test-scipy test-windows
 
 demo:
 	@scripts/install demo
@@ -47,6 +47,11 @@ accuracy:
 tensors:
 	@scripts/install demo
 	VCL_TEST_PROFILES=2 cargo test --release --test conformance -- --include-ignored agree_with
+
+# Checks LAPACK's ratios for every solve and factorisation, at sizes around every block's, on every device.
+factorisations:
+	@scripts/install demo
+	cargo test --release --test conformance -- --include-ignored factorisations::
 
 # Checks multigrid's iterations and memory on Poisson's equation, from 10^5 to 10^7 unknowns.
 scaling:

@@ -98,6 +98,10 @@ pub use vcl_tuner::{Effort, Mode as Tuning};
 pub use vector::{Vector, VectorMut, VectorRef};
 
 #[cfg(doctest)]
+#[doc = include_str!("../docs/factorisations.md")]
+mod factorisations_manual {}
+
+#[cfg(doctest)]
 #[doc = include_str!("../docs/interop.md")]
 mod interop_manual {}
 

@@ -19,6 +19,7 @@
 //! ```
 
 mod choice;
+mod direct;
 mod entries;
 mod error;
 mod iteration;

@@ -105,6 +105,8 @@ mod tensors {
 
     mod convolutional_network;
     mod histogram;
+    mod kalman;
+    mod least_squares;
     mod monte_carlo;
     mod stencil;
 
@@ -113,6 +115,8 @@ mod tensors {
         let all = [
             convolutional_network::run,
             histogram::run,
+            kalman::run,
+            least_squares::run,
             monte_carlo::run,
             stencil::run,
         ];

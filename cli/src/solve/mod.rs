@@ -1,5 +1,6 @@
-//! `vcl solve`: solves a sparse system by iteration.
+//! `vcl solve`: solves a system by iteration, or a dense one by its factors.
 
+mod direct;
 mod page;
 mod progress;
 mod ranks;
@@ -198,7 +199,14 @@ fn solve<T: Real>(args: &Args, ranks: Ranks<'_>) -> Result<bool> {
     let mut meter = Meter::new(args.tolerance, ranks.is_first());
 
     let start = Instant::now();
-    let mut solver = Solver::new(&*ranks.matrix(&device, &system.matrix)?, options)?;
+    let direct = match ranks.count() {
+        1 => direct::solver(&device, &system.matrix, &options)?,
+        _ => None,
+    };
+    let (is_direct, mut solver) = match direct {
+        Some(solver) => (true, solver),
+        None => (false, Solver::new(&*ranks.matrix(&device, &system.matrix)?, options)?),
+    };
     let b = Vector::from_slice(&device, &system.right_side)?;
     let mut x = Vector::from_slice(&device, &system.guess)?;
     device.sync()?;
@@ -226,8 +234,8 @@ fn solve<T: Real>(args: &Args, ranks: Ranks<'_>) -> Result<bool> {
         residual: report.residual,
         tolerance: args.tolerance,
         method: solver.method().name(),
-        preconditioner: solver.preconditioner().map_or("none", Preconditioner::name),
-        reason: solver.reason(),
+        preconditioner: solver.preconditioner().map_or(if is_direct { "lu" } else { "none" }, Preconditioner::name),
+        reason: if is_direct { direct::REASON } else { solver.reason() },
         setup_seconds: setup.as_secs_f64(),
         solve_seconds: (both - setup).as_secs_f64(),
         rows: system.rows,

@@ -53,6 +53,20 @@ fn holds(folder: &Folder, file: &str, expected: &[f64]) {
 }
 
 #[test]
+fn a_dense_matrix_is_factored_unless_it_is_singular() {
+    let table = |element: fn(usize, usize) -> usize| {
+        let row = |i| Vec::from_iter((0..40).map(|j| element(i, j).to_string())).join(",") + "\n";
+        String::from_iter((0..40).map(row))
+    };
+    let (regular, singular) = (table(|i, j| i.abs_diff(j) + i % 2 * j), table(|_, _| 1));
+    let folder = Folder::with(&[("regular.csv", &regular), ("singular.csv", &singular)]);
+    let direct = report(&folder, "regular.csv --out x.txt", 0);
+    assert_eq!((&direct["preconditioner"], &direct["iterations"]), (&json!("lu"), &json!(1)));
+    holds(&folder, "x.txt", &[1.0; 40]);
+    assert_ne!(report(&folder, "singular.csv", 0)["preconditioner"], "lu");
+}
+
+#[test]
 fn with_no_flags_it_picks_and_says_why() {
     let folder = folder();
     let devices = ["host"]

@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use vcl::{Device, Matrix, vcl};
+
 /// A square matrix, as its rows.
 pub(super) type Square = Vec<Vec<f64>>;
 
@@ -26,6 +28,30 @@ pub(super) struct Inverse {
     /// If not, the matrix is singular, and this is the inverse of one that has some more on its
     /// diagonal. That still solves any system that has a solution.
     pub is_exact: bool,
+}
+
+/// The inverse in row-major order, by LU, unless a change of `tolerance` relative to the matrix's diagonal
+/// might make it singular.
+pub(super) fn invert_regular(matrix: &Square, tolerance: f64) -> vcl::Result<Option<Vec<f64>>> {
+    let n = matrix.len();
+    if n == 0 {
+        return Ok(None);
+    }
+    let a = Matrix::from_row_major(&Device::host(), n, n, &matrix.concat())?;
+    let (factors, order, sizes) = vcl! {
+        let roots = sqrt(abs(diag(a)));
+        let sizes = outer(roots, roots);
+        let (factors, order) = lu(a ./ sizes);
+        (factors, order, sizes)
+    }?;
+    if !vcl!(all(abs(diag(factors)) > tolerance))?.get()? {
+        return Ok(None);
+    }
+    let (inverse, size) = vcl! {
+        let scaled = solve(upper(factors), solve(unit_lower(factors), eye(n)[order, ..]));
+        (scaled ./ sizes, max(row_sum(abs(scaled))))
+    }?;
+    (size.get()? * tolerance < 1.0).then(|| inverse.to_row_major()).transpose()
 }
 
 /// Gauss-Jordan elimination with complete pivoting. A pivot counts as 0 if it is within `tolerance`
@@ -116,6 +142,14 @@ mod tests {
                 .zip(expected)
                 .all(|(got, want)| (got - want).abs() < 1e-15)
         );
+    }
+
+    #[test]
+    fn only_a_regular_matrix_is_inverted_by_its_factors() -> vcl::Result<()> {
+        let inverse = invert_regular(&vec![vec![4.0, 2.0], vec![0.0, -16.0]], 1e-15)?;
+        assert_eq!(inverse, Some(vec![0.25, 0.03125, 0.0, -0.0625]));
+        assert_eq!(invert_regular(&vec![vec![-2.0, 2.0], vec![2.0, -2.0]], 1e-15)?, None);
+        Ok(())
     }
 
     #[test]

@@ -81,6 +81,7 @@ fn a_matrix_is_factored_once_until_it_changes() {
 #[test]
 fn kept_factors_give_what_fresh_ones_do() {
     let runner = Runner::generic(&Device::open("host").unwrap());
+    // The length of a text seeds its noise.
     let run = |text: &str| {
         let results = runner.results(&Case::filled(
             text,

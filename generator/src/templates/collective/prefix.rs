@@ -25,11 +25,16 @@ pub(super) const fn prefix_bytes(group_size: usize) -> usize {
 /// In teams of `members` adjacent lanes, combines the values of the lanes before each, and of its
 /// whole team. The whole group must get here together, and may do so again at once.
 pub(super) fn prefix<'k>(op: Binary, own: Val<'k>, members: usize) -> [Val<'k>; 2] {
+    prefix_of_runs(op, own, 1, members)
+}
+
+/// [`prefix`], where each run of `span` lanes has one value, which counts once.
+pub(super) fn prefix_of_runs<'k>(op: Binary, own: Val<'k>, mut span: usize, members: usize) -> [Val<'k>; 2] {
     let (k, elem) = (own.builder(), own.ty().elem);
     let (lane, none) = (k.lane(), identity(k, op, elem));
     let warp = Some(k.target().shuffle_lanes).filter(|&lanes| lanes <= k.group_size());
     // `total` covers the `span` lanes around this one, and `before` the earlier of them.
-    let (mut before, mut total, mut span, mut rounds) = (none, own, 1, 0);
+    let (mut before, mut total, mut rounds) = (none, own, 0);
     while span < members.min(warp.unwrap_or(0)) {
         let (other, is_later) = (total.shuffle_xor(span), (lane & span).ne(0));
         before = is_later.select(other.binary(op, before), before);

@@ -1,7 +1,7 @@
 //! Scatters with no atomics. The rows are sorted by their index, so those that reach one place form
 //! a run.
 //!
-//! Where the last row wins, the end of each run is written. For sums, a lane takes one column of a
+//! Where the last row wins, the end of each run is written. For sums, a lane takes a few columns of a
 //! stretch of sorted rows, and adds each run that ends there to the target. It leaves its unfinished
 //! run for a next launch, which does the same with those. So no two lanes add to one element at once,
 //! and long sums are blocked.
@@ -31,6 +31,8 @@ parameters! {
         items,
         /// Groups to aim at for each unit, likewise.
         groups,
+        /// Columns that a lane sums.
+        width,
     }
 }
 
@@ -45,6 +47,7 @@ impl Runs {
                 lanes,
                 items,
                 groups,
+                ..
             },
             [log2_len, _, log2_depth],
         ) = (self, job.class().log2_extents);
@@ -74,17 +77,17 @@ impl Runs {
 
     /// The groups that take each column of so many items.
     fn grid(self, items: &Size) -> Size {
-        items.times(Size::Extent(Axis::Col)).div_ceil(self.cells())
+        items.times(Size::Extent(Axis::Col).div_ceil(self.width)).div_ceil(self.cells())
     }
 
-    /// Calls `body` with each of this lane's items and columns.
+    /// Calls `body` with each of this lane's items and first columns.
     fn for_cells<'k>(self, k: &'k Builder, items: Val<'k>, body: impl FnOnce(Val<'k>, Val<'k>)) {
         k.overlap_launches();
-        let (cols, first) = (k.extent(Axis::Col), k.index(self.cells()) * k.group_id());
+        let (cols, first) = (k.extent(Axis::Col) / self.width, k.index(self.cells()) * k.group_id());
         let own = first + k.lane()..(first + self.cells()).at_most(items * cols);
         k.for_unrolled("cell", own, self.lanes, Unroll::By(1), |cell| {
             let item = (cell / cols).named("item");
-            body(item, (cell - item * cols).named("j"));
+            body(item, ((cell - item * cols) * self.width).named("j"));
         });
     }
 
@@ -106,7 +109,7 @@ impl Runs {
                     .load(1)
                     .convert(INDEX);
                 Operands { k, nest: job.nest }
-                    .at(row, col, 1)
+                    .at(row, col, self.width)
                     .write(job.nest.body.stores[0]);
             });
         });
@@ -140,7 +143,7 @@ impl Runs {
         } = self.passes(job).sorted(k, k.index(0));
         let sorted = |term| ((terms - 1).at_most(term) + 1) * spacing - 1;
         self.for_cells(k, (terms + (STRETCH - 1)) / STRETCH, |stretch, col| {
-            let (start, none) = (stretch * STRETCH, k.constant(elem, -0.0));
+            let (start, none) = (stretch * STRETCH, k.constant(elem, -0.0).splat(self.width));
             let (end, sum) = ((start + STRETCH).at_most(terms), k.var("sum", none));
             k.for_unrolled("batch", start..end, BATCH, Unroll::By(1), |batch| {
                 let indices: Vec<_> = (0..=BATCH)
@@ -153,9 +156,9 @@ impl Runs {
                         .load(1)
                         .convert(INDEX);
                     let (mut values, term) =
-                        (operands.at(row, col, 1), (batch + n).at_most(terms - 1));
+                        (operands.at(row, col, self.width), (batch + n).at_most(terms - 1));
                     let value = match from {
-                        Some(from) => k.scratch("terms", from, elem).at(term * cols + col).load(1),
+                        Some(from) => k.scratch("terms", from, elem).at(term * cols + col).load(self.width),
                         None => values.get(store.value),
                     };
                     (values, value)
@@ -169,7 +172,7 @@ impl Runs {
                         after.eq(terms) | (after.lt(end) & indices[n].ne(indices[n + 1])),
                         || {
                             values.reach(store, |place| {
-                                place.store(place.load(1).binary(Binary::Add, sum.get()))
+                                place.store(place.load(self.width).binary(Binary::Add, sum.get()))
                             });
                             sum.set(none);
                         },
@@ -183,6 +186,17 @@ impl Runs {
             });
         });
         k.finish(self.grid(&Size::Extent(Axis::Row).div_ceil(STRETCH)))
+    }
+
+    /// The most columns that lie side by side in every row of the target, aligned for one access.
+    fn widest(job: Job<'_>) -> usize {
+        let (body, store) = (&job.nest.body, job.nest.body.stores[0]);
+        let is_by_row = [store.offset, store.guard].into_iter().flatten().all(|id| !body[id].level.varies(Axis::Col));
+        let is_contiguous = is_by_row && body.arrays[store.array].unit == Some(Axis::Col);
+        match is_contiguous && body[store.value].elem != Elem::Bool {
+            true => 1 << (job.widest_aligned() | job.nest.cols).trailing_zeros(),
+            false => 1,
+        }
     }
 
     /// The launches that follow the sort.
@@ -223,6 +237,7 @@ impl Template for Runs {
                 lanes,
                 items,
                 groups,
+                width: Self::widest(job),
             },
         );
         all.find(|it| it.check(job).is_ok()).into_iter().collect()
@@ -230,6 +245,10 @@ impl Template for Runs {
 
     fn check(&self, job: Job<'_>) -> Result<(), Unfit> {
         self.passes(job).check()?;
+        Unfit::unless(
+            self.width.is_power_of_two() && self.width <= Self::widest(job),
+            "`width` is a power of two that divides the target's contiguous rows and their alignment",
+        )?;
         job.check_launch(
             1,
             self.lanes,

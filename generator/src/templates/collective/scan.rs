@@ -1,7 +1,7 @@
 //! Reduce, then scan. A team of lanes takes a part of a row, a tile at a time, and each lane scans a
-//! few consecutive elements of the tile. If rows have several parts, a first kernel totals each.
+//! few elements of the tile. If rows have several parts, a first kernel totals each.
 
-use super::prefix::{identity, prefix, prefix_bytes};
+use super::prefix::{identity, prefix, prefix_bytes, prefix_of_runs};
 use crate::kernel::ir::{Builder, Ptr, Unroll, Val, Var};
 use crate::kernel::routine::{Kernel, Scratch, Size};
 use crate::plan::nest::{Axis, Level, ValueId};
@@ -20,7 +20,7 @@ parameters! {
     Scan {
         /// Elements in one access.
         width,
-        /// Consecutive accesses that a lane makes in a tile.
+        /// Accesses that a lane makes in a tile.
         unroll,
         /// Lanes along a row.
         lanes,
@@ -108,19 +108,27 @@ impl<'k> Team<'k> {
         }
     }
 
+    /// The lanes whose accesses are neighbours in memory: a warp, which can scan each of its accesses by shuffles.
+    fn stripe(&self) -> usize {
+        let k = self.none.builder();
+        let warp = Some(k.target().shuffle_lanes).filter(|&lanes| lanes <= k.group_size());
+        self.profile.lanes.min(warp.unwrap_or(0)).max(1)
+    }
+
     /// Calls `body` for each tile, with this lane's accesses and whether each is inside the part,
-    /// and with the scan of their elements.
-    fn for_tiles(&self, body: impl FnOnce(Vec<(Values<'k>, Val<'k>)>, Vec<Val<'k>>)) {
+    /// and with the scan of each one's elements.
+    fn for_tiles(&self, body: impl FnOnce(Vec<(Values<'k>, Val<'k>)>, Vec<Vec<Val<'k>>>)) {
         let (k, Scan { width, unroll, .. }) = (self.none.builder(), self.profile);
+        let (stripe, member) = (self.stripe(), self.member);
         k.for_unrolled(
             "tile",
             self.columns.clone(),
             self.profile.tile(),
             Unroll::By(1),
             |tile| {
-                let (mut accesses, mut running) = (Vec::new(), Vec::<Val<'k>>::new());
+                let (mut accesses, mut running) = (Vec::new(), Vec::new());
                 for access in 0..unroll {
-                    let col = tile + (self.member * unroll + access) * width;
+                    let col = tile + ((member / stripe * unroll + access) * stripe + member % stripe) * width;
                     let mut values = self
                         .values
                         .in_cols(col.at_most(self.columns.end - width), width);
@@ -128,14 +136,12 @@ impl<'k> Team<'k> {
                     accesses.push((values, col.lt(self.columns.end)));
                 }
                 for (values, is_inside) in &mut accesses {
+                    let mut own = Vec::<Val<'k>>::new();
                     for element in values.get(self.operand).splat(width).elements() {
                         let element = is_inside.select(element, self.none);
-                        running.push(
-                            running
-                                .last()
-                                .map_or(element, |last| last.binary(self.op, element)),
-                        );
+                        own.push(own.last().map_or(element, |last| last.binary(self.op, element)));
                     }
+                    running.push(own);
                 }
                 body(accesses, running);
             },
@@ -144,7 +150,10 @@ impl<'k> Team<'k> {
 
     fn total_part(&self) {
         let (k, own) = (self.none.builder(), Carry::new(self.op, self.none));
-        self.for_tiles(|_, running| own.take(running[running.len() - 1]));
+        self.for_tiles(|_, running| {
+            let totals = running.iter().map(|access| access[access.len() - 1]);
+            own.take(totals.reduce(|a, b| a.binary(self.op, b)).expect("it makes an access"));
+        });
         let [_, total] = prefix(self.op, own.value.get(), self.profile.lanes);
         let place = self.totals.expect("rows are cut").at(self.part);
         k.when(self.is_live & self.member.eq(0), || place.store(total));
@@ -161,10 +170,16 @@ impl<'k> Team<'k> {
         });
         let carry = Carry::new(op, earlier);
         self.for_tiles(|accesses, running| {
-            let [before, total] = prefix(op, running[running.len() - 1], lanes);
+            let (mut starts, mut so_far) = (Vec::new(), self.none);
+            for own in &running {
+                let [before, total] = prefix(op, own[width - 1], self.stripe());
+                starts.push(so_far.binary(op, before));
+                so_far = so_far.binary(op, total);
+            }
+            let [before, total] = prefix_of_runs(op, so_far, self.stripe(), lanes);
             let before = carry.value.get().binary(op, before);
-            for ((mut values, is_inside), own) in accesses.into_iter().zip(running.chunks(width)) {
-                values.set(scanned, before.binary(op, Val::pack(own)));
+            for (((mut values, is_inside), own), start) in accesses.into_iter().zip(running).zip(starts) {
+                values.set(scanned, before.binary(op, start).binary(op, Val::pack(&own)));
                 k.when(self.is_live & is_inside, || values.write_all(Level::Cell));
             }
             carry.take(total);
@@ -294,7 +309,7 @@ impl Template for Scan {
     fn generic(job: Job<'_>) -> Vec<Self> {
         let groups = if job.target.is_cpu() { 1 } else { 8 };
         Self::widths(job)
-            .map(|width| Self::sized(job, width, 8, 256, groups))
+            .map(|width| Self::sized(job, width, if job.target.shuffle_lanes > 0 { 16 } else { 8 }, 256, groups))
             .into()
     }
 
