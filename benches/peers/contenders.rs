@@ -69,10 +69,15 @@ impl Harness {
     /// Times a program under each profile that `VCL_BENCH_PROFILES` gives for its case.
     pub fn time_forced(&mut self, row: Row<'_>, program: &Program) -> Result {
         let lines = std::env::var("VCL_BENCH_PROFILES").unwrap_or_default();
-        for profile in lines.lines().filter_map(|line| line.strip_prefix(row.case)?.strip_prefix(' ')) {
+        for profile in lines
+            .lines()
+            .filter_map(|line| line.strip_prefix(row.case)?.strip_prefix(' '))
+        {
             row.device.force(profile.parse()?);
             match program.run() {
-                Ok(()) => drop(self.time(row, profile, Clock::Device(row.device), 1, |_| program.run().expect("it runs"))),
+                Ok(()) => drop(self.time(row, profile, Clock::Device(row.device), 1, |_| {
+                    program.run().expect("it runs")
+                })),
                 Err(error) => eprintln!("skipped: {error}"),
             }
             row.device.clear_forced_profiles();

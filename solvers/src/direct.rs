@@ -14,15 +14,24 @@ impl<T: Real> Operator<T> {
     /// refine the solution. A matrix with a pivot of zero is an [`Error::Preconditioner`].
     pub fn inverse_of(matrix: &Matrix<T>) -> Result<Self> {
         let rows = matrix.operator()?.rows;
-        let (factors, order, pivots) = vcl!(let (factors, order) = lu(matrix); (factors, order, diag(factors)))?;
+        let (factors, order, pivots) =
+            vcl!(let (factors, order) = lu(matrix); (factors, order, diag(factors)))?;
         let is_bad = |pivot: &T| pivot.to_f64() == 0.0 || !pivot.to_f64().is_finite();
         if let Some(row) = pivots.to_vec()?.iter().position(is_bad) {
-            return Err(Error::in_row("LU", row, "has a pivot that is zero or not finite"));
+            return Err(Error::in_row(
+                "LU",
+                row,
+                "has a pivot that is zero or not finite",
+            ));
         }
         let mut statements = Statements::default();
         statements.bind("factors", &factors);
         statements.bind("order", &order);
         statements.push("y = solve(upper(factors), solve(unit_lower(factors), x[order]));");
-        Ok(Self::new(matrix.device(), rows, Action::Statements(statements)))
+        Ok(Self::new(
+            matrix.device(),
+            rows,
+            Action::Statements(statements),
+        ))
     }
 }

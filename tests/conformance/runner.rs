@@ -166,12 +166,13 @@ impl Runner {
     }
 
     /// Compiles a routine, unless an equal one has been for a step of a factorisation.
-    fn compile(&self, mut routine: Routine, is_step: bool) -> Result<Arc<Module>, Failure> {
+    fn compile(&self, mut routine: Routine, nest: &Nest) -> Result<Arc<Module>, Failure> {
         static STEPS: Mutex<BTreeMap<(String, String), Arc<Module>>> = Mutex::new(BTreeMap::new());
+        let is_step = nest.body.is_step;
         routine.heading.retain(|_| !is_step);
         // The target may not be the device's own.
         let key = (
-            self.device.id().to_owned(),
+            format!("{} {}", self.device.id(), nest.body.key(&self.target)),
             vcl_generator::print(&routine, &self.target),
         );
         if let Some(known) = STEPS.lock().unwrap().get(&key).filter(|_| is_step) {
@@ -260,7 +261,7 @@ impl Runner {
                 *log.last_mut().unwrap() += &format!(".{profile}");
                 reached += &format!("/{}/{:?}", profile.template, self.target.processor);
                 let routine = templates::build(&profile, nest, &self.target)?;
-                let module = self.compile(routine, nest.body.is_step)?;
+                let module = self.compile(routine, nest)?;
                 // SAFETY: a template built and printed the routine for this planned nest.
                 unsafe { launches.push(&module, nest) }?;
             } else {

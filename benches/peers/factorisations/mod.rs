@@ -1,11 +1,12 @@
 //! Solves and factorisations by default, beside cuSOLVER and cuBLAS on CUDA and beside SciPy on CPUs:
-//! the suites `factorisations`, `triangular` and `small-solves`.
+//! the suites `factorisations`, `triangular`, `small-solves` and `first-solve`.
 //!
 //! Both sides are timed by the wall clock, and leave their operands as they were. So a peer that works in place first copies.
 
 mod nvidia;
 
 use std::cell::LazyCell;
+use std::time::Instant;
 
 use vcl::{ArrayType, Device, DynArray, ElementType, Layout, Operand, Program};
 
@@ -213,7 +214,43 @@ impl Case {
     }
 }
 
+/// Times the first call at one size and then at another. With an empty cache, the first has all the compiling.
+fn time_first_solves(harness: &mut Harness, device: &Device) {
+    for n in [2000, 1500] {
+        let (case, name) = (
+            Case {
+                work: Work::Solves,
+                elem: ElementType::F64,
+                members: 1,
+                rows: n,
+                cols: n,
+                sides: 1,
+            },
+            format!("first call at {n}"),
+        );
+        let seconds = LazyCell::new(|| {
+            let mut arrays = case.arrays(device).expect("the operands fit");
+            device.sync().expect("the device works");
+            device.set_tuning(vcl::Tuning::Predict);
+            let start = Instant::now();
+            let outcome = program(case.work.texts()[2], &mut arrays).and_then(|it| it.run());
+            outcome.and_then(|()| device.sync()).expect("it is solved");
+            start.elapsed().as_secs_f64()
+        });
+        harness.sample(
+            Row {
+                suite: "first-solve",
+                device,
+                case: &name,
+            },
+            DEFAULT,
+            |_| vec![*seconds],
+        );
+    }
+}
+
 pub fn run(harness: &mut Harness, device: &Device, peers: &[Peer]) -> Result {
+    time_first_solves(harness, device);
     let nvidia = LazyCell::new(|| Nvidia::load(peers));
     for case in cases(device) {
         let (suite, name) = (case.work.texts()[0], case.name());

@@ -205,7 +205,10 @@ fn solve<T: Real>(args: &Args, ranks: Ranks<'_>) -> Result<bool> {
     };
     let (is_direct, mut solver) = match direct {
         Some(solver) => (true, solver),
-        None => (false, Solver::new(&*ranks.matrix(&device, &system.matrix)?, options)?),
+        None => (
+            false,
+            Solver::new(&*ranks.matrix(&device, &system.matrix)?, options)?,
+        ),
     };
     let b = Vector::from_slice(&device, &system.right_side)?;
     let mut x = Vector::from_slice(&device, &system.guess)?;
@@ -234,8 +237,14 @@ fn solve<T: Real>(args: &Args, ranks: Ranks<'_>) -> Result<bool> {
         residual: report.residual,
         tolerance: args.tolerance,
         method: solver.method().name(),
-        preconditioner: solver.preconditioner().map_or(if is_direct { "lu" } else { "none" }, Preconditioner::name),
-        reason: if is_direct { direct::REASON } else { solver.reason() },
+        preconditioner: solver
+            .preconditioner()
+            .map_or(if is_direct { "lu" } else { "none" }, Preconditioner::name),
+        reason: if is_direct {
+            direct::REASON
+        } else {
+            solver.reason()
+        },
         setup_seconds: setup.as_secs_f64(),
         solve_seconds: (both - setup).as_secs_f64(),
         rows: system.rows,

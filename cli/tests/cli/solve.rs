@@ -61,7 +61,10 @@ fn a_dense_matrix_is_factored_unless_it_is_singular() {
     let (regular, singular) = (table(|i, j| i.abs_diff(j) + i % 2 * j), table(|_, _| 1));
     let folder = Folder::with(&[("regular.csv", &regular), ("singular.csv", &singular)]);
     let direct = report(&folder, "regular.csv --out x.txt", 0);
-    assert_eq!((&direct["preconditioner"], &direct["iterations"]), (&json!("lu"), &json!(1)));
+    assert_eq!(
+        (&direct["preconditioner"], &direct["iterations"]),
+        (&json!("lu"), &json!(1))
+    );
     holds(&folder, "x.txt", &[1.0; 40]);
     assert_ne!(report(&folder, "singular.csv", 0)["preconditioner"], "lu");
 }

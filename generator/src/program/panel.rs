@@ -192,8 +192,8 @@ impl Capacity {
             };
         }
         let lanes = 1 << target.max_group_size.min(256).ilog2();
-        let is_roomy =
-            lanes >= 4 * SMALL && target.shared_bytes >= 5 * SMALL * SMALL * elem.bytes();
+        // A lane holds a row of that side, and reads another beside it.
+        let is_roomy = lanes >= 4 * SMALL && elem == Elem::F32 && target.shared_bytes >= 1 << 15;
         Self {
             lanes,
             cells: lanes * Self::LANE_BYTES / elem.bytes(),

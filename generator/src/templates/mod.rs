@@ -14,7 +14,7 @@ pub mod workload;
 
 pub use self::small::small_class;
 use crate::kernel::ir::Builder;
-use crate::plan::nest::{Body, Class};
+use crate::plan::nest::{Axis, Body, Class, Op};
 use crate::templates::profile::{Parameters, Unfit};
 use crate::{Nest, Profile, Routine, Settings, Target, Workload};
 
@@ -358,4 +358,17 @@ pub fn workload(profile: &Profile, nest: &Nest, target: &Target) -> Result<Workl
     Ok(workload(&profile.values, Job::new(nest, target))
         .repeated(nest.members())
         .finite())
+}
+
+/// Whether a profile runs a nest in the general way, which works out an offset for each cell. That is
+/// left for the subscripts that no template has a schedule for.
+pub fn is_general(profile: &Profile, nest: &Nest) -> bool {
+    let body = &nest.body;
+    let gathered = body.values.iter().filter_map(|value| match value.op {
+        Op::Gather { offset, .. } => Some(offset),
+        _ => None,
+    });
+    let mut offsets = gathered.chain(body.stores.iter().filter_map(|store| store.offset));
+    profile.template == sweep::Stream::NAME
+        && offsets.any(|offset| body[offset].level.varies(Axis::Col))
 }

@@ -1,8 +1,9 @@
 //! The source that users read.
 
+use vcl_generator::plan::Fusion;
 use vcl_generator::{Target, print, templates};
 
-use crate::support::first_nest;
+use crate::support::{first_nest, program};
 
 fn source(text: &str, operands: &str, settings: &str, target: &Target) -> String {
     let nest = first_nest(text, operands);
@@ -75,5 +76,49 @@ fn single_precision_hides_no_doubles() {
             source.contains("0.5f") && !source.contains("double") && !source.contains("fp64"),
             "{source}"
         );
+    }
+}
+
+#[test]
+fn panels() {
+    let cases = [
+        (
+            "eliminate",
+            "solve(A, b)",
+            "A=f32:99x4x4 b=f32:99x4",
+            "template=eliminate",
+        ),
+        ("reflect", "qr(A)", "A=f32:99x4x4", "template=reflect"),
+        (
+            "substitute",
+            "solve(unit_lower(A), B)",
+            "A=f32:4x4 B=f32:4x100",
+            "template=substitute,rows=8,chunk=8,lanes=32",
+        ),
+        (
+            "chain",
+            "solve(unit_lower(A), b)",
+            "A=f32:64x64 b=f32:64",
+            "template=chain",
+        ),
+        ("serial", "cholesky(A)", "A=f32:99x4x4", "template=serial"),
+    ];
+    for (name, text, operands, settings) in cases {
+        let targets = match name {
+            "serial" => vec![("cpu", Target::opencl_cpu(2))],
+            _ => vec![("cuda", Target::cuda(90)), ("opencl", Target::opencl_gpu())],
+        };
+        for (dialect, target) in targets {
+            let plan = vcl_generator::plan(&program(text, operands), &target, Fusion::Resident);
+            let nest = &plan
+                .steps
+                .iter()
+                .find(|step| step.nest.body.panel().is_some())
+                .unwrap()
+                .nest;
+            let profile = templates::resolve(&settings.parse().unwrap(), nest, &target).unwrap();
+            let source = print(&templates::build(&profile, nest, &target).unwrap(), &target);
+            insta::assert_snapshot!(format!("{name}_{dialect}"), source);
+        }
     }
 }

@@ -1,8 +1,9 @@
 //! Large calls on tensors get the templates that were made for them, and NVRTC accepts those.
 
+use vcl_generator::plan::Fusion;
 use vcl_generator::{Target, print, templates};
 
-use crate::support::{nest, nvrtc, plan};
+use crate::support::{nest, nvrtc, plan, program};
 
 /// Statements, their operands, and the template of their first nest.
 #[rustfmt::skip]
@@ -42,6 +43,41 @@ fn a_batch_that_fills_the_device_takes_wide_tiles_and_no_slices() {
         profile.contains("splits=1,") && !profile.contains("tile_rows=16"),
         "{profile}"
     );
+}
+
+#[test]
+fn only_subscripts_that_no_template_schedules_take_the_general_nest() {
+    let is_general = |text| {
+        let nest = nest(text, "X=f32:2048x2048 ids=i32:2048");
+        templates::is_general(
+            &templates::generic(&nest, &Target::cuda(90)).unwrap(),
+            &nest,
+        )
+    };
+    assert!(is_general("sum(|i, j| X[i, j] * X[j * j % 7, i])"));
+    assert!(
+        !is_general("let rows = ids; X[rows, ..]")
+            && !is_general("|i, j| pad(X, 0)[i, j + 1] + X[i, j]")
+    );
+}
+
+#[test]
+fn tall_panels_compile_for_clusters() {
+    let Some(nvrtc) = nvrtc() else { return };
+    let target = Target::cuda(90);
+    for text in ["lu(A)", "qr(A)"] {
+        let plan = vcl_generator::plan(&program(text, "A=f64:600x600"), &target, Fusion::Resident);
+        let nest = plan
+            .steps
+            .iter()
+            .map(|step| &step.nest)
+            .find(|nest| nest.body.panel().is_some())
+            .unwrap();
+        let profile = templates::generic(nest, &target).unwrap();
+        assert_eq!(profile.get("cluster"), Some(8));
+        let source = print(&templates::build(&profile, nest, &target).unwrap(), &target);
+        nvrtc.compile(&source, "sm_90a", &[]).unwrap();
+    }
 }
 
 #[test]

@@ -51,7 +51,9 @@ pub(super) fn invert_regular(matrix: &Square, tolerance: f64) -> vcl::Result<Opt
         let scaled = solve(upper(factors), solve(unit_lower(factors), eye(n)[order, ..]));
         (scaled ./ sizes, max(row_sum(abs(scaled))))
     }?;
-    (size.get()? * tolerance < 1.0).then(|| inverse.to_row_major()).transpose()
+    (size.get()? * tolerance < 1.0)
+        .then(|| inverse.to_row_major())
+        .transpose()
 }
 
 /// Gauss-Jordan elimination with complete pivoting. A pivot counts as 0 if it is within `tolerance`
@@ -148,7 +150,10 @@ mod tests {
     fn only_a_regular_matrix_is_inverted_by_its_factors() -> vcl::Result<()> {
         let inverse = invert_regular(&vec![vec![4.0, 2.0], vec![0.0, -16.0]], 1e-15)?;
         assert_eq!(inverse, Some(vec![0.25, 0.03125, 0.0, -0.0625]));
-        assert_eq!(invert_regular(&vec![vec![-2.0, 2.0], vec![2.0, -2.0]], 1e-15)?, None);
+        assert_eq!(
+            invert_regular(&vec![vec![-2.0, 2.0], vec![2.0, -2.0]], 1e-15)?,
+            None
+        );
         Ok(())
     }
 

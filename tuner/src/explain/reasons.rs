@@ -29,6 +29,9 @@ pub(super) fn reasons(
         Origin::Generic if space.problem.family == Family::Sparse.name() => {
             vec!["it is the profile that the lengths of the rows give".to_owned()]
         }
+        Origin::Generic if space.problem.family == Family::Panel.name() => {
+            vec!["a panel has one profile for its size".to_owned()]
+        }
         Origin::Generic => {
             vec!["tuning is off, or the sizes are too small to be worth a prediction".to_owned()]
         }

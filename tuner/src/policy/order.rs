@@ -1,6 +1,7 @@
 //! The order of choice: forced, stored, searched or predicted, and then generic.
 
-use std::sync::Arc;
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
 
 use vcl_generator::plan::Fusion;
 use vcl_generator::templates::profile::Unfit;
@@ -90,9 +91,11 @@ impl Policy {
         let (plan, fusion) = self.plan(program, purpose)?;
         let choices = match self.executor {
             Executor::Host => Vec::new(),
-            _ => nests(&plan)
-                .map(|nest| self.choose(nest, purpose))
-                .collect::<Result<_>>()?,
+            _ => {
+                self.compile_steps(&plan, purpose);
+                let choices = nests(&plan).map(|nest| self.choose(nest, purpose));
+                choices.collect::<Result<_>>()?
+            }
         };
         Ok(Decision {
             target: self.target.clone(),
@@ -100,6 +103,38 @@ impl Policy {
             fusion,
             choices,
         })
+    }
+
+    /// Chooses for the steps of a plan's factorisations, with a thread for each body that is new. Any
+    /// failure shows again when that nest's turn comes.
+    fn compile_steps(&self, plan: &Plan, purpose: Purpose) {
+        // Other threads would wait for a device that this one holds.
+        if self.tuner().is_none_or(|tuner| tuner.device.is_held_here()) {
+            return;
+        }
+        let mut by_body = HashMap::<_, Vec<_>>::new();
+        let is_new = |nest: &&Nest| {
+            nest.body.is_step && self.cache.slot(nest, &self.target).find(|_| true).is_none()
+        };
+        nests(plan)
+            .filter(is_new)
+            .for_each(|nest| by_body.entry(&nest.body).or_default().push(nest));
+        if by_body.is_empty() {
+            return;
+        }
+        let threads = by_body
+            .len()
+            .min(std::thread::available_parallelism().map_or(1, usize::from));
+        let queue = Mutex::new(by_body.into_values());
+        let next = || lock(&queue).next();
+        let work = || {
+            std::iter::from_fn(next)
+                .flatten()
+                .for_each(|nest| drop(self.choose(nest, purpose)))
+        };
+        std::thread::scope(|scope| {
+            (0..threads).for_each(|_| drop(std::thread::Builder::new().spawn_scoped(scope, work)))
+        });
     }
 
     /// Searches for a program's fastest plan and profiles, whatever is forced or stored, and

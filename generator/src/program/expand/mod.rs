@@ -1,5 +1,6 @@
 //! Writes composite operations in terms of what the planner takes.
 
+mod border;
 mod factoring;
 mod norm;
 mod product;
@@ -8,7 +9,7 @@ mod sliding;
 
 use super::build::Builder;
 use super::window::Window;
-use super::{Expr, Program, Span};
+use super::{Expr, Node, Outside, Program, Span};
 use crate::{Shape, Target};
 
 /// An equal program with no [`Expr::Norm`], in which each matrix product is an [`Expr::Product`], and
@@ -17,7 +18,7 @@ pub fn expand(program: &Program, target: &Target) -> Program {
     let blocked = factoring::in_blocks(program, target);
     let program = blocked.as_ref().unwrap_or(program);
     let sampled = (!program.sparse.is_empty()).then(|| sample::sample_reductions(program));
-    Builder::rewrite(
+    let expanded = Builder::rewrite(
         sampled.as_ref().unwrap_or(program),
         |out, node| match node.expr {
             Expr::Norm(a) => out.euclidean_norm(a, node.shape.rank()),
@@ -33,5 +34,21 @@ pub fn expand(program: &Program, target: &Target) -> Program {
             }
             _ => out.matrix_product(&node).unwrap_or_else(|| out.add(node)),
         },
-    )
+    );
+    // The windows that are left are those that no product took.
+    let has_border = |node: &Node| {
+        matches!(
+            node.expr,
+            Expr::Gather {
+                outside: Outside::Zero,
+                ..
+            }
+        )
+    };
+    if !target.is_cpu() || !expanded.nodes.iter().any(has_border) {
+        return expanded;
+    }
+    Builder::rewrite(&expanded, |out, node| {
+        out.padded_once(&node).unwrap_or_else(|| out.add(node))
+    })
 }

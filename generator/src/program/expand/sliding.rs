@@ -212,9 +212,7 @@ impl Builder {
                 indices,
                 outside: Outside::Zero | Outside::Never,
             } => {
-                let indices = indices
-                    .iter()
-                    .map(|&index| self.form(index, rank, &mut { SEARCHED_NODES }));
+                let indices = indices.iter().map(|&index| self.affine_form(index, rank));
                 let Some(indices) = indices.collect::<Option<Vec<_>>>() else {
                     return Some(within(id, picked(&PerAxis::from_iter(0..rank), rank)));
                 };
@@ -229,6 +227,10 @@ impl Builder {
     }
 
     /// A 64-bit integer as a form over its indices, of which a scalar is given so many.
+    pub(super) fn affine_form(&self, id: NodeId, indices: usize) -> Option<Form> {
+        self.form(id, indices, &mut { SEARCHED_NODES })
+    }
+
     fn form(&self, id: NodeId, indices: usize, budget: &mut usize) -> Option<Form> {
         let node = &self[id];
         let is_index = matches!(node.elem, Elem::I64 | Elem::U64);

@@ -33,7 +33,7 @@ pub(super) struct Tiling {
 impl Tiling {
     /// Best first. The last needs nothing of the device.
     pub fn choices(job: Job<'_>) -> Vec<Self> {
-        let wide = [(256, 8, 4), (128, 16, 6), (128, 8, 8), (32, 8, 16)];
+        let wide = [(256, 8, 8), (128, 16, 12), (128, 8, 16), (32, 8, 32)];
         let wide = wide.into_iter().filter(|_| !job.target.is_cpu());
         let all = wide.chain([(1, 8, if job.target.is_cpu() { 2 } else { 64 })]);
         all.map(|(lanes, items, groups)| Self {

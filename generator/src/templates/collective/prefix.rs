@@ -29,7 +29,12 @@ pub(super) fn prefix<'k>(op: Binary, own: Val<'k>, members: usize) -> [Val<'k>; 
 }
 
 /// [`prefix`], where each run of `span` lanes has one value, which counts once.
-pub(super) fn prefix_of_runs<'k>(op: Binary, own: Val<'k>, mut span: usize, members: usize) -> [Val<'k>; 2] {
+pub(super) fn prefix_of_runs<'k>(
+    op: Binary,
+    own: Val<'k>,
+    mut span: usize,
+    members: usize,
+) -> [Val<'k>; 2] {
     let (k, elem) = (own.builder(), own.ty().elem);
     let (lane, none) = (k.lane(), identity(k, op, elem));
     let warp = Some(k.target().shuffle_lanes).filter(|&lanes| lanes <= k.group_size());

@@ -77,13 +77,18 @@ impl Runs {
 
     /// The groups that take each column of so many items.
     fn grid(self, items: &Size) -> Size {
-        items.times(Size::Extent(Axis::Col).div_ceil(self.width)).div_ceil(self.cells())
+        items
+            .times(Size::Extent(Axis::Col).div_ceil(self.width))
+            .div_ceil(self.cells())
     }
 
     /// Calls `body` with each of this lane's items and first columns.
     fn for_cells<'k>(self, k: &'k Builder, items: Val<'k>, body: impl FnOnce(Val<'k>, Val<'k>)) {
         k.overlap_launches();
-        let (cols, first) = (k.extent(Axis::Col) / self.width, k.index(self.cells()) * k.group_id());
+        let (cols, first) = (
+            k.extent(Axis::Col) / self.width,
+            k.index(self.cells()) * k.group_id(),
+        );
         let own = first + k.lane()..(first + self.cells()).at_most(items * cols);
         k.for_unrolled("cell", own, self.lanes, Unroll::By(1), |cell| {
             let item = (cell / cols).named("item");
@@ -155,10 +160,15 @@ impl Runs {
                         .at(sorted(batch + n))
                         .load(1)
                         .convert(INDEX);
-                    let (mut values, term) =
-                        (operands.at(row, col, self.width), (batch + n).at_most(terms - 1));
+                    let (mut values, term) = (
+                        operands.at(row, col, self.width),
+                        (batch + n).at_most(terms - 1),
+                    );
                     let value = match from {
-                        Some(from) => k.scratch("terms", from, elem).at(term * cols + col).load(self.width),
+                        Some(from) => k
+                            .scratch("terms", from, elem)
+                            .at(term * cols + col)
+                            .load(self.width),
                         None => values.get(store.value),
                     };
                     (values, value)
@@ -191,7 +201,10 @@ impl Runs {
     /// The most columns that lie side by side in every row of the target, aligned for one access.
     fn widest(job: Job<'_>) -> usize {
         let (body, store) = (&job.nest.body, job.nest.body.stores[0]);
-        let is_by_row = [store.offset, store.guard].into_iter().flatten().all(|id| !body[id].level.varies(Axis::Col));
+        let is_by_row = [store.offset, store.guard]
+            .into_iter()
+            .flatten()
+            .all(|id| !body[id].level.varies(Axis::Col));
         let is_contiguous = is_by_row && body.arrays[store.array].unit == Some(Axis::Col);
         match is_contiguous && body[store.value].elem != Elem::Bool {
             true => 1 << (job.widest_aligned() | job.nest.cols).trailing_zeros(),

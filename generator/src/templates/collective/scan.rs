@@ -128,7 +128,8 @@ impl<'k> Team<'k> {
             |tile| {
                 let (mut accesses, mut running) = (Vec::new(), Vec::new());
                 for access in 0..unroll {
-                    let col = tile + ((member / stripe * unroll + access) * stripe + member % stripe) * width;
+                    let col = tile
+                        + ((member / stripe * unroll + access) * stripe + member % stripe) * width;
                     let mut values = self
                         .values
                         .in_cols(col.at_most(self.columns.end - width), width);
@@ -139,7 +140,10 @@ impl<'k> Team<'k> {
                     let mut own = Vec::<Val<'k>>::new();
                     for element in values.get(self.operand).splat(width).elements() {
                         let element = is_inside.select(element, self.none);
-                        own.push(own.last().map_or(element, |last| last.binary(self.op, element)));
+                        own.push(
+                            own.last()
+                                .map_or(element, |last| last.binary(self.op, element)),
+                        );
                     }
                     running.push(own);
                 }
@@ -152,7 +156,11 @@ impl<'k> Team<'k> {
         let (k, own) = (self.none.builder(), Carry::new(self.op, self.none));
         self.for_tiles(|_, running| {
             let totals = running.iter().map(|access| access[access.len() - 1]);
-            own.take(totals.reduce(|a, b| a.binary(self.op, b)).expect("it makes an access"));
+            own.take(
+                totals
+                    .reduce(|a, b| a.binary(self.op, b))
+                    .expect("it makes an access"),
+            );
         });
         let [_, total] = prefix(self.op, own.value.get(), self.profile.lanes);
         let place = self.totals.expect("rows are cut").at(self.part);
@@ -178,8 +186,13 @@ impl<'k> Team<'k> {
             }
             let [before, total] = prefix_of_runs(op, so_far, self.stripe(), lanes);
             let before = carry.value.get().binary(op, before);
-            for (((mut values, is_inside), own), start) in accesses.into_iter().zip(running).zip(starts) {
-                values.set(scanned, before.binary(op, start).binary(op, Val::pack(&own)));
+            for (((mut values, is_inside), own), start) in
+                accesses.into_iter().zip(running).zip(starts)
+            {
+                values.set(
+                    scanned,
+                    before.binary(op, start).binary(op, Val::pack(&own)),
+                );
                 k.when(self.is_live & is_inside, || values.write_all(Level::Cell));
             }
             carry.take(total);
@@ -309,7 +322,15 @@ impl Template for Scan {
     fn generic(job: Job<'_>) -> Vec<Self> {
         let groups = if job.target.is_cpu() { 1 } else { 8 };
         Self::widths(job)
-            .map(|width| Self::sized(job, width, if job.target.shuffle_lanes > 0 { 16 } else { 8 }, 256, groups))
+            .map(|width| {
+                Self::sized(
+                    job,
+                    width,
+                    if job.target.shuffle_lanes > 0 { 16 } else { 8 },
+                    256,
+                    groups,
+                )
+            })
             .into()
     }
 

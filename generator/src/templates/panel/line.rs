@@ -13,6 +13,8 @@ use crate::target::ACCESS_BYTES;
 pub(super) struct Chunks {
     pub len: usize,
     pub chunk: usize,
+    /// The copies of a trip in its loop.
+    pub unroll: usize,
 }
 
 /// One trip.
@@ -29,14 +31,14 @@ pub(super) struct Step<'k> {
 impl Chunks {
     /// Runs `body` for every step of each chunk that holds any of the first `count` elements.
     pub fn for_steps<'k>(self, count: Val<'k>, body: impl Fn(Step<'k>)) {
-        let (k, copies) = (count.builder(), if self.len <= 4 { self.chunk } else { 1 });
+        let k = count.builder();
         for start in (0..self.len).step_by(self.chunk) {
             k.when(count.gt(start), || {
                 k.for_unrolled(
                     "step",
                     k.int(0)..k.int(self.chunk),
                     1,
-                    Unroll::By(copies),
+                    Unroll::By(self.unroll),
                     |trip| {
                         body(Step {
                             chunks: self,

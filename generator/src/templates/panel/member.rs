@@ -166,6 +166,31 @@ impl<'k> Member<'k> {
         });
     }
 
+    /// Runs `body` where a mask holds, and gives it a test of whether an index is below `count`. If `count` is
+    /// `most`, as it is in all panels but the last, the stores that `body` makes need no tests of their own.
+    pub fn writing(
+        &self,
+        is_own: Val<'k>,
+        count: Val<'k>,
+        most: usize,
+        body: impl Fn(&Self, &dyn Fn(usize) -> Val<'k>),
+    ) {
+        let (k, live) = (
+            self.k,
+            Self {
+                is_live: self.k.always(),
+                ..*self
+            },
+        );
+        k.when(self.is_live & is_own, || {
+            k.branch(
+                count.eq(most),
+                || body(&live, &|_| k.always()),
+                || body(&live, &|index| count.gt(index)),
+            );
+        });
+    }
+
     pub fn write_solution(&self, place: [Val<'k>; 2], is_inside: Val<'k>, solution: Val<'k>) {
         for level in [Level::Row, Level::Cell] {
             self.write(level, place, solution.ty().width, is_inside, |_| solution);

@@ -2,7 +2,7 @@
 
 use super::powers::format;
 use crate::kernel::ir::{Effect, Val};
-use crate::{Elem, Unary};
+use crate::{Binary, Elem, Unary};
 
 /// The most candidates that a lane reads from shared memory between two barriers, with no shuffles.
 const RADIX: usize = 16;
@@ -48,19 +48,31 @@ impl<'k> Candidate<'k> {
         self
     }
 
+    /// One in each run of `count` lanes of a warp whose size is within 2^-14 of the best's, and is not zero
+    /// unless that is. Positions must be below 32, or else belong to sizes of zero. Only its position means anything.
+    ///
+    /// That is as stable, and takes a third of the shuffles, since a size and a position then fit one word.
+    pub fn nearly_best(self, count: usize) -> Self {
+        let (k, elem) = (self.size.builder(), self.size.ty().elem);
+        let leading = (self.size >> (8 * elem.bytes() - 32)).convert(Elem::U32) >> 5 << 6;
+        let is_nonzero = self.size.ne(0).cast(Elem::U32) << 5;
+        let mut key =
+            leading | is_nonzero | (k.int(31) - self.position.at_most(31)).convert(Elem::U32);
+        if k.target().capabilities.warp_reductions && count == k.target().shuffle_lanes {
+            key = reduce("max", key);
+        } else {
+            (0..count.ilog2())
+                .for_each(|bit| key = key.binary(Binary::Max, key.shuffle_xor(1 << bit)));
+        }
+        Self {
+            position: k.int(31) - (key & 31).convert(Elem::I32),
+            ..self
+        }
+    }
+
     /// The best of a whole warp, a word at a time.
     fn by_reductions(self) -> Self {
         let (k, elem) = (self.size.builder(), self.size.ty().elem);
-        let reduce = |op: &str, word: Val<'k>| {
-            let result = k.output("best", word.ty().elem);
-            k.asm(
-                format!("redux.sync.{op}.u32 %0, %1, 0xffffffff;"),
-                Effect::Memory,
-                &[result],
-                &[word],
-            );
-            result.get()
-        };
         let (mut is_tied, mut size) = (k.always(), k.constant(elem, 0.0));
         for shift in (0..elem.bytes() / 4).rev().map(|word| 32 * word) {
             let word = (self.size >> shift).convert(Elem::U32);
@@ -115,4 +127,17 @@ pub(super) fn tournament(mut all: Vec<Candidate<'_>>) -> Candidate<'_> {
         all = all.chunks(2).map(|pair| pair[0].or(pair[1])).collect();
     }
     all[0]
+}
+
+/// The `min` or `max` of a warp's words, none of which is negative.
+fn reduce<'k>(op: &str, word: Val<'k>) -> Val<'k> {
+    let k = word.builder();
+    let result = k.output("best", word.ty().elem);
+    k.asm(
+        format!("redux.sync.{op}.u32 %0, %1, 0xffffffff;"),
+        Effect::Memory,
+        &[result],
+        &[word],
+    );
+    result.get()
 }

@@ -5,13 +5,16 @@ use super::HANDLES;
 use super::line::{Chunks, Line};
 use super::member::{Member, Sharing};
 use super::powers::Divisor;
-use crate::kernel::ir::{Ptr, Val};
+use crate::kernel::ir::{Ptr, Unroll, Val};
 use crate::kernel::routine::Size;
 use crate::plan::nest::Axis;
-use crate::program::panel::Method;
+use crate::program::panel::{Method, SMALL};
 use crate::templates::profile::{Parameters, Unfit, parameters};
 use crate::templates::{Extra, Job, Template};
 use crate::{Routine, Workload};
+
+/// The elements of the triangle that a lane asks for together.
+const BATCH: usize = 8;
 
 parameters! {
     Substitute {
@@ -37,6 +40,7 @@ impl Substitute {
         Chunks {
             len: self.rows,
             chunk: self.chunk,
+            unroll: 1,
         }
     }
 
@@ -53,7 +57,7 @@ impl Substitute {
             .inner_arrays
             .iter()
             .any(|&array| body.arrays[array].unit == Some(Axis::Row));
-        let fetch = |first: usize| {
+        let fetch = |first: Val<'k>| {
             let (fast, slow) = (lane % self.rows, lane / self.rows + first);
             let [row, col] = if runs_down {
                 [fast, slow]
@@ -63,15 +67,25 @@ impl Substitute {
             (row, col, member.matrix(natural(row), natural(col), 1))
         };
         let own = member.matrix(natural(lane), natural(lane), 1);
-        for (row, col, element) in
-            Vec::from_iter((0..self.rows).step_by(self.lanes / self.rows).map(fetch))
-        {
-            // The places of elements above the diagonal are read, but what is read there is not used.
-            k.when(row.ne(col) & (row | (self.chunk - 1)).ge(col), || {
-                let place = columns.at(col * self.pitch() + self.chunks().register(row, col));
-                place.store((row.gt(col) & row.lt(member.rows)).select(element, 0));
-            });
-        }
+        let spacing = self.lanes / self.rows;
+        let batch = (BATCH * spacing).min(self.rows);
+        k.for_unrolled(
+            "batch",
+            k.int(0)..k.int(self.rows),
+            batch,
+            Unroll::By(1),
+            |first| {
+                for (row, col, element) in
+                    Vec::from_iter((0..batch).step_by(spacing).map(|at| fetch(first + at)))
+                {
+                    // Above the diagonal, the places in a column's own chunk are read, but not used.
+                    let has_place = row.ne(col) & (row | (self.chunk - 1)).ge(col);
+                    let place = columns.at(col * self.pitch() + self.chunks().register(row, col));
+                    let element = (row.gt(col) & row.lt(member.rows)).select(element, 0);
+                    k.when(has_place, || place.store(element));
+                }
+            },
+        );
         k.when(lane.lt(self.rows), || {
             let is_given = if job.method().triangles()[0].unit {
                 !k.always()
@@ -115,13 +129,21 @@ impl Substitute {
             }
             line.eliminate(step, known, &other, known);
         });
-        for (row, cell) in line.cells.iter().enumerate() {
-            member.write_solution(
-                [natural(k.int(row)), side],
-                side.lt(member.sides()) & member.rows.gt(row),
-                cell.get(),
-            );
-        }
+        member.writing(
+            side.lt(member.sides()),
+            member.rows,
+            self.rows,
+            |member, has| {
+                for (row, cell) in line.cells.iter().enumerate() {
+                    let natural = if triangle.lower {
+                        k.int(row)
+                    } else {
+                        member.rows - (row + 1)
+                    };
+                    member.write_solution([natural, side], has(row), cell.get());
+                }
+            },
+        );
     }
 }
 
@@ -143,7 +165,7 @@ impl Template for Substitute {
         Vec::from_iter(has_many.then_some(Self {
             rows: capacity.side,
             chunk: capacity.side / 4,
-            lanes: 2 * capacity.side,
+            lanes: capacity.lanes.min(4 * SMALL),
         }))
     }
 

@@ -166,6 +166,19 @@ impl Mma {
             }
         }
         candidates.retain(|candidate| candidate.tiling().is_snug(job.nest, [16, 16]));
+        // The coordinates of an unfolded factor take registers, and are worked out anew for each step.
+        if Factor::both(job.nest)
+            .iter()
+            .any(|factor| factor.is_unfolded)
+        {
+            prefer(job, &mut candidates, |it| {
+                it.sum_registers(job) < MAX_SUM_REGISTERS
+            });
+            prefer(job, &mut candidates, |it| {
+                it.tile_depth * bytes >= 128 && it.stages > 2
+            });
+            prefer(job, &mut candidates, |it| is_wide(job, it.tiling()));
+        }
         candidates
     }
 }
@@ -291,7 +304,7 @@ impl Template for Mma {
         let memories = supplies.map(|supply| supply.prepare(job, &mut routine));
         let builder = job.kernel("product", self.lanes());
         let k = &builder;
-        k.follow_launch();
+        tiling.await_launch(k, nest);
         let piece = tiling.piece(k, k.group_id());
         let feeds = [0, 1].map(|n| Feed {
             source: supplies[n].source(k, nest, &memories[n]),

@@ -94,6 +94,15 @@ impl Tiling {
         }
     }
 
+    /// Waits for the kernel before. A small step of a factorisation lets the next one start meanwhile, since
+    /// a launch would be much of its time.
+    pub fn await_launch(self, k: &Builder, nest: &Nest) {
+        match nest.body.is_step && self.rows <= 32 && self.splits == 1 {
+            true => k.overlap_launches(),
+            false => k.follow_launch(),
+        }
+    }
+
     /// Runs `body` unless a piece lies wholly outside the triangle that the nest needs.
     pub fn if_needed(self, nest: &Nest, piece: &Piece<'_>, body: impl FnOnce()) {
         let Some(major) = nest.body.triangle else {

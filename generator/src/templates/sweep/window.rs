@@ -112,6 +112,10 @@ impl Job<'_> {
             .filter_map(|back| indices.len().checked_sub(back));
         if let Some(index) = long.find(|&index| !unrolling[index].1 && taps * CHUNK <= MAX_TAPS) {
             unrolling[index].0 = CHUNK;
+            // On a GPU it also runs a little way across the last.
+            if index + 2 == indices.len() && !unrolling[index + 1].1 && !self.target.is_cpu() {
+                unrolling[index + 1].0 = CHUNK / 2;
+            }
         }
         unrolling
     }
@@ -269,7 +273,13 @@ impl Template for Window {
         if job.target.is_cpu() {
             return Self::generic(job);
         }
-        [(4, 1), (4, 2), (8, 2)]
+        let has_loops = job.unrolling().iter().any(|&(_, is_whole)| !is_whole);
+        let sides = if has_loops && job.taps() > CHUNK {
+            [(8, 2), (8, 4)]
+        } else {
+            [(4, 2), (8, 2)]
+        };
+        sides
             .map(|(down, across)| Self::sized(job, down, across))
             .into()
     }
@@ -284,11 +294,9 @@ impl Template for Window {
         });
         // A CPU's compiler vectorises a loop only if it can tell its stores apart.
         let most = if job.target.is_cpu() { 1 } else { 8 };
-        vec![Self::sized(
-            job,
-            (results / (1024 * job.target.units)).min(most),
-            1,
-        )]
+        let cells = (results / (1024 * job.target.units)).min(most);
+        let across = if cells >= 4 { 2 } else { 1 };
+        vec![Self::sized(job, cells / across, across)]
     }
 
     fn check(&self, job: Job<'_>) -> Result<(), Unfit> {

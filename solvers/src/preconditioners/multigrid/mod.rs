@@ -118,15 +118,13 @@ fn inverse<T: Real>(device: &Device, a: &Csr<T>, level: usize) -> Result<Matrix<
             NULL_ROUNDINGS
         },
     );
-    let (matrix, tolerance) = (dense::principal(|i| row(a, i), 0..n), roundings * epsilon::<T>());
+    let (matrix, tolerance) = (
+        dense::principal(|i| row(a, i), 0..n),
+        roundings * epsilon::<T>(),
+    );
     let inverse = match dense::invert_regular(&matrix, tolerance)? {
         Some(inverse) => inverse,
         None => dense::invert(&matrix, tolerance).elements,
     };
-    Ok(Matrix::from_row_major(
-        device,
-        n,
-        n,
-        &narrow(&inverse),
-    )?)
+    Ok(Matrix::from_row_major(device, n, n, &narrow(&inverse))?)
 }

@@ -24,6 +24,8 @@ parameters! {
         cols,
         /// Columns that one loop eliminates.
         chunk,
+        /// Steps in the body of that loop.
+        unroll,
         /// Rows that a lane holds.
         rows,
         /// Lanes that a matrix has in a group.
@@ -100,7 +102,13 @@ impl Template for Eliminate {
         let is_tall = job.method().exchanges() && nest.rows > rows * lanes;
         vec![Self {
             cols,
-            chunk: (cols / 4).max(8).min(cols),
+            // Many small matrices run the same code, which repays unrolling it.
+            chunk: if is_small {
+                4
+            } else {
+                (cols / 4).max(8).min(cols)
+            },
+            unroll: if is_small { 4 } else { 1 },
             rows,
             lanes,
             teams: (SMALL_GROUP / lanes).max(1),

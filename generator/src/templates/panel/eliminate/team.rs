@@ -95,6 +95,7 @@ impl<'a, 'k> Team<'a, 'k> {
         Chunks {
             len: self.profile.cols,
             chunk: self.profile.chunk,
+            unroll: self.profile.unroll,
         }
     }
 
@@ -200,7 +201,18 @@ impl<'a, 'k> Team<'a, 'k> {
                 is_free.select(row.position.get(), NOWHERE),
             )
         };
-        let best = tournament(self.rows.iter().map(claim).collect()).in_team(lanes);
+        let own = tournament(self.rows.iter().map(claim).collect());
+        let job = self.member.job;
+        let shows_factors = [Method::Lu, Method::LuUnmoved, Method::LuOrder]
+            .into_iter()
+            .any(|part| job.has_part(part));
+        let best = match !shows_factors
+            && self.rows.len() * cluster == 1
+            && lanes <= job.target.shuffle_lanes
+        {
+            true => own.nearly_best(lanes),
+            false => own.in_team(lanes),
+        };
         for row in &self.rows {
             k.when(row.position.get().eq(best.position), || {
                 row.line.write(step, place)
@@ -235,16 +247,8 @@ impl<'a, 'k> Team<'a, 'k> {
         )
     }
 
-    /// The places of a row's accesses, and whether each is inside the matrix.
-    fn accesses(&self, row: &Row<'k>) -> impl Iterator<Item = (usize, Val<'k>)> {
-        let (cols, is_live) = (self.member.cols, row.is_live);
-        (0..self.profile.cols)
-            .step_by(self.profile.width)
-            .map(move |col| (col, is_live & cols.gt(col)))
-    }
-
     fn write_lu(&self) {
-        let (member, width) = (self.member, self.profile.width);
+        let (member, Eliminate { cols, width, .. }) = (self.member, self.profile);
         let (k, stays) = (member.k, member.job.has_part(Method::LuUnmoved));
         let part = |row: &Row<'k>, col: usize, method: Method| match (method, self.determinant) {
             (Method::Det, Some(determinant)) => determinant.value(),
@@ -254,12 +258,14 @@ impl<'a, 'k> Team<'a, 'k> {
         };
         for row in &self.rows {
             let position = row.position.get();
-            for (col, is_inside) in self.accesses(row) {
-                let place = [if stays { row.origin } else { position }, k.int(col)];
-                member.write(Level::Cell, place, width, is_inside, |method| {
-                    part(row, col, method)
-                });
-            }
+            member.writing(row.is_live, member.cols, cols, |member, has| {
+                for col in (0..cols).step_by(width) {
+                    let place = [if stays { row.origin } else { position }, k.int(col)];
+                    member.write(Level::Cell, place, width, has(col), |method| {
+                        part(row, col, method)
+                    });
+                }
+            });
             member.write(Level::Row, [position, k.int(0)], 1, row.is_live, |method| {
                 part(row, 0, method)
             });
@@ -287,27 +293,29 @@ impl<'a, 'k> Team<'a, 'k> {
             roots.at(lane).store(row.pivot.get().unary(Unary::Sqrt))
         });
         k.barrier();
-        let is_own = lane.ge(cols) | part.eq(0);
-        for (first, is_inside) in self.accesses(row) {
-            let element = |(col, root): (usize, Val<'k>)| {
-                lane.gt(col).select(
-                    row.line.cells[col].get() * root,
-                    lane.eq(col).select(root, 0),
-                )
-            };
-            member.write(
-                Level::Cell,
-                [row.origin, k.int(first)],
-                width,
-                is_own & is_inside,
-                |_| {
-                    Val::pack(&Vec::from_iter(
-                        (first..)
-                            .zip(roots.at(first).load(width).elements())
-                            .map(element),
-                    ))
-                },
-            );
-        }
+        let element = |(col, root): (usize, Val<'k>)| {
+            lane.gt(col).select(
+                row.line.cells[col].get() * root,
+                lane.eq(col).select(root, 0),
+            )
+        };
+        let is_own = row.is_live & (lane.ge(cols) | part.eq(0));
+        member.writing(is_own, member.cols, cols, |member, has| {
+            for first in (0..cols).step_by(width) {
+                member.write(
+                    Level::Cell,
+                    [row.origin, k.int(first)],
+                    width,
+                    has(first),
+                    |_| {
+                        Val::pack(&Vec::from_iter(
+                            (first..)
+                                .zip(roots.at(first).load(width).elements())
+                                .map(element),
+                        ))
+                    },
+                );
+            }
+        });
     }
 }

@@ -398,7 +398,7 @@ impl Template for Simt {
         if self.resident > 1 {
             k.leave_room_for(self.resident);
         }
-        k.follow_launch();
+        tiling.await_launch(k, nest);
         let piece = tiling.piece(k, k.group_id());
         let feeds = [0, 1].map(|n| Feed {
             source: supplies[n].source(k, nest, &memories[n]),
