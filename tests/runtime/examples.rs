@@ -104,16 +104,24 @@ mod tensors {
     #![allow(dead_code, reason = "only the example calls its `main`")]
 
     mod convolutional_network;
+    mod gaussian_process;
     mod histogram;
+    mod kalman;
+    mod least_squares;
     mod monte_carlo;
+    mod nearest_neighbours;
     mod stencil;
 
     #[test]
     fn programs_on_tensors_check_themselves() -> vcl::Result<()> {
         let all = [
             convolutional_network::run,
+            gaussian_process::run,
             histogram::run,
+            kalman::run,
+            least_squares::run,
             monte_carlo::run,
+            nearest_neighbours::run,
             stencil::run,
         ];
         all.iter()

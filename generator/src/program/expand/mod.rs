@@ -1,15 +1,18 @@
 //! Writes composite operations in terms of what the planner takes.
 
+mod border;
 mod factoring;
+mod laid;
 mod norm;
 mod pairs;
 mod product;
 mod sample;
 mod sliding;
+mod symmetry;
 
 use super::build::Builder;
 use super::window::Window;
-use super::{Expr, Program, Span};
+use super::{Expr, Node, Outside, Program, Span};
 use crate::{Shape, Target};
 
 /// An equal program with no [`Expr::Norm`], in which each matrix product is an [`Expr::Product`], and
@@ -20,7 +23,7 @@ pub fn expand(program: &Program, target: &Target) -> Program {
     let sampled = (!program.sparse.is_empty()).then(|| sample::sample_reductions(program));
     let program = sampled.as_ref().unwrap_or(program);
     let unstored = pairs::unstored(program, target);
-    Builder::rewrite(
+    let expanded = Builder::rewrite(
         unstored.as_ref().unwrap_or(program),
         |out, node| match node.expr {
             Expr::Norm(a) => out.euclidean_norm(a, node.shape.rank()),
@@ -34,7 +37,23 @@ pub fn expand(program: &Program, target: &Target) -> Program {
                 let reduced = out.reduce(op, row, 1, span);
                 out.window(reduced, Window::corner(1))
             }
-            _ => out.matrix_product(&node).unwrap_or_else(|| out.add(node)),
+            _ => out.matrix_product(&node, target).unwrap_or_else(|| out.add(node)),
         },
-    )
+    );
+    // The windows that are left are those that no product took.
+    let has_border = |node: &Node| {
+        matches!(
+            node.expr,
+            Expr::Gather {
+                outside: Outside::Zero,
+                ..
+            }
+        )
+    };
+    if !target.is_cpu() || !expanded.nodes.iter().any(has_border) {
+        return expanded;
+    }
+    Builder::rewrite(&expanded, |out, node| {
+        out.padded_once(&node).unwrap_or_else(|| out.add(node))
+    })
 }

@@ -3,11 +3,12 @@
 use std::cmp::Reverse;
 
 use super::sliding::{Sliding, picked};
+use super::symmetry::halving_pays;
 use crate::program::build::Builder;
 use crate::program::shape::PerAxis;
 use crate::program::unfolding::{Form, Unfolding};
 use crate::program::{Cells, Expr, Node, NodeId, Reduction, Span};
-use crate::{Binary, Shape};
+use crate::{Binary, Shape, Target};
 
 /// A batch of products with fewer cells each than this runs as a plain sum, since each member
 /// would leave most of a tile empty.
@@ -73,7 +74,7 @@ fn places(axes: &[usize], order: &[usize]) -> PerAxis {
 impl Builder {
     /// Builds a sum as a product, if it sums axes that two factors share, each of which also has an
     /// axis that the other lacks. The result's other axes are a batch.
-    pub(super) fn matrix_product(&mut self, node: &Node) -> Option<NodeId> {
+    pub(super) fn matrix_product(&mut self, node: &Node, target: &Target) -> Option<NodeId> {
         let Expr::Reduce {
             op: Reduction::Sum,
             terms,
@@ -122,6 +123,10 @@ impl Builder {
         }
 
         let [a, b] = factors;
+        let only_lower = a.sliding.is_none()
+            && rows.len() + cols.len() == 2
+            && halving_pays(target, node.elem, terms.count(&rows), terms.count(&terms.depth))
+            && self.are_mirrored([(a.value, a.axes), (b.value, b.axes)], [rows[0], cols[0]]);
         let left = self.matrices(&terms, a, &batch, [rows, terms.depth])?;
         let right = self.matrices(&terms, b, &batch, [terms.depth, cols])?;
         let product = Expr::Product(
@@ -129,10 +134,13 @@ impl Builder {
             right,
             Cells {
                 row_axes: rows.len(),
-                only_lower: false,
+                only_lower,
             },
         );
-        let product = self.push(product, node.elem, terms.shape(&order));
+        let mut product = self.push(product, node.elem, terms.shape(&order));
+        if only_lower {
+            product = self.symmetric(product);
+        }
         Some(self.broadcast(product, &order, node.shape))
     }
 

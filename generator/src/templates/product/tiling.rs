@@ -21,6 +21,9 @@ const MIN_STEPS: usize = 4;
 /// The most slices that are offered.
 const MAX_SPLITS: usize = 2048;
 
+/// The pieces for each unit to aim at, best first, where half of them are skipped.
+const TRIANGLE_PIECES: [usize; 3] = [32, 16, 8];
+
 /// The shape of the pieces.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Tiling {
@@ -94,6 +97,15 @@ impl Tiling {
         }
     }
 
+    /// Waits for the kernel before. A small step of a factorisation lets the next one start meanwhile, since
+    /// a launch would be much of its time.
+    pub fn await_launch(self, k: &Builder, nest: &Nest) {
+        match nest.body.is_step && self.rows <= 32 && self.splits == 1 {
+            true => k.overlap_launches(),
+            false => k.follow_launch(),
+        }
+    }
+
     /// Runs `body` unless a piece lies wholly outside the triangle that the nest needs.
     pub fn if_needed(self, nest: &Nest, piece: &Piece<'_>, body: impl FnOnce()) {
         let Some(major) = nest.body.triangle else {
@@ -145,6 +157,12 @@ impl Tiling {
             // Slices are whole steps, so fewer of them may cover the depth.
             job.nest.depth.div_ceil(slice.max(1)).max(1)
         };
+        // The tiles of a triangle fall unevenly on a GPU's units, unless each unit has many.
+        if job.nest.body.triangle.is_some() && !job.nest.body.is_step && !job.target.is_cpu() {
+            let mut counts = TRIANGLE_PIECES.iter().map(filling);
+            let fitting = counts.find(|&splits| Self { splits, ..self }.check(job.nest).is_ok());
+            return vec![fitting.unwrap_or(1)];
+        }
         let mut splits = vec![1];
         // A batch that fills the device needs no slices.
         if job.nest.members() > 1 && tiles >= job.target.units {

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use super::is_element_wise;
+use crate::program::expand::laid::{Laid, resolved};
 use crate::program::shape::PerAxis;
 use crate::program::{Expr, NodeId, Reduction, Span};
 use crate::{Binary, Program, Unary};
@@ -13,9 +14,6 @@ const MAX_EDGES: usize = 8;
 
 /// Among indices that are this long, the last is chosen, so that sinks agree on their rows and columns.
 const LONG: usize = 64;
-
-/// A value, with the index along which each of its axes lies.
-pub(super) type Laid = (NodeId, PerAxis);
 
 /// Element-wise work on the two sides of a reduction over one index, which is the last.
 pub(super) struct Source {
@@ -60,22 +58,13 @@ pub(super) struct Second {
     pub divisor: Option<Laid>,
 }
 
-/// What a value repeats or permutes.
-pub(super) fn resolved(program: &Program, (mut id, mut places): Laid) -> Laid {
-    places.truncate(program[id].shape.rank());
-    while let Expr::Broadcast(source, own) = program[id].expr {
-        (id, places) = (source, own.iter().map(|&axis| places[axis]).collect());
-    }
-    (id, places)
-}
-
 /// The operands that are computed at the same places as a value.
 fn inline_operands(program: &Program, (id, places): Laid) -> Vec<Laid> {
     let operands = match program[id].expr {
         Expr::Gather { indices, .. } => indices.to_vec(),
         ref expr => expr.operands(),
     };
-    let laid = |operand| resolved(program, (operand, places));
+    let laid = |operand| resolved(&program.nodes, (operand, places));
     operands.into_iter().map(laid).collect()
 }
 
@@ -106,7 +95,7 @@ fn reduction(program: &Program, id: NodeId) -> Option<(Reduction, Laid, PerAxis)
     match program[id].expr {
         Expr::Reduce { op, terms, span } if !matches!(span, Span::Segment(_)) => {
             let extents = program[terms].shape.extents();
-            let terms = resolved(program, (terms, (0..extents.len()).collect()));
+            let terms = resolved(&program.nodes, (terms, (0..extents.len()).collect()));
             Some((op, terms, extents))
         }
         _ => None,

@@ -4,10 +4,11 @@
 
 use std::collections::HashMap;
 
-use super::formula::{Formula, Laid, Source, Step, resolved};
+use super::formula::{Formula, Source, Step};
 use super::is_element_wise;
 use super::survey::Survey;
 use crate::program::build::Builder;
+use crate::program::expand::laid::{Laid, resolved};
 use crate::program::pair::{self, Pair};
 use crate::program::shape::{PerAxis, count};
 use crate::program::{Expr, Node, NodeId, Reduction, Span};
@@ -199,7 +200,7 @@ impl Writer<'_> {
         let (shape, mut built) = (self.shape(&formula.order), HashMap::new());
         for &(laid @ (id, indices), step) in &formula.steps {
             let own = places(&indices, &formula.order);
-            let operand = |operand: NodeId| built[&resolved(program, (operand, indices))];
+            let operand = |operand: NodeId| built[&resolved(&program.nodes, (operand, indices))];
             let value = match (step, &program[id].expr) {
                 (Step::Scores, _) => self.scores(),
                 (Step::Edge, _) if indices.is_empty() => self.edge(id, own),
@@ -244,7 +245,7 @@ impl Writer<'_> {
                 Expr::Constant(_) | Expr::Input(_) => {}
                 expr if is_element_wise(expr) => {
                     let operands = expr.operands().into_iter();
-                    pending.extend(operands.map(|operand| resolved(program, (operand, places))));
+                    pending.extend(operands.map(|operand| resolved(&program.nodes, (operand, places))));
                 }
                 _ if arrays.contains(&id) => {}
                 _ => arrays.push(id),
@@ -285,7 +286,7 @@ impl Writer<'_> {
                 None => {
                     let expr = program[id]
                         .expr
-                        .map(|operand| built[&resolved(program, (operand, axes))]);
+                        .map(|operand| built[&resolved(&program.nodes, (operand, axes))]);
                     self.out.push(expr, elem, Shape::Scalar)
                 }
             };

@@ -1,0 +1,95 @@
+//! Nearest neighbours, kernel products and attention with their default plans, beside PyTorch on CUDA
+//! and NumPy on CPUs: the suite `pairs`. The script compares a checksum of each result with its own.
+
+use std::cell::LazyCell;
+
+use vcl::{ArrayType, Backend, Device, DynArray, ElementType, Layout, Operand, Program};
+
+use crate::Result;
+use crate::contenders::{DEFAULT, choose_by_default, profiles_of};
+use crate::fused::time_script;
+use crate::harness::{Clock, Harness, Row, is_gpu};
+
+const SUITE: &str = "pairs";
+const PEERS: &str = include_str!("../pair_peers.py");
+
+/// A name, whose first word the script knows; the float type; the extent that `#` stands for on a GPU
+/// and on a CPU, which skips the case if it is 0; the operands, the result first; and the statements.
+type Case = (&'static str, &'static str, [usize; 2], &'static str, &'static str);
+
+const HEADS_64: &str = "Y:#x16x4096x64 Q:#x16x4096x64 K:#x16x4096x64 V:#x16x4096x64";
+const HEADS_128: &str = "Y:#x16x4096x128 Q:#x16x4096x128 K:#x16x4096x128 V:#x16x4096x128";
+const ATTENTION: &str = "Y = row_softmax(Q * K.t() * 0.125) * V";
+const CAUSAL: &str = "let S = Q * K.t() * 0.125; Y = row_softmax(|b, h, i, j| select(j <= i, S[b, h, i, j], -1 / 0)) * V";
+
+#[rustfmt::skip]
+const CASES: [Case; 14] = [
+    ("nearest", "f32", [1_000_000, 100_000], "y:# X:#x32 C:1000x32", "y = row_min(as_rows(row_sum(C .* C)) - 2 * X * C.t())"),
+    ("kernel", "f32", [30_000, 10_000], "y:# X:#x16 Z:#x16 v:#", "y = exp(0.1 * (X * Z.t())) * v"),
+    ("manhattan", "f32", [30_000, 0], "y:# X:#x16 Z:#x16", "y = row_min(|i, j| sum(|k| abs(X[i, k] - Z[j, k])))"),
+    ("top", "f32", [30_000, 4000], "Y:#x10 X:#x32 Z:#x32", "Y = row_topk(X * Z.t(), 10)"),
+    ("attention-one-head", "bf16", [16384, 0], "Y:#x64 Q:#x64 K:#x64 V:#x64", ATTENTION),
+    ("attention-64", "bf16", [4, 0], HEADS_64, ATTENTION),
+    ("causal-64", "bf16", [4, 0], HEADS_64, CAUSAL),
+    ("attention-128", "bf16", [4, 0], HEADS_128, ATTENTION),
+    ("causal-128", "bf16", [4, 0], HEADS_128, CAUSAL),
+    ("attention-decoding", "bf16", [4, 0], "Y:#x8x4x128 Q:#x8x4x128 K:#x8x32768x128 V:#x8x32768x128", ATTENTION),
+    ("attention-f32", "f32", [4, 0], HEADS_64, ATTENTION),
+    ("attention-f32-small", "f32", [0, 2048], "Y:1x8x#x64 Q:1x8x#x64 K:1x8x#x64 V:1x8x#x64", ATTENTION),
+    ("deep", "f32", [30_000, 4000], "y:# X:#x512 Z:#x512", "y = row_max(X * Z.t())"),
+    ("gram", "f32", [20_000, 2000], "Y:2048x2048 X:#x2048", "Y = X.t() * X"),
+];
+
+pub fn run(harness: &mut Harness, device: &Device) -> Result {
+    let mut measured = String::new();
+    for (case, float, extents, operands, text) in CASES {
+        let extent = extents[usize::from(!is_gpu(device))];
+        let operands = operands.replace('#', &extent.to_string());
+        let ready = LazyCell::new({
+            let (operands, profiles) = (&operands, harness.profiles.clone());
+            move || {
+                let (program, checksum) = prepare(device, float, operands, text).expect("the case is well formed");
+                profiles.set(profiles_of(&program));
+                (program, checksum)
+            }
+        });
+        let (row, call) = (Row { suite: SUITE, device, case }, |_| ready.0.run().expect("it runs"));
+        if extent > 0 && harness.time(row, DEFAULT, Clock::Device(device), 1, call) {
+            measured += &format!("{case} {float} {} {operands}\n", ready.1);
+        }
+    }
+    match device.backend() {
+        _ if measured.is_empty() => Ok(()),
+        Backend::Cuda => time_script(harness, device, SUITE, PEERS, "cuda", &measured),
+        _ if is_gpu(device) => Ok(()),
+        _ => time_script(harness, device, SUITE, PEERS, "cpu", &measured),
+    }
+}
+
+/// An expression of `count` numbers between -1 and 1, which the script makes too.
+fn noise(count: usize, salt: usize) -> String {
+    let factor = 48271 + 1000 * salt;
+    format!("(((iota({count}) .* iota({count}) % 2147483647 * {factor} % 2147483647) as f32) / 1073741824 - 1)")
+}
+
+/// Makes a case's operands and its program, and gives the result's checksum.
+fn prepare(device: &Device, float: &str, operands: &str, text: &str) -> Result<(Program, f64)> {
+    device.set_tuning(vcl::Tuning::Off);
+    let (element_type, mut arrays) = (ElementType::from_name(float).ok_or("no such type")?, Vec::new());
+    for (salt, operand) in operands.split(' ').enumerate() {
+        let (name, shape) = operand.split_once(':').ok_or("an operand is NAME:SHAPE")?;
+        let extents: Vec<usize> = shape.split('x').flat_map(str::parse).collect();
+        let mut array = DynArray::zeros(device, &ArrayType::new(element_type, &extents, Layout::RowMajor))?;
+        let fill = format!("flatten(X) = {} as {float}", noise(extents.iter().product(), salt));
+        Program::parse(&fill, [("X", Operand::from(&mut array))])?.run()?;
+        arrays.push((name, array));
+    }
+    choose_by_default(device);
+    let program = Program::parse(text, arrays.iter_mut().map(|(name, array)| (*name, Operand::from(array))))?;
+    program.run()?;
+
+    let result = &mut arrays[0].1;
+    let checksum = format!("dot(flatten(Y) as f64, {} as f64)", noise(result.shape().iter().product(), 0));
+    let mut outputs = Program::parse(&checksum, [("Y", Operand::from(result))])?.evaluate()?;
+    Ok((program, outputs.remove(0).into_scalar::<f64>()?.get()?))
+}
