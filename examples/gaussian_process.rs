@@ -37,7 +37,9 @@ pub fn run(device: &Device) -> vcl::Result<()> {
         (norm_2(covariance_times(weights) - y) / norm_2(y), sqrt(mean(error .* error)))
     }?;
     let (residual, error) = (residual.get()?, error.get()?);
-    println!("the residual is {residual:.1e}, and predictions are within {error:.3} under noise of {NOISE}");
+    println!(
+        "the residual is {residual:.1e}, and predictions are within {error:.3} under noise of {NOISE}"
+    );
     assert!(residual < 0.011 && error < NOISE / 4.0);
     Ok(())
 }

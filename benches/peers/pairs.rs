@@ -15,7 +15,13 @@ const PEERS: &str = include_str!("../pair_peers.py");
 
 /// A name, whose first word the script knows; the float type; the extent that `#` stands for on a GPU
 /// and on a CPU, which skips the case if it is 0; the operands, the result first; and the statements.
-type Case = (&'static str, &'static str, [usize; 2], &'static str, &'static str);
+type Case = (
+    &'static str,
+    &'static str,
+    [usize; 2],
+    &'static str,
+    &'static str,
+);
 
 const HEADS_64: &str = "Y:#x16x4096x64 Q:#x16x4096x64 K:#x16x4096x64 V:#x16x4096x64";
 const HEADS_128: &str = "Y:#x16x4096x128 Q:#x16x4096x128 K:#x16x4096x128 V:#x16x4096x128";
@@ -48,12 +54,20 @@ pub fn run(harness: &mut Harness, device: &Device) -> Result {
         let ready = LazyCell::new({
             let (operands, profiles) = (&operands, harness.profiles.clone());
             move || {
-                let (program, checksum) = prepare(device, float, operands, text).expect("the case is well formed");
+                let (program, checksum) =
+                    prepare(device, float, operands, text).expect("the case is well formed");
                 profiles.set(profiles_of(&program));
                 (program, checksum)
             }
         });
-        let (row, call) = (Row { suite: SUITE, device, case }, |_| ready.0.run().expect("it runs"));
+        let (row, call) = (
+            Row {
+                suite: SUITE,
+                device,
+                case,
+            },
+            |_| ready.0.run().expect("it runs"),
+        );
         if extent > 0 && harness.time(row, DEFAULT, Clock::Device(device), 1, call) {
             measured += &format!("{case} {float} {} {operands}\n", ready.1);
         }
@@ -69,27 +83,46 @@ pub fn run(harness: &mut Harness, device: &Device) -> Result {
 /// An expression of `count` numbers between -1 and 1, which the script makes too.
 fn noise(count: usize, salt: usize) -> String {
     let factor = 48271 + 1000 * salt;
-    format!("(((iota({count}) .* iota({count}) % 2147483647 * {factor} % 2147483647) as f32) / 1073741824 - 1)")
+    format!(
+        "(((iota({count}) .* iota({count}) % 2147483647 * {factor} % 2147483647) as f32) / 1073741824 - 1)"
+    )
 }
 
 /// Makes a case's operands and its program, and gives the result's checksum.
 fn prepare(device: &Device, float: &str, operands: &str, text: &str) -> Result<(Program, f64)> {
     device.set_tuning(vcl::Tuning::Off);
-    let (element_type, mut arrays) = (ElementType::from_name(float).ok_or("no such type")?, Vec::new());
+    let (element_type, mut arrays) = (
+        ElementType::from_name(float).ok_or("no such type")?,
+        Vec::new(),
+    );
     for (salt, operand) in operands.split(' ').enumerate() {
         let (name, shape) = operand.split_once(':').ok_or("an operand is NAME:SHAPE")?;
         let extents: Vec<usize> = shape.split('x').flat_map(str::parse).collect();
-        let mut array = DynArray::zeros(device, &ArrayType::new(element_type, &extents, Layout::RowMajor))?;
-        let fill = format!("flatten(X) = {} as {float}", noise(extents.iter().product(), salt));
+        let mut array = DynArray::zeros(
+            device,
+            &ArrayType::new(element_type, &extents, Layout::RowMajor),
+        )?;
+        let fill = format!(
+            "flatten(X) = {} as {float}",
+            noise(extents.iter().product(), salt)
+        );
         Program::parse(&fill, [("X", Operand::from(&mut array))])?.run()?;
         arrays.push((name, array));
     }
     choose_by_default(device);
-    let program = Program::parse(text, arrays.iter_mut().map(|(name, array)| (*name, Operand::from(array))))?;
+    let program = Program::parse(
+        text,
+        arrays
+            .iter_mut()
+            .map(|(name, array)| (*name, Operand::from(array))),
+    )?;
     program.run()?;
 
     let result = &mut arrays[0].1;
-    let checksum = format!("dot(flatten(Y) as f64, {} as f64)", noise(result.shape().iter().product(), 0));
+    let checksum = format!(
+        "dot(flatten(Y) as f64, {} as f64)",
+        noise(result.shape().iter().product(), 0)
+    );
     let mut outputs = Program::parse(&checksum, [("Y", Operand::from(result))])?.evaluate()?;
     Ok((program, outputs.remove(0).into_scalar::<f64>()?.get()?))
 }

@@ -48,6 +48,13 @@ fn seeds() -> impl Iterator<Item = Option<u64>> {
         .chain((0..setting("VCL_TEST_PROFILES").unwrap_or(0)).map(Some))
 }
 
+/// The cases that this process takes.
+fn shard<T>(cases: impl IntoIterator<Item = T>) -> impl Iterator<Item = T> {
+    let text = setting::<String>("VCL_TEST_SHARD").unwrap_or("0/1".into());
+    let (own, all) = text.split_once('/').expect("VCL_TEST_SHARD is K/N");
+    cases.into_iter().skip(own.parse().unwrap()).step_by(all.parse().unwrap())
+}
+
 fn pair_nests(outcome: &Outcome) -> usize {
     let reached = outcome.reached.iter();
     let pairs = reached.filter(|(name, _)| name.starts_with(Family::Pair.name()));
@@ -65,7 +72,7 @@ fn panels_agree_with_the_evaluator() {
             .into_iter()
             .chain(fusable.filter(|_| runner.target.is_cpu()));
         let count = if is_slow(device) { 1 } else { usize::MAX };
-        for (at, (elem, operands, text)) in cases.enumerate().take(count) {
+        for (at, (elem, operands, text)) in shard(cases.enumerate()).take(count) {
             let case = Case::new(text, elem, operands);
             let has_loop = !runner.plan(&case).loops.is_empty();
             assert!(has_loop || at >= IN_PANELS.len(), "no panels: {case}");
@@ -79,7 +86,7 @@ fn panels_agree_with_the_evaluator() {
 fn the_pair_templates_agree_with_the_evaluator() {
     each(|device| {
         let count = if is_slow(device) { 2 } else { usize::MAX };
-        for &(elem, operands, text, nests) in FUSED.iter().take(count) {
+        for &(elem, operands, text, nests) in shard(&FUSED).take(count) {
             let case = Case::new(text, elem, operands);
             for runner in seeds().filter_map(|seed| fusing(device, seed)) {
                 assert_eq!(pair_nests(&runner.check(&case)), nests, "{case}");
@@ -114,7 +121,7 @@ fn masked_rows_nans_and_ties_are_as_when_the_product_is_stored() {
     let host = Device::host();
     each(|device| {
         let count = if is_slow(device) { 1 } else { usize::MAX };
-        for make in HOSTILE.iter().take(count) {
+        for make in shard(HOSTILE).take(count) {
             for elem in [Elem::F32, Elem::Bf16].into_iter().take(count) {
                 let case = make(elem);
                 let expected = unfused(&host).results(&case);
@@ -148,12 +155,12 @@ fn both_tensor_core_engines_agree_with_the_stored_product() {
         else {
             return Ok(());
         };
-        for (elem, depth, breadth) in [
+        for (elem, depth, breadth) in shard([
             (Elem::Bf16, 64, 64),
             (Elem::F16, 128, 128),
             (Elem::Bf16, 72, 80),
             (Elem::F16, 17, 3),
-        ] {
+        ]) {
             let operands = format!("Q:2x300x{depth} K:2x421x{depth} V:2x421x{breadth}");
             let case = Case::filled(TEXT, elem, &operands, Fill::Noise);
             let expected = unfused(&host).results(&case);

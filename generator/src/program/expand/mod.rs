@@ -23,23 +23,24 @@ pub fn expand(program: &Program, target: &Target) -> Program {
     let sampled = (!program.sparse.is_empty()).then(|| sample::sample_reductions(program));
     let program = sampled.as_ref().unwrap_or(program);
     let unstored = pairs::unstored(program, target);
-    let expanded = Builder::rewrite(
-        unstored.as_ref().unwrap_or(program),
-        |out, node| match node.expr {
-            Expr::Norm(a) => out.euclidean_norm(a, node.shape.rank()),
-            // Segments belong to rows, so a lone one is given a row.
-            Expr::Reduce {
-                op,
-                terms,
-                span: span @ Span::Segment(_),
-            } if node.shape == Shape::Scalar => {
-                let row = out.broadcast(terms, &[1], Shape::Matrix(1, out[terms].shape.count()));
-                let reduced = out.reduce(op, row, 1, span);
-                out.window(reduced, Window::corner(1))
-            }
-            _ => out.matrix_product(&node, target).unwrap_or_else(|| out.add(node)),
-        },
-    );
+    let expanded = Builder::rewrite(unstored.as_ref().unwrap_or(program), |out, node| match node
+        .expr
+    {
+        Expr::Norm(a) => out.euclidean_norm(a, node.shape.rank()),
+        // Segments belong to rows, so a lone one is given a row.
+        Expr::Reduce {
+            op,
+            terms,
+            span: span @ Span::Segment(_),
+        } if node.shape == Shape::Scalar => {
+            let row = out.broadcast(terms, &[1], Shape::Matrix(1, out[terms].shape.count()));
+            let reduced = out.reduce(op, row, 1, span);
+            out.window(reduced, Window::corner(1))
+        }
+        _ => out
+            .matrix_product(&node, target)
+            .unwrap_or_else(|| out.add(node)),
+    });
     // The windows that are left are those that no product took.
     let has_border = |node: &Node| {
         matches!(

@@ -125,7 +125,12 @@ impl Builder {
         let [a, b] = factors;
         let only_lower = a.sliding.is_none()
             && rows.len() + cols.len() == 2
-            && halving_pays(target, node.elem, terms.count(&rows), terms.count(&terms.depth))
+            && halving_pays(
+                target,
+                node.elem,
+                terms.count(&rows),
+                terms.count(&terms.depth),
+            )
             && self.are_mirrored([(a.value, a.axes), (b.value, b.axes)], [rows[0], cols[0]]);
         let left = self.matrices(&terms, a, &batch, [rows, terms.depth])?;
         let right = self.matrices(&terms, b, &batch, [terms.depth, cols])?;

@@ -27,10 +27,15 @@ pub(super) fn halving_pays(target: &Target, elem: Elem, side: usize, depth: usiz
 impl Builder {
     /// Whether the second value is the first, with the second of two indices in place of the first.
     pub(super) fn are_mirrored(&self, [a, (b, places)]: [Laid; 2], [row, col]: [usize; 2]) -> bool {
-        let renamed = places.iter().map(|&index| if index == col { row } else { index });
+        let renamed = places
+            .iter()
+            .map(|&index| if index == col { row } else { index });
         let mut pending = vec![[a, (b, renamed.collect())]];
         for _ in 0..COMPARED {
-            let Some([a, b]) = pending.pop().map(|pair| pair.map(|it| resolved(&self.nodes, it))) else {
+            let Some([a, b]) = pending
+                .pop()
+                .map(|pair| pair.map(|it| resolved(&self.nodes, it)))
+            else {
                 return true;
             };
             let (first, second) = (&self[a.0], &self[b.0]);

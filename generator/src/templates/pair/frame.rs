@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::finish::{Parts, Row};
 use super::mask::Mask;
-use super::tile::Layout;
+use super::tile::{Feed, Layout};
 use super::totals::{Cells, Totals};
 use super::{Engine, Formula, Grid, Share, Tiles};
 use crate::kernel::ir::{Builder, Unroll, Val, Var};
@@ -198,6 +198,8 @@ impl Frame {
         engine: &E,
     ) -> Routine {
         let (operands, formula) = (Operands { k, nest: job.nest }, Formula::of(&job.nest.body));
+        // Every array's start is worked out once, outside the loop.
+        (0..formula.body.guard_arrays().start).for_each(|array| _ = operands.start(array));
         let (mut uniform, terms) = (operands.uniform(), formula.terms());
         uniform.hoist(&[&terms[..], &[formula.term]].concat(), Level::Uniform);
         let extents = Axis::BOTH.map(|axis| k.extent(axis).convert(Elem::I32));
@@ -328,29 +330,15 @@ impl<'k> Sweep<'_, 'k> {
         let (k, frame, formula) = (self.operands.k, self.frame, self.formula);
         let (cols, is_double) = (frame.sides()[1], frame.layouts[1].stages == 2);
         let stage = |step: Val<'k>| if is_double { step & 1 } else { k.int(0) };
-        let fetch_right = |step: Val<'k>| {
-            let right = tiles.right.stage(stage(step));
-            right.fill(
-                self.operands,
-                formula.lines[1],
-                [step * cols, self.extents[1]],
-                frame.widths[0],
-            );
-        };
-        let fetch_values = |step: Val<'k>| {
-            if let Some((tile, second)) = tiles.values.zip(formula.second) {
-                let values = tile.stage(stage(step));
-                values.fill(
-                    self.operands,
-                    second.values,
-                    [step * cols, self.extents[1]],
-                    frame.widths[1],
-                );
-            }
-        };
+        // These come before the loop, so that a trip only moves each lane's source on.
+        let right = tiles.right.feed(self.operands, formula.lines[1], frame.widths[0]);
+        let values = tiles.values.zip(formula.second);
+        let values = values.map(|(tile, second)| tile.feed(self.operands, second.values, frame.widths[1]));
+        let fill = |feed: Feed<'k>, step: Val<'k>| feed.fill(stage(step), step * cols, self.extents[1]);
+        let fetch_values = |step: Val<'k>| values.into_iter().for_each(|feed| fill(feed, step));
         let fetch = |step: Val<'k>| {
             k.when(step.lt(steps.end), || {
-                fetch_right(step);
+                fill(right, step);
                 if is_double {
                     fetch_values(step);
                 }
@@ -365,12 +353,8 @@ impl<'k> Sweep<'_, 'k> {
             k.barrier();
         };
         k.when(steps.start.lt(steps.end), || {
-            tiles.left.fill(
-                self.operands,
-                formula.lines[0],
-                [self.top, self.extents[0]],
-                frame.widths[0],
-            );
+            let left = tiles.left.feed(self.operands, formula.lines[0], frame.widths[0]);
+left.fill(k.int(0), self.top, self.extents[0]);
         });
         fetch(steps.start);
         k.for_unrolled("step", steps.clone(), 1, Unroll::By(1), |step| {

@@ -1,7 +1,7 @@
 //! Lines in shared memory, and the copies that bring them there.
 
 use crate::Elem;
-use crate::kernel::ir::{Builder, Ptr, Unroll, Val};
+use crate::kernel::ir::{Builder, Ptr, Ty, Unroll, Val};
 use crate::plan::nest::Axis;
 use crate::target::ACCESS_BYTES;
 use crate::templates::product::ptx::copy_async;
@@ -92,60 +92,68 @@ impl<'k> Tile<'k> {
         place.at(more / PERIOD * PERIOD * BOX)
     }
 
-    /// Starts to fill it with an array's lines from `first` on, and with zeros from `end` on.
-    pub fn fill(
-        self,
-        operands: Operands<'k>,
-        array: usize,
-        [first, end]: [Val<'k>; 2],
-        width: usize,
-    ) {
+    /// Prepares this lane's part in filling it from an array, in accesses of up to `width` elements.
+    pub fn feed(self, operands: Operands<'k>, array: usize, width: usize) -> Feed<'k> {
         let (k, layout) = (operands.k, self.layout);
-        let (start, pitch) = (operands.start(array), operands.stride(array, Axis::Row));
         let width = width.min(ACCESS_BYTES / layout.elem.bytes());
-        let is_alike = start.elem() == layout.elem;
-        let is_async =
-            k.target().capabilities.async_copies && is_alike && width * layout.elem.bytes() >= 4;
-        let copy = |line: Val<'k>, more: usize, at: Val<'k>, exists: Val<'k>| {
-            let to = self.place(line, more, at);
-            let is_inside = if layout.len < layout.padded {
-                at.lt(layout.len)
-            } else {
-                k.always()
-            };
-            let reads = (first + line).lt(end - more) & is_inside;
-            if is_async {
-                let from = start.at((first + line) * pitch + at).at(pitch * more);
-                return copy_async(to, from, width, exists, reads);
-            }
-            k.when(exists, || {
-                let from = start.at(reads.select((first + line + more) * pitch + at, 0));
-                match is_alike {
-                    true => to.store_bits(reads.select(from.load_bits(width), 0)),
-                    false => to.store(reads.select(from.load(width), 0)),
-                }
+        let (start, pitch) = (operands.start(array), operands.stride(array, Axis::Row));
+        let spread = (layout.padded / width).next_power_of_two();
+        let is_even = spread <= k.group_size() && layout.lines * spread <= UNROLLED * k.group_size();
+        let own = is_even.then(|| {
+            let line = k.lane() >> spread.ilog2() as usize;
+            let at = (k.lane() & (spread - 1)) * width;
+            (line, at, start.at(line * pitch + at))
+        });
+        Feed { tile: self, start, pitch, width, own }
+    }
+}
+
+/// A lane's copies from an array's lines to a tile.
+#[derive(Clone, Copy)]
+pub(super) struct Feed<'k> {
+    tile: Tile<'k>,
+    start: Ptr<'k>,
+    pitch: Val<'k>,
+    width: usize,
+    /// If the lane has the same place in every few lines: the first of those, that place, and its source.
+    own: Option<(Val<'k>, Val<'k>, Ptr<'k>)>,
+}
+
+impl<'k> Feed<'k> {
+    /// Starts to fill a stage with the lines from `first` on, and with zeros from `end` on.
+    pub fn fill(self, stage: Val<'k>, first: Val<'k>, end: Val<'k>) {
+        let (k, tile, width) = (stage.builder(), self.tile.stage(stage), self.width);
+        let (layout, lanes) = (tile.layout, k.group_size());
+        let per_line = layout.padded / width;
+        let below = |at: Val<'k>, limit: usize, most: usize| if limit < most { at.lt(limit) } else { k.always() };
+        let Some((line, at, from)) = self.own else {
+            let chunks = k.lane()..k.int(layout.lines * per_line);
+            return k.for_unrolled("chunk", chunks, lanes, Unroll::By(4), |chunk| {
+                let (line, at) = (chunk / per_line, chunk % per_line * width);
+                let reads = line.lt(end - first) & below(at, layout.len, layout.padded);
+                self.copy(tile.place(line, 0, at), self.start.at((first + line) * self.pitch + at), [k.always(), reads]);
             });
         };
-        let (lanes, per_line) = (k.group_size(), layout.padded / width);
         let spread = per_line.next_power_of_two();
-        if spread <= lanes && layout.lines * spread <= UNROLLED * lanes {
-            let (line, chunk, step) = (k.lane() / spread, k.lane() % spread, lanes / spread);
-            for more in (0..layout.lines).step_by(step) {
-                let mut exists = if per_line < spread {
-                    chunk.lt(per_line)
-                } else {
-                    k.always()
-                };
-                if more + step > layout.lines {
-                    exists = exists & line.lt(layout.lines - more);
-                }
-                copy(line, more, chunk * width, exists);
-            }
-            return;
+        let (step, left) = (lanes / spread, end - first - line);
+        let (mut from, stride) = (from.at(first * self.pitch), self.pitch * step);
+        for more in (0..layout.lines).step_by(step) {
+            let exists = below(at, layout.padded, spread * width) & below(line, layout.lines - more, step);
+            let reads = left.gt(more) & below(at, layout.len, spread * width);
+            self.copy(tile.place(line, more, at), from, [exists, reads]);
+            from = from.at(stride);
         }
-        let chunks = k.lane()..k.int(layout.lines * per_line);
-        k.for_unrolled("chunk", chunks, lanes, Unroll::By(4), |chunk| {
-            copy(chunk / per_line, 0, chunk % per_line * width, k.always());
-        });
+    }
+
+    /// Where `exists` holds, starts a copy that writes zeros unless `reads` holds too.
+    fn copy(self, to: Ptr<'k>, from: Ptr<'k>, [exists, reads]: [Val<'k>; 2]) {
+        let (k, width, is_alike) = (reads.builder(), self.width, from.elem() == to.elem());
+        if k.target().capabilities.async_copies && is_alike && width * to.elem().bytes() >= 4 {
+            return copy_async(to, from, width, exists, reads);
+        }
+        let is_bits = is_alike && to.elem().is_half();
+        let held = k.var("line", k.constant(Ty::new(if is_bits { Elem::U32 } else { to.elem() }, width), 0.0));
+        k.when(reads, || held.set(if is_bits { from.load_bits(width) } else { from.load(width) }));
+        k.when(exists, || to.store_bits(held.get()));
     }
 }

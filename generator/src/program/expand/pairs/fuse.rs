@@ -38,18 +38,17 @@ pub(super) fn fused(program: &Program, target: &Target) -> Option<Program> {
     let survey = Survey::of(program, usize::MAX, is_source);
     let mut formulas = HashMap::new();
     for sinks in &survey.sinks {
-        let read = |&sink: &NodeId| {
-            let formula = Formula::of(program, &survey.is_wide, sink)?;
-            pays(program, &formula, target).then_some((sink, formula))
+        let read = |&sink: &NodeId| Some((sink, Formula::of(program, &survey.is_wide, sink)?));
+        let Some(read) = sinks.iter().map(read).collect::<Option<Vec<_>>>() else {
+            continue;
         };
-        formulas.extend(
-            sinks
-                .iter()
-                .map(read)
-                .collect::<Option<Vec<_>>>()
-                .into_iter()
-                .flatten(),
-        );
+        let has_second = read.iter().any(|(_, formula)| formula.second.is_some());
+        if read
+            .iter()
+            .all(|(_, formula)| pays(program, formula, has_second, target))
+        {
+            formulas.extend(read);
+        }
     }
     if formulas.is_empty() {
         return None;
@@ -71,8 +70,9 @@ pub(super) fn fused(program: &Program, target: &Target) -> Option<Program> {
     }))
 }
 
-/// Whether a formula fits the templates, and they beat the product templates working on panels.
-fn pays(program: &Program, formula: &Formula, target: &Target) -> bool {
+/// Whether a formula fits the templates, and they beat the product templates working on panels. With a
+/// second product beside it, tensor cores do so even for a few rows.
+fn pays(program: &Program, formula: &Formula, has_second: bool, target: &Target) -> bool {
     let Formula {
         source,
         second,
@@ -99,7 +99,7 @@ fn pays(program: &Program, formula: &Formula, target: &Target) -> bool {
     let cells = PerAxis::from_iter(formula.order.iter().map(|&index| extents[index]));
     pair::fits(target, [depth, breadth], bytes)
         && (uses_units || forgone <= 32)
-        && (rows >= LEAST_ROWS || uses_units && breadth > 0)
+        && (rows >= LEAST_ROWS || uses_units && has_second)
         && cols >= LEAST_COLS
         && !extents.contains(&0)
         && count(&cells[..cells.len() - 1]).max(cols) < pair::MAX_EXTENT
@@ -245,7 +245,9 @@ impl Writer<'_> {
                 Expr::Constant(_) | Expr::Input(_) => {}
                 expr if is_element_wise(expr) => {
                     let operands = expr.operands().into_iter();
-                    pending.extend(operands.map(|operand| resolved(&program.nodes, (operand, places))));
+                    pending.extend(
+                        operands.map(|operand| resolved(&program.nodes, (operand, places))),
+                    );
                 }
                 _ if arrays.contains(&id) => {}
                 _ => arrays.push(id),

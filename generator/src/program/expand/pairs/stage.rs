@@ -96,12 +96,10 @@ impl Chooser<'_> {
                 .sinks
                 .iter()
                 .filter(|(_, way)| matches!(way, Sink::Partial(_)));
-            let cells = self.line_cells(stage).saturating_mul(self.len(stage));
-            let size = cells.max(self.target.panel_cells()).ilog2();
             (
                 self.len(stage) == stage.extent,
                 std::cmp::Reverse(stage.sinks.len()),
-                size,
+                self.panel_cells(stage).ilog2(),
                 partial.count(),
             )
         })
@@ -198,13 +196,17 @@ impl Chooser<'_> {
         (stored.max().unwrap_or(0) / stage.extent.max(1)).max(1)
     }
 
+    /// The elements that a panel should have. One that is larger even so is sliced again, along another axis.
+    fn panel_cells(&self, stage: &Stage) -> usize {
+        let reread = stage.whole.iter().map(|id| self.footprints[id.0]).max();
+        self.target
+            .panel_cells()
+            .max(reread.unwrap_or(0).saturating_mul(REREAD))
+    }
+
     /// The length of a slice.
     pub fn len(&self, stage: &Stage) -> usize {
-        let reread = stage.whole.iter().map(|id| self.footprints[id.0]).max();
-        let cells = self
-            .target
-            .panel_cells()
-            .max(reread.unwrap_or(0).saturating_mul(REREAD));
+        let cells = self.panel_cells(stage);
         let most = (cells / self.line_cells(stage)).clamp(1, stage.extent.max(1));
         let even = stage.extent.div_ceil(stage.extent.div_ceil(most).max(1));
         let unit = if even > 4 * TILE {
