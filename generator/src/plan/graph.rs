@@ -179,7 +179,7 @@ impl<'a> Graph<'a> {
                 self.computed(with(Expr::Panel(panel)), Work::Panel(panel))
             }
             Expr::Product(a, b, cells) => {
-                let [a, b] = [a, b].map(|factor| self.factor(factor, node.elem));
+                let [a, b] = self.factors([a, b], node.elem);
                 self.computed(node, Work::Product(a, b, cells))
             }
             Expr::Unfolded(ref mut source, _) => {
@@ -239,6 +239,24 @@ impl<'a> Graph<'a> {
         if let Some(Storage::Temporary(task)) = self.nominal_memory(id).map(|view| view.storage) {
             self.tasks[task].pinned = true;
         }
+    }
+
+    /// The two factors of a product. If one is the other's transpose, they share any copy.
+    fn factors(&mut self, factors: [NodeId; 2], elem: Elem) -> [NodeId; 2] {
+        let turns = |side: usize| match self.nodes[factors[side].0].expr {
+            Expr::Broadcast(source, places) if source == factors[1 - side] => Some((side, places)),
+            _ => None,
+        };
+        let mut factors = factors;
+        if let Some((side, places)) = turns(0).or_else(|| turns(1)) {
+            let source = self.factor(factors[1 - side], elem);
+            let expr = Expr::Broadcast(source, places);
+            factors[side] = self.intern(Node {
+                expr,
+                ..self.nodes[factors[side].0]
+            });
+        }
+        factors.map(|factor| self.factor(factor, elem))
     }
 
     /// A matrix, or a batch of them, in the form that product templates take.

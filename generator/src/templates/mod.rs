@@ -184,6 +184,7 @@ static TEMPLATES: &[Entry] = &[
     Entry::of::<sweep::Scalar>(),
     Entry::of::<sweep::Transpose>(),
     Entry::of::<sweep::Crossing>(),
+    Entry::of::<sweep::Clustered>(),
     Entry::of::<sweep::Resident>(),
     Entry::of::<sweep::Window>(),
     Entry::of::<sweep::Stream>(),
@@ -235,6 +236,13 @@ pub fn generic(nest: &Nest, target: &Target) -> Result<Profile, Unfit> {
     let own = || serving(job).find_map(|entry| (entry.generic)(job).into_iter().next());
     let first = shared(nest, target).or_else(own);
     first.ok_or_else(|| Unfit::new("no template fits these sizes on this device"))
+}
+
+/// Whether a nest's generic profile keeps its rows resident across a cluster. That reads them once
+/// where all else reads them again, so it needs no ranking.
+pub fn is_clustered(nest: &Nest, target: &Target) -> bool {
+    let (job, entry) = (Job::new(nest, target), Entry::of::<sweep::Clustered>());
+    (entry.serves)(job) && !(entry.generic)(job).is_empty()
 }
 
 /// Every sound profile that needs no ranking, best first. [`generic`] is among them.

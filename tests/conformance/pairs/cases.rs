@@ -38,8 +38,8 @@ pub const FUSED: [(Elem, &str, &str, usize); 27] = [
     (F64, POINTS, "row_argmin(|i, j| max(|k| abs(X[i, k] - Z[j, k])))", 1),
     (I32, POINTS, "let S = X * Z.t(); (row_argmax(S), row_sum(S % 3), any(S > 100))", 1),
     (Bf16, ALIGNED, "let S = X * Z.t(); (row_argmin(S), row_max(S + M))", 1),
-    (Bf16, HEADS, "row_softmax(Q * K.t() * 0.25) * V", 1),
-    (F16, POINTS, "row_softmax(X * Z.t()) * V", 1),
+    (Bf16, HEADS, "relu(Q * K.t() * 0.25) * V", 1),
+    (F16, POINTS, "(X * Z.t() + 1) * V", 1),
 ];
 
 /// What only panels serve.

@@ -52,7 +52,10 @@ fn seeds() -> impl Iterator<Item = Option<u64>> {
 fn shard<T>(cases: impl IntoIterator<Item = T>) -> impl Iterator<Item = T> {
     let text = setting::<String>("VCL_TEST_SHARD").unwrap_or("0/1".into());
     let (own, all) = text.split_once('/').expect("VCL_TEST_SHARD is K/N");
-    cases.into_iter().skip(own.parse().unwrap()).step_by(all.parse().unwrap())
+    cases
+        .into_iter()
+        .skip(own.parse().unwrap())
+        .step_by(all.parse().unwrap())
 }
 
 fn pair_nests(outcome: &Outcome) -> usize {
@@ -99,8 +102,12 @@ fn the_pair_templates_agree_with_the_evaluator() {
 /// Requires the same NaNs, infinities and integers, and floats that are within rounding.
 fn assert_alike(found: &[Tensor], expected: &[Tensor], case: &Case) {
     for (found, expected) in found.iter().zip(expected) {
-        // The values are of order 1, and 16-bit weights are rounded before or after they are divided.
-        let tolerance = if found.elem.is_half() { 0.04 } else { 2e-5 };
+        // Values are at most 2, and each plan rounds both its weights and its result to 16 bits.
+        let tolerance = match found.elem {
+            Elem::Bf16 => 8.0 / 256.0,
+            Elem::F16 => 8.0 / 2048.0,
+            _ => 2e-5,
+        };
         for (at, (&a, &b)) in found.cells.iter().zip(&expected.cells).enumerate() {
             let is_alike = match (a, b) {
                 (Cell::Real(a, _), Cell::Real(b, _)) if a.is_finite() && b.is_finite() => {

@@ -192,9 +192,9 @@ impl Policy {
         purpose: Purpose,
     ) -> Result<(Fusion, Origin)> {
         let mut resident = nests(plans.get(Fusion::Resident)).filter(|nest| is_resident(nest));
-        let is_small = resident.all(|nest| self.is_small(nest));
+        let is_settled = resident.all(|nest| self.is_settled(nest));
         let stored = plans.stored(tuner);
-        let stored = stored.filter(|&(_, origin)| origin == Origin::Tuned || !is_small);
+        let stored = stored.filter(|&(_, origin)| origin == Origin::Tuned || !is_settled);
         if let Some(stored) = stored.filter(|&(_, origin)| self.accepts(origin, purpose)) {
             return Ok(stored);
         }
@@ -206,7 +206,7 @@ impl Policy {
                 Err(_) => {}
             }
         }
-        if is_small {
+        if is_settled {
             return Ok((Fusion::Resident, Origin::Generic));
         }
         let [fusion, _] = plans.by_estimate(tuner)?;
@@ -310,9 +310,10 @@ impl Policy {
     }
 
     /// Whether a nest takes a shared variant in place of a prediction, which would compile several
-    /// variants for each class to save a small part of a launch.
-    fn is_small(&self, nest: &Nest) -> bool {
+    /// variants for each class to save a small part of a launch. A clustered one needs none either.
+    fn is_settled(&self, nest: &Nest) -> bool {
         templates::shared(nest, &self.target).is_some()
+            || templates::is_clustered(nest, &self.target)
     }
 
     fn forced_or_generic(&self, nest: &Nest) -> Result<(Profile, Origin)> {
@@ -332,10 +333,10 @@ impl Policy {
         if is_trivial(nest) {
             return tuner.compile_generic(nest, target);
         }
-        let is_small = self.is_small(nest);
+        let is_settled = self.is_settled(nest);
         for (profile, origin) in tuner.stored(nest, target) {
             if self.accepts(origin, purpose)
-                && (origin == Origin::Tuned || !is_small)
+                && (origin == Origin::Tuned || !is_settled)
                 && let Ok(choice) = self.compile(tuner, profile, origin, nest)
             {
                 return Ok(choice);
@@ -353,7 +354,7 @@ impl Policy {
                 Err(error) => eprintln!("vcl: warning: not tuned: {error}"),
             }
         }
-        if is_small || nest.pattern.is_some() && target.is_cpu() {
+        if is_settled || nest.pattern.is_some() && target.is_cpu() {
             return self.compile(tuner, generic, Origin::Generic, nest);
         }
         let candidates = tuner.profile_space(nest, target)?;

@@ -331,10 +331,14 @@ impl<'k> Sweep<'_, 'k> {
         let (cols, is_double) = (frame.sides()[1], frame.layouts[1].stages == 2);
         let stage = |step: Val<'k>| if is_double { step & 1 } else { k.int(0) };
         // These come before the loop, so that a trip only moves each lane's source on.
-        let right = tiles.right.feed(self.operands, formula.lines[1], frame.widths[0]);
+        let right = tiles
+            .right
+            .feed(self.operands, formula.lines[1], frame.widths[0]);
         let values = tiles.values.zip(formula.second);
-        let values = values.map(|(tile, second)| tile.feed(self.operands, second.values, frame.widths[1]));
-        let fill = |feed: Feed<'k>, step: Val<'k>| feed.fill(stage(step), step * cols, self.extents[1]);
+        let values =
+            values.map(|(tile, second)| tile.feed(self.operands, second.values, frame.widths[1]));
+        let fill =
+            |feed: Feed<'k>, step: Val<'k>| feed.fill(stage(step), step * cols, self.extents[1]);
         let fetch_values = |step: Val<'k>| values.into_iter().for_each(|feed| fill(feed, step));
         let fetch = |step: Val<'k>| {
             k.when(step.lt(steps.end), || {
@@ -353,8 +357,10 @@ impl<'k> Sweep<'_, 'k> {
             k.barrier();
         };
         k.when(steps.start.lt(steps.end), || {
-            let left = tiles.left.feed(self.operands, formula.lines[0], frame.widths[0]);
-left.fill(k.int(0), self.top, self.extents[0]);
+            let left = tiles
+                .left
+                .feed(self.operands, formula.lines[0], frame.widths[0]);
+            left.fill(k.int(0), self.top, self.extents[0]);
         });
         fetch(steps.start);
         k.for_unrolled("step", steps.clone(), 1, Unroll::By(1), |step| {

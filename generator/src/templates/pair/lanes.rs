@@ -1,11 +1,12 @@
 //! The `pair` template, in which ordinary lanes compute the scores.
 //!
-//! A lane has every `down`th row of a tile and every `across`th column. It reads 16 bytes of each of
-//! their lines at a time, so the lines keep the layout that they have in memory. The weights of a second
-//! product pass through shared memory, to the lanes that have the same rows.
+//! A lane has a few runs of a tile's rows, and every `across`th column. It reads 16 bytes of each
+//! column's line at a time, so those are copied just as they lie in memory. The rows' lines are copied
+//! once, and turned, which lets a compiler keep the operands of a multiply-add in different banks of
+//! registers. The weights of a second product pass through shared memory, to the lanes that have the same rows.
 
 use super::frame::{self, Frame};
-use super::tile::{Layout, Tile};
+use super::tile::{Layout, Order, Tile};
 use super::totals::{Totals, extreme};
 use super::{Engine, Formula, Grid, HANDLES, Share};
 use crate::kernel::ir::{Builder, Ptr, Unroll, Val, Var};
@@ -63,6 +64,11 @@ impl Lanes {
         [self.down * self.lane_rows, self.across * self.lane_cols]
     }
 
+    /// How many of a lane's rows are consecutive.
+    fn height(self, formula: Formula<'_>) -> usize {
+        self.lane_rows.min(step(formula.line_elem()))
+    }
+
     fn sum_elem(formula: Formula<'_>) -> Elem {
         formula
             .second
@@ -83,7 +89,7 @@ impl Lanes {
             lines,
             len,
             padded,
-            is_swizzled: false,
+            order: Order::Lines,
             stages,
         };
         let (elem, depth) = (formula.line_elem(), formula.depth);
@@ -91,7 +97,10 @@ impl Lanes {
         Frame {
             lanes: self.down * self.across,
             layouts: [
-                layout(elem, rows, depth, depth, 1),
+                Layout {
+                    order: Order::Turned,
+                    ..layout(elem, rows, depth, depth, 1)
+                },
                 layout(elem, cols, depth, depth, self.stages),
                 layout(
                     Self::sum_elem(formula),
@@ -232,13 +241,16 @@ impl Template for Lanes {
         let k = &job.kernel("pairs", frame.lanes);
         let tiles = frame.begin(k, formula);
         let (row, col) = (k.lane() / self.across, k.lane() % self.across);
+        let height = self.height(formula);
         let sums = |_| {
             (0..runs * run)
                 .map(|_| k.var("sum", k.constant(elem, 0.0)))
                 .collect()
         };
         let share = Share {
-            rows: (0..self.lane_rows).map(|n| row + n * self.down).collect(),
+            rows: (0..self.lane_rows)
+                .map(|n| row * height + (n / height * self.down * height + n % height))
+                .collect(),
             cols: (0..self.lane_cols).map(|n| col + n * self.across).collect(),
             team: self.across,
             sums: (0..self.lane_rows).map(sums).collect(),
@@ -299,7 +311,7 @@ impl<'k> Multipliers<'_, 'k> {
             self.profile.weights_pitch(),
         );
         weights
-            .at(self.share.rows[0] * pitch)
+            .at(self.k.lane() / self.profile.across * pitch)
             .at(row * self.profile.down * pitch)
     }
 }
@@ -322,18 +334,28 @@ impl<'k> Engine<'k> for Multipliers<'_, 'k> {
             .map(|_| share.cols.iter().map(|_| k.var("score", first)).collect())
             .collect();
         let take = |at: Val<'k>, len: usize| {
-            let read =
-                |tile: Tile<'k>, first, more| tile.place(first, more, at).load(len).elements();
-            let rows = Vec::from_iter(
-                (0..profile.lane_rows).map(|n| read(left, share.rows[0], n * profile.down)),
+            let line = |col: usize| {
+                right
+                    .place(share.cols[0], col * profile.across, at)
+                    .load(len)
+                    .elements()
+            };
+            let (lines, height) = (
+                Vec::from_iter((0..profile.lane_cols).map(line)),
+                profile.height(formula),
             );
-            for col in 0..profile.lane_cols {
-                let line = read(right, share.cols[0], col * profile.across);
-                for (n, &element) in line.iter().enumerate() {
-                    for (row, scores) in rows.iter().zip(&scores) {
+            for n in 0..len {
+                let run = |row: usize| {
+                    left.place(share.rows[0], row * profile.down, at + n)
+                        .load(height)
+                        .elements()
+                };
+                let rows = Vec::from_iter((0..profile.lane_rows).step_by(height).flat_map(run));
+                for (col, line) in lines.iter().enumerate() {
+                    for (&element, scores) in rows.iter().zip(&scores) {
                         scores[col].set(self.advance(
                             scores[col].get(),
-                            [row[n], element],
+                            [element, line[n]],
                             uniform,
                         ));
                     }

@@ -5,7 +5,7 @@
 //! leave their lane.
 
 use super::frame::{self, Frame};
-use super::tile::{BOX, Layout, Tile};
+use super::tile::{BOX, Layout, Order, Tile};
 use super::warpgroup::Warpgroups;
 use super::{Engine, Formula, Grid, HANDLES, Share};
 use crate::kernel::ir::{Builder, Effect, Ptr, Val, Var};
@@ -70,7 +70,7 @@ impl Tensor {
             lines,
             len,
             padded: len.next_multiple_of(STEP),
-            is_swizzled: true,
+            order: Order::Swizzled,
             stages,
         };
         Frame {

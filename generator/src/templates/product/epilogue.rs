@@ -291,7 +291,12 @@ fn finish(Job { nest, target, .. }: Job<'_>, splits: usize) -> Kernel {
     let cell = (k.group_id().convert(INDEX) * across + k.lane() % across).named("cell");
     let sum = k.var("sum", k.constant(elem, 0.0));
     let add = |term| sum.set(sum.get().binary(crate::Binary::Add, term));
-    k.when(cell.lt(count), || {
+    let is_used = nest.body.triangle.map_or(k.always(), |major| {
+        let cols = epilogue.extent(Axis::Col);
+        let place = [cell / cols, cell % cols];
+        place[major as usize].ge(place[major.other() as usize])
+    });
+    k.when(cell.lt(count) & is_used, || {
         k.for_unrolled("slice", way..k.int(splits), ways, Unroll::By(8), |slice| {
             add(partials(k, nest).at(slice * count + cell).load(1));
         });

@@ -25,7 +25,7 @@ pub(super) struct Pass {
 }
 
 impl Pass {
-    fn all(body: &Body) -> Vec<Self> {
+    pub fn all(body: &Body) -> Vec<Self> {
         let (phases, count) = (body.phases(), body.sweeps());
         let pass = |index: usize| {
             let mut row_reducers = Reducer::all(body, Level::Row);

@@ -4,6 +4,7 @@
 //! |---|---|---|
 //! | `stream` | takes a few rows and runs along them | vectors, long rows, and CPUs |
 //! | `resident` | keeps a few columns in registers and runs down them | short rows, sums down columns, rows used twice |
+//! | `clustered` | keeps part of a row in registers, and its cluster the rest | very long rows that are used twice |
 //! | `transpose` | turns a tile in shared memory | element-wise work on matrices that run in both directions |
 //! | `crossing` | turns one tile after another, and reduces them | reductions over such matrices |
 //! | `segments` | gives each row a few lanes, which run along its segment | rows whose columns come from data |
@@ -14,6 +15,7 @@
 //! kernel combines them in a fixed order and applies the epilogue.
 
 pub(super) mod accumulate;
+mod clustered;
 mod crossing;
 pub(super) mod exchange;
 pub(super) mod finish;
@@ -35,6 +37,7 @@ mod tiling;
 mod transpose;
 mod window;
 
+pub(super) use clustered::Clustered;
 pub(super) use profiles::{Crossing, Resident, Stream, Transpose};
 pub(super) use scalar::Scalar;
 pub(super) use segments::Segments;
