@@ -9,7 +9,7 @@ use crate::runner::{Pick, Runner};
 #[test]
 #[ignore = "it needs a GPU with clusters"]
 fn a_cluster_keeps_long_rows_resident() {
-    const LONG: &str = "A:3x33001 x:33001 y:3";
+    const LONG: &str = "A:3x49201 x:49201 y:3";
     const TALL: &str = "A:37x600 x:600 y:37";
     let cases = [
         (Elem::F32, LONG, "A = row_softmax(A)", "template=clustered"),

@@ -3,6 +3,7 @@
 mod bind;
 mod compilers;
 mod keys;
+mod pairs;
 mod plans;
 mod products;
 mod simplify;

@@ -99,6 +99,41 @@ fn the_pair_templates_agree_with_the_evaluator() {
     });
 }
 
+#[test]
+fn a_product_that_is_computed_twice_has_one_rounding() {
+    const TEXT: &str = "let S = X * Z.t(); let m = row_max(S); let c = col_max(S); \
+        (sum((S == max(S)) as u32), sum((S == as_cols(m)) as u32), sum((S == as_rows(c)) as u32))";
+    each(|device| {
+        for depth in [19, 300].into_iter().filter(|_| !is_slow(device)) {
+            let (rows, cols) = (8 * depth + 3, 8 * depth + 50);
+            let case = Case::filled(
+                TEXT,
+                Elem::F32,
+                &format!("X:{rows}x{depth} Z:{cols}x{depth}"),
+                Fill::Noise,
+            );
+            let runner = eager(Runner::generic(device));
+            if runner.target.is_cpu() && depth > 19 {
+                continue;
+            }
+            let plan = runner.plan(&case);
+            assert!(
+                plan.temporaries.iter().all(|it| it.len < rows * cols / 2),
+                "it is stored"
+            );
+            let counts = runner
+                .results(&case)
+                .into_iter()
+                .map(|it| it.cells[0].to_string());
+            assert_eq!(
+                Vec::from_iter(counts),
+                [1, rows, cols].map(|it| it.to_string())
+            );
+        }
+        Ok(())
+    });
+}
+
 /// Requires the same NaNs, infinities and integers, and floats that are within rounding.
 fn assert_alike(found: &[Tensor], expected: &[Tensor], case: &Case) {
     for (found, expected) in found.iter().zip(expected) {

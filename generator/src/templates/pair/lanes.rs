@@ -59,6 +59,19 @@ fn step(elem: Elem) -> usize {
     ACCESS_BYTES / elem.bytes()
 }
 
+/// Every pair of two indices, with the first running to and fro. Each multiply-add then shares an
+/// operand with the one before, which spares a read of the register file.
+fn winding(inner: usize, outer: usize) -> impl Iterator<Item = (usize, usize)> {
+    let turn = move |at: usize, n: usize| {
+        if at.is_multiple_of(2) {
+            n
+        } else {
+            inner - 1 - n
+        }
+    };
+    (0..outer).flat_map(move |at| (0..inner).map(move |n| (turn(at, n), at)))
+}
+
 impl Lanes {
     fn sides(self) -> [usize; 2] {
         [self.down * self.lane_rows, self.across * self.lane_cols]
@@ -351,14 +364,9 @@ impl<'k> Engine<'k> for Multipliers<'_, 'k> {
                         .elements()
                 };
                 let rows = Vec::from_iter((0..profile.lane_rows).step_by(height).flat_map(run));
-                for (col, line) in lines.iter().enumerate() {
-                    for (&element, scores) in rows.iter().zip(&scores) {
-                        scores[col].set(self.advance(
-                            scores[col].get(),
-                            [element, line[n]],
-                            uniform,
-                        ));
-                    }
+                for (row, col) in winding(rows.len(), lines.len()) {
+                    let score = scores[row][col];
+                    score.set(self.advance(score.get(), [rows[row], lines[col][n]], uniform));
                 }
             }
         };
@@ -406,10 +414,10 @@ impl<'k> Engine<'k> for Multipliers<'_, 'k> {
                         .runs
                         .iter()
                         .flat_map(|&start| values.place(col, n, start).load(run).elements());
-                    for (at, value) in line.enumerate() {
-                        for (weights, sums) in weights.iter().zip(&share.sums) {
-                            sums[at].set(weights[n].mul_add(value, sums[at].get()));
-                        }
+                    let line = Vec::from_iter(line);
+                    for (at, row) in winding(line.len(), weights.len()) {
+                        let sum = share.sums[row][at];
+                        sum.set(weights[row][n].mul_add(line[at], sum.get()));
                     }
                 }
             },

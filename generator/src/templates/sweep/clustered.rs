@@ -27,7 +27,7 @@ const UNIT_REGISTERS: usize = 1 << 16;
 const OTHER_REGISTERS: usize = 32;
 
 /// A row with its columns' values that takes more registers than this is too long for `resident`.
-const ONE_GROUP: usize = UNIT_REGISTERS / 2;
+const ONE_GROUP: usize = UNIT_REGISTERS / 4 * 3;
 
 /// The rows that a cluster takes if it keeps nothing for the columns, which repay setting it up.
 const FEW_ROWS: usize = 4;
@@ -76,6 +76,15 @@ fn words(job: Job<'_>, ahead: usize) -> usize {
     (1 + ahead) * loaded(Level::Cell).max(1) + loaded(Level::Col) + states
 }
 
+/// Whether a lane keeps anything for its columns from one row to the next.
+fn keeps_columns(job: Job<'_>) -> bool {
+    job.nest
+        .body
+        .values
+        .iter()
+        .any(|value| value.level == Level::Col)
+}
+
 impl Clustered {
     /// The columns that a cluster takes in one access of each lane.
     fn step(self) -> usize {
@@ -90,7 +99,10 @@ impl Clustered {
     fn part_rows(self) -> Size {
         match self.clusters {
             0 => Size::Extent(Axis::Row).div_ceil(CHAIN).at_most(FEW_ROWS),
-            clusters => Size::Extent(Axis::Row).div_ceil(clusters).at_most(CHAIN),
+            clusters => {
+                let waves = Size::Extent(Axis::Row).div_ceil(clusters * CHAIN);
+                Size::Extent(Axis::Row).div_ceil(waves.times(clusters))
+            }
         }
     }
 
@@ -112,15 +124,9 @@ impl Clustered {
         profile.unroll = cols.div_ceil(profile.step());
         profile.resident =
             (UNIT_REGISTERS / (profile.registers(job) * lanes)).clamp(1, 2048 / lanes);
-        if job
-            .nest
-            .body
-            .values
-            .iter()
-            .any(|value| value.level == Level::Col)
-        {
-            // Units come in sets that clusters do not fill exactly, and one wave is all that there should be.
-            profile.clusters = (target.units * profile.resident / MAX_CLUSTER * 7 / 8).max(1);
+        if keeps_columns(job) {
+            // Units come in sets that clusters do not fill exactly, and a part of a wave costs a whole one.
+            profile.clusters = (target.units / MAX_CLUSTER * 7 / 8).max(1) * profile.resident;
         }
         profile
     }
@@ -149,11 +155,13 @@ impl Template for Clustered {
 
     fn generic(job: Job<'_>) -> Vec<Self> {
         // Groups that share a multiprocessor hide each other's waits. One that is alone must load ahead.
-        let shared = Some(Self::of(job, 256, 0)).filter(|it| it.resident > 2);
+        let shared =
+            Some(Self::of(job, 256, 0)).filter(|it| it.resident > 2 && !keeps_columns(job));
+        // Rows of 16-bit floats are bound by their arithmetic, and gain nothing from being read once.
+        let pays = job.nest.cols.saturating_mul(words(job, 0)) > ONE_GROUP
+            && !job.nest.body.elem().is_half();
         let profiles = shared.into_iter().chain([Self::of(job, 512, 1)]);
-        profiles
-            .filter(|_| job.nest.cols.saturating_mul(words(job, 0)) > ONE_GROUP)
-            .collect()
+        profiles.filter(|_| pays).collect()
     }
 
     fn check(&self, job: Job<'_>) -> Result<(), Unfit> {

@@ -244,6 +244,16 @@ impl Formula {
             _ => (laid, Step::Edge),
         };
         let steps = Vec::from_iter(steps_of(program, root, is_cell)?.into_iter().map(step));
+        // Cells that are stored on the way are left to the panels.
+        let is_stored = |&((id, places), step): &(Laid, Step)| {
+            step == Step::Edge
+                && places.contains(&row)
+                && places.contains(&col)
+                && !matches!(program[id].expr, Expr::Load(_))
+        };
+        if steps.iter().any(is_stored) {
+            return None;
+        }
         let takes_array = |&&((id, _), step): &&(Laid, Step)| match program[id].expr {
             Expr::Constant(_) | Expr::Input(_) | Expr::Iota => false,
             Expr::Gather { .. } => true,

@@ -19,6 +19,9 @@ use crate::{Binary, Elem, Program, Shape, Target, Unary};
 const LEAST_ROWS: usize = 16;
 const LEAST_COLS: usize = 32;
 
+/// So many multiply-adds for each cell cost ordinary lanes less than storing the cell would.
+const SHALLOW: usize = 32;
+
 /// An edge with more nodes than this is stored, and not computed again for each tile.
 const INLINE_NODES: usize = 8;
 
@@ -42,11 +45,7 @@ pub(super) fn fused(program: &Program, target: &Target) -> Option<Program> {
         let Some(read) = sinks.iter().map(read).collect::<Option<Vec<_>>>() else {
             continue;
         };
-        let has_second = read.iter().any(|(_, formula)| formula.second.is_some());
-        if read
-            .iter()
-            .all(|(_, formula)| pays(program, formula, has_second, target))
-        {
+        if pays(program, &read, target) {
             formulas.extend(read);
         }
     }
@@ -70,39 +69,67 @@ pub(super) fn fused(program: &Program, target: &Target) -> Option<Program> {
     }))
 }
 
-/// Whether a formula fits the templates, and they beat the product templates working on panels. With a
-/// second product beside it, tensor cores do so even for a few rows.
-fn pays(program: &Program, formula: &Formula, has_second: bool, target: &Target) -> bool {
-    let Formula {
-        source,
-        second,
-        extents,
-        ..
-    } = formula;
-    let ([rows, cols], depth) = (formula.sides(), source.depth());
-    let breadth = second.as_ref().map_or(0, |it| extents[it.across]);
-    let (elem, has_units) = (
-        program[formula.scores.0].elem,
+/// Whether the templates take all of a set's sinks, and beat the product templates working on panels.
+fn pays(program: &Program, sinks: &[(NodeId, Formula)], target: &Target) -> bool {
+    let (first, has_units) = (
+        &sinks[0].1,
         target.capabilities.matrix_units > MatrixUnits::None,
     );
-    let weights = program[formula.steps[formula.steps.len() - 1].0.0].elem;
-    // Ordinary lanes would have to do what tensor cores do for the product templates.
-    let forgoes_units = |elem: Elem| match elem {
-        Elem::F16 | Elem::Bf16 | Elem::F64 => has_units,
-        _ => has_units && elem == Elem::F32 && target.tf32,
+    let has_second = sinks.iter().any(|(_, formula)| formula.second.is_some());
+    let is_exponential =
+        |&((id, _), _): &(Laid, Step)| matches!(program[id].expr, Expr::Unary(Unary::Exp, _));
+    // A sink that needs another's result takes a sweep of its own, unless they make a softmax.
+    let sweeps_again = |(_, formula): &(NodeId, Formula)| {
+        let is_later = |&((id, _), step): &(Laid, Step)| {
+            step == Step::Edge
+                && id >= sinks[0].0
+                && !matches!(
+                    program[id].expr,
+                    Expr::Load(_) | Expr::Constant(_) | Expr::Input(_)
+                )
+        };
+        formula.source.sides != first.source.sides
+            || formula.steps.iter().any(is_later) && !formula.steps.iter().any(is_exponential)
     };
-    let is_product = source.is_product(program);
-    let uses_units = has_units && is_product && elem.is_half() && (breadth == 0 || weights == elem);
-    let forgone = usize::from(is_product && forgoes_units(elem)) * depth
-        + usize::from(forgoes_units(weights)) * breadth;
-    let bytes = [program[source.sides[0].0].elem, weights].map(|elem| elem.compute().bytes());
-    let cells = PerAxis::from_iter(formula.order.iter().map(|&index| extents[index]));
-    pair::fits(target, [depth, breadth], bytes)
-        && (uses_units || forgone <= 32)
-        && (rows >= LEAST_ROWS || uses_units && has_second)
-        && cols >= LEAST_COLS
-        && !extents.contains(&0)
-        && count(&cells[..cells.len() - 1]).max(cols) < pair::MAX_EXTENT
+    let is_swept_again = sinks.iter().any(sweeps_again);
+    // Ordinary lanes would have to do what tensor cores do for the product templates.
+    let forgoes_units = |elem: Elem| {
+        has_units && (elem.is_half() || elem == Elem::F64 || elem == Elem::F32 && target.tf32)
+    };
+    sinks.iter().all(|(_, formula)| {
+        let Formula {
+            source,
+            second,
+            extents,
+            steps,
+            ..
+        } = formula;
+        let ([rows, cols], depth) = (formula.sides(), source.depth());
+        let breadth = second.as_ref().map_or(0, |it| extents[it.across]);
+        let [elem, weights] =
+            [formula.scores.0, steps[steps.len() - 1].0.0].map(|id| program[id].elem);
+        let is_product = source.is_product(program);
+        let uses_units = has_units && is_product && elem.is_half();
+        let forgone = usize::from(is_product && forgoes_units(elem)) * depth
+            + usize::from(forgoes_units(weights)) * breadth;
+        let is_fast = match uses_units {
+            // All the sinks must have one engine, or they would round the same scores in two ways.
+            true => (breadth == 0 || weights == elem) && (rows >= LEAST_ROWS || has_second),
+            false => {
+                forgone <= SHALLOW
+                    && rows >= LEAST_ROWS
+                    && (depth <= 2 * SHALLOW || !is_swept_again)
+            }
+        };
+        let bytes = [program[source.sides[0].0].elem, weights].map(|elem| elem.compute().bytes());
+        let cells = PerAxis::from_iter(formula.order.iter().map(|&index| extents[index]));
+        is_fast
+            && pair::fits(target, [depth, breadth], bytes)
+            && cols >= LEAST_COLS
+            && depth > 0
+            && !extents.contains(&0)
+            && count(&cells[..cells.len() - 1]).max(cols) < pair::MAX_EXTENT
+    })
 }
 
 struct Writer<'a> {

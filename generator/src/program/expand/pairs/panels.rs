@@ -6,7 +6,8 @@ use std::collections::{HashMap, HashSet};
 use super::is_element_wise;
 use super::script::Script;
 use super::share::{born, is_tied};
-use super::stage::{Chooser, Stage};
+use super::slice::Slice;
+use super::stage::{Chooser, Cut, Stage};
 use super::survey::{Survey, footprints};
 use crate::program::{Action, Expr, Node, NodeId, Span};
 use crate::{Binary, Program, Storage, Target};
@@ -98,26 +99,29 @@ pub(super) fn in_panels(program: &Program, target: &Target) -> Option<Program> {
         script: Script::new(program),
         moved: HashMap::new(),
     };
-    let feasible = |sinks: &&Vec<NodeId>| sinks.iter().all(|&sink| slicer.is_feasible(sink));
-    let sets: Vec<_> = slicer
+    let sets = slicer
         .survey
         .sinks
         .iter()
-        .filter(feasible)
-        .cloned()
-        .collect();
+        .filter_map(|sinks| slicer.set(sinks));
+    let sets = Vec::from_iter(sets);
     if sets.is_empty() {
         return None;
     }
     let mut later = HashMap::new();
-    for sinks in &sets {
-        later.extend((0..sinks.len()).map(|at| (sinks[at], &sinks[at..])));
+    for set in &sets {
+        later.extend(
+            set.sinks
+                .iter()
+                .enumerate()
+                .map(|(at, &sink)| (sink, (set, at))),
+        );
     }
     for (statement, born) in program.statements.iter().zip(born) {
         slicer.script.text = statement.text.clone();
         for id in born {
             match later.get(&id).filter(|_| !slicer.moved.contains_key(&id)) {
-                Some(sinks) => slicer.stage(sinks, &later),
+                Some(&(set, at)) => slicer.stage(set, at, &|id| later.contains_key(&id)),
                 None => slicer.copy(id),
             }
         }
@@ -128,6 +132,13 @@ pub(super) fn in_panels(program: &Program, target: &Target) -> Option<Program> {
         slicer.script.push(action, statement.is_step);
     }
     Some(slicer.script.finish())
+}
+
+/// Sinks that are computed from the same wide values.
+struct Set {
+    sinks: Vec<NodeId>,
+    /// What they keep to, if they take several stages and round anything.
+    cut: Option<Cut>,
 }
 
 struct Slicer<'a> {
@@ -142,27 +153,54 @@ struct Slicer<'a> {
 }
 
 impl Slicer<'_> {
-    fn choose(
-        &self,
-        sinks: &[NodeId],
-        is_known: &dyn Fn(NodeId) -> bool,
-    ) -> Option<(Stage, usize)> {
-        let chooser = Chooser {
+    fn chooser<'a>(&'a self, is_known: &'a dyn Fn(NodeId) -> bool) -> Chooser<'a> {
+        Chooser {
             program: self.program,
             target: self.target,
             is_wide: &self.survey.is_wide,
             footprints: &self.footprints,
             is_known,
-        };
-        let stage = chooser.stage(sinks)?;
-        let len = chooser.len(&stage);
-        Some((stage, len))
+        }
     }
 
-    /// Whether a sink can be computed in several panels, once all before it is known.
-    fn is_feasible(&self, sink: NodeId) -> bool {
-        let stage = self.choose(&[sink], &|id| id < sink);
-        stage.is_some_and(|(stage, len)| len < stage.extent)
+    /// A stage for one sink once all before it is known, with the length and the cells of its panels.
+    fn alone(&self, sink: NodeId, cut: Option<Slice>) -> Option<(Stage, usize, usize)> {
+        let is_known = |id| id < sink;
+        let chooser = self.chooser(&is_known);
+        let stage = chooser.stage(&[sink], cut)?;
+        let (len, line) = (chooser.len(&stage), chooser.line_cells(&stage));
+        (len < stage.extent).then_some((stage, len, len.saturating_mul(line)))
+    }
+
+    /// Some sinks, if each of them can be computed in panels that round as the others' do.
+    fn set(&self, sinks: &[NodeId]) -> Option<Set> {
+        let stages = sinks
+            .iter()
+            .map(|&sink| self.alone(sink, None))
+            .collect::<Option<Vec<_>>>()?;
+        let source = stages
+            .iter()
+            .filter_map(|(stage, ..)| stage.reduced.first())
+            .min();
+        let cut = source.filter(|_| sinks.len() > 1).map(|&(source, _)| {
+            let cuts = (0..self.program[source].shape.rank()).filter_map(|axis| {
+                let slice = (source, axis);
+                let stages = sinks
+                    .iter()
+                    .map(|&sink| self.alone(sink, Some(slice)))
+                    .collect::<Option<Vec<_>>>()?;
+                let users = stages
+                    .into_iter()
+                    .filter(|(stage, ..)| stage.reduced.contains(&slice));
+                let (_, len, cells) = users.max_by_key(|&(_, len, _)| len)?;
+                Some((cells, Cut { slice, len }))
+            });
+            cuts.min_by_key(|&(cells, _)| cells).map(|(_, cut)| cut)
+        });
+        Some(Set {
+            sinks: sinks.to_vec(),
+            cut: cut.map_or(Some(None), |cut| cut.map(Some))?,
+        })
     }
 
     /// The nodes that have yet to be evaluated for this one, each after its operands.
@@ -193,15 +231,16 @@ impl Slicer<'_> {
         }
     }
 
-    /// Computes the first of some sinks, and those of the rest that can share its panels.
-    fn stage(&mut self, sinks: &[NodeId], all: &HashMap<NodeId, &[NodeId]>) {
+    /// Computes one of a set's sinks, and the later ones that can share its panels.
+    fn stage(&mut self, set: &Set, at: usize, is_sink: &dyn Fn(NodeId) -> bool) {
+        let sinks = &set.sinks[at..];
         let (now, known) = (
             self.program[sinks[0]].statement,
             RefCell::new(HashMap::new()),
         );
         let is_timely = |id: &NodeId| self.earliest[id.0] <= now;
         let is_known = |id: NodeId| {
-            let is_ready = |id: &NodeId| is_timely(id) && !all.contains_key(id);
+            let is_ready = |id: &NodeId| is_timely(id) && !is_sink(*id);
             *known
                 .borrow_mut()
                 .entry(id)
@@ -209,9 +248,20 @@ impl Slicer<'_> {
         };
         let waiting = sinks.iter().filter(|id| !self.moved.contains_key(id));
         let sinks = Vec::from_iter(waiting.take_while(|id| is_timely(id)).copied());
-        let (stage, len) = self.choose(&sinks, &is_known).expect("it is feasible");
+        let chooser = self.chooser(&is_known);
+        let free = chooser.stage(&sinks, None).expect("it is feasible");
+        let cut = set.cut.filter(|_| free.sinks.len() < set.sinks.len());
+        let stage = cut.map_or(free, |cut| {
+            chooser
+                .stage(&sinks, Some(cut.slice))
+                .expect("the cut suits it")
+        });
+        let cut = cut.filter(|cut| stage.reduced.contains(&cut.slice));
+        let len = cut.map_or_else(|| chooser.len(&stage), |cut| cut.len);
         stage.inputs().for_each(|id| self.copy(id));
-        let results = self.script.stage(self.program, &self.moved, &stage, len);
+        let results = self
+            .script
+            .stage(self.program, &self.moved, &stage, len, cut.is_some());
         self.moved
             .extend(stage.sinks.iter().map(|&(sink, _)| sink).zip(results));
     }

@@ -22,8 +22,8 @@ pub(super) struct Script {
     outline: Program,
     /// That of the statement that the loop serves.
     pub text: Arc<str>,
-    /// The work matrices that hold sliced sinks.
-    sliced: HashSet<Storage>,
+    /// The work matrices that may turn out to have no reader.
+    optional: HashSet<Storage>,
 }
 
 /// Where the parts of a sink are put together.
@@ -55,14 +55,14 @@ impl Script {
                 ..program.clone()
             },
             text: "".into(),
-            sliced: HashSet::new(),
+            optional: HashSet::new(),
         }
     }
 
-    /// The program, without the sinks that only their own stage uses.
+    /// The program, without the copies and the sinks that nothing reads.
     pub fn finish(self) -> Program {
         let mut program = self.out.finish(&self.outline, |root| root);
-        let mut unread = self.sliced;
+        let mut unread = self.optional;
         for node in &program.nodes {
             if let Expr::Load(view) = node.expr {
                 unread.remove(&view.storage);
@@ -105,13 +105,15 @@ impl Script {
         view
     }
 
-    /// Writes a stage's loop, and gives the value of each of its sinks.
+    /// Writes a stage's loop, and gives the value of each of its sinks. If other stages repeat its
+    /// reductions, those have kernels of their own and panels of one length, so that they round alike.
     pub fn stage(
         &mut self,
         program: &Program,
         moved: &HashMap<NodeId, NodeId>,
         stage: &Stage,
         len: usize,
+        is_repeated: bool,
     ) -> Vec<NodeId> {
         let trips = stage.extent.div_ceil(len);
         let total = |&(sink, way): &(NodeId, Sink)| self.total(program, sink, way, trips);
@@ -141,7 +143,8 @@ impl Script {
         let cursor = self.filled(Elem::U64, Shape::Scalar, 0.0);
         let trips = (trips - usize::from(rest > 0)) as u64;
         self.push(Action::Loop { trips, stop: None }, false);
-        self.panel(&trip(cursor, len));
+        let slices = self.slices(&trip(cursor, len), &mut HashMap::new(), is_repeated);
+        self.write_sinks(&trip(cursor, len), &slices);
         let [step, last] =
             [len, stage.extent - len].map(|size| self.out.size(Elem::U64, size as i128));
         let start = self.out.load(cursor);
@@ -152,7 +155,20 @@ impl Script {
         self.assign(cursor, next);
         self.push(Action::End, false);
         if rest > 0 {
-            self.panel(&trip(cursor, rest));
+            let mut stored = HashMap::new();
+            if is_repeated {
+                let earlier = self.work(Elem::U64, Shape::Scalar);
+                let last = self.out.size(Elem::U64, (stage.extent - len) as i128);
+                self.assign(earlier, last);
+                self.slices(&trip(earlier, len), &mut stored, true);
+                stored.retain(|slice, _| stage.reduced.contains(slice));
+                for (&(_, axis), view) in &mut stored {
+                    view.offset += (len - rest) * view.strides[axis];
+                    view.shape = narrowed(view.shape, axis, rest);
+                }
+            }
+            let slices = self.slices(&trip(cursor, rest), &mut stored, false);
+            self.write_sinks(&trip(cursor, rest), &slices);
         }
         let result = |(&(sink, _), total): (&(NodeId, Sink), &Total)| {
             self.out.push(
@@ -185,7 +201,7 @@ impl Script {
             _ => (0.0, None),
         };
         let result = self.filled(elem.compute(), shape, first);
-        self.sliced
+        self.optional
             .extend(matches!(way, Sink::Sliced(_)).then_some(result.storage));
         Total {
             result,
@@ -199,17 +215,24 @@ impl Script {
         self.out.binary(Binary::Add, start, within)
     }
 
-    fn panel(&mut self, trip: &Trip<'_>) {
-        let (program, mut copies) = (trip.program, HashMap::new());
+    /// The value of each slice of a panel. Those that lie in memory are added to `stored`, unless they are
+    /// there already. With `isolates`, the wide reductions are among them.
+    fn slices(
+        &mut self,
+        trip: &Trip<'_>,
+        stored: &mut HashMap<Slice, View>,
+        isolates: bool,
+    ) -> HashMap<Slice, NodeId> {
+        let program = trip.program;
         for (&slice @ (id, _), &way) in &trip.stage.slices {
             if way == Way::Copied && program[id].expr != Expr::Iota {
-                copies.insert(slice, self.copy(trip, slice));
+                stored.insert(slice, self.copy(trip, slice));
             }
         }
         let mut built = HashMap::<Slice, NodeId>::new();
         for (&slice @ (id, axis), &way) in &trip.stage.slices {
             let (node, shape) = (&program[id], narrowed(program[id].shape, axis, trip.len));
-            let value = match (copies.get(&slice), way) {
+            let value = match (stored.get(&slice), way) {
                 (Some(&view), _) => self.out.push(Expr::Load(view), node.elem, shape),
                 (None, Way::Copied) => self.indices(trip),
                 (None, Way::Computed) => {
@@ -218,15 +241,39 @@ impl Script {
                         axis.map_or_else(|| trip.moved[&id], |axis| built[&(id, axis)])
                     };
                     let operands = Vec::from_iter(operands.into_iter().map(operand));
-                    self.out.push(
-                        slice::rebuilt(&node.expr, shape, &operands),
-                        node.elem,
-                        shape,
-                    )
+                    let expr = slice::rebuilt(&node.expr, shape, &operands);
+                    if isolates && trip.stage.reduced.contains(&slice) {
+                        let view = self.isolated(expr, node.elem, shape);
+                        stored.insert(slice, view);
+                        self.out.push(Expr::Load(view), node.elem, shape)
+                    } else {
+                        self.out.push(expr, node.elem, shape)
+                    }
                 }
             };
             built.insert(slice, value);
         }
+        built
+    }
+
+    /// Stores a value with kernels that do nothing else, since nothing fuses across the ends of a loop.
+    fn isolated(&mut self, expr: Expr, elem: Elem, shape: Shape) -> View {
+        let view = self.work(elem.compute(), shape);
+        self.push(
+            Action::Loop {
+                trips: 1,
+                stop: None,
+            },
+            false,
+        );
+        let value = self.out.push(expr, elem, shape);
+        self.assign(view, value);
+        self.push(Action::End, false);
+        view
+    }
+
+    fn write_sinks(&mut self, trip: &Trip<'_>, built: &HashMap<Slice, NodeId>) {
+        let program = trip.program;
         // Every reduction comes before any write, so that they can share kernels.
         let mut parts = Vec::new();
         for &(sink, way) in &trip.stage.sinks {
@@ -311,6 +358,7 @@ impl Script {
             }
             _ => self.work(elem.compute(), part),
         };
+        self.optional.insert(view.storage);
         self.assign(view, value);
         view
     }

@@ -45,9 +45,26 @@ pub(super) struct Stage {
     pub whole: BTreeSet<NodeId>,
     /// The extent of the axis that is sliced.
     pub extent: usize,
+    /// The wide slices that are sums or other reductions, whose rounding depends on their kernels.
+    pub reduced: BTreeSet<Slice>,
+}
+
+/// How all the stages of one set of sinks slice its first source. They then compute it with the same
+/// kernel, so that it has one rounding in all its uses.
+#[derive(Clone, Copy)]
+pub(super) struct Cut {
+    pub slice: Slice,
+    pub len: usize,
 }
 
 impl Stage {
+    /// Whether it slices a value along this axis alone, if at all.
+    fn keeps_to(&self, (id, axis): Slice) -> bool {
+        self.slices
+            .keys()
+            .all(|&slice| slice.0 != id || slice.1 == axis)
+    }
+
     /// The values that must be evaluated before its loop.
     pub fn inputs(&self) -> impl Iterator<Item = NodeId> {
         let copied = self.slices.iter().filter(|(_, way)| **way == Way::Copied);
@@ -67,10 +84,14 @@ pub(super) struct Chooser<'a> {
 }
 
 impl Chooser<'_> {
-    /// The best stage that computes the first of some sinks.
-    pub fn stage(&self, sinks: &[NodeId]) -> Option<Stage> {
+    /// The best stage that computes the first of some sinks, among those that keep to a cut.
+    pub fn stage(&self, sinks: &[NodeId], cut: Option<Slice>) -> Option<Stage> {
+        let with = |stage: &Stage, sink, way| {
+            let larger = self.with(stage, sink, way);
+            larger.filter(|larger| cut.is_none_or(|cut| larger.keeps_to(cut)))
+        };
         let stages = self.ways(sinks[0]).filter_map(|way| {
-            let mut stage = self.with(&Stage::default(), sinks[0], way)?;
+            let mut stage = with(&Stage::default(), sinks[0], way)?;
             for &later in sinks[1..].iter().take(LOOKAHEAD) {
                 let is_wide = |slice: &&Slice| self.is_wide[slice.0.0];
                 let added = |larger: &Stage| larger.slices.keys().filter(is_wide).count();
@@ -84,7 +105,7 @@ impl Chooser<'_> {
                 let larger = self
                     .ways(later)
                     .filter(shares)
-                    .filter_map(|way| self.with(&stage, later, way));
+                    .filter_map(|way| with(&stage, later, way));
                 if let Some(larger) = larger.min_by_key(added) {
                     stage = larger;
                 }
@@ -170,6 +191,10 @@ impl Chooser<'_> {
             if stage.slices.insert(slice, way).is_some() || way == Way::Copied {
                 continue;
             }
+            if self.is_wide[id.0] && matches!(program[id].expr, Expr::Reduce { .. } | Expr::Norm(_))
+            {
+                stage.reduced.insert(slice);
+            }
             for (operand, axis) in slice::operands(program, slice)? {
                 match axis {
                     Some(axis) => pending.push((operand, axis)),
@@ -182,7 +207,7 @@ impl Chooser<'_> {
     }
 
     /// The elements of the largest stored panel, for each index of the slice.
-    fn line_cells(&self, stage: &Stage) -> usize {
+    pub fn line_cells(&self, stage: &Stage) -> usize {
         let wide = stage.slices.keys().filter(|(id, _)| self.is_wide[id.0]);
         // What is element-wise on a wide value is no larger than that, unless it is the terms of a sum.
         let is_wide = |id: &NodeId| self.is_wide[id.0];

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use super::is_element_wise;
 use crate::Program;
+use crate::program::pair::Pair;
 use crate::program::{Action, Expr, NodeId, Span};
 
 /// A value is much smaller than another if it has this many times fewer elements.
@@ -54,10 +55,11 @@ fn escapes(program: &Program) -> Vec<bool> {
     for (_, root) in program.statements.iter().filter_map(|it| it.write()) {
         escapes[root.0] = true;
     }
-    let mut is_sparse = Vec::<bool>::with_capacity(program.nodes.len());
+    // Neither sparse values nor the cells of a fused formula can be copied in slices.
+    let mut is_opaque = Vec::<bool>::with_capacity(program.nodes.len());
     for node in &program.nodes {
         let operands = node.expr.operands();
-        let meets_sparse = operands.iter().any(|id| is_sparse[id.0]);
+        let meets_opaque = operands.iter().any(|id| is_opaque[id.0]);
         let takes_slices = match node.expr {
             Expr::Reduce { span, .. } => !matches!(span, Span::Segment(_)),
             Expr::Broadcast(..)
@@ -69,19 +71,20 @@ fn escapes(program: &Program) -> Vec<bool> {
         };
         for id in operands {
             escapes[id.0] |= !takes_slices
-                || meets_sparse
+                || meets_opaque
                 || program.statements[node.statement].is_step
                 || loops[program[id].statement] != loops[node.statement];
         }
-        is_sparse.push(match node.expr {
-            Expr::Spread(..) | Expr::Dots(..) => true,
-            Expr::Sparse(..) => false,
-            _ => meets_sparse,
+        is_opaque.push(match node.expr {
+            Expr::Sparse(..) | Expr::Pair(Pair::Weighted { .. }) => false,
+            Expr::Spread(..) | Expr::Dots(..) | Expr::Pair(_) => true,
+            Expr::Reduce { .. } if program.sparse.is_empty() => false,
+            _ => meets_opaque,
         });
     }
-    let either = escapes.iter().zip(is_sparse);
+    let either = escapes.iter().zip(is_opaque);
     either
-        .map(|(escapes, is_sparse)| escapes | is_sparse)
+        .map(|(escapes, is_opaque)| escapes | is_opaque)
         .collect()
 }
 
