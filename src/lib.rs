@@ -114,6 +114,10 @@ mod sparse_data_manual {}
 mod readme {}
 
 #[cfg(doctest)]
+#[doc = include_str!("../docs/pairs.md")]
+mod pairs_manual {}
+
+#[cfg(doctest)]
 #[doc = include_str!("../docs/tensors.md")]
 mod tensors_manual {}
 

@@ -6,7 +6,8 @@ use crate::Target;
 /// Kernels count rows and columns below this in 32 bits, with room to run past an end.
 pub(crate) const MAX_EXTENT: usize = 1 << 30;
 
-/// The longest line, of either product, that a group keeps at hand.
+/// The longest line, of either product, that a group keeps at hand. The sums of the second
+/// take registers, and so may be only half as many in `f64`.
 const MAX_LINE: usize = 256;
 
 /// The rows and columns of the smallest tile, and the lanes of its group.
@@ -19,6 +20,7 @@ pub(crate) fn fits(target: &Target, [depth, breadth]: [usize; 2], bytes: [usize;
     // This covers the padding of lines, the tile of weights, and what lanes exchange.
     const BESIDES: usize = 14 << 10;
     depth.max(breadth) <= MAX_LINE
+        && breadth * bytes[1] <= 4 * MAX_LINE
         && LEAST_TILE * (2 * depth * bytes[0] + breadth * bytes[1]) + BESIDES <= target.shared_bytes
         && target.max_group_size >= LEAST_LANES
 }

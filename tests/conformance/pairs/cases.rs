@@ -45,6 +45,7 @@ pub const FUSED: [(Elem, &str, &str, usize); 27] = [
 /// What only panels serve.
 #[rustfmt::skip]
 pub const IN_PANELS: [(Elem, &str, &str); 14] = [
+    (F32, POINTS, "let S = X * Z.t(); let D = S - max(S) - as_rows(col_min(S)); (sum(abs(D)), row_norm_2(D))"),
     (F32, POINTS, "row_norm_2(X * Z.t())"),
     (F32, POINTS, "let S = X * Z.t(); (norm_frobenius(S), col_argmin(S), col_max(S), row_sum(abs(S)), abs(S).t() * W)"),
     (F32, "X:83x5 Z:300x5", "let D = X * Z.t(); (row_argtopk(D, 3), row_topk(D, 3))"),
@@ -53,7 +54,6 @@ pub const IN_PANELS: [(Elem, &str, &str); 14] = [
     (F32, POINTS, "let S = X * X[..;-1, ..].t(); row_max(S + S.t())"),
     (F32, POINTS, "exp(-abs(as_cols(w) - as_rows(v))) * V"),
     (F32, POINTS, "row_argmin(|i, j| sum(|k| v[k + 0 * i] * abs(X[i, k] - Z[j, k])))"),
-    (F32, POINTS, "let S = X * Z.t(); let D = S - max(S) - as_rows(col_min(S)); (sum(abs(D)), row_norm_2(D))"),
     (F32, POINTS, "row_max(X * Z.t() + (|i, j| norm_2(X[i, ..] - Z[j, ..])))"),
     (F32, POINTS, "for k in 0..3 { w = row_norm_2(X * Z.t() + as_cols(w)) / 64; if w[0] > 0 { break } }"),
     (F64, "X:600x2 Z:500x2", "let S = abs(X * Z.t()); (row_norm_2(S), col_sum(S))"),

@@ -35,10 +35,14 @@ fn fusing(device: &Device, seed: Option<u64>) -> Option<Runner> {
     devices::compiles(device).then_some(runner)
 }
 
-/// Whether a device takes so long to compile that it runs only a few cases by default.
-fn is_slow(device: &Device) -> bool {
-    let is_cpu = Runner::generic(device).target.is_cpu();
-    devices::compiles(device) && is_cpu && setting::<u64>("VCL_TEST_PROFILES").is_none()
+/// How many of a test's cases a device runs. Unless `VCL_TEST_PROFILES` is set, the host and an OpenCL
+/// CPU run only so many, since the one interprets slowly and the other compiles slowly.
+fn quota(device: &Device, [host, compiling]: [usize; 2]) -> usize {
+    match Runner::generic(device).target.is_cpu() && setting::<u64>("VCL_TEST_PROFILES").is_none() {
+        true if devices::compiles(device) => compiling,
+        true => host,
+        false => usize::MAX,
+    }
 }
 
 /// The generic profiles, and then as many drawn ones as are asked for.
@@ -74,7 +78,7 @@ fn panels_agree_with_the_evaluator() {
         let cases = IN_PANELS
             .into_iter()
             .chain(fusable.filter(|_| runner.target.is_cpu()));
-        let count = if is_slow(device) { 1 } else { usize::MAX };
+        let count = quota(device, [5, 0]);
         for (at, (elem, operands, text)) in shard(cases.enumerate()).take(count) {
             let case = Case::new(text, elem, operands);
             let has_loop = !runner.plan(&case).loops.is_empty();
@@ -88,7 +92,7 @@ fn panels_agree_with_the_evaluator() {
 #[test]
 fn the_pair_templates_agree_with_the_evaluator() {
     each(|device| {
-        let count = if is_slow(device) { 2 } else { usize::MAX };
+        let count = quota(device, [0, 1]);
         for &(elem, operands, text, nests) in shard(&FUSED).take(count) {
             let case = Case::new(text, elem, operands);
             for runner in seeds().filter_map(|seed| fusing(device, seed)) {
@@ -104,7 +108,7 @@ fn a_product_that_is_computed_twice_has_one_rounding() {
     const TEXT: &str = "let S = X * Z.t(); let m = row_max(S); let c = col_max(S); \
         (sum((S == max(S)) as u32), sum((S == as_cols(m)) as u32), sum((S == as_rows(c)) as u32))";
     each(|device| {
-        for depth in [19, 300].into_iter().filter(|_| !is_slow(device)) {
+        for depth in [19, 300].into_iter().take(quota(device, [1, 0])) {
             let (rows, cols) = (8 * depth + 3, 8 * depth + 50);
             let case = Case::filled(
                 TEXT,
@@ -162,12 +166,12 @@ fn assert_alike(found: &[Tensor], expected: &[Tensor], case: &Case) {
 fn masked_rows_nans_and_ties_are_as_when_the_product_is_stored() {
     let host = Device::host();
     each(|device| {
-        let count = if is_slow(device) { 1 } else { usize::MAX };
+        let count = quota(device, [1, 1]);
         for make in shard(HOSTILE).take(count) {
             for elem in [Elem::F32, Elem::Bf16].into_iter().take(count) {
                 let case = make(elem);
                 let expected = unfused(&host).results(&case);
-                let sliced = (!is_slow(device)).then(|| eager(Runner::generic(device)));
+                let sliced = (quota(device, [1, 0]) > 0).then(|| eager(Runner::generic(device)));
                 for runner in seeds()
                     .filter_map(|seed| fusing(device, seed))
                     .chain(sliced)

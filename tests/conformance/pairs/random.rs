@@ -3,7 +3,7 @@
 use fastrand::Rng;
 use vcl_generator::Elem;
 
-use super::{eager, fusing, is_slow, pair_nests};
+use super::{eager, fusing, pair_nests, quota};
 use crate::case::{Case, Fill};
 use crate::devices::{each, setting};
 use crate::runner::Runner;
@@ -87,7 +87,7 @@ fn draw(seed: u64) -> Case {
 fn random_formulas_reach_the_pair_templates_and_the_panels() {
     each(|device| {
         let first = setting("VCL_TEST_SEED").unwrap_or(0);
-        let count = setting("VCL_TEST_COUNT").unwrap_or(if is_slow(device) { 1 } else { 12 });
+        let count = setting("VCL_TEST_COUNT").unwrap_or(quota(device, [2, 1]).min(12) as u64);
         let (mut reached, mut assigned, mut bounded) = (0, 0, 0);
         for seed in first..first + count {
             let case = draw(seed);
