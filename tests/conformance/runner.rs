@@ -12,8 +12,7 @@ use vcl::Device;
 use vcl_generator::plan::Fusion;
 use vcl_generator::target::Processor;
 use vcl_generator::{
-    Elem, Nest, Number, Plan, Profile, Program, Routine, Shape, Storage, Target, View, bind,
-    templates,
+    Elem, Nest, Number, Plan, Profile, Program, Shape, Storage, Target, View, bind, templates,
 };
 use vcl_runtime::{Buffer, Launches, Module};
 use vcl_syntax::Tree;
@@ -46,7 +45,11 @@ pub struct Runner {
     /// Whether programs are simplified, as users' are.
     pub simplifies: bool,
     pub pick: Pick,
+    modules: Arc<Modules>,
 }
+
+/// Compiled routines, by their device, nest and profile, and their source.
+type Modules = Mutex<BTreeMap<(String, String), Arc<Module>>>;
 
 /// What a case that passed has shown.
 #[derive(Default)]
@@ -68,6 +71,7 @@ impl Runner {
             fusion: Fusion::Resident,
             simplifies: true,
             pick: Pick::Generic,
+            modules: Arc::default(),
         }
     }
 
@@ -166,16 +170,22 @@ impl Runner {
     }
 
     /// Compiles a routine, unless an equal one has been for a step of a factorisation.
-    fn compile(&self, mut routine: Routine, nest: &Nest) -> Result<Arc<Module>, Failure> {
-        static STEPS: Mutex<BTreeMap<(String, String), Arc<Module>>> = Mutex::new(BTreeMap::new());
+    fn compile(&self, profile: &Profile, nest: &Nest) -> Result<Arc<Module>, Failure> {
+        static STEPS: Modules = Mutex::new(BTreeMap::new());
+        let mut routine = templates::build(profile, nest, &self.target)?;
         let is_step = nest.body.is_step;
+        let modules = if is_step { &STEPS } else { &*self.modules };
         routine.heading.retain(|_| !is_step);
         // The target may not be the device's own.
         let key = (
-            format!("{} {}", self.device.id(), nest.body.key(&self.target)),
+            format!(
+                "{} {profile} {}",
+                self.device.id(),
+                nest.body.key(&self.target)
+            ),
             vcl_generator::print(&routine, &self.target),
         );
-        if let Some(known) = STEPS.lock().unwrap().get(&key).filter(|_| is_step) {
+        if let Some(known) = modules.lock().unwrap().get(&key) {
             return Ok(known.clone());
         }
         // SAFETY: a template built the routine, and this is its source.
@@ -184,9 +194,7 @@ impl Runner {
                 .runtime()
                 .compile_source(&routine, key.1.clone())
         }?;
-        if is_step {
-            STEPS.lock().unwrap().insert(key, module.clone());
-        }
+        modules.lock().unwrap().insert(key, module.clone());
         Ok(module)
     }
 
@@ -260,8 +268,7 @@ impl Runner {
                 let profile = pick.profile(nest, &self.target)?;
                 *log.last_mut().unwrap() += &format!(".{profile}");
                 reached += &format!("/{}/{:?}", profile.template, self.target.processor);
-                let routine = templates::build(&profile, nest, &self.target)?;
-                let module = self.compile(routine, nest)?;
+                let module = self.compile(&profile, nest)?;
                 // SAFETY: a template built and printed the routine for this planned nest.
                 unsafe { launches.push(&module, nest) }?;
             } else {

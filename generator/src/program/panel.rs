@@ -4,7 +4,8 @@ pub use vcl_syntax::tree::Triangle;
 
 use crate::{Elem, Target};
 
-/// One kernel solves or factors matrices with sides up to this, whatever is wanted of them.
+/// One kernel solves or factors matrices with sides up to this, whatever is wanted of them. It is also the
+/// width of a panel.
 pub const SMALL: usize = 32;
 
 /// An operation on a matrix, or on each of a batch.
@@ -169,8 +170,8 @@ pub(crate) struct Capacity {
     pub cells: usize,
     /// The groups that can hold one panel together.
     pub groups: usize,
-    /// The most columns of a Cholesky panel, and the most rows of a triangle with many right sides.
-    pub side: usize,
+    /// The most rows of a QR panel, one of whose columns goes through shared memory.
+    pub reflected_rows: usize,
 }
 
 impl Capacity {
@@ -188,17 +189,16 @@ impl Capacity {
                 lanes: 1,
                 cells,
                 groups: 1,
-                side: SMALL,
+                reflected_rows: usize::MAX,
             };
         }
         let lanes = 1 << target.max_group_size.min(256).ilog2();
-        // A lane holds a row of that side, and reads another beside it.
-        let is_roomy = lanes >= 4 * SMALL && elem == Elem::F32 && target.shared_bytes >= 1 << 15;
+        let groups = if target.capabilities.clusters { 8 } else { 1 };
         Self {
             lanes,
             cells: lanes * Self::LANE_BYTES / elem.bytes(),
-            groups: if target.capabilities.clusters { 8 } else { 1 },
-            side: if is_roomy { 2 * SMALL } else { SMALL },
+            groups,
+            reflected_rows: groups << (target.shared_bytes * 3 / 4 / elem.bytes()).max(1).ilog2(),
         }
     }
 
@@ -214,7 +214,7 @@ impl Capacity {
         match self.lanes {
             1 => 2 * SMALL,
             lanes if sides < 8 || members * sides <= 64 => lanes,
-            _ => self.side,
+            _ => SMALL,
         }
     }
 }

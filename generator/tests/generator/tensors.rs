@@ -100,3 +100,41 @@ fn tensor_programs_get_their_templates_and_compile_for_cuda() {
         }
     }
 }
+
+#[test]
+fn every_step_of_a_large_factorisation_has_a_profile_on_every_device() {
+    let small = Target {
+        max_group_size: 64,
+        shared_bytes: 16 << 10,
+        ..Target::opencl_gpu()
+    };
+    for target in [
+        Target::cuda(90),
+        Target::cuda(75),
+        Target::opencl_gpu(),
+        small,
+        Target::opencl_cpu(2),
+    ] {
+        for (text, operands) in [
+            ("qr(A)", "A=f32:8200x2100"),
+            ("qr(A)", "A=f64:300000x40"),
+            ("solve(A, b)", "A=f64:1100x1100 b=f64:1100"),
+        ] {
+            let (plan, mut seen) = (
+                vcl_generator::plan(&program(text, operands), &target, Fusion::Resident),
+                std::collections::HashSet::new(),
+            );
+            for nest in plan
+                .steps
+                .iter()
+                .map(|step| &step.nest)
+                .filter(|nest| nest.body.panel().is_some() || seen.insert(nest.body.clone()))
+            {
+                assert!(
+                    templates::generic(nest, &target).is_ok(),
+                    "{text} of {operands} on {target:?}"
+                );
+            }
+        }
+    }
+}

@@ -1,10 +1,14 @@
 //! Solves and factorisations.
+//!
+//! Only a GPU runs the panels whose lanes share a matrix: PoCL's compiler takes exponential time over
+//! their barriers.
 
 mod cases;
 mod dense;
 mod plans;
 mod ratios;
 
+use rayon::prelude::*;
 use vcl::Device;
 use vcl_generator::Elem;
 
@@ -63,12 +67,14 @@ impl<'a> Trial<'a> {
     }
 
     fn everything(self, n: usize) {
-        self.factorisations(n);
-        [None, Some(5), Some(70)]
-            .into_iter()
-            .for_each(|sides| self.solves(n, sides));
-        self.plain().inverse(n);
-        self.determinants(n);
+        rayon::scope(|scope| {
+            scope.spawn(|_| self.factorisations(n));
+            for sides in [None, Some(5), Some(70)] {
+                scope.spawn(move |_| self.solves(n, sides));
+            }
+            self.plain().inverse(n);
+            self.determinants(n);
+        });
     }
 }
 
@@ -88,37 +94,18 @@ fn ratios_are_within_lapacks_threshold() {
             single.qr(68, 36);
             return Ok(());
         }
-        for n in [0, 1, 7, 32, 33] {
-            single.everything(n);
-        }
-        Trial {
+        let batch = Trial {
             is_batch: true,
             ..double
-        }
-        .everything(37);
-        Trial {
+        };
+        let columns = Trial {
             column_major: true,
             ..double.plain()
-        }
-        .everything(133);
-        Ok(())
-    });
-}
-
-/// A CPU would otherwise never run the code that lanes share.
-#[test]
-fn the_panels_of_gpus_are_accurate_too() {
-    each(|device| {
-        if is_slow(device) {
-            let runner = Runner::generic(device).like_a_gpu();
-            let trial = Trial {
-                is_batch: true,
-                ..Trial::new(&runner, Elem::F32)
-            };
-            trial.solve(4, None);
-            trial.cholesky(7);
-            trial.qr(7, 4);
-        }
+        };
+        let trials = [0, 1, 7, 32, 33].map(|n| (single, n)).into_par_iter();
+        trials
+            .chain([(batch, 37), (columns, 133)])
+            .for_each(|(trial, n)| trial.everything(n));
         Ok(())
     });
 }
@@ -126,23 +113,17 @@ fn the_panels_of_gpus_are_accurate_too() {
 fn at_every_size(elem: Elem, is_batch: bool) {
     each(|device| {
         let runner = Runner::generic(device);
-        let runners = [
-            Some(runner.clone()),
-            is_slow(device).then(|| runner.like_a_gpu()),
-        ];
-        for runner in runners.iter().flatten() {
-            let sizes = SIZES
-                .into_iter()
-                .filter(|n| !is_slow(device) || [3, 300].contains(n));
-            sizes.for_each(|n| {
+        let sizes = SIZES.into_par_iter().with_max_len(1);
+        sizes
+            .filter(|n| !is_slow(device) || [3, 300].contains(n))
+            .for_each(|n| {
                 Trial {
                     is_batch,
                     column_major: n % 3 == 1,
-                    ..Trial::new(runner, elem)
+                    ..Trial::new(&runner, elem)
                 }
                 .everything(n)
             });
-        }
         Ok(())
     });
 }
@@ -177,19 +158,22 @@ fn batches_of_f64_at_every_size() {
 fn tall_panels_are_accurate() {
     each(|device| {
         let runner = Runner::generic(device);
-        for (elem, n) in [(Elem::F32, 1100), (Elem::F64, 4200)] {
-            let trial = Trial::new(&runner, elem).plain();
-            trial.solve(n, None);
-            trial.cholesky(1100);
-            trial.qr(n, 1100);
-            trial.qr(100_003, 37);
-            Trial {
-                is_batch: true,
-                ..Trial::new(&runner, elem)
-            }
-            .least_squares(9001, 6, Some(2));
-            trial.least_squares(9, 20_000, None);
-        }
+        [(Elem::F32, 1100), (Elem::F64, 4200)]
+            .into_par_iter()
+            .for_each(|(elem, n)| {
+                let trial = Trial::new(&runner, elem).plain();
+                trial.solve(n, None);
+                trial.solve_triangular("upper", false, n, None);
+                trial.cholesky(1100);
+                trial.qr(n, 1100);
+                trial.qr(100_003, 37);
+                Trial {
+                    is_batch: true,
+                    ..Trial::new(&runner, elem)
+                }
+                .least_squares(9001, 6, Some(2));
+                trial.least_squares(9, 20_000, None);
+            });
         Ok(())
     });
 }

@@ -83,7 +83,8 @@ fn kept_factors_give_what_fresh_ones_do() {
     let runner = Runner::generic(&Device::open("host").unwrap());
     // The length of a text seeds its noise.
     let run = |text: &str| {
-        let results = runner.results(&Case::filled(&format!("{text:300}"),
+        let results = runner.results(&Case::filled(
+            &format!("{text:300}"),
             Elem::F64,
             "A:40x40 T:50x40 x:40",
             Fill::Noise,

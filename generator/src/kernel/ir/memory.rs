@@ -93,6 +93,11 @@ impl<'k> Ptr<'k> {
         self.elem
     }
 
+    /// A number that only equal places in its memory have.
+    pub fn serial(self) -> usize {
+        self.index.serial()
+    }
+
     /// The place `distance` elements further on.
     pub fn at(self, distance: impl IntoVal<'k>) -> Self {
         Self {

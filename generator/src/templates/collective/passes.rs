@@ -22,7 +22,7 @@ const COUNTS: usize = 4;
 /// How a device shares out the work.
 #[derive(Clone, Copy)]
 pub(super) struct Tiling {
-    /// Lanes in a group: one, or at least one for each value of a digit.
+    /// Lanes in a group: one, or as many for each value of a digit.
     pub lanes: usize,
     /// Elements that a lane takes of a tile.
     pub items: usize,
@@ -91,6 +91,15 @@ struct Part<'k> {
     parts: Val<'k>,
 }
 
+/// The sum of the elements before each of a vector's, and then that of all.
+fn running_sums(counts: Val<'_>) -> Vec<Val<'_>> {
+    let mut sums = vec![counts.builder().constant(counts.ty().elem, 0.0)];
+    for count in counts.elements() {
+        sums.push(sums[sums.len() - 1] + count);
+    }
+    sums
+}
+
 impl Passes<'_> {
     /// The type of positions and counts.
     fn counter(&self) -> Elem {
@@ -137,8 +146,8 @@ impl Passes<'_> {
         let Tiling { lanes, items, .. } = self.tiling;
         Unfit::unless(matches!(items, 4 | 8 | 16), "`items` is 4, 8 or 16")?;
         Unfit::unless(
-            lanes == 1 || lanes >= self.tiling.digits(),
-            "`lanes` is 1, or at least 16",
+            lanes == 1 || lanes.is_multiple_of(self.tiling.digits()),
+            "`lanes` is 1, or a multiple of 16",
         )?;
         self.job
             .check_launch(1, lanes, self.grid().eval(self.job.nest))?;
@@ -321,15 +330,23 @@ impl Passes<'_> {
             },
         );
         k.barrier();
+        // Every lane sums a stretch of one digit's counters into the first of them.
+        let stretch = lanes.min(digits);
+        if stretch > 1 {
+            let own = counters.at(k.lane() * stretch);
+            own.store(running_sums(own.load(stretch))[stretch]);
+            k.barrier();
+        }
         k.for_step("digit", k.lane()..k.int(digits), lanes, |digit| {
-            let total = k.var("total", k.int(0));
-            // Each digit starts at another bank.
-            k.for_step("n", k.int(0)..k.int(lanes), 1, |n| {
-                total.set(total.get() + counters.at(digit * lanes + (n + digit) % lanes).load(1));
-            });
+            let sums = (0..lanes)
+                .step_by(stretch)
+                .map(|n| counters.at(digit * lanes + n).load(1));
+            let total = sums
+                .reduce(|sum, each| sum + each)
+                .expect("there is a lane");
             part.counts
                 .at(digit * part.parts)
-                .store(total.get().convert(self.counter()));
+                .store(total.convert(self.counter()));
         });
     }
 
@@ -339,20 +356,22 @@ impl Passes<'_> {
         let (k, counter) = (&self.job.kernel("place_parts", lanes), self.counter());
         k.overlap_launches();
         let len = self.parts()[1].times(self.tiling.digits());
-        let (share, len) = (k.size("share", &len.div_ceil(lanes)), k.size("len", &len));
+        let width = lanes.min(self.tiling.digits());
+        let share = len.div_ceil(lanes).round_up(width);
+        let (share, len) = (k.size("share", &share), k.size("len", &len));
         let counts = k.scratch("counts", COUNTS, counter).at(len * k.group_id());
         let (own, sum) = (
             share * k.lane()..(share * (k.lane() + 1)).at_most(len),
             k.var("sum", k.constant(counter, 0.0)),
         );
-        k.for_step("n", own.clone(), 1, |n| {
-            sum.set(sum.get() + counts.at(n).load(1))
+        k.for_step("n", own.clone(), width, |n| {
+            sum.set(sum.get() + running_sums(counts.at(n).load(width))[width])
         });
         sum.set(prefix(Binary::Add, sum.get(), lanes)[0]);
-        k.for_step("n", own, 1, |n| {
-            let (before, count) = (sum.get(), counts.at(n).load(1));
-            counts.at(n).store(before);
-            sum.set(before + count);
+        k.for_step("n", own, width, |n| {
+            let (before, sums) = (sum.get(), running_sums(counts.at(n).load(width)));
+            counts.at(n).store(Val::pack(&sums[..width]) + before);
+            sum.set(before + sums[width]);
         });
         k.finish(self.extents[0].clone())
     }
@@ -449,10 +468,8 @@ impl Passes<'_> {
         };
         let ranks: Vec<_> = own.iter().map(rank).collect();
         k.barrier();
-        let (stretch, mut sums) = (counters.at(k.lane() * digits), vec![k.int(0)]);
-        for count in stretch.load(digits).elements() {
-            sums.push(sums[sums.len() - 1] + count);
-        }
+        let stretch = counters.at(k.lane() * digits);
+        let sums = running_sums(stretch.load(digits));
         let [before, _] = prefix(Binary::Add, sums[digits], lanes);
         stretch.store(Val::pack(&sums[..digits]) + before);
         k.barrier();

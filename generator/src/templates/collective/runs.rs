@@ -19,13 +19,13 @@ use crate::{Binary, Elem, Family, Routine, Workload};
 const LOG2_STRETCH: u8 = 6;
 const STRETCH: usize = 1 << LOG2_STRETCH;
 /// The rows whose loads a lane issues together.
-const BATCH: usize = 4;
+const BATCH: usize = 8;
 /// The cells that a group takes, or a lane if it is alone.
 const CELLS: usize = 256;
 
 parameters! {
     Runs {
-        /// Lanes in a group: 1, or at least 16.
+        /// Lanes in a group: 1, or a multiple of 16.
         lanes,
         /// Indices that a lane takes of a tile, as they are sorted.
         items,

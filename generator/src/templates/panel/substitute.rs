@@ -161,10 +161,10 @@ impl Template for Substitute {
 
     fn generic(job: Job<'_>) -> Vec<Self> {
         let capacity = job.capacity();
-        let has_many = capacity.triangle(job.nest.members(), job.nest.cols) == capacity.side;
+        let has_many = capacity.triangle(job.nest.members(), job.nest.cols) == SMALL;
         Vec::from_iter(has_many.then_some(Self {
-            rows: capacity.side,
-            chunk: capacity.side / 4,
+            rows: SMALL,
+            chunk: SMALL / 4,
             lanes: capacity.lanes.min(4 * SMALL),
         }))
     }

@@ -5,7 +5,8 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use crate::kernel::ir::{Builder, INDEX, Val};
+use super::pace::Paces;
+use crate::kernel::ir::{Builder, INDEX, Ptr, Ty, Val};
 use crate::plan::nest::{Axis, Merged, Op, Store, ValueId};
 use crate::templates::values::{Operands, Values};
 use crate::{Binary, Elem, Number};
@@ -101,12 +102,15 @@ impl<'k> Place<'k> {
 pub(super) struct Block<'k> {
     operands: Operands<'k>,
     merged: &'k Merged,
-    /// Loads and checks, by their array, their row and column, and their operands.
+    /// The results that a place stands for, and which values then are vectors, if it is several.
+    width: usize,
+    paces: Option<&'k Paces<'k>>,
+    /// Loads and checks, by their array, their row and column, and their operands. A vector has its array twice.
     effects: HashMap<(Vec<usize>, Vec<usize>), Val<'k>>,
 }
 
 impl<'k> Block<'k> {
-    pub fn new(operands: Operands<'k>) -> Self {
+    pub fn new(operands: Operands<'k>, width: usize, paces: Option<&'k Paces<'k>>) -> Self {
         let merged = operands
             .nest
             .body
@@ -116,6 +120,8 @@ impl<'k> Block<'k> {
         Self {
             operands,
             merged,
+            width,
+            paces,
             effects: HashMap::new(),
         }
     }
@@ -176,6 +182,44 @@ impl<'k> Block<'k> {
         values
     }
 
+    /// The first element that an access reaches here.
+    pub fn element(
+        &mut self,
+        place: &mut Place<'k>,
+        array: usize,
+        offset: Option<ValueId>,
+    ) -> Ptr<'k> {
+        let Values { row, col, .. } = self.values(place, Some(array), &[]);
+        let element = self.operands.element(array, row, col);
+        offset.map_or(element, |offset| {
+            element.at(self.get(place, offset).convert(INDEX))
+        })
+    }
+
+    fn load_vector(&mut self, place: &mut Place<'k>, id: ValueId, array: usize) -> Val<'k> {
+        let (k, value) = (self.operands.k, self.operands.nest.body[id]);
+        let (operands, width) = (value.op.operands(), self.width);
+        let (first, guard) = (
+            self.element(place, array, operands.first().copied()),
+            operands.get(1).map(|&id| self.get(place, id)),
+        );
+        let key = (
+            vec![array; 2],
+            [first.serial()]
+                .into_iter()
+                .chain(guard.map(Val::serial))
+                .collect(),
+        );
+        *self.effects.entry(key).or_insert_with(|| {
+            let Some(guard) = guard else {
+                return first.load(width);
+            };
+            let elements = k.var("gathered", k.constant(Ty::new(value.elem, width), 0.0));
+            k.when(guard, || elements.set(first.load(width)));
+            elements.get()
+        })
+    }
+
     /// What [`Values::write`] needs for a store.
     pub fn prepare(&mut self, place: &mut Place<'k>, store: Store) -> Values<'k> {
         self.values(place, Some(store.array), &Vec::from_iter(store.operands()))
@@ -199,6 +243,11 @@ impl<'k> Block<'k> {
                     Binary::Sub => a.plus(&b, u64::MAX),
                     _ => a.times(&b, k),
                 })
+            }
+            Op::Load(array) | Op::Gather { array, .. }
+                if self.paces.is_some_and(|it| it.is_vector(id)) =>
+            {
+                Known::Value(self.load_vector(place, id, array))
             }
             op => {
                 let (arrays, operands) = (op.arrays(), op.operands());

@@ -22,6 +22,7 @@ mod generic;
 mod job;
 mod linear;
 mod outline;
+mod pace;
 mod patch;
 mod profiles;
 mod resident;

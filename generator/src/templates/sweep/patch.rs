@@ -2,7 +2,8 @@
 
 use super::accumulate::{Accumulator, Reducer};
 use super::linear::{Block, Place, Sum};
-use crate::kernel::ir::{Unroll, Val};
+use super::pace::Paces;
+use crate::kernel::ir::{Ptr, Unroll, Val};
 use crate::plan::nest::Axis;
 use crate::templates::Job;
 use crate::templates::values::Operands;
@@ -16,12 +17,22 @@ pub(super) struct Cell<'k> {
     pub accumulators: Vec<Accumulator<'k>>,
 }
 
+#[derive(Clone, Copy)]
+pub(super) struct Vectors<'k> {
+    pub width: usize,
+    pub paces: &'k Paces<'k>,
+    /// How many of the first elements belong to the patch before.
+    pub overlap: Val<'k>,
+}
+
 pub(super) struct Patch<'k> {
     pub job: Job<'k>,
     pub operands: Operands<'k>,
     /// The extent of each index of each axis.
     pub extents: [Vec<Val<'k>>; 2],
     pub cells: Vec<Cell<'k>>,
+    /// The results that each of those is, if it is a vector.
+    pub vectors: Option<Vectors<'k>>,
 }
 
 impl<'k> Patch<'k> {
@@ -31,6 +42,14 @@ impl<'k> Patch<'k> {
             _ => &cell.indices[axis as usize],
         };
         block.place(Axis::BOTH.map(own), &self.extents)
+    }
+
+    fn block(&self) -> Block<'k> {
+        Block::new(
+            self.operands,
+            self.vectors.map_or(1, |it| it.width),
+            self.vectors.map(|it| it.paces),
+        )
     }
 
     fn settle(&self) {
@@ -70,7 +89,7 @@ impl<'k> Patch<'k> {
     }
 
     fn add_terms(&self, ranges: &[(Val<'k>, usize)]) {
-        let (body, mut block) = (&self.job.nest.body, Block::new(self.operands));
+        let (body, mut block) = (&self.job.nest.body, self.block());
         for tap in 0..ranges.iter().map(|&(_, count)| count).product() {
             let (mut term, mut rest) = (Vec::new(), tap);
             for &(first, count) in ranges.iter().rev() {
@@ -90,19 +109,43 @@ impl<'k> Patch<'k> {
 
     /// Runs the epilogue. Every load comes before the first store.
     pub fn write(&self) {
-        let (mut block, mut writes) = (Block::new(self.operands), Vec::new());
+        let (k, mut block) = (self.operands.k, self.block());
+        let mut writes = Vec::<(Val<'k>, Box<dyn FnOnce() + '_>)>::new();
         for cell in &self.cells {
             let mut place = self.place(&block, cell, &[]);
             for accumulator in &cell.accumulators {
                 place.set(accumulator.reducer.id, accumulator.get().result());
             }
-            let stores = self.job.nest.body.stores.iter();
-            writes.extend(
-                stores.map(|&store| (cell.is_live, block.prepare(&mut place, store), store)),
-            );
+            for &store in &self.job.nest.body.stores {
+                let Some(vectors) = self.vectors else {
+                    let mut values = block.prepare(&mut place, store);
+                    writes.push((cell.is_live, Box::new(move || values.write(store))));
+                    continue;
+                };
+                let (first, value) = (
+                    block.element(&mut place, store.array, store.offset),
+                    block.get(&mut place, store.value),
+                );
+                writes.push((cell.is_live, Box::new(move || vectors.write(first, value))));
+            }
         }
-        for (is_live, mut values, store) in writes {
-            self.operands.k.when(is_live, || values.write(store));
-        }
+        writes
+            .into_iter()
+            .for_each(|(is_live, write)| k.when(is_live, write));
+    }
+}
+
+impl<'k> Vectors<'k> {
+    fn write(self, first: Ptr<'k>, value: Val<'k>) {
+        let k = value.builder();
+        k.branch(
+            self.overlap.eq(0),
+            || first.store(value),
+            || {
+                for (at, element) in value.elements().into_iter().enumerate().skip(1) {
+                    k.when(self.overlap.le(at), || first.at(at).store(element));
+                }
+            },
+        );
     }
 }

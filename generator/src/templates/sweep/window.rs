@@ -7,7 +7,8 @@
 
 use super::accumulate::Accumulator;
 use super::linear::Sum;
-use super::patch::{Cell, Patch};
+use super::pace::Paces;
+use super::patch::{Cell, Patch, Vectors};
 use crate::kernel::ir::{Builder, INDEX, Unroll, Val};
 use crate::kernel::routine::Size;
 use crate::plan::nest::{Axis, Level, MergedIndex, Op};
@@ -31,14 +32,14 @@ parameters! {
         lanes,
         /// The results of a patch along the last index but one.
         down,
-        /// Those along the last.
+        /// Those along the last. A CPU takes them as one vector where it can.
         across,
         /// Patches that a lane takes, one after another.
         patches,
     }
 }
 
-impl Job<'_> {
+impl<'a> Job<'a> {
     /// The axis that is reduced, if one is.
     pub(super) fn reduced_axis(self) -> Option<Axis> {
         match self.nest.body.family() {
@@ -120,6 +121,12 @@ impl Job<'_> {
         unrolling
     }
 
+    /// How values change along the last index, if a CPU can take the results along it as a vector.
+    fn paces(self) -> Option<Paces<'a>> {
+        let paces = Paces::of(&self.nest.body, *self.separate_indices()[0].last()?);
+        (self.target.is_cpu() && paces.allow_vectors()).then_some(paces)
+    }
+
     fn taps(self) -> usize {
         self.unrolling().iter().map(|&(count, _)| count).product()
     }
@@ -174,7 +181,13 @@ impl Window {
 
     /// The results of the patch at this place along each index. One that would pass an end moves
     /// back until it fits.
-    fn patch<'k>(self, job: Job<'k>, k: &'k Builder, places: &[Val<'k>]) -> Patch<'k> {
+    fn patch<'k>(
+        self,
+        job: Job<'k>,
+        k: &'k Builder,
+        places: &[Val<'k>],
+        paces: Option<&'k Paces<'k>>,
+    ) -> Patch<'k> {
         let merged = job.nest.body.merged.as_ref().expect("it suits windows");
         let extent = |index: &MergedIndex| match index.is_exact {
             true => k.index(index.least),
@@ -184,14 +197,24 @@ impl Window {
             job.separate_indices(),
             vec![([Vec::new(), Vec::new()], k.always())],
         );
-        let along = indices.into_iter().zip(self.sides(job)).zip(places);
-        for (((axis, index), side), own) in along.rev() {
+        let (along, mut vectors) = (indices.into_iter().zip(self.sides(job)).zip(places), None);
+        for (((axis, index), mut side), own) in along.rev() {
             let wanted = own.convert(INDEX) * side;
             let first = if side == 1 {
                 wanted
             } else {
                 wanted.at_most(extent(&index) - side)
             };
+            if let Some(paces) = paces.filter(|_| vectors.is_none()) {
+                (vectors, side) = (
+                    Some(Vectors {
+                        width: side,
+                        paces,
+                        overlap: wanted - first,
+                    }),
+                    1,
+                );
+            }
             let step = |(n, (indices, is_live)): (usize, &([Vec<Sum<'k>>; 2], Val<'k>))| {
                 let mut indices = indices.clone();
                 indices[axis as usize].insert(0, Sum::of(first).plus_constant(n as u64));
@@ -218,7 +241,7 @@ impl Window {
         let cell = |(indices, is_live)| {
             let accumulators = reducers
                 .iter()
-                .map(|&it| Accumulator::new(k, it, 1, terms))
+                .map(|&it| Accumulator::new(k, it, vectors.map_or(1, |it| it.width), terms))
                 .collect();
             Cell {
                 indices,
@@ -234,6 +257,7 @@ impl Window {
                 .each_ref()
                 .map(|all| all.iter().map(extent).collect()),
             cells: cells.into_iter().map(cell).collect(),
+            vectors,
         }
     }
 
@@ -249,13 +273,18 @@ impl Window {
         let most = MAX_VALUES / (job.taps().max(1) * job.nest.body.values.len());
         let down = floor_power(down.min(least(2)).min(most));
         let (lanes, patches) = match job.target.is_cpu() {
-            true => (1, 2048),
+            true => (1, (2048 / (down * across)).max(1)),
             false => (floor_power(job.target.max_group_size.min(128)), 1),
+        };
+        let most_across = if job.paces().is_some() {
+            job.widest()
+        } else {
+            most / down
         };
         Self {
             lanes,
             down,
-            across: floor_power(across.min(least(1)).min(most / down)),
+            across: floor_power(across.min(least(1)).min(most_across)),
             patches,
         }
     }
@@ -285,6 +314,9 @@ impl Template for Window {
     }
 
     fn generic(job: Job<'_>) -> Vec<Self> {
+        if job.paces().is_some() {
+            return vec![Self::sized(job, if job.taps() > 1 { 4 } else { 1 }, 8)];
+        }
         // Few results need every lane that they can get.
         let results = Axis::BOTH
             .into_iter()
@@ -311,6 +343,15 @@ impl Template for Window {
             "a side of the patch is longer than its index, or than 8",
         )?;
         Unfit::unless(
+            self.across.is_power_of_two() || job.paces().is_none(),
+            "a vector's `across` is a power of two",
+        )?;
+        let cells = if job.paces().is_some() {
+            self.down
+        } else {
+            cells
+        };
+        Unfit::unless(
             cells == 1 || cells * job.taps() * job.nest.body.values.len() <= MAX_VALUES,
             "the loop is unrolled too far",
         )?;
@@ -318,7 +359,10 @@ impl Template for Window {
     }
 
     fn build(&self, job: Job<'_>) -> Routine {
-        let k = &job.kernel("window", self.lanes);
+        let (paces, k) = (
+            job.paces().filter(|_| self.across > 1),
+            &job.kernel("window", self.lanes),
+        );
         k.overlap_launches();
         // Left to itself, the assembler saves registers by issuing one load at a time.
         k.leave_room_for((512 / self.lanes).clamp(1, 16));
@@ -336,7 +380,7 @@ impl Template for Window {
                 .map(|count| k.size("patches", count)),
         );
         let run = |places: Vec<_>| {
-            let patch = self.patch(job, k, &places);
+            let patch = self.patch(job, k, &places, paces.as_ref());
             reduced.inspect(|&axis| patch.reduce(axis, &[]));
             patch.write();
         };

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::blocks::{self, middle, padded, sides};
 use super::script::Script;
 use crate::program::build::Builder;
-use crate::program::panel::{Method, Panel, Triangle};
+use crate::program::panel::{Method, Panel, SMALL, Triangle};
 use crate::program::shape::PerAxis;
 use crate::program::{Cells, Expr, NodeId, Outside, Reduction, Span};
 use crate::{Binary, Elem, Shape, Unary, View};
@@ -22,7 +22,7 @@ impl Script<'_> {
     pub fn cholesky(&mut self, matrix: NodeId) -> View {
         let (elem, [members, n, _]) = (self.out[matrix].elem, sides(self.out[matrix].shape));
         // A panel cannot be factored in place, so the factor lies one panel to the left of the matrix.
-        let (all, shift) = (padded(n), self.capacity(elem).side);
+        let (all, shift) = (padded(n), SMALL);
         let work = self.work(elem, [members, all, all + shift]);
         let [factor, rest] = [0, shift].map(|first| work.block(0..all, first..first + all));
         self.place_square(rest, matrix);
@@ -31,7 +31,7 @@ impl Script<'_> {
     }
 
     fn cholesky_columns(&mut self, factor: View, rest: View, cols: Range<usize>) {
-        let (all, leaf) = (sides(rest.shape)[1], self.capacity(rest.elem).side);
+        let (all, leaf) = (sides(rest.shape)[1], SMALL);
         if cols.len() <= leaf {
             let [factor, rest] = [factor, rest].map(|it| it.block(cols.start..all, cols.clone()));
             let panel = self.panel(Panel::of(Method::Cholesky, rest));

@@ -68,6 +68,13 @@ impl Script<'_> {
             all_groups.max(LEAST_FAN * cols)
         };
         loop {
+            // Blocks that are too few to fill the device are made as tall as a cluster's.
+            let is_few = members * rows / height < 2 * self.target.units;
+            let height = if is_few {
+                height.max(all_groups)
+            } else {
+                height
+            };
             let blocks = if rows > height.max(all_groups) {
                 rows.div_ceil(height)
             } else {
@@ -127,7 +134,11 @@ impl Script<'_> {
 
     fn qr_columns(&mut self, matrix: View) {
         let [_, rows, cols] = sides(matrix.shape);
-        match self.capacity(matrix.elem).width(rows) {
+        let capacity = self.capacity(matrix.elem);
+        match capacity
+            .width(rows)
+            .filter(|_| rows <= capacity.reflected_rows)
+        {
             None if cols == 1 => self.qr_column(matrix),
             Some(leaf) if cols <= leaf => {
                 let panel = self.panel(Panel::of(Method::Reflectors, matrix));

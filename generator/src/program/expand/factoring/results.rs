@@ -190,7 +190,7 @@ impl Script<'_> {
         if !triangle.unit {
             self.report_zero_pivot(wanted, matrix);
         }
-        self.substitute(triangle, matrix, work);
+        self.substitute_in_operand(triangle, matrix, work);
         self.solution(wanted, work)
     }
 

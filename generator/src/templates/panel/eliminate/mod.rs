@@ -38,6 +38,8 @@ parameters! {
         width,
         /// Right sides that are solved for at a time.
         sides,
+        /// Groups for which a CUDA compiler must leave registers on a multiprocessor.
+        resident,
     }
 }
 
@@ -90,7 +92,7 @@ impl Template for Eliminate {
                 1,
                 nest.rows.next_power_of_two().max(4),
             ),
-            Method::Cholesky => (capacity.side, 1, 2 * capacity.side),
+            Method::Cholesky => (SMALL, 1, 2 * SMALL),
             _ if nest.members() > 1 && nest.rows <= capacity.lanes => {
                 (SMALL, 1, nest.rows.next_power_of_two().max(SMALL))
             }
@@ -114,6 +116,12 @@ impl Template for Eliminate {
             teams: (SMALL_GROUP / lanes).max(1),
             cluster: if is_tall { capacity.groups } else { 1 },
             width: job.widest_in_row(),
+            // Left alone, the compiler spends registers on reading ahead, where more warps would do better.
+            resident: if is_small && job.panel_elem().bytes() * cols > 128 {
+                8
+            } else {
+                1
+            },
             sides: if nest.cols > 1 && !job.method().triangles().is_empty() {
                 4
             } else {

@@ -1,9 +1,9 @@
 //! Substitution in a small matrix whose rows are in the lanes' registers.
 
 use super::team::Team;
-use crate::Binary;
 use crate::kernel::ir::{Unroll, Val};
 use crate::program::panel::Triangle;
+use crate::templates::panel::powers::Divisor;
 
 impl<'k> Team<'_, 'k> {
     /// Readies a matrix that is triangular already, and reports the first zero on its diagonal.
@@ -22,13 +22,13 @@ impl<'k> Team<'_, 'k> {
 
     pub fn solve(&self) {
         let (member, row, count) = (self.member, &self.rows[0], self.profile.sides);
-        let (k, sides) = (member.k, member.sides());
+        let (k, sides, diagonal) = (member.k, member.sides(), Divisor::new(row.pivot.get()));
         k.for_unrolled("side", k.int(0)..sides, count, Unroll::By(1), |first| {
             let own = row.origin.at_most(member.rows - 1);
             let right = (0..count).map(|at| member.right(own, (first + at).at_most(sides - 1), 1));
             let mut solution = Val::pack(&right.collect::<Vec<_>>());
             for triangle in member.job.method().triangles() {
-                solution = self.substitute(triangle, solution);
+                solution = self.substitute(triangle, diagonal, solution);
             }
             for (at, element) in solution.elements().into_iter().enumerate() {
                 member.write_solution(
@@ -42,7 +42,7 @@ impl<'k> Team<'_, 'k> {
     }
 
     /// Gives this lane's row of the solution, from its row of some right sides.
-    fn substitute(&self, triangle: Triangle, right: Val<'k>) -> Val<'k> {
+    fn substitute(&self, triangle: Triangle, diagonal: Divisor<'k>, right: Val<'k>) -> Val<'k> {
         let (member, row, profile) = (self.member, &self.rows[0], self.profile);
         let (k, width, position) = (member.k, profile.sides, row.position.get());
         let (own, known) = (
@@ -59,7 +59,7 @@ impl<'k> Team<'_, 'k> {
             k.when(member.cols.gt(col), || {
                 k.when(position.eq(col), || {
                     if !triangle.unit {
-                        own.set(own.get().binary(Binary::Div, row.pivot.get()));
+                        own.set(Val::pack(&diagonal.divide(&own.get().elements())));
                     }
                     place.store(own.get());
                 });

@@ -49,6 +49,9 @@ impl<'a, 'k> Team<'a, 'k> {
                 ..
             },
         ) = (*member, profile);
+        if profile.resident > 1 {
+            k.leave_room_for(profile.resident);
+        }
         let row = |number: usize| {
             let (origin, position, is_live) = if job.method() == Method::Cholesky && lanes > cols {
                 let (is_first, later) = (

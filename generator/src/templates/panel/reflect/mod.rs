@@ -48,7 +48,7 @@ impl Reflect {
 
     fn shared_len(self, job: Job<'_>) -> usize {
         let tops = self.top * self.cols * (1 + usize::from(job.has_part(Method::Q)));
-        let own = tops + (2 * (self.rows + 4) + self.cols) * self.slices + 3 * self.cols;
+        let own = tops + (self.rows + 4 + self.cols) * self.slices + 3 * self.cols;
         self.teams * own + 2 * self.cluster * self.cols + 64
     }
 }

@@ -14,6 +14,8 @@ use crate::{Binary, Unary};
 const BUNDLE: usize = 16;
 /// Those that move through shared memory together.
 const RUN: usize = 4;
+/// The bytes of a step's column that a lane keeps between its two uses. Reading it is most of a step's time.
+const HELD_BYTES: usize = 256;
 
 pub(super) struct Team<'a, 'k> {
     member: &'a Member<'k>,
@@ -204,11 +206,11 @@ impl<'a, 'k> Team<'a, 'k> {
             },
         ) = (self.member, self.profile);
         let (k, unscale, pitch) = (member.k, self.scale(), rows + RUN);
-        let vectors = k.shared("vectors", member.elem, 2 * pitch * slices * teams);
+        let vectors = k.shared("vectors", member.elem, pitch * slices * teams);
         k.for_unrolled("step", k.int(0)..member.cols, 1, Unroll::By(1), |step| {
             self.step(
                 step,
-                vectors.at((((step & 1) * teams + member.team) * slices + self.slice) * pitch),
+                vectors.at((member.team * slices + self.slice) * pitch),
             );
         });
         k.barrier();
@@ -240,12 +242,12 @@ impl<'a, 'k> Team<'a, 'k> {
                 )
             });
         });
+        let runs = (HELD_BYTES / member.elem.bytes()).min(self.profile.rows) / RUN;
+        let held = Vec::from_iter((0..runs).map(|_| k.var("held", member.zero().splat(RUN))));
         self.for_runs(|run| {
-            for ((sum, element), cell) in sums
-                .iter()
-                .zip(vector.at(run.start).load(RUN).elements())
-                .zip(cells(run))
-            {
+            let elements = vector.at(run.start).load(RUN);
+            held.get(run.start / RUN).inspect(|held| held.set(elements));
+            for ((sum, element), cell) in sums.iter().zip(elements.elements()).zip(cells(run)) {
                 add(sum, element, cell.get());
             }
         });
@@ -264,17 +266,17 @@ impl<'a, 'k> Team<'a, 'k> {
         k.when(col.gt(step), || {
             let factor = self.reflect_top(self.top, step, reflection.apply(first, dot));
             self.for_runs(|run| {
-                for (element, cell) in vector
-                    .at(run.start)
-                    .load(RUN)
-                    .elements()
-                    .into_iter()
-                    .zip(cells(run))
-                {
+                let elements = held
+                    .get(run.start / RUN)
+                    .map_or_else(|| vector.at(run.start).load(RUN), |held| held.get());
+                for (element, cell) in elements.elements().into_iter().zip(cells(run)) {
                     add(cell, element, factor);
                 }
             });
         });
+        if runs * RUN < self.profile.rows {
+            k.barrier();
+        }
     }
 
     /// Applies what [`Reflection::apply`] gave to this lane's column of rows in shared memory.
