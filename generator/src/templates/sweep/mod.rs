@@ -24,6 +24,7 @@ mod generic;
 mod job;
 mod linear;
 mod outline;
+mod pace;
 mod patch;
 mod profiles;
 mod resident;
