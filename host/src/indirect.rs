@@ -125,10 +125,17 @@ pub(crate) unsafe fn scatter(
         values: Tile,
         narrow: impl Fn(T) -> S,
     ) {
+        let is_by_rows = offsets.splat && guard.is_none_or(|guard| guard.splat);
+        let (starts, run) = match is_by_rows && !values.splat && place.strides[1] == 1 {
+            true => (extent.only([true, false]), extent.width),
+            false => (extent, 1),
+        };
         // SAFETY: passed on from the caller.
-        each(extent, |i, j| unsafe {
+        each(starts, |i, j| unsafe {
             if guard.is_none_or(|guard| element::<u8>(guard, i, j) != 0) {
-                address::<S>(place, offsets, i, j).write(narrow(element(values, i, j)));
+                let from = values.row::<T>(i).add(j * usize::from(!values.splat));
+                let to = address::<S>(place, offsets, i, j);
+                (0..run).for_each(|n| to.add(n).write(narrow(from.add(n).read())));
             }
         });
     }

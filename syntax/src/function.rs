@@ -219,7 +219,7 @@ pub(crate) fn find(name: &str) -> Option<Function> {
         .map(|(.., function)| function)
 }
 
-/// The function that `name` is most likely a slip for.
+/// The function that `name` is most likely a slip for. The first letter is seldom the wrong one.
 pub(crate) fn suggest(name: &str) -> Option<String> {
     const LONGEST: usize = 32;
     let name = name
@@ -234,6 +234,6 @@ pub(crate) fn suggest(name: &str) -> Option<String> {
         .map(|(prefix, rest, _)| format!("{prefix}{rest}"))
         .map(|known| (strsim::osa_distance(&name, &known), known))
         .filter(|(distance, _)| *distance <= (name.len() / 3).max(1))
-        .min_by_key(|(distance, _)| *distance)
+        .min_by_key(|(distance, known)| (*distance, known.bytes().next() != name.bytes().next()))
         .map(|(_, known)| known)
 }

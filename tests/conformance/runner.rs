@@ -45,7 +45,7 @@ pub struct Runner {
     /// Whether programs are simplified, as users' are.
     pub simplifies: bool,
     pub pick: Pick,
-    modules: Arc<Modules>,
+    pub modules: Arc<Modules>,
 }
 
 /// Compiled routines, by their device, nest and profile, and their source.
@@ -169,7 +169,7 @@ impl Runner {
         run().unwrap_or_else(|error| panic!("{error}\n  in {case}\n  on {}", self.device.id()))
     }
 
-    /// Compiles a routine, unless an equal one has been for a step of a factorisation.
+    /// Compiles a nest, unless this runner has compiled its equal. All runners share the steps of factorisations.
     fn compile(&self, profile: &Profile, nest: &Nest) -> Result<Arc<Module>, Failure> {
         static STEPS: Modules = Mutex::new(BTreeMap::new());
         let mut routine = templates::build(profile, nest, &self.target)?;

@@ -292,3 +292,30 @@ fn mistakes_in_shapes_are_found_before_launch() -> vcl::Result<()> {
     }
     Ok(())
 }
+
+/// The host reads such terms from one padded copy, if they agree about its borders.
+#[test]
+fn filters_of_every_reach_agree_with_the_plain_evaluator_on_the_host() {
+    let runner = Runner::generic(&vcl::Device::open("host").unwrap());
+    let check = |elem, sum: &str| {
+        let text = format!("|y in 0..7, x in 0..21| sum({sum})");
+        runner.check(&Case::new(&text, elem, "I:9x23 W:3x5 L:3x47 V:3x5x21"));
+    };
+    for term in [
+        "W[r, s] * pad(I, 0)[y - 3 * r + 4, x + 5 * s - 9]",
+        "pad(I, 0)[y + s - 2, x + r - 1] * W[r, s]",
+        "pad(I, 0)[2 * y + r - 1, x + s] * W[r, s]",
+        "pad(I, 0)[y + r + s - 8, x + r - s + 20] * W[r, s]",
+        "pad(I, 0)[y + 20 * r - 20, x + 11 * s - 25] * W[r, s]",
+        "pad(I, 0)[y + r - 1, x + s - 23] * L[r, s]",
+        "pad(I, 0)[r + 1, x + s - 2] * W[r, s]",
+        "pad(I, 0)[y + r - 1, x + s - 2] * pad(I, 0)[y - r, x] + W[r, s]",
+        "pad(I, 0)[y + r - 1, x + s - 2] * V[r, s, x]",
+    ] {
+        check(Elem::F32, &format!("|r, s| {term}"));
+    }
+    for elem in [Elem::F32, Elem::F64, Elem::F16] {
+        check(elem, "|r, s| pad(I, 0)[y + r - 1, x + s - 2] * W[r, s]");
+        check(elem, "|r in 0..3, s in 0..3| I[y + r, x + s]");
+    }
+}

@@ -148,6 +148,8 @@ mod tests {
         // A line of a corpus describes its operands, and a sparse one would need its whole pattern.
         families.insert(vcl::Family::Sparse);
         families.extend([vcl::Family::Scan, vcl::Family::Sort, vcl::Family::Scatter]);
+        // A panel has one profile.
+        families.insert(vcl::Family::Panel);
         assert_eq!(families.len(), vcl::Family::ALL.len() - 1);
     }
 }

@@ -7,6 +7,7 @@
 mod form;
 mod patch;
 mod steps;
+mod taps;
 mod totals;
 
 use std::ops::Range;

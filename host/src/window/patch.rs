@@ -7,9 +7,10 @@ use vcl_generator::{Binary, Elem, Unary};
 
 use super::form::Affine;
 use super::steps::{Fold, Step};
+use super::taps::{self, Tap};
 use super::{Windows, totals};
 use crate::lane::with_number;
-use crate::memory::{Place, Places, Slot};
+use crate::memory::{Line, Place, Places, Slot};
 use crate::registers::Registers;
 use crate::tile::{self, Extent, Tile};
 use crate::{Region, elementwise, indirect, reduce};
@@ -23,6 +24,8 @@ enum Known {
     Affine(Affine),
     /// A mask that holds in just this rectangle.
     Inside(Region),
+    /// Contiguous rows that have not been read yet, with zeros outside this rectangle.
+    Unread(Place, Region),
     Tile(Tile),
 }
 
@@ -37,6 +40,9 @@ pub(super) struct Patch<'a> {
     /// The position along each axis.
     positions: [Affine; 2],
     values: Vec<Known>,
+    /// For each reduction, the terms that it has yet to add.
+    taps: Vec<Vec<Tap>>,
+    halo: Vec<Line>,
 }
 
 impl<'a> Patch<'a> {
@@ -51,6 +57,8 @@ impl<'a> Patch<'a> {
             indices: vec![zero; windows.indices.len()],
             positions: [zero; 2],
             values: vec![Known::Tile(Tile::NONE); body.values.len()],
+            taps: windows.steps.folds.iter().map(|_| Vec::new()).collect(),
+            halo: Vec::new(),
         }
     }
 
@@ -125,8 +133,14 @@ impl<'a> Patch<'a> {
             }
             for done in 1..=terms {
                 steps.iter().for_each(|&step| self.step(step));
-                folds.iter().for_each(|fold| self.fold(fold));
+                for (at, fold) in folds.iter().enumerate() {
+                    match self.tap(fold) {
+                        Some(tap) => self.taps[at].push(tap),
+                        None => self.fold(fold),
+                    }
+                }
                 if done % totals::CHAIN == 0 || done == terms {
+                    (0..folds.len()).for_each(|at| self.add_taps(at));
                     for fold in folds.iter().filter(is_long) {
                         let (partial, total) =
                             (self.home(fold.id), self.registers.at(fold.settled));
@@ -138,6 +152,55 @@ impl<'a> Patch<'a> {
                 self.next_term();
             }
         }
+    }
+
+    /// A sum's term, if it is an unread view with one weight.
+    unsafe fn tap(&self, fold: &Fold) -> Option<Tap> {
+        let (view, weight) = match fold.operands[..] {
+            _ if fold.op != Reduction::Sum => return None,
+            [a, b] if matches!(self.values[a.0], Known::Unread(..)) => (a, Some(b)),
+            [a, b] => (b, Some(a)),
+            _ => (fold.operands[0], None),
+        };
+        let Known::Unread(place, inside) = self.values[view.0].clone() else {
+            return None;
+        };
+        // SAFETY: a tile has an element of its value's type.
+        let weight = unsafe {
+            match weight.map(|id| &self.values[id.0]) {
+                None => 1.0,
+                Some(Known::Tile(tile)) if tile.varies() == [false; 2] => {
+                    match place.elem.compute() {
+                        Elem::F64 => *tile.row::<f64>(0),
+                        _ => f64::from(*tile.row::<f32>(0)),
+                    }
+                }
+                Some(_) => return None,
+            }
+        };
+        Some(Tap {
+            place,
+            inside,
+            weight,
+        })
+    }
+
+    unsafe fn add_taps(&mut self, at: usize) {
+        let id = self.windows.steps.folds[at].id;
+        let (sums, extent, own) = (self.home(id), self.extent, &mut self.taps[at]);
+        // SAFETY: as in `reduce`. Eight vectors of sums hide the latency of their additions.
+        unsafe {
+            match self.body[id].elem {
+                _ if own.is_empty() => {}
+                Elem::F64 => {
+                    taps::add::<f64, 32>(own, |it| it, (sums.cast(), extent), &mut self.halo)
+                }
+                _ => {
+                    taps::add::<f32, 64>(own, |it| it as f32, (sums.cast(), extent), &mut self.halo)
+                }
+            }
+        }
+        own.clear();
     }
 
     unsafe fn fold(&mut self, fold: &Fold) {
@@ -159,9 +222,18 @@ impl<'a> Patch<'a> {
         self.registers.at(self.windows.steps.homes[id.0])
     }
 
-    unsafe fn step(&mut self, Step { id, index }: Step) {
+    unsafe fn step(
+        &mut self,
+        Step {
+            id,
+            index,
+            is_summed,
+        }: Step,
+    ) {
         let known = match index {
             Some(index) => Some(Known::Affine(self.indices[index])),
+            // SAFETY: passed on from the caller.
+            None if is_summed => unsafe { self.unread(id) },
             None => self.without_tile(id),
         };
         // SAFETY: passed on from the caller.
@@ -169,6 +241,24 @@ impl<'a> Patch<'a> {
             let tile = self.with_tile(id);
             self.describe(tile, self.body[id].elem)
         });
+    }
+
+    /// A gather of contiguous rows, which a sum may read together with its other terms.
+    unsafe fn unread(&self, id: ValueId) -> Option<Known> {
+        let Op::Gather {
+            array,
+            offset,
+            guard,
+        } = self.body[id].op
+        else {
+            return None;
+        };
+        let (Known::Affine(_), Some(inside)) = (&self.values[offset.0], self.guarded(guard)) else {
+            return None;
+        };
+        // SAFETY: passed on from the caller.
+        let (place, offsets) = unsafe { self.locate(array, Some(offset)) };
+        (offsets.is_none() && place.strides[1] == 1).then_some(Known::Unread(place, inside))
     }
 
     /// A value that follows from what is known of its operands.
@@ -266,6 +356,13 @@ impl<'a> Patch<'a> {
         let varies = unsafe {
             match &self.values[id.0] {
                 &Known::Tile(tile) => return tile,
+                Known::Unread(place, inside) if inside.extent() == extent => {
+                    return tile::read(*place, inside, out);
+                }
+                Known::Unread(place, inside) => {
+                    tile::gather_inside(*place, inside, extent, out);
+                    [true; 2]
+                }
                 Known::Affine(affine) => {
                     let varies = affine.steps.map(|step| step != 0);
                     fill(out, extent.only(varies), |i, j| affine.at(i, j));
@@ -332,8 +429,13 @@ impl<'a> Patch<'a> {
                 }
                 (None, Some(inside)) => tile::gather_inside(place, &inside, extent, out),
                 _ => {
-                    let guard = guard.map(|id| self.tile(id));
-                    indirect::gather(place, &whole, offsets.unwrap_or(Tile::ZERO), guard, out);
+                    let (offsets, guard) =
+                        (offsets.unwrap_or(Tile::ZERO), guard.map(|id| self.tile(id)));
+                    let tiles = [offsets, guard.unwrap_or(offsets)];
+                    let varies = [0, 1]
+                        .map(|at| place.strides[at] > 0 || tiles.iter().any(|it| it.varies()[at]));
+                    indirect::gather(place, &extent.only(varies).region(), offsets, guard, out);
+                    return Tile::repeated(out, extent, varies);
                 }
             }
         }

@@ -12,6 +12,8 @@ pub(super) struct Step {
     pub id: ValueId,
     /// The one of the nest's indices that it is, if any. It then takes no operands.
     pub index: Option<usize>,
+    /// Whether it is a term of a sum of floats, or a factor of one.
+    pub is_summed: bool,
 }
 
 /// The adding of a term to a reduction.
@@ -83,7 +85,15 @@ impl Steps {
                 _ => BEFORE,
             };
             let index = index_of(id);
-            steps.stages[stage_of[id.0]].push(Step { id, index });
+            steps.stages[stage_of[id.0]].push(Step {
+                id,
+                index,
+                is_summed: false,
+            });
+        }
+        for step in &mut steps.stages[EACH] {
+            let sums = |fold: &Fold| fold.op == Reduction::Sum && fold.operands.contains(&step.id);
+            step.is_summed = body[step.id].elem.is_float() && steps.folds.iter().any(sums);
         }
 
         // A register is used again after its value's last use, if all uses are in the value's own stage.

@@ -91,11 +91,21 @@ impl<'k> Patch<'k> {
     fn add_terms(&self, ranges: &[(Val<'k>, usize)]) {
         let (body, mut block) = (&self.job.nest.body, self.block());
         for tap in 0..ranges.iter().map(|&(_, count)| count).product() {
-            let (mut term, mut rest) = (Vec::new(), tap);
-            for &(first, count) in ranges.iter().rev() {
-                term.insert(0, Sum::of(first).plus_constant((rest % count) as u64));
+            let mut rest = tap;
+            let value = |&(first, count): &(Val<'k>, usize)| {
+                let at = rest % count;
                 rest /= count;
-            }
+                Sum::of(first).plus_constant(at as u64)
+            };
+            // Vectors share their loads down the patch, so they run that way first, to hold few at a time.
+            let term = match self.vectors {
+                Some(_) => Vec::from_iter(ranges.iter().map(value)),
+                None => {
+                    let mut term = Vec::from_iter(ranges.iter().rev().map(value));
+                    term.reverse();
+                    term
+                }
+            };
             for cell in &self.cells {
                 let mut place = self.place(&block, cell, &term);
                 for accumulator in &cell.accumulators {
@@ -110,40 +120,47 @@ impl<'k> Patch<'k> {
     /// Runs the epilogue. Every load comes before the first store.
     pub fn write(&self) {
         let (k, mut block) = (self.operands.k, self.block());
-        let mut writes = Vec::<(Val<'k>, Box<dyn FnOnce() + '_>)>::new();
+        let (mut singles, mut runs) = (Vec::new(), Vec::new());
         for cell in &self.cells {
             let mut place = self.place(&block, cell, &[]);
             for accumulator in &cell.accumulators {
                 place.set(accumulator.reducer.id, accumulator.get().result());
             }
             for &store in &self.job.nest.body.stores {
-                let Some(vectors) = self.vectors else {
-                    let mut values = block.prepare(&mut place, store);
-                    writes.push((cell.is_live, Box::new(move || values.write(store))));
-                    continue;
-                };
-                let (first, value) = (
-                    block.element(&mut place, store.array, store.offset),
-                    block.get(&mut place, store.value),
-                );
-                writes.push((cell.is_live, Box::new(move || vectors.write(first, value))));
+                if self.vectors.is_some() {
+                    let first = block.element(&mut place, store.array, store.offset);
+                    runs.push((cell.is_live, first, block.get(&mut place, store.value)));
+                } else {
+                    singles.push((cell.is_live, block.prepare(&mut place, store), store));
+                }
             }
         }
-        writes
-            .into_iter()
-            .for_each(|(is_live, write)| k.when(is_live, write));
+        for (is_live, mut values, store) in singles {
+            k.when(is_live, || values.write(store));
+        }
+        self.vectors.inspect(|vectors| vectors.write(&runs));
     }
 }
 
 impl<'k> Vectors<'k> {
-    fn write(self, first: Ptr<'k>, value: Val<'k>) {
-        let k = value.builder();
+    /// Stores each live vector at its place. With a branch for each, a compiler would sink each sum
+    /// into its own, and compute them one after another.
+    fn write(self, runs: &[(Val<'k>, Ptr<'k>, Val<'k>)]) {
+        let k = self.overlap.builder();
+        let is_whole = runs.iter().fold(self.overlap.eq(0), |all, run| all & run.0);
         k.branch(
-            self.overlap.eq(0),
-            || first.store(value),
+            is_whole,
             || {
-                for (at, element) in value.elements().into_iter().enumerate().skip(1) {
-                    k.when(self.overlap.le(at), || first.at(at).store(element));
+                runs.iter()
+                    .for_each(|&(_, first, value)| first.store(value))
+            },
+            || {
+                for &(is_live, first, value) in runs {
+                    for (at, element) in value.elements().into_iter().enumerate() {
+                        k.when(is_live & self.overlap.le(at), || {
+                            first.at(at).store(element)
+                        });
+                    }
                 }
             },
         );
