@@ -259,7 +259,7 @@ impl Formula {
             Expr::Gather { .. } => true,
             _ => step == Step::Edge,
         };
-        (steps.iter().filter(takes_array).count() <= MAX_EDGES).then(|| Self {
+        (steps.iter().filter(takes_array).count() <= MAX_EDGES).then_some(Self {
             extents,
             order,
             steps,
