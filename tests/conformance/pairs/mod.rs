@@ -32,6 +32,11 @@ fn fusing(device: &Device, seed: Option<u64>) -> Option<Runner> {
     runner.pick = seed.map_or(Pick::Generic, |seed| {
         Pick::Drawn(fastrand::Rng::with_seed(seed))
     });
+    if quota(device, [0, 0]) == 0 {
+        // An OpenCL CPU takes many seconds to compile a large tile.
+        runner.pick =
+            Pick::Preferred("template=pair,down=8,across=4,lane_rows=2,lane_cols=2,splits=2");
+    }
     devices::compiles(device).then_some(runner)
 }
 
