@@ -72,6 +72,8 @@ impl Policy {
         let (target, families) = (self.target(), &sampling.families);
         let is_wanted = |nest: &&Nest| {
             (families.is_empty() || families.contains(&nest.body.family()))
+                // The host cannot run a formula over pairs, and so has nothing to verify one against.
+                && nest.body.lines.is_none()
                 && templates::generic(nest, target).is_ok()
         };
         let mut counts = Vec::new();

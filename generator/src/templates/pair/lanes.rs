@@ -170,7 +170,8 @@ impl Lanes {
             values_width,
             store_width,
         };
-        if formula.second.is_some() || profile.shared_bytes(job) > job.target.shared_bytes {
+        // A second stage is not worth the only other group that a unit could hold.
+        if formula.second.is_some() || Frame::held(job, profile.shared_bytes(job), 2) < 2 {
             profile.stages = 1;
         }
         let registers = (profile.held(formula) + OTHER_REGISTERS) * down * across;

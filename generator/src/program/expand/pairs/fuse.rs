@@ -22,6 +22,9 @@ const LEAST_COLS: usize = 32;
 /// So many multiply-adds for each cell cost ordinary lanes less than storing the cell would.
 const SHALLOW: usize = 32;
 
+/// With more than so many, the lines leave room only for small tiles.
+const DEEPEST: usize = 256;
+
 /// An edge with more nodes than this is stored, and not computed again for each tile.
 const INLINE_NODES: usize = 8;
 
@@ -117,6 +120,7 @@ fn pays(program: &Program, sinks: &[(NodeId, Formula)], target: &Target) -> bool
             true => (breadth == 0 || weights == elem) && (rows >= LEAST_ROWS || has_second),
             false => {
                 forgone <= SHALLOW
+                    && depth + breadth <= DEEPEST
                     && rows >= LEAST_ROWS
                     && (depth <= 2 * SHALLOW || !is_swept_again)
             }
