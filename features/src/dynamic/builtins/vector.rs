@@ -24,8 +24,14 @@ fn geometric(name: &str, arity: usize) -> Option<Body> {
     })
 }
 
-fn length(call: &Call, component: impl Fn(usize) -> f64) -> f64 {
-    call.lanes(0).map(component).fold(0.0, libm::hypot)
+fn length(call: &Call, component: impl Fn(usize) -> f64 + Copy) -> f64 {
+    let components = call.lanes(0).map(component);
+    // The squares of narrower types can neither overflow nor underflow in `f64`.
+    let is_narrow = call.signature.params[0].element.bytes < size_of::<f64>();
+    let squares = is_narrow.then(|| components.clone().map(|x| x * x).sum::<f64>());
+    // `hypot` also makes the length infinite where one component is and another is NaN.
+    (squares.filter(|sum| !sum.is_nan()))
+        .map_or_else(|| components.fold(0.0, libm::hypot), f64::sqrt)
 }
 
 /// A vector with infinite components points along those alone.

@@ -242,6 +242,19 @@ fn lanes_shuffle_and_division_never_traps() {
 }
 
 #[test]
+fn lengths_hold_where_their_squares_are_out_of_range() {
+    let source = "kernel void k(global int* x) {
+        float2 sides = (float2)(3, 4) + x[0];
+        double2 wide = convert_double2(sides);
+        x[1] = length(sides * 0x1p100f) * 0x1p-100f, x[2] = length(sides * 0x1p-100f) * 0x1p100f;
+        x[3] = length(wide * 0x1p900) * 0x1p-900, x[4] = length(wide * 0x1p-900) * 0x1p900;
+        x[5] = isinf(length((float2)(NAN, INFINITY) + x[0]));
+    }";
+    let (_, out) = run_on_ints(&compile(source, Language::OpenCl), "k", [1, 1], 6).unwrap();
+    assert_eq!(out[1..], [5, 5, 5, 5, 1]);
+}
+
+#[test]
 fn printf_follows_c() {
     let source = r#"kernel void k(global int* x) {
         printf("%5d|%-5d|%05d|%+d|%.3u|%#x|%#o|%X|%hhd|%ld|%%|%c|%6.2s|\n", 42, 42, -42, 42, 7, 255, 8, 255, 200, -1L << 40, 'A', "text");
