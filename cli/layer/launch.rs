@@ -9,13 +9,11 @@ use std::ffi::c_void;
 use std::ptr;
 
 use crate::api::{self, Events, Handle, SUCCESS, Sizes, Status, array, hooks};
-use crate::command;
 use crate::objects::objects;
 use crate::snapshot::Snapshot;
 use crate::wire::{Capture, Message};
+use crate::{command, programs};
 
-const DEVICE_VERSION: u32 = 0x102f;
-const DEVICE_EXTENSIONS: u32 = 0x1030;
 const DEVICE_SHARES_MEMORY: u32 = 0x1035;
 const QUEUE_CONTEXT: u32 = 0x1090;
 const QUEUE_DEVICE: u32 = 0x1091;
@@ -145,15 +143,10 @@ unsafe fn describe(device: Handle, kernel: Handle, name: String, range: [&[usize
     let known = objects().kernels.get(&kernel).cloned().unwrap_or_default();
     let [offset, global, local] =
         range.map(|sizes| sizes.iter().map(|size| *size as u64).collect());
-    // SAFETY: the caller vouches for the device.
-    let [device_version, device_extensions] = unsafe {
-        [DEVICE_VERSION, DEVICE_EXTENSIONS].map(|name| api::text(api::device_info, device, name))
-    };
     Capture {
         kernel: name,
-        units: known.units,
-        device_version,
-        device_extensions,
+        // SAFETY: the caller vouches for the device.
+        program: unsafe { programs::describe(known.units, device) },
         offset,
         global,
         local,

@@ -6,9 +6,13 @@ use std::os::unix::ffi::OsStringExt;
 use std::sync::Arc;
 
 use crate::api::{self, Handle, Opaque, SUCCESS, Sizes, Status, Text, array, hooks};
+use crate::command;
 use crate::objects::{Kernel, Program, objects};
-use crate::wire::{Argument, Unit};
+use crate::wire::{Argument, Build, Message, Unit};
 
+const DEVICE_VERSION: u32 = 0x102f;
+const DEVICE_EXTENSIONS: u32 = 0x1030;
+const PROGRAM_DEVICES: u32 = 0x1163;
 const PROGRAM_BINARY_SIZES: u32 = 0x1165;
 const PROGRAM_BINARIES: u32 = 0x1166;
 
@@ -54,6 +58,7 @@ hooks! {
     // A build may call back into the application before it returns, so its options are noted first.
     fn build_program(program: Handle, count: u32, devices: Opaque, options: Text, notify: Opaque, data: Opaque) -> Status = |forward| {
         set_options(program, string(options), Vec::new());
+        announce(program, array(devices.cast(), count as usize));
         forward()
     };
     fn compile_program(program: Handle, count: u32, devices: Opaque, options: Text, header_count: u32, headers: *const Handle, names: *const Text, notify: Opaque, data: Opaque) -> Status = |forward| {
@@ -93,6 +98,41 @@ hooks! {
     fn set_svm_argument(kernel: Handle, index: u32, address: usize) -> Status = |forward| {
         note_argument(forward(), kernel, index, size_of::<usize>(), || Some(address.to_ne_bytes().into()))
     };
+}
+
+/// # Safety
+/// The device must be null or valid.
+pub unsafe fn describe(units: Arc<Vec<Unit>>, device: Handle) -> Build {
+    // SAFETY: the caller vouches for the device.
+    let [device_version, device_extensions] = unsafe {
+        [DEVICE_VERSION, DEVICE_EXTENSIONS].map(|name| api::text(api::device_info, device, name))
+    };
+    Build {
+        units,
+        device_version,
+        device_extensions,
+    }
+}
+
+/// Tells the command of a build for the first of `devices`, or of the program's if there are none.
+///
+/// # Safety
+/// The handles must be null or valid.
+unsafe fn announce(program: Handle, devices: &[Handle]) {
+    let units = units(program);
+    if units.is_empty() {
+        return;
+    }
+    let device = devices.first().copied().or_else(|| {
+        // SAFETY: the caller vouches for the program.
+        let all = unsafe { api::bytes(api::program_info, program, PROGRAM_DEVICES) };
+        all.first_chunk().copied().map(Handle::from_ne_bytes)
+    });
+    if let Some(device) = device {
+        // SAFETY: the caller or the driver vouches for the device.
+        let program = unsafe { describe(units, device) };
+        command::send(&Message::Building { program });
+    }
 }
 
 /// # Safety

@@ -87,6 +87,8 @@ choice! {
         5 Launched { kernel: String, ticket: u64 },
         /// The launch is on loan at that socket, unless there is a problem. The answer ends the loan.
         6 Captured { socket: u64, ticket: u64, problem: Option<String> },
+        /// The driver is about to build this program, which may be compiled meanwhile.
+        7 Building { program: Build },
     }
 }
 
@@ -111,6 +113,16 @@ record! {
 }
 
 record! {
+    /// A program's sources, and the device that they are built for.
+    struct Build {
+        /// Empty if the source is not known.
+        units: Arc<Vec<Unit>>,
+        device_version: String,
+        device_extensions: String,
+    }
+}
+
+record! {
     struct Argument {
         size: u64,
         /// Absent for local memory and for a null buffer.
@@ -125,9 +137,7 @@ record! {
     /// A launch, without its buffers. The lists of sizes have an entry for each dimension.
     struct Capture {
         kernel: String,
-        units: Arc<Vec<Unit>>,
-        device_version: String,
-        device_extensions: String,
+        program: Build,
         /// Empty if there is none.
         offset: Vec<u64>,
         global: Vec<u64>,

@@ -5,16 +5,18 @@ use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path};
 use std::sync::Arc;
+use std::thread::{self, JoinHandle};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use tempfile::TempDir;
 use vcl_features::dynamic::{Executable, Program};
 use vcl_features::{Language, Optimization, Options};
 
-use super::wire::{Capture, Unit};
+use super::wire::{Build, Unit};
+use super::worker::STACK_BYTES;
 use crate::sweep::read_flags;
 
-/// The most programs that are kept compiled.
+/// The most programs that are kept compiled after a launch, and the most before their first.
 const KEPT_PROGRAMS: usize = 32;
 
 /// The build options that change the code, other than macros, includes and the standard.
@@ -49,6 +51,15 @@ struct Key {
     device_arguments: Vec<String>,
 }
 
+impl Key {
+    fn new(build: &Build) -> Self {
+        Self {
+            units: build.units.clone(),
+            device_arguments: device_arguments(build),
+        }
+    }
+}
+
 /// A program, with those of its kernels that have been launched. A failure is kept as its message.
 pub struct Compiled {
     key: Key,
@@ -57,30 +68,59 @@ pub struct Compiled {
     kernels: Vec<(String, Result<Executable, String>)>,
 }
 
-/// The programs that were used last, with the latest at the end.
+/// Compiled programs. Both lists have the latest at the end.
 #[derive(Default)]
-pub struct Cache(Vec<Compiled>);
+pub struct Cache {
+    launched: Vec<Compiled>,
+    /// The programs that the application has built and not yet launched, each with its compilation.
+    prepared: Vec<(Key, JoinHandle<Option<Program>>)>,
+}
 
 impl Cache {
-    pub fn get(&mut self, capture: &Capture, base: Options) -> &mut Compiled {
-        let key = Key {
-            units: capture.units.clone(),
-            device_arguments: device_arguments(capture),
-        };
-        let compiled = match self.0.iter().position(|compiled| compiled.key == key) {
-            Some(position) => self.0.remove(position),
+    /// Starts to compile a program while its driver does. It may never be launched, so it is passed
+    /// over if the last one is still being compiled.
+    pub fn prepare(&mut self, build: &Build, base: Options) {
+        let key = Key::new(build);
+        let is_busy = (self.prepared.last()).is_some_and(|(_, thread)| !thread.is_finished());
+        if is_busy || self.launched.iter().any(|compiled| compiled.key == key) {
+            return;
+        }
+        self.prepared.retain(|(earlier, _)| *earlier != key);
+        if self.prepared.len() == KEPT_PROGRAMS {
+            self.prepared.remove(0);
+        }
+        let own = key.clone();
+        let thread = thread::Builder::new()
+            .stack_size(STACK_BYTES)
+            .spawn(move || compile(&own, &base).ok());
+        self.prepared.extend(thread.map(|thread| (key, thread)));
+    }
+
+    pub fn get(&mut self, build: &Build, base: Options) -> &mut Compiled {
+        let key = Key::new(build);
+        let compiled = match self.launched.iter().position(|known| known.key == key) {
+            Some(position) => self.launched.remove(position),
             None => Compiled {
-                program: compile(&key, &base).map_err(|error| format!("{error:#}")),
+                program: (self.take_prepared(&key))
+                    .map_or_else(|| compile(&key, &base), Ok)
+                    .map_err(|error| format!("{error:#}")),
                 key,
                 base,
                 kernels: Vec::new(),
             },
         };
-        if self.0.len() == KEPT_PROGRAMS {
-            self.0.remove(0);
+        if self.launched.len() == KEPT_PROGRAMS {
+            self.launched.remove(0);
         }
-        self.0.push(compiled);
-        self.0.last_mut().expect("one was just added")
+        self.launched.push(compiled);
+        self.launched.last_mut().expect("one was just added")
+    }
+
+    /// Waits for a program that is being prepared. One that failed is left for the caller to try again.
+    fn take_prepared(&mut self, key: &Key) -> Option<Program> {
+        let position = self.prepared.iter().position(|(each, _)| each == key)?;
+        let (_, thread) = self.prepared.remove(position);
+        thread.join().ok()?
     }
 }
 
@@ -123,16 +163,16 @@ impl Compiled {
 }
 
 /// Arguments that give clang's predefined macros the device's values.
-fn device_arguments(capture: &Capture) -> Vec<String> {
+fn device_arguments(build: &Build) -> Vec<String> {
     // The version reads `OpenCL 3.0 ...`, and the macro is then 300.
-    let version = capture
+    let version = build
         .device_version
         .split(' ')
         .nth(1)
         .and_then(|version| version.parse::<f64>().ok());
     let version = (version.unwrap_or(1.2) * 100.0).round();
     let has = |extension: &str| {
-        capture
+        build
             .device_extensions
             .split_whitespace()
             .any(|each| each == extension)

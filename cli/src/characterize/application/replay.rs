@@ -11,7 +11,7 @@ use vcl_files::Replacement;
 
 use super::borrowed::{Borrowed, Connection};
 use super::compile::{Cache, Compiled};
-use super::wire::{self, Capture};
+use super::wire::{self, Build, Capture};
 use super::worker::Job;
 use crate::characterize::args::{Args, affordable_sample, with_advice};
 use crate::characterize::report::Row;
@@ -60,6 +60,10 @@ impl<'a> Replayer<'a> {
         }
     }
 
+    pub fn prepare(&mut self, program: &Build) {
+        self.programs.prepare(program, self.args.compile.options());
+    }
+
     pub fn replay(&mut self, job: Job, observe: &dyn Fn(Progress)) -> Outcome {
         self.try_replay(job, observe)
             .unwrap_or_else(|error| Outcome::failed(&error))
@@ -69,7 +73,9 @@ impl<'a> Replayer<'a> {
         let borrowed = self.connection.borrow(job.socket, job.ticket);
         let borrowed = borrowed.context("cannot read the launch from its process")?;
         let capture = &borrowed.capture;
-        let compiled = self.programs.get(capture, self.args.compile.options());
+        let compiled = self
+            .programs
+            .get(&capture.program, self.args.compile.options());
         let most = self.args.application.default_group_size;
         let launch = launch(capture, compiled.executable(&capture.kernel)?, most)?;
         let saved = self.args.application.save_sim.as_ref().map(|folder| {

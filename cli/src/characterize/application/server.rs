@@ -8,7 +8,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use anyhow::Result;
 
-use super::wire::{self, Message, Wire};
+use super::wire::{self, Build, Message, Wire};
 use super::worker::{self, Job};
 use crate::characterize::args::ApplicationArgs;
 use crate::characterize::report::Row;
@@ -131,7 +131,11 @@ impl<'a> Server<'a> {
 
     fn handle(&self, message: Message, process: &mut Process) -> Option<u64> {
         match message {
-            Message::Loaded => lock(&self.state).summary.is_loaded = true,
+            Message::Loaded => {
+                lock(&self.state).summary.is_loaded = true;
+                self.prepare(None);
+            }
+            Message::Building { program } => self.prepare(Some(&program)),
             Message::HostToDevice => process.sent += 1,
             Message::DeviceToHost => process.last_launch()?.device_to_host += 1,
             Message::Ask { kernel } => return Some(self.ticket(kernel)),
@@ -193,6 +197,13 @@ impl<'a> Server<'a> {
             state.tickets
         } else {
             0
+        }
+    }
+
+    /// Readies the worker for a launch, unless it is busy with another process's.
+    fn prepare(&self, program: Option<&Build>) {
+        if let Ok(mut worker) = self.worker.try_lock() {
+            worker::prepare(&mut worker, program);
         }
     }
 

@@ -115,6 +115,12 @@ fn queues_threads_and_child_processes_are_followed() {
 }
 
 #[test]
+fn programs_that_are_built_ahead_keep_their_own_options() {
+    let rows = folder().json("characterize --json -- ./app variants");
+    assert_eq!(writes(&rows), json!([4, 10, 4]));
+}
+
+#[test]
 fn flags_pick_launches_and_save_them() {
     let folder = folder();
     let rows = folder.json(

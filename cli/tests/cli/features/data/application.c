@@ -196,6 +196,15 @@ static void programs(void) {
   repeat(buffer(1, 0));
 }
 
+// One source under three sets of options, all built before the first launch. One is never launched.
+static void variants(void) {
+  Handle first = program, second = source(SOURCE), unused = source(SOURCE);
+  clBuildProgram(second, 1, &device, "-w -D TIMES=4", 0, 0);
+  clBuildProgram(unused, 0, 0, "-w -D TIMES=5", 0, 0);
+  Handle order[] = {second, first, second};
+  for (int i = 0; i < 3; i++) program = order[i], repeat(buffer(1, 0));
+}
+
 int main(int count, char** arguments) {
   void* loader = dlopen("libOpenCL.so.1", RTLD_NOW);
   API(LOAD)
@@ -213,6 +222,7 @@ int main(int count, char** arguments) {
   if (!strcmp(mode, "memory")) memory();
   if (!strcmp(mode, "concurrent")) concurrent();
   if (!strcmp(mode, "programs")) programs();
+  if (!strcmp(mode, "variants")) variants();
   if (!strcmp(mode, "large")) large();
   if (!strcmp(mode, "many")) many(atoi(arguments[2]), atol(arguments[3]), atol(arguments[4]), count > 5);
   if (!strcmp(mode, "crashing")) once(queue, kernel("crash", buffer(0, 0), 0), 0);
