@@ -62,6 +62,10 @@ def main() -> int:
             if not agree(ours[name], theirs[name]):
                 example = f"launch {launch['launch']} has {ours[name]}, and AIWC {theirs[name]}"
                 differences.setdefault((kernel, name), []).append(example)
+    for path in sorted(args.folder.glob("aiwc_*_*.csv")):
+        kernel, _, number = path.stem.removeprefix("aiwc_").rpartition("_")
+        if kernel != "memory_transfers" and number.isdigit() and int(number) >= numbers[kernel]:
+            differences.setdefault((kernel, "all"), []).append(f"no launch for {path.name}")
     for (kernel, name), examples in differences.items():
         print(f"{kernel}, {name}, in {len(examples)} launches: {examples[0]}")
     different = sum(map(len, differences.values()))
