@@ -50,8 +50,8 @@ impl<T: Real> Columns<T> {
     /// The grid must have so many rows and columns of `T`.
     pub unsafe fn read(grid: Grid, rows: usize, cols: usize) -> Self {
         let mut matrix = Self::zeros(rows, cols);
-        // SAFETY: the caller's promise.
         for_cells(rows, cols, |row, col| {
+            // SAFETY: the caller's promise.
             matrix.cells[col * rows + row] = unsafe { grid.at::<T>(row, col).read() }
         });
         matrix

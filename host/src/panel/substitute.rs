@@ -32,8 +32,8 @@ pub(super) unsafe fn solve<T: Real>(
     // SAFETY: the caller's promise, and each call has columns of its own.
     let strip = |number: usize| unsafe { system.solve::<STRIP>(number * STRIP, nest.cols) };
     match nest.cols.div_ceil(STRIP) {
-        // SAFETY: as above.
         _ if nest.cols < 4 => {
+            // SAFETY: as above.
             (0..nest.cols).for_each(|side| unsafe { system.solve::<1>(side, nest.cols) })
         }
         strips if super::is_parallel(nest) => (0..strips).into_par_iter().for_each(strip),
@@ -57,10 +57,10 @@ impl<T: Real> System<'_, T> {
             vec![[T::ZERO; N]; self.order.len()],
         );
         for (own, &row) in unknowns.iter_mut().zip(self.order) {
-            // SAFETY: the caller's promise.
-            own.iter_mut()
-                .zip(sides.clone())
-                .for_each(|(to, side)| *to = unsafe { self.right.at::<T>(row, side).read() });
+            for (to, side) in own.iter_mut().zip(sides.clone()) {
+                // SAFETY: the caller's promise.
+                *to = unsafe { self.right.at::<T>(row, side).read() };
+            }
         }
         for &triangle in &self.triangles {
             vectorized::<T>(

@@ -11,7 +11,7 @@ use crate::kernel::ir::{Builder, INDEX, Unroll, Val};
 use crate::kernel::routine::{Arg, Kernel, Scratch, Size};
 use crate::plan::nest::{Axis, Scatter};
 use crate::templates::profile::{Unfit, parameters};
-use crate::templates::values::Operands;
+use crate::templates::values::{Operands, Values};
 use crate::templates::{Extra, Job, Template};
 use crate::{Binary, Elem, Family, Routine, Workload};
 
@@ -171,22 +171,27 @@ impl Runs {
                             .load(self.width),
                         None => values.get(store.value),
                     };
+                    values.set(scatter(job).index, indices[n].convert(Elem::U64));
                     (values, value)
                 };
-                for (n, (mut values, value)) in
-                    Vec::from_iter((0..BATCH).map(load)).into_iter().enumerate()
-                {
+                // Runs end at distinct places, so all of those can be read before the first is written.
+                let read = |(n, (values, value)): (usize, _)| {
+                    let (after, old) = (batch + (n + 1), k.var("old", none));
+                    let ends = after.eq(terms) | (after.lt(end) & indices[n].ne(indices[n + 1]));
+                    k.when(ends, || {
+                        Values::clone(&values).reach(store, |place| old.set(place.load(self.width)))
+                    });
+                    (values, value, ends, old)
+                };
+                let rows = Vec::from_iter((0..BATCH).map(load)).into_iter().enumerate();
+                for (mut values, value, ends, old) in Vec::from_iter(rows.map(read)) {
                     sum.set(sum.get().binary(Binary::Add, value));
-                    let after = batch + (n + 1);
-                    k.when(
-                        after.eq(terms) | (after.lt(end) & indices[n].ne(indices[n + 1])),
-                        || {
-                            values.reach(store, |place| {
-                                place.store(place.load(self.width).binary(Binary::Add, sum.get()))
-                            });
-                            sum.set(none);
-                        },
-                    );
+                    k.when(ends, || {
+                        values.reach(store, |place| {
+                            place.store(old.get().binary(Binary::Add, sum.get()))
+                        });
+                        sum.set(none);
+                    });
                 }
             });
             k.when(end.lt(terms), || {
