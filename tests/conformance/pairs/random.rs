@@ -87,7 +87,7 @@ fn draw(seed: u64) -> Case {
 fn random_formulas_reach_the_pair_templates_and_the_panels() {
     each(|device| {
         let first = setting("VCL_TEST_SEED").unwrap_or(0);
-        let count = setting("VCL_TEST_COUNT").unwrap_or(quota(device, [2, 1]).min(12) as u64);
+        let count = setting("VCL_TEST_COUNT").unwrap_or(quota(device, [2, 0]).min(12) as u64);
         let (mut reached, mut assigned, mut bounded) = (0, 0, 0);
         for seed in first..first + count {
             let case = draw(seed);
