@@ -27,6 +27,8 @@ const AMPLE_PATCH: usize = 512;
 const LEAST_PATCH: usize = 32;
 /// Rows of a patch that are shorter than this are slower than rows that have a stride.
 const LEAST_WIDTH: usize = 12;
+/// Rows that have a stride take a cache line for each element, and so many of those stay in the first level.
+const STRIDED_WIDTH: usize = 128;
 
 /// One of the indices that are merged into an axis.
 #[derive(Clone, Copy)]
@@ -154,6 +156,8 @@ fn lay_patch(indices: &mut [Index]) -> Option<[Option<usize>; 2]> {
     let mut take = |taken: Option<usize>, enough: usize, most: usize| {
         let others = (0..indices.len()).filter(|&at| Some(at) != taken);
         let at = others.max_by_key(|&at| indices[at].extent.min(enough))?;
+        let is_strided = taken.is_none() && indices[at + 1..].iter().any(|it| it.extent > 1);
+        let most = if is_strided { STRIDED_WIDTH } else { most };
         let Index { extent, side, .. } = &mut indices[at];
         *side = extent.div_ceil(extent.div_ceil(most));
         Some((at, *side))

@@ -28,23 +28,41 @@ pub fn free_indices(tree: &Tree) -> Vec<Vec<usize>> {
     free
 }
 
+/// For each bound index, the nodes that depend on it.
+pub fn dependants(tree: &Tree) -> Vec<Vec<usize>> {
+    let free = free_indices(tree);
+    let of = |index| Vec::from_iter((0..free.len()).filter(|&id| free[id].contains(&index)));
+    (0..tree.parameters.len()).map(of).collect()
+}
+
 impl State<'_> {
     pub fn closure(&mut self, id: NodeId, parameters: Range<usize>) -> Tensor {
         let ranges: Vec<_> = parameters.clone().map(|at| self.range(at)).collect();
         let shape: Vec<_> = ranges.iter().map(|range| range.clone().count()).collect();
         let element = self.tree[id].args[0];
+        parameters.clone().for_each(|parameter| self.age(parameter));
         Tensor::from_index(self.elems[id.0], &shape, |index| {
             for ((parameter, range), &at) in parameters.clone().zip(&ranges).zip(index) {
-                self.indices[parameter] = range.start + at as i128;
+                let value = range.start + at as i128;
+                if std::mem::replace(&mut self.indices[parameter], value) != value {
+                    self.age(parameter);
+                }
             }
             self.refresh(element);
             self.values[element.0].cells[0]
         })
     }
 
-    /// Evaluates a node anew if it depends on an index.
+    /// Marks all that depends on an index as stale.
+    fn age(&mut self, parameter: usize) {
+        for &id in &self.dependants[parameter] {
+            self.is_stale[id] = true;
+        }
+    }
+
+    /// Evaluates a node anew if an index that it depends on has changed.
     fn refresh(&mut self, id: NodeId) {
-        if self.free[id.0].is_empty() {
+        if !std::mem::take(&mut self.is_stale[id.0]) {
             return;
         }
         let node = &self.tree[id];

@@ -39,6 +39,8 @@ pub fn evaluate(case: &Case, tree: &Tree) -> Vec<Tensor> {
         counters: vec![0; tree.loops.len()],
         indices: vec![0; tree.parameters.len()],
         free: closure::free_indices(tree),
+        dependants: closure::dependants(tree),
+        is_stale: vec![false; tree.nodes.len()],
     };
     let (mut results, mut next, mut open) = (Vec::new(), 0, Vec::<(usize, usize)>::new());
     while let Some(statement) = tree.statements.get(next) {
@@ -107,6 +109,8 @@ struct State<'a> {
     indices: Vec<i128>,
     /// The bound indices that each node depends on.
     free: Vec<Vec<usize>>,
+    dependants: Vec<Vec<usize>>,
+    is_stale: Vec<bool>,
 }
 
 impl State<'_> {
