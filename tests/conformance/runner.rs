@@ -90,6 +90,10 @@ impl Runner {
     pub fn like_a_gpu(mut self) -> Self {
         if self.target.is_cpu() {
             self.target.processor = Processor::Gpu;
+            // The host is never given a fused formula over pairs, and cannot run one.
+            if !devices::compiles(&self.device) {
+                self.target.unit_cells = usize::MAX;
+            }
             self.target.vector_bytes = 16;
             self.target.max_group_size = self.target.max_group_size.min(256);
             self.target.shared_bytes = self.target.shared_bytes.min(48 << 10);
