@@ -14,7 +14,7 @@ demo:
 
 test:
 	@scripts/install test
-	$(TEST) --no-run
+	$(TEST) --tests --no-run
 	@$(MAKE) --no-print-directory --jobs 2 --output-sync test-conformance test-others
 
 # PoCL compiles one kernel at a time in a process, so the longest suite runs beside the others.

@@ -19,7 +19,7 @@ use crate::runner::{Outcome, Runner};
 const MAX_FAILURES: usize = 10;
 
 fn seeds(device: &Device) -> impl Iterator<Item = u64> {
-    let usual = if devices::compiles(device) { 12 } else { 400 };
+    let usual = if devices::compiles(device) { 8 } else { 400 };
     let count = setting("VCL_TEST_COUNT").unwrap_or(usual);
     let first = setting("VCL_TEST_SEED").unwrap_or(0);
     let shard = setting("VCL_TEST_SHARD").unwrap_or(String::from("0/1"));

@@ -122,6 +122,7 @@ floats!(f32: u32, f64: u64);
 pub(super) type Split = [[f64; 2]; 2];
 
 /// `2^exponent`, for the exponent of a normal `f64`.
+#[inline(always)]
 pub(super) const fn two_to(exponent: i64) -> f64 {
     f64::from_bits(((exponent + 1023) as u64) << 52)
 }
