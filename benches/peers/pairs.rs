@@ -3,12 +3,13 @@
 
 use std::cell::LazyCell;
 
-use vcl::{ArrayType, Backend, Device, DynArray, ElementType, Layout, Operand, Program};
+use vcl::{Backend, Device};
 
 use crate::Result;
-use crate::contenders::{DEFAULT, choose_by_default, profiles_of};
+use crate::contenders::{DEFAULT, profiles_of};
 use crate::fused::time_script;
 use crate::harness::{Clock, Harness, Row, is_gpu};
+use crate::tensors::prepare;
 
 const SUITE: &str = "pairs";
 const PEERS: &str = include_str!("../pair_peers.py");
@@ -78,51 +79,4 @@ pub fn run(harness: &mut Harness, device: &Device) -> Result {
         _ if is_gpu(device) => Ok(()),
         _ => time_script(harness, device, SUITE, PEERS, "cpu", &measured),
     }
-}
-
-/// An expression of `count` numbers between -1 and 1, which the script makes too.
-fn noise(count: usize, salt: usize) -> String {
-    let factor = 48271 + 1000 * salt;
-    format!(
-        "(((iota({count}) .* iota({count}) % 2147483647 * {factor} % 2147483647) as f32) / 1073741824 - 1)"
-    )
-}
-
-/// Makes a case's operands and its program, and gives the result's checksum.
-fn prepare(device: &Device, float: &str, operands: &str, text: &str) -> Result<(Program, f64)> {
-    device.set_tuning(vcl::Tuning::Off);
-    let (element_type, mut arrays) = (
-        ElementType::from_name(float).ok_or("no such type")?,
-        Vec::new(),
-    );
-    for (salt, operand) in operands.split(' ').enumerate() {
-        let (name, shape) = operand.split_once(':').ok_or("an operand is NAME:SHAPE")?;
-        let extents: Vec<usize> = shape.split('x').flat_map(str::parse).collect();
-        let mut array = DynArray::zeros(
-            device,
-            &ArrayType::new(element_type, &extents, Layout::RowMajor),
-        )?;
-        let fill = format!(
-            "flatten(X) = {} as {float}",
-            noise(extents.iter().product(), salt)
-        );
-        Program::parse(&fill, [("X", Operand::from(&mut array))])?.run()?;
-        arrays.push((name, array));
-    }
-    choose_by_default(device);
-    let program = Program::parse(
-        text,
-        arrays
-            .iter_mut()
-            .map(|(name, array)| (*name, Operand::from(array))),
-    )?;
-    program.run()?;
-
-    let result = &mut arrays[0].1;
-    let checksum = format!(
-        "dot(flatten(Y) as f64, {} as f64)",
-        noise(result.shape().iter().product(), 0)
-    );
-    let mut outputs = Program::parse(&checksum, [("Y", Operand::from(result))])?.evaluate()?;
-    Ok((program, outputs.remove(0).into_scalar::<f64>()?.get()?))
 }

@@ -123,7 +123,7 @@ fn float_noise(count: usize, salt: usize) -> String {
 }
 
 /// Makes a case's operands and its program, and gives the result's checksum.
-fn prepare(device: &Device, float: &str, operands: &str, text: &str) -> Result<(Program, f64)> {
+pub fn prepare(device: &Device, float: &str, operands: &str, text: &str) -> Result<(Program, f64)> {
     device.set_tuning(vcl::Tuning::Off);
     let mut arrays = Vec::new();
     for (salt, operand) in operands.split(' ').enumerate() {
