@@ -8,11 +8,12 @@ mod pair;
 mod sparse;
 mod unfolded;
 mod validate;
+mod value;
 
 use std::fmt;
 use std::sync::Arc;
 
-pub use self::body::{ArrayType, Axis, Body, Level, Op, Order, Scatter, Store, Value, ValueId};
+pub use self::body::{ArrayType, Body, Scatter, Store};
 pub use self::family::Family;
 pub(crate) use self::merged::MAX_EXACT;
 pub use self::merged::{Merged, MergedIndex};
@@ -21,6 +22,7 @@ pub(crate) use self::pair::Running;
 pub use self::sparse::NestPattern;
 pub use self::unfolded::{Along, Term, Unfolded, UnfoldedIndex};
 pub use self::validate::{Refusal, ValidBody};
+pub use self::value::{Axis, Level, Op, Order, Value, ValueId};
 use crate::Storage;
 use crate::program::fault::Suspect;
 use crate::program::number::Input;

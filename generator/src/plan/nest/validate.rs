@@ -3,7 +3,7 @@
 use std::ops::Deref;
 use std::sync::Arc;
 
-use super::body::{Body, Level, Op, ValueId};
+use super::{Body, Level, Op, ValueId};
 
 /// Why a body breaks a guarantee, or a task cannot join a nest, in words for `explain`.
 pub type Refusal = &'static str;

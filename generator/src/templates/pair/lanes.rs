@@ -8,7 +8,7 @@
 use super::frame::{self, Frame};
 use super::tile::{Layout, Order, Tile};
 use super::totals::{Totals, extreme};
-use super::{Engine, Formula, Grid, HANDLES, Share};
+use super::{Engine, Formula, Grid, HANDLES, Share, UNIT_REGISTERS};
 use crate::kernel::ir::{Builder, Ptr, Unroll, Val, Var};
 use crate::plan::nest::{Op, ValueId};
 use crate::program::Reduction;
@@ -22,9 +22,6 @@ use crate::{Binary, Elem, Routine, Workload};
 /// The most 4-byte registers that a lane's scores and sums may take, and those that it needs besides.
 const MOST_HELD: usize = 128;
 const OTHER_REGISTERS: usize = 96;
-
-/// The registers of a unit.
-const UNIT_REGISTERS: usize = 1 << 16;
 
 parameters! {
     /// Ordinary lanes reduce a formula over pairs.

@@ -7,7 +7,7 @@
 use super::frame::{self, Frame};
 use super::tile::{BOX, Layout, Order, Tile};
 use super::warpgroup::Warpgroups;
-use super::{Engine, Formula, Grid, HANDLES, Share};
+use super::{Engine, Formula, Grid, HANDLES, Share, UNIT_REGISTERS};
 use crate::kernel::ir::{Builder, Effect, Ptr, Val, Var};
 use crate::target::MatrixUnits;
 use crate::templates::product::ptx::{load_matrices, multiply_add};
@@ -28,9 +28,6 @@ pub(super) const STEP: usize = 16;
 /// The most registers that a lane's scores and sums may take, and those that it needs besides.
 const MOST_HELD: usize = 192;
 const OTHER_REGISTERS: usize = 56;
-
-/// The registers of a unit.
-const UNIT_REGISTERS: usize = 1 << 16;
 
 parameters! {
     /// Tensor cores reduce a product of 16-bit floats.
