@@ -12,6 +12,8 @@ use crate::sort::{argsort, sort};
 
 /// The terms of a running sum of floats that are added one after another.
 const BLOCK: usize = 256;
+/// The blocks that are summed side by side, since each addition waits for the one before it.
+const ABREAST: usize = 4;
 
 pub(crate) fn is_parallel(nest: &Nest) -> bool {
     nest.rows.saturating_mul(nest.cols) > TASK
@@ -178,7 +180,27 @@ unsafe fn scan<T: Lane>(op: Binary, from: *const T, to: *mut T, len: usize) {
             Binary::Max => _ = stretch(rows, 0..len, T::greater, |it| it),
             _ => {
                 let (mut carry, mut lost) = (T::ZERO.neg(), T::ZERO);
-                for block in crate::pieces(0..len, BLOCK) {
+                let whole = len - len % (ABREAST * BLOCK);
+                let mut sums = vec![[T::ZERO; BLOCK]; ABREAST.min(whole)];
+                for start in (0..whole).step_by(ABREAST * BLOCK) {
+                    let (mut running, sums) = ([T::ZERO.neg(); ABREAST], &mut sums[..ABREAST]);
+                    for at in 0..BLOCK {
+                        for (n, (running, sums)) in running.iter_mut().zip(&mut *sums).enumerate() {
+                            *running = running.add(from.add(start + n * BLOCK + at).read());
+                            sums[at] = *running;
+                        }
+                    }
+                    for (n, sums) in sums.iter().enumerate() {
+                        let results =
+                            std::slice::from_raw_parts_mut(to.add(start + n * BLOCK), BLOCK);
+                        results
+                            .iter_mut()
+                            .zip(sums)
+                            .for_each(|(it, &sum)| *it = carry.add(sum));
+                        (carry, lost) = carry.add_keeping_loss(sums[BLOCK - 1].add(lost));
+                    }
+                }
+                for block in crate::pieces(whole..len, BLOCK) {
                     let more = stretch(rows, block, T::add, |it| carry.add(it)).add(lost);
                     (carry, lost) = carry.add_keeping_loss(more);
                 }

@@ -5,6 +5,7 @@
 //! three numbers and a border is a rectangle, so such a gather only borrows or copies its rows.
 
 mod form;
+mod linear;
 mod patch;
 mod steps;
 mod taps;
@@ -15,6 +16,7 @@ use std::ops::Range;
 use vcl_generator::plan::nest::{Axis, Level, ValueId};
 use vcl_generator::{Family, Nest, Number};
 
+use self::linear::Linear;
 use self::patch::Patch;
 use self::steps::Steps;
 use crate::memory::Places;
@@ -86,7 +88,7 @@ impl Windows {
         let results = indices.partition_point(|index| Some(index.axis) != reduced);
         let directions = lay_patch(&mut indices[..results])?;
         Some(Self {
-            steps: Steps::of(body, reduced, &indices)?,
+            steps: Steps::of(body, reduced, Linear::all(body, &indices, inputs))?,
             indices,
             results,
             directions,

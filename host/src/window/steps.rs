@@ -3,15 +3,13 @@
 use vcl_generator::plan::nest::{Axis, Body, Op, ValueId};
 use vcl_generator::program::Reduction;
 
-use super::Index;
+use super::linear::Linear;
 use crate::registers::SPARES;
 
 /// The computing of one value.
 #[derive(Clone, Copy)]
 pub(super) struct Step {
     pub id: ValueId,
-    /// The one of the nest's indices that it is, if any. It then takes no operands.
-    pub index: Option<usize>,
     /// Whether it is a term of a sum of floats, or a factor of one.
     pub is_summed: bool,
 }
@@ -30,6 +28,8 @@ pub(super) struct Steps {
     /// Those before the terms, those for each term, and those that need a reduction.
     pub stages: [Vec<Step>; 3],
     pub folds: Vec<Fold>,
+    /// The form of each value that has one, and so takes no operands.
+    pub forms: Vec<Option<Linear>>,
     /// The register of each value.
     pub homes: Vec<usize>,
     pub registers: usize,
@@ -41,12 +41,11 @@ const AFTER: usize = 2;
 
 impl Steps {
     /// `None` if a reduction looks for a position.
-    pub fn of(body: &Body, reduced: Option<Axis>, indices: &[Index]) -> Option<Self> {
+    pub fn of(body: &Body, reduced: Option<Axis>, forms: Vec<Option<Linear>>) -> Option<Self> {
         let count = body.values.len();
-        let index_of = |id| indices.iter().position(|index| index.value == Some(id));
         let operands = |id: ValueId| match body.summed_factors(id) {
             Some(factors) if body[id].elem.is_float() => factors.into(),
-            _ if index_of(id).is_some() => Vec::new(),
+            _ if forms[id.0].is_some() => Vec::new(),
             _ => body[id].op.operands().to_vec(),
         };
         let mut is_needed = vec![false; count];
@@ -60,6 +59,7 @@ impl Steps {
         let mut steps = Self {
             stages: Default::default(),
             folds: Vec::new(),
+            forms: Vec::new(),
             homes: vec![0; count],
             registers: SPARES,
         };
@@ -84,10 +84,8 @@ impl Steps {
                 _ if operands(id).iter().any(|id| stage_of[id.0] == AFTER) => AFTER,
                 _ => BEFORE,
             };
-            let index = index_of(id);
             steps.stages[stage_of[id.0]].push(Step {
                 id,
-                index,
                 is_summed: false,
             });
         }
@@ -120,6 +118,6 @@ impl Steps {
                 }
             }
         }
-        Some(steps)
+        Some(Self { forms, ..steps })
     }
 }

@@ -8,6 +8,7 @@ use vcl_generator::{Binary, Elem, Unary};
 
 use super::Windows;
 use super::form::Affine;
+use super::linear::Linear;
 use super::steps::Step;
 use super::taps::Tap;
 use crate::memory::{Line, Place, Places, Slot};
@@ -35,8 +36,8 @@ pub(super) struct Patch<'a> {
     body: &'a Body,
     registers: Registers,
     extent: Extent,
-    /// The value of each of the nest's indices.
-    indices: Vec<Affine>,
+    /// The value of each of the nest's indices at its corner.
+    indices: Vec<u64>,
     /// The position along each axis.
     positions: [Affine; 2],
     values: Vec<Known>,
@@ -54,7 +55,7 @@ impl<'a> Patch<'a> {
             body,
             registers: Registers::new(windows.steps.registers, windows.area()),
             extent: Extent::ONE,
-            indices: vec![zero; windows.indices.len()],
+            indices: vec![0; windows.indices.len()],
             positions: [zero; 2],
             values: vec![Known::Tile(Tile::NONE); body.values.len()],
             taps: windows.steps.folds.iter().map(|_| Vec::new()).collect(),
@@ -95,7 +96,8 @@ impl<'a> Patch<'a> {
                 value.steps[direction] = 1;
             }
             let position = &mut self.positions[index.axis as usize];
-            (self.indices[at], *position) = (value, position.plus(value.times(index.unit as u64)));
+            (self.indices[at], *position) =
+                (value.start, position.plus(value.times(index.unit as u64)));
         }
         let [height, width] = sides;
         self.extent = Extent { height, width };
@@ -105,16 +107,24 @@ impl<'a> Patch<'a> {
         self.registers.at(self.windows.steps.homes[id.0])
     }
 
-    unsafe fn step(
-        &mut self,
-        Step {
-            id,
-            index,
-            is_summed,
-        }: Step,
-    ) {
-        let known = match index {
-            Some(index) => Some(Known::Affine(self.indices[index])),
+    /// A form's value over the patch, at the present term.
+    fn affine(&self, form: &Linear) -> Affine {
+        let terms = form.multiples.iter().zip(&self.indices);
+        let add = |sum: u64, (multiple, index): (&u64, &u64)| {
+            sum.wrapping_add(multiple.wrapping_mul(*index))
+        };
+        Affine {
+            start: terms.fold(form.constant, add),
+            steps: self
+                .windows
+                .directions
+                .map(|index| index.map_or(0, |at| form.multiples[at])),
+        }
+    }
+
+    unsafe fn step(&mut self, Step { id, is_summed }: Step) {
+        let known = match &self.windows.steps.forms[id.0] {
+            Some(form) => Some(Known::Affine(self.affine(form))),
             // SAFETY: passed on from the caller.
             None if is_summed => unsafe { self.unread(id) },
             None => self.without_tile(id),
@@ -155,7 +165,6 @@ impl<'a> Patch<'a> {
             _ => None,
         };
         Some(Known::Affine(match self.body[id].op {
-            Op::Position(axis) => self.positions[axis as usize],
             Op::Cast(Elem::I64 | Elem::U64, a) => affine(a)?,
             Op::Unary(Unary::Neg, a) => affine(a)?.negated(),
             Op::Binary(Binary::Add, a, b) => affine(a)?.plus(affine(b)?),

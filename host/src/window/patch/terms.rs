@@ -15,7 +15,7 @@ impl Patch<'_> {
     /// Moves the indices of the terms on by one, or from their ends back to their starts.
     fn next_term(&mut self) {
         for at in (self.windows.results..self.indices.len()).rev() {
-            let (index, value) = (self.windows.indices[at], &mut self.indices[at].start);
+            let (index, value) = (self.windows.indices[at], &mut self.indices[at]);
             let position = &mut self.positions[index.axis as usize].start;
             if *value + 1 < index.extent as u64 {
                 (*value, *position) = (*value + 1, *position + index.unit as u64);
