@@ -23,38 +23,14 @@ impl<T: Value> Csr<T> {
         values: impl AsRef<[T]>,
     ) -> Result<Self> {
         let (columns, values) = (columns.as_ref(), values.as_ref());
-        check_size(rows, cols, columns.len())?;
-        if columns.len() != values.len() {
-            let (columns, values) = (columns.len(), values.len());
-            return Err(Error::Shape(format!(
-                "there are {columns} column indices but {values} values"
-            )));
-        }
-        let starts = checked_starts(starts.as_ref(), rows, columns.len())?;
-        if let Some(entry) = first(columns.len(), |entry| columns[entry].position() >= cols) {
-            let row = starts.partition_point(|&start| start as usize <= entry) - 1;
-            return Err(outside(entry, row, columns[entry], rows, cols));
-        }
-
-        let ascends = |row: usize| {
-            let columns = &columns[starts[row] as usize..starts[row + 1] as usize];
-            columns.is_sorted_by(|a, b| a.position() < b.position())
-        };
-        let positions = columns
-            .par_iter()
-            .with_min_len(GRAIN)
-            .map(|column| column.position());
-        if first(rows, |row| !ascends(row)).is_none() {
-            let columns = positions.map(|column| column as u32).collect();
+        let starts = starts.as_ref();
+        if let Some(pattern) = Pattern::ascending(rows, cols, starts, columns, values.len())? {
             let values = values.par_iter().with_min_len(GRAIN).copied().collect();
-            return Ok(Self::from_canonical(
-                Pattern::from_canonical(rows, cols, starts, columns),
-                values,
-            ));
+            return Ok(Self::from_canonical(pattern, values));
         }
-        let entries = positions
-            .enumerate()
-            .map(|(at, column)| parallel::tag(column, at));
+        let entries = columns.par_iter().with_min_len(GRAIN).enumerate();
+        let entries = entries.map(|(at, column)| parallel::tag(column.position(), at));
+        let starts = Vec::from_iter(starts.iter().map(|start| start.position() as u32));
         sort_and_sum(cols, &starts, entries.collect(), |entry| values[entry])
     }
 
@@ -92,6 +68,40 @@ impl<T: Value> Csr<T> {
         from_entries(rows, cols, values.len(), |entry| {
             (i[entry], j[entry], values[entry])
         })
+    }
+}
+
+impl Pattern {
+    /// Checks the compressed rows of a matrix that has so many values. Gives their pattern, unless a row has
+    /// repeats or is out of order.
+    pub fn ascending<P: Index, I: Index>(
+        rows: usize,
+        cols: usize,
+        starts: &[P],
+        columns: &[I],
+        values: usize,
+    ) -> Result<Option<Self>> {
+        let entries = columns.len();
+        check_size(rows, cols, entries)?;
+        if entries != values {
+            return Err(Error::Shape(format!(
+                "there are {entries} column indices but {values} values"
+            )));
+        }
+        let starts = checked_starts(starts, rows, entries)?;
+        if let Some(entry) = first(entries, |entry| columns[entry].position() >= cols) {
+            let row = starts.partition_point(|&start| start as usize <= entry) - 1;
+            return Err(outside(entry, row, columns[entry], rows, cols));
+        }
+        let ascends = |row: usize| {
+            let columns = &columns[starts[row] as usize..starts[row + 1] as usize];
+            columns.is_sorted_by(|a, b| a.position() < b.position())
+        };
+        Ok(first(rows, |row| !ascends(row)).is_none().then(|| {
+            let columns = columns.par_iter().with_min_len(GRAIN);
+            let columns = columns.map(|column| column.position() as u32).collect();
+            Self::from_canonical(rows, cols, starts, columns)
+        }))
     }
 }
 

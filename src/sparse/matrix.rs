@@ -6,13 +6,13 @@ use std::sync::Arc;
 use std::thread;
 
 use vcl_generator::Storage;
-use vcl_sparse::Csr;
+use vcl_sparse::{Csr, Pattern};
 
 use super::{Sparse, SparseFormat, SparsePattern};
 use crate::array::Array;
 use crate::element::bytes_of;
 use crate::handle::Handle;
-use crate::{Backend, Device, Float, Result, VectorRef};
+use crate::{Backend, Device, Element, Float, Result, SparseIndex, Vector, VectorRef};
 
 /// The fewest entries whose analysis repays a thread.
 const OVERLAPPED_ENTRIES: usize = 1 << 17;
@@ -55,8 +55,30 @@ impl<T: Float> SparseMatrix<T> {
                 upload()
             }),
         }?;
-        let sparse = Sparse::new(pattern.clone());
-        sparse.send_indices(device)?;
+        Self::with_pattern(array, pattern.clone())
+    }
+
+    /// Makes a matrix from compressed rows that are on a device, as [`Csr::new`] does.
+    ///
+    /// The indices are checked and analysed in host memory. The values are copied on the device, unless a
+    /// row has repeats or is out of order.
+    pub fn from_device_csr<P: Element + SparseIndex, I: Element + SparseIndex>(
+        rows: usize,
+        cols: usize,
+        starts: &Vector<P>,
+        columns: &Vector<I>,
+        values: &Vector<T>,
+    ) -> Result<Self> {
+        let (starts, columns, array) = (starts.to_vec()?, columns.to_vec()?, values.part().owner);
+        match Pattern::ascending(rows, cols, &starts, &columns, values.len())? {
+            Some(pattern) => Self::with_pattern(array.duplicate()?, SparsePattern::new(pattern)),
+            None => Self::from_csr(&array.device, rows, cols, starts, columns, values.to_vec()?),
+        }
+    }
+
+    fn with_pattern(array: Array, pattern: SparsePattern) -> Result<Self> {
+        let sparse = Sparse::new(pattern);
+        sparse.send_indices(&array.device)?;
         let sparse = Some(Arc::new(sparse));
         Ok(Self::owning(Array { sparse, ..array }))
     }

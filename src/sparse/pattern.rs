@@ -23,8 +23,12 @@ pub struct SparsePattern {
 impl SparsePattern {
     /// The pattern of a matrix in host memory.
     pub fn of<T: Value>(matrix: &Csr<T>) -> Self {
+        Self::new(matrix.pattern().clone())
+    }
+
+    pub(crate) fn new(pattern: vcl_sparse::Pattern) -> Self {
         Self {
-            structure: Structure::new(matrix.pattern().clone()),
+            structure: Structure::new(pattern),
             format: None,
         }
     }

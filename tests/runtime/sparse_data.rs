@@ -1,6 +1,6 @@
 //! Sparse matrices from and to arrays, dense matrices, files and other crates.
 
-use vcl::{Device, Error, Layout, Matrix, Result, SparseMatrix};
+use vcl::{Device, Error, Layout, Matrix, Result, SparseMatrix, Vector};
 
 use crate::support::{compiling, devices};
 
@@ -51,6 +51,29 @@ fn arrays_and_dense_matrices_come_and_go() -> Result<()> {
             [0u64, 1, 1, 5],
             [1, 3, 2, 0, 3],
             values,
+        ));
+        let (starts, values) = (
+            Vector::from_slice(device, &[0i64, 1, 1, 5])?,
+            Vector::from_slice(device, &values)?,
+        );
+        let on_device = |columns: [i32; 5]| {
+            SparseMatrix::from_device_csr(
+                3,
+                4,
+                &starts,
+                &Vector::from_slice(device, &columns)?,
+                &values,
+            )
+        };
+        is_sample(on_device([1, 3, 2, 0, 3]));
+        let (sorted, ones) = (
+            on_device([1, 0, 1, 2, 3])?,
+            Vector::from_slice(device, &[1.0; 4])?,
+        );
+        assert_eq!(vcl::vcl!(sorted * ones)?.to_vec()?, [5.0, 0.0, 13.0]);
+        assert!(matches!(
+            on_device([1, 0, 1, 2, -1]),
+            Err(vcl::Error::Range(_))
         ));
         let dense = sample(device).to_dense()?;
         assert_eq!(

@@ -8,13 +8,15 @@ use super::features::Features;
 pub(super) const MOST_FILL: f64 = 1.18;
 
 /// A sliced format gives each line one lane, so it needs this many lines to fill a GPU.
+/// A line of blocks has more loads in flight, and counts twice.
 const FEWEST_LINES: usize = 1 << 16;
 
 /// A lane runs along its line alone, so one this long would still be running when all else is done.
 const LONGEST_LINE: usize = 512;
 
 /// Sorted slices differ in length, so groups finish unevenly unless there are many waves of them.
-const FEWEST_SORTED_LINES: usize = 1 << 19;
+/// A line of blocks counts once for each element of a block.
+const FEWEST_SORTED_LINES: usize = 1 << 18;
 
 /// With up to so many rows and no row longer than this, a GPU has lanes enough for every row to take
 /// its entries at once, however uneven they are.
@@ -61,13 +63,10 @@ impl Features {
         ];
         formats.retain(|&(format, block, fill, _)| {
             let is_sorted = self.sorted && format != Format::Diagonals;
+            let repays_sorting = self.shape[0] * block >= FEWEST_SORTED_LINES;
             fill <= MOST_FILL
-                && self.shape[0] / block
-                    >= if is_sorted {
-                        FEWEST_SORTED_LINES
-                    } else {
-                        FEWEST_LINES
-                    }
+                && self.shape[0] / block * block.min(2) >= FEWEST_LINES
+                && (!is_sorted || repays_sorting)
                 && self.longest / block <= LONGEST_LINE
         });
         let bytes = |&(.., fill, index): &(Format, usize, f64, f64)| fill * (VALUE_BYTES + index);

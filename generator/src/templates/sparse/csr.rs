@@ -15,6 +15,10 @@ use crate::templates::sweep::finish::Stages;
 use crate::templates::{Extra, Job, Template, floor_power};
 use crate::{Routine, Workload};
 
+/// Up to so many rows of at least this length each get up to a whole group, and not one warp.
+const FEW_ROWS: usize = 1 << 14;
+const WIDE_ROW: usize = 512;
+
 parameters! {
     Csr {
         /// Lanes along a row.
@@ -99,7 +103,10 @@ impl Template for Csr {
         // A lane takes about four entries: of a mean row, or of the longest if there are lanes to spare.
         let Encoding { length, reach, .. } = job.encoding();
         let spare = floor_power(job.target.units * BUSY_LANES / 2 / job.class_rows());
-        let lanes = (length / 4).min(32).max(spare.min(reach / 4));
+        let is_wide = length >= WIDE_ROW && job.class_rows() <= FEW_ROWS;
+        let lanes = (length / 4)
+            .min(if is_wide { 256 } else { 32 })
+            .max(spare.min(reach / 4));
         let each = |group_size: usize| {
             Self::along(job, lanes.next_power_of_two().min(group_size), group_size)
         };

@@ -217,9 +217,23 @@ impl Template for Entries {
     fn generic(job: Job<'_>) -> Vec<Self> {
         // A small team keeps few registers, and a larger one reads a long line in longer runs.
         let line_bytes = job.nest.body.elem().bytes() << job.class().log2_extents[2];
-        let first = Self::of(job, if line_bytes > 128 { 8 } else { 4 }, 1);
-        let registers = 2 * first.registers;
-        vec![first, Self { registers, ..first }, Self::of(job, 1, 0)]
+        let is_double = job.nest.body.elem().bytes() == 8;
+        let first = match line_bytes {
+            ..=128 => Self::of(job, 4, 1),
+            ..=256 if is_double => Self::of(job, 4, 1),
+            _ => Self::of(job, 8, usize::from(!is_double)),
+        };
+        let roomy = Self {
+            registers: 2 * first.registers,
+            ..first
+        };
+        // A team that spills a few registers is still far faster than lanes that work alone.
+        match (first.check(job), is_double) {
+            (Err(_), _) => vec![Self::of(job, 1, 0)],
+            (_, true) if first.team > 4 => vec![roomy],
+            (_, true) => vec![first],
+            _ => vec![first, roomy],
+        }
     }
 
     fn check(&self, job: Job<'_>) -> Result<(), Unfit> {
