@@ -1,34 +1,20 @@
-"""Times the cases of the `peers` benchmark's suite `pairs`: in PyTorch on CUDA, with no TF32, and in NumPy on a CPU.
-
-Usage: pair_peers.py DEVICE, with one case a line on standard input:
-
-    NAME TYPE CHECKSUM RESULT OPERAND...
-
-It prints `NAME<tab>CONTENDER<tab>MICROSECONDS` for each case whose checksum is PyTorch's, and names the
-others on standard error. The operands are those of `peers/pairs.rs`, and so are their values.
-"""
+"""Times the cases of the `peers` benchmark's suite `pairs`: in PyTorch on CUDA, with no TF32, and in NumPy on a CPU."""
 
 import importlib
-import math
-import statistics
 import sys
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
 from typing import Any
+
+from torch_cases import Timings, cases, compiled, on_the_wall, replayed
 
 np = importlib.import_module("numpy")
 torch = importlib.import_module("torch")
 attention_backends = importlib.import_module("torch.nn.attention")
 
-SAMPLES = 5
-CALLS = 4
-PRIME = 2**31 - 1
 SCALE = 0.125
-# How far checksums may differ, as a share of the result's norm.
-TOLERANCE = {"f32": 1e-4, "bf16": 0.02}
-# torch.compile fuses the work after their product. It hands the other cases to the same libraries as eager PyTorch.
-COMPILED = {"nearest", "kernel", "manhattan"}
+# torch.compile hands the other cases to the same libraries as eager PyTorch.
+COMPILED = {"nearest", "kernel", "manhattan", "covariance", "softmax", "atax", "standardised", "shifted"}
 
 
 def attention(q: Any, k: Any, v: Any, is_causal: bool = False) -> Any:
@@ -54,6 +40,16 @@ def numpy_kernel(x: Any, z: Any, v: Any) -> Any:
     return np.exp(scores, out=scores) @ v
 
 
+def covariance(x: Any) -> Any:
+    centred = x - x.mean(0)
+    return centred.T @ centred / len(x)
+
+
+def standardised(x: Any) -> Any:
+    variance, mean = torch.var_mean(x, 0, correction=0)
+    return (x - mean) * torch.rsqrt(variance + 1e-5)
+
+
 CASES: dict[str, Callable[..., Any]] = {
     "nearest": lambda x, c: ((c * c).sum(1) - 2 * x @ c.T).amin(1),
     "kernel": lambda x, z, v: torch.exp(0.1 * (x @ z.T)) @ v,
@@ -63,6 +59,11 @@ CASES: dict[str, Callable[..., Any]] = {
     "causal": partial(attention, is_causal=True),
     "deep": lambda x, z: (x @ z.T).amax(1),
     "gram": lambda x: x.T @ x,
+    "covariance": covariance,
+    "softmax": lambda x: x.softmax(1),
+    "atax": lambda a, x: a.T @ (a @ x),
+    "standardised": standardised,
+    "shifted": lambda x: x[:-2, 1:-1] + x[2:, 1:-1] + x[1:-1, :-2] + x[1:-1, 2:] - 4 * x[1:-1, 1:-1],
 }
 
 # NumPy works in place where it can.
@@ -76,44 +77,7 @@ NUMPY_CASES: dict[str, Callable[..., Any]] = {
 }
 
 
-def noise(count: int, salt: int, device: str) -> Any:
-    positions = torch.arange(count, device=device)
-    return (positions * positions % PRIME * (48271 + 1000 * salt) % PRIME).float() / 2**30 - 1
-
-
-def operand(text: str, salt: int, dtype: str, device: str) -> Any:
-    extents = [int(extent) for extent in text.partition(":")[2].split("x")]
-    kind = {"f32": torch.float32, "bf16": torch.bfloat16}[dtype]
-    return noise(math.prod(extents), salt, device).to(kind).reshape(extents)
-
-
-def microseconds(calls: Callable[[], Any], count: int) -> float:
-    """The median time of one of the `count` calls that `calls` makes and waits for, after a batch that warms up."""
-    samples = []
-    for _ in range(SAMPLES + 1):
-        start = time.perf_counter()
-        calls()
-        samples.append((time.perf_counter() - start) * 1e6 / count)
-    return statistics.median(samples[1:])
-
-
-def replayed(call: Callable[[], Any]) -> float:
-    """The time of one call among those of a CUDA graph, between events."""
-    call()
-    torch.cuda.synchronize()
-    graph = torch.cuda.CUDAGraph()
-    with torch.cuda.graph(graph):
-        for _ in range(CALLS):
-            call()
-    events = [torch.cuda.Event(enable_timing=True) for _ in range(SAMPLES + 1)]
-    for event in events:
-        graph.replay()
-        event.record()
-    torch.cuda.synchronize()
-    return float(statistics.median(a.elapsed_time(b) for a, b in zip(events, events[1:], strict=False))) * 1e3 / CALLS
-
-
-def time_on_cuda(kind: str, operands: list[Any]) -> Iterator[tuple[str, float]]:
+def time_on_cuda(kind: str, operands: list[Any]) -> Timings:
     call = partial(CASES[kind], *operands)
     if kind in ("attention", "causal") and operands[0].dtype != torch.float32:
         backends = attention_backends.SDPBackend
@@ -123,29 +87,19 @@ def time_on_cuda(kind: str, operands: list[Any]) -> Iterator[tuple[str, float]]:
         return
     yield "torch eager", replayed(call)
     if kind in COMPILED:
-        torch.compiler.reset()
-        yield "torch.compile", replayed(partial(torch.compile(CASES[kind], dynamic=False), *operands))
+        yield "torch.compile", replayed(partial(compiled(CASES[kind]), *operands))
 
 
-def time_on_cpu(kind: str, operands: list[Any]) -> Iterator[tuple[str, float]]:
-    yield "NumPy", microseconds(partial(NUMPY_CASES[kind], *(it.numpy() for it in operands)), 1)
+def time_on_cpu(kind: str, operands: list[Any]) -> Timings:
+    yield "NumPy", on_the_wall(partial(NUMPY_CASES[kind], *(it.numpy() for it in operands)))
 
 
 def main() -> None:
     device = sys.argv[1]
-    for line in sys.stdin.readlines():
-        name, dtype, checksum, *texts = line.split()
-        kind = name.partition("-")[0]
-        operands = [operand(text, salt, dtype, device) for salt, text in enumerate(texts)][1:]
-        result = CASES[kind](*operands).double().flatten()
-        expected = float(result @ noise(len(result), 0, device).double())
-        if not abs(float(checksum) - expected) <= TOLERANCE[dtype] * float(result.norm()):
-            print(f"failed: {name} has the checksum {checksum}, and PyTorch {expected}", file=sys.stderr)
-            continue
-        for contender, taken in {"cuda": time_on_cuda, "cpu": time_on_cpu}[device](kind, operands):
-            print(name, contender, taken, sep="\t", flush=True)
-        if device == "cuda":
-            torch.cuda.empty_cache()
+    for case in cases(device):
+        kind, operands = case.name.partition("-")[0], case.operands[1:]
+        if case.agrees(CASES[kind](*operands)):
+            case.report({"cuda": time_on_cuda, "cpu": time_on_cpu}[device](kind, operands))
 
 
 if __name__ == "__main__":

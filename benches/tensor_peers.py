@@ -1,30 +1,17 @@
-"""Times the cases of the `peers` benchmark's suite `tensors` in PyTorch, with no TF32, and on a CPU in NumPy too.
-
-Usage: tensor_peers.py DEVICE, with one case a line on standard input:
-
-    NAME TYPE CHECKSUM RESULT OPERAND...
-
-It prints `NAME<tab>CONTENDER<tab>MICROSECONDS` for each case whose checksum is PyTorch's, and names the
-others on standard error. The operands are those of `peers/tensors.rs`, and so are their values.
-"""
+"""Times the cases of the `peers` benchmark's suite `tensors` in PyTorch, with no TF32, and on a CPU in NumPy too."""
 
 import importlib
-import math
-import statistics
 import sys
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from functools import partial
 from typing import Any
+
+from torch_cases import Timings, cases, compiled, on_the_wall, replayed
 
 np = importlib.import_module("numpy")
 torch = importlib.import_module("torch")
 functional = importlib.import_module("torch.nn.functional")
 
-SAMPLES = 5
-CALLS = 8
-PRIME = 2**31 - 1
-# How far checksums may differ, as a share of the result's norm.
-TOLERANCE = 0.02
 # The two libraries draw different random numbers.
 RANDOM = {"normal", "dropout"}
 # These wait for the device, so they make no graph.
@@ -93,80 +80,26 @@ NUMPY_CASES: dict[str, Callable[..., Any]] = {
 }
 
 
-def noise(count: int, salt: int, device: str) -> Any:
-    positions = torch.arange(count, device=device)
-    return positions * positions % PRIME * (48271 + 1000 * salt) % PRIME
-
-
-def float_noise(count: int, salt: int, device: str) -> Any:
-    return noise(count, salt, device).float() / 2**30 - 1
-
-
-def operand(text: str, salt: int, dtype: str, device: str) -> Any:
-    shape, _, bound = text.partition(":")[2].partition("<")
-    extents = [int(extent) for extent in shape.split("x")]
-    if bound:
-        return (noise(math.prod(extents), salt, device) % int(bound)).int().reshape(extents)
-    kind = {"f32": torch.float32, "bf16": torch.bfloat16}[dtype]
-    return float_noise(math.prod(extents), salt, device).to(kind).reshape(extents)
-
-
-def microseconds(calls: Callable[[], Any], wait: Callable[[], Any]) -> float:
-    """The median time of one of `CALLS` calls, on the wall clock, after a batch that warms up."""
-    samples = []
-    for _ in range(SAMPLES + 1):
-        start = time.perf_counter()
-        calls()
-        wait()
-        samples.append((time.perf_counter() - start) * 1e6 / CALLS)
-    return statistics.median(samples[1:])
-
-
-def batch(function: Callable[..., Any], operands: list[Any]) -> Callable[[], None]:
-    def calls() -> None:
-        for _ in range(CALLS):
-            function(*operands)
-
-    return calls
-
-
-def time_on_cuda(name: str, operands: list[Any]) -> Iterator[tuple[str, float]]:
-    contenders = [("torch eager", CASES[name])]
+def time_on_cuda(name: str, operands: list[Any]) -> Timings:
+    call = partial(CASES[name], *operands)
+    yield "torch eager", on_the_wall(call, torch.cuda.synchronize) if name in WAITING else replayed(call)
     if name in COMPILED:
-        torch.compiler.reset()
-        contenders.append(("torch.compile", torch.compile(CASES[name], dynamic=False)))
-    for contender, function in contenders:
-        calls = batch(function, operands)
-        calls()
-        torch.cuda.synchronize()
-        if name not in WAITING:
-            graph = torch.cuda.CUDAGraph()
-            with torch.cuda.graph(graph):
-                calls()
-            calls = graph.replay
-        yield contender, microseconds(calls, torch.cuda.synchronize)
+        yield "torch.compile", replayed(partial(compiled(CASES[name]), *operands))
 
 
-def time_on_cpu(name: str, operands: list[Any]) -> Iterator[tuple[str, float]]:
-    yield "torch eager", microseconds(batch(CASES[name], operands), lambda: None)
+def time_on_cpu(name: str, operands: list[Any]) -> Timings:
+    yield "torch eager", on_the_wall(partial(CASES[name], *operands))
     if name in NUMPY_CASES:
-        yield "NumPy", microseconds(batch(NUMPY_CASES[name], [it.numpy() for it in operands]), lambda: None)
+        yield "NumPy", on_the_wall(partial(NUMPY_CASES[name], *(it.numpy() for it in operands)))
 
 
 def main() -> None:
     device = sys.argv[1]
     torch.backends.cudnn.allow_tf32 = False
     torch.backends.cudnn.benchmark = True
-    for line in sys.stdin.readlines():
-        name, dtype, checksum, *texts = line.split()
-        operands = [operand(text, salt, dtype, device) for salt, text in enumerate(texts)]
-        result = CASES[name](*operands).double().flatten()
-        expected = float(result @ float_noise(len(result), 0, device).double())
-        if name not in RANDOM and not abs(float(checksum) - expected) <= TOLERANCE * float(result.norm()):
-            print(f"failed: {name} has the checksum {checksum}, and PyTorch {expected}", file=sys.stderr)
-            continue
-        for contender, taken in {"cuda": time_on_cuda, "cpu": time_on_cpu}[device](name, operands):
-            print(name, contender, taken, sep="\t", flush=True)
+    for case in cases(device):
+        if case.name in RANDOM or case.agrees(CASES[case.name](*case.operands)):
+            case.report({"cuda": time_on_cuda, "cpu": time_on_cpu}[device](case.name, case.operands))
 
 
 if __name__ == "__main__":

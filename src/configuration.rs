@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use vcl_generator::target::Precision;
 use vcl_generator::{Program, Target};
 use vcl_tuner::{Decision, ForcedProfiles, Mode, Policy, Purpose, Tuner};
 
@@ -12,6 +13,7 @@ use crate::{Error, Result};
 #[derive(Clone, Default)]
 pub(crate) struct Preferences {
     pub tf32: bool,
+    pub split_f32: bool,
     /// `None` leaves it to `VCL_TUNE`.
     pub tuning: Option<Mode>,
     pub forced: ForcedProfiles,
@@ -52,7 +54,7 @@ impl Configuration {
                 tuner,
                 mode.clone().unwrap_or_default(),
                 preferences.forced.clone(),
-                preferences.tf32,
+                Precision::allowing(preferences.tf32, preferences.split_f32),
             ),
             None => Policy::for_host(target.clone()),
         };

@@ -126,6 +126,13 @@ impl Device {
         self.prefer(|preferences| preferences.tf32 = allow);
     }
 
+    /// Lets large `f32` matrix products run on Hopper's tensor cores, as three products of TF32 halves.
+    /// That is about as accurate as plain `f32`, except for elements below 1e-34.
+    /// [`Device::allow_tf32`] takes precedence.
+    pub fn allow_split_f32(&self, allow: bool) {
+        self.prefer(|preferences| preferences.split_f32 = allow);
+    }
+
     /// Says what to do on first meeting a statement, as `VCL_TUNE` does.
     pub fn set_tuning(&self, tuning: Tuning) {
         self.prefer(|preferences| preferences.tuning = Some(tuning));

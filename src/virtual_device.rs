@@ -1,6 +1,7 @@
 //! Devices that code is generated for without their being present.
 
 use vcl_generator::target::Capabilities;
+use vcl_generator::target::Precision;
 use vcl_generator::{Program, Target};
 use vcl_tuner::{Decision, ForcedProfiles, Policy, Purpose};
 
@@ -13,6 +14,8 @@ use crate::{Device, Dialect, ForcedProfile, Result};
 #[derive(Clone, Debug)]
 pub struct VirtualDevice {
     target: Target,
+    /// Whether it allows split `f32` where it does not allow TF32.
+    split_f32: bool,
     pub(crate) forced: ForcedProfiles,
 }
 
@@ -36,6 +39,7 @@ impl VirtualDevice {
     fn of(target: Target) -> Self {
         Self {
             target,
+            split_f32: false,
             forced: ForcedProfiles::default(),
         }
     }
@@ -47,7 +51,13 @@ impl VirtualDevice {
 
     /// As [`Device::allow_tf32`].
     pub fn allow_tf32(&mut self, allow: bool) {
-        self.target.tf32 = allow;
+        self.target.precision = Precision::allowing(allow, self.split_f32);
+    }
+
+    /// As [`Device::allow_split_f32`].
+    pub fn allow_split_f32(&mut self, allow: bool) {
+        self.split_f32 = allow;
+        self.allow_tf32(self.target.precision == Precision::Tf32);
     }
 
     /// As [`Device::force`].

@@ -56,8 +56,11 @@ impl Harness {
         let run = |program: &Program| program.run().expect("the program runs");
         let (run_untuned, run_tuned) = (|set| run(&untuned[set]), |set| run(&tuned[set]));
         // The host has no profiles.
-        if device.backend() != Backend::Host {
-            self.time(row, DEFAULT, Clock::Device(device), count, run_untuned);
+        if device.backend() != Backend::Host
+            && self.time(row, DEFAULT, Clock::Device(device), count, run_untuned)
+        {
+            self.time_forced(row, &untuned)
+                .expect("the profiles are well formed");
         }
         let ran = self.time(row, TUNED, Clock::Device(device), count, run_tuned);
         if device.backend() == Backend::Cuda {
@@ -66,18 +69,22 @@ impl Harness {
         ran
     }
 
-    /// Times a program under each profile that `VCL_BENCH_PROFILES` gives for its case.
-    pub fn time_forced(&mut self, row: Row<'_>, program: &Program) -> Result {
+    /// Times a program, on each of its sets of operands in turn, under each profile that `VCL_BENCH_PROFILES` gives for its case.
+    pub fn time_forced(&mut self, row: Row<'_>, programs: &[Program]) -> Result {
         let lines = std::env::var("VCL_BENCH_PROFILES").unwrap_or_default();
         for profile in lines
             .lines()
             .filter_map(|line| line.strip_prefix(row.case)?.strip_prefix(' '))
         {
             row.device.force(profile.parse()?);
-            match program.run() {
-                Ok(()) => drop(self.time(row, profile, Clock::Device(row.device), 1, |_| {
-                    program.run().expect("it runs")
-                })),
+            match programs[0].run() {
+                Ok(()) => drop(self.time(
+                    row,
+                    profile,
+                    Clock::Device(row.device),
+                    programs.len(),
+                    |set| programs[set].run().expect("it runs"),
+                )),
                 Err(error) => eprintln!("skipped: {error}"),
             }
             row.device.clear_forced_profiles();

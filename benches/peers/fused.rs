@@ -152,11 +152,16 @@ pub fn time_script(
     cases: &str,
 ) -> Result {
     // torch.compile reads its functions' source, so the script must be a file.
-    let mut script = tempfile::Builder::new().suffix(".py").tempfile()?;
-    script.write_all(source.as_bytes())?;
+    let folder = tempfile::tempdir()?;
+    let script = folder.path().join("peers.py");
+    std::fs::write(&script, source)?;
+    std::fs::write(
+        folder.path().join("torch_cases.py"),
+        include_str!("../torch_cases.py"),
+    )?;
     let mut python = Command::new("python3");
     let output = python
-        .arg(script.path())
+        .arg(script)
         .arg(argument)
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())

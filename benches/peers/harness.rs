@@ -62,6 +62,8 @@ pub struct Harness {
     /// Stored results are reused, so that a long run can be taken in parts.
     pub tuning: Tuning,
     pub measurements: Vec<Measurement>,
+    /// How long the device idles before each contender is timed.
+    pub rest: Duration,
     /// Those of the program that is being timed.
     pub profiles: Rc<Cell<String>>,
     /// A copy's bytes per second, for each suite and device.
@@ -105,6 +107,7 @@ impl Harness {
             criterion,
             tuning: tuning_from_environment()?,
             measurements: Vec::new(),
+            rest: Duration::ZERO,
             profiles: Rc::default(),
             bandwidths: HashMap::new(),
             shard,
@@ -176,9 +179,11 @@ impl Harness {
         sets: usize,
         call: impl Fn(usize),
     ) -> bool {
+        let rest = self.rest;
         let rounds = LazyCell::new(|| {
             (0..sets).for_each(&call);
             let round = clock.time(1, || (0..sets).for_each(&call))[0];
+            std::thread::sleep(rest);
             (BATCH_TIME.div_duration_f64(round).ceil() as usize).clamp(1, 1024 / sets)
         });
         // Each use of a clock begins with untimed batches. So once criterion has warmed up, all of

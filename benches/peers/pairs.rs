@@ -1,4 +1,4 @@
-//! Nearest neighbours, kernel products and attention with their default plans, beside PyTorch on CUDA
+//! Nearest neighbours, kernel products attention and tall or long statistics with their default plans, beside PyTorch on CUDA
 //! and NumPy on CPUs: the suite `pairs`. The script compares a checksum of each result with its own.
 
 use std::cell::LazyCell;
@@ -30,7 +30,7 @@ const ATTENTION: &str = "Y = row_softmax(Q * K.t() * 0.125) * V";
 const CAUSAL: &str = "let S = Q * K.t() * 0.125; Y = row_softmax(|b, h, i, j| select(j <= i, S[b, h, i, j], -1 / 0)) * V";
 
 #[rustfmt::skip]
-const CASES: [Case; 14] = [
+const CASES: [Case; 19] = [
     ("nearest", "f32", [1_000_000, 100_000], "y:# X:#x32 C:1000x32", "y = row_min(as_rows(row_sum(C .* C)) - 2 * X * C.t())"),
     ("kernel", "f32", [30_000, 10_000], "y:# X:#x16 Z:#x16 v:#", "y = exp(0.1 * (X * Z.t())) * v"),
     ("manhattan", "f32", [30_000, 0], "y:# X:#x16 Z:#x16", "y = row_min(|i, j| sum(|k| abs(X[i, k] - Z[j, k])))"),
@@ -45,6 +45,13 @@ const CASES: [Case; 14] = [
     ("attention-f32-small", "f32", [0, 2048], "Y:1x8x#x64 Q:1x8x#x64 K:1x8x#x64 V:1x8x#x64", ATTENTION),
     ("deep", "f32", [30_000, 4000], "y:# X:#x512 Z:#x512", "y = row_max(X * Z.t())"),
     ("gram", "f32", [20_000, 2000], "Y:2048x2048 X:#x2048", "Y = X.t() * X"),
+    ("covariance", "f32", [1_000_000, 0], "Y:50x50 X:#x50", "let D = X - as_rows(col_mean(X)); Y = D.t() * D / 1000000"),
+    ("softmax", "f32", [2048, 0], "Y:#x50257 X:#x50257", "Y = row_softmax(X)"),
+    ("atax", "f64", [1500, 0], "y:40000 A:#x40000 x:40000", "y = A.t() * (A * x)"),
+    ("standardised", "f32", [500_000, 0], "Y:#x100 X:#x100",
+        "let D = X - as_rows(col_mean(X)); Y = D .* as_rows(rsqrt(col_mean(D .* D) + 1e-5))"),
+    ("shifted", "f32", [8192, 0], "Y:8190x8190 X:#x#",
+        "Y = X[..8190, 1..8191] + X[2.., 1..8191] + X[1..8191, ..8190] + X[1..8191, 2..] - 4 * X[1..8191, 1..8191]"),
 ];
 
 pub fn run(harness: &mut Harness, device: &Device) -> Result {
@@ -71,6 +78,7 @@ pub fn run(harness: &mut Harness, device: &Device) -> Result {
         );
         if extent > 0 && harness.time(row, DEFAULT, Clock::Device(device), 1, call) {
             measured += &format!("{case} {float} {} {operands}\n", ready.1);
+            harness.time_forced(row, std::slice::from_ref(&ready.0))?;
         }
     }
     match device.backend() {

@@ -1,7 +1,9 @@
-//! Matrix products: the suites `gemm-TYPE`, and on CUDA `gemm-layouts` and `gemm-fused`.
+//! Matrix products: the suites `gemm-TYPE`, and on CUDA `gemm-layouts`, `gemm-cubes`, `gemm-split` and
+//! `gemm-fused`.
 
 use std::ffi::{c_int, c_void};
 use std::ptr::{from_ref, null_mut};
+use std::time::Duration;
 
 use vcl::{Backend, Device};
 use vcl_generator::Elem;
@@ -15,6 +17,9 @@ use crate::harness::{Harness, is_gpu};
 
 /// Rows, columns and depth.
 type Extents = [usize; 3];
+
+/// Tensor cores drive a GPU to its power limit, and whichever contender came second would run a tenth slower.
+const REST: Duration = Duration::from_millis(350);
 
 const SQUARE: Extents = [4096; 3];
 const SHALLOW: Extents = [8192, 8192, 64];
@@ -39,6 +44,7 @@ struct Gemm {
 
 pub fn run(harness: &mut Harness, device: &Device, peers: &[Peer]) -> Result {
     let cuda = device.backend() == Backend::Cuda;
+    harness.rest = if cuda { REST } else { Duration::ZERO };
     let suites = [
         ("gemm-f32", Elem::F32, false, true),
         (
@@ -97,8 +103,43 @@ pub fn run(harness: &mut Harness, device: &Device, peers: &[Peer]) -> Result {
                 )?;
             }
         }
+        further_sizes(harness, device, peers)?;
         fused(harness, device)?;
     }
+    harness.rest = Duration::ZERO;
+    Ok(())
+}
+
+/// Sizes whose tiles fill a GPU unevenly, and `f32` as three TF32 products.
+fn further_sizes(harness: &mut Harness, device: &Device, peers: &[Peer]) -> Result {
+    let mut compare = |suite, elem: Elem, layout: &str, extents: Extents| {
+        let gemm = Gemm {
+            elem,
+            tf32: false,
+            transposed: [layout.starts_with('T'), layout.ends_with('T')],
+            extents,
+        };
+        let [rows, cols, depth] = extents;
+        gemm.compare(
+            harness,
+            device,
+            peers,
+            suite,
+            format!("{elem} {layout} {rows} x {cols} x {depth}"),
+        )
+    };
+    compare("gemm-layouts", Elem::F16, "NN", [2000, 1504, 3000])?;
+    compare("gemm-layouts", Elem::F16, "NN", [3072, 3072, 768])?;
+    compare("gemm-layouts", Elem::F64, "TN", [3000; 3])?;
+    for side in (1024..=8192).step_by(512) {
+        compare("gemm-cubes", Elem::F16, "NN", [side; 3])?;
+        compare("gemm-cubes", Elem::Bf16, "NN", [side; 3])?;
+    }
+    device.allow_split_f32(true);
+    for extents in [[1024; 3], [2048; 3], SQUARE, [4095, 4097, 4099]] {
+        compare("gemm-split", Elem::F32, "NN", extents)?;
+    }
+    device.allow_split_f32(false);
     Ok(())
 }
 

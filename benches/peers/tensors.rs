@@ -97,7 +97,7 @@ pub fn run(harness: &mut Harness, device: &Device) -> Result {
             ready.0.run().expect("it runs")
         }) {
             measured += &format!("{name} {float} {} {operands}\n", ready.1);
-            harness.time_forced(row, &ready.0)?;
+            harness.time_forced(row, std::slice::from_ref(&ready.0))?;
         }
     }
     let place = match device.backend() {

@@ -21,6 +21,10 @@ pub struct ProfileArgs {
     /// Let f32 matrix products use TF32
     #[arg(long)]
     pub tf32: bool,
+
+    /// Let large f32 matrix products run as three TF32 products, which is about as accurate as f32
+    #[arg(long, conflicts_with = "tf32")]
+    pub split_f32: bool,
 }
 
 /// What a command generates kernels for.
@@ -32,6 +36,7 @@ pub enum Destination {
 impl ProfileArgs {
     fn apply(&self, device: &Device) {
         device.allow_tf32(self.tf32);
+        device.allow_split_f32(self.split_f32);
         self.forced
             .iter()
             .for_each(|profile| device.force(profile.clone()));
@@ -40,6 +45,7 @@ impl ProfileArgs {
     /// A virtual device with these flags applied to it.
     pub fn applied(&self, mut device: VirtualDevice) -> VirtualDevice {
         device.allow_tf32(self.tf32);
+        device.allow_split_f32(self.split_f32);
         self.forced
             .iter()
             .for_each(|profile| device.force(profile.clone()));

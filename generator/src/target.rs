@@ -51,6 +51,29 @@ pub enum MatrixUnits {
     Warpgroup,
 }
 
+/// The ways to multiply matrices of `f32`. A device that lacks one takes the first.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Precision {
+    /// With ordinary multiply-adds.
+    #[default]
+    Plain,
+    /// As three products of TF32 halves, which is about as accurate.
+    Split,
+    /// With the factors rounded to TF32.
+    Tf32,
+}
+
+impl Precision {
+    /// The fastest that a user allows.
+    pub const fn allowing(tf32: bool, split: bool) -> Self {
+        match (tf32, split) {
+            (true, _) => Self::Tf32,
+            (false, true) => Self::Split,
+            (false, false) => Self::Plain,
+        }
+    }
+}
+
 /// What a device's instruction set offers beyond portable C.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Capabilities {
@@ -73,6 +96,8 @@ pub struct Capabilities {
     pub clusters: bool,
     /// Whether a kernel may start while the one before it drains.
     pub dependent_launch: bool,
+    /// Whether a second queue can run kernels on the units that urgent ones leave idle.
+    pub side_queue: bool,
     /// Whether one instruction finds the greatest of a warp's integers (`redux.sync`).
     pub warp_reductions: bool,
     /// Whether one instruction rounds an `f32` to `bf16`, or two of them to either 16-bit float.
@@ -108,6 +133,7 @@ impl Capabilities {
             bulk_copies: sm >= 90,
             clusters: sm >= 90,
             dependent_launch: sm >= 90,
+            side_queue: sm > 0,
             warp_reductions: sm >= 80,
             packed_conversions: sm >= 80,
             nan_extremes: sm >= 80,
@@ -153,8 +179,8 @@ pub struct Target {
     pub shuffle_lanes: usize,
     /// Whether it has `f64`.
     pub fp64: bool,
-    /// Whether the user lets `f32` products use TF32.
-    pub tf32: bool,
+    /// How the user lets `f32` products be computed.
+    pub precision: Precision,
     /// The cells of a panel for each unit, where a product that is only reduced is computed in panels.
     pub unit_cells: usize,
 }
@@ -194,7 +220,7 @@ impl Target {
             vector_bytes: ACCESS_BYTES,
             shuffle_lanes: 0,
             fp64: true,
-            tf32: false,
+            precision: Precision::Plain,
             unit_cells: 1 << 17,
         }
     }
@@ -225,6 +251,19 @@ impl Target {
     /// The cells of a panel, which stays in a CPU's caches and fills a GPU several times over.
     pub(crate) fn panel_cells(&self) -> usize {
         self.units.saturating_mul(self.unit_cells).max(1)
+    }
+
+    /// The cells from which a pass over an array costs a GPU much more than a launch. A CPU has no such size.
+    pub(crate) fn large_cells(&self) -> usize {
+        match self.is_cpu() {
+            true => usize::MAX,
+            false => self.panel_cells().div_ceil(16),
+        }
+    }
+
+    /// Whether the user lets `f32` products round their factors.
+    pub(crate) fn allows_tf32(&self) -> bool {
+        self.precision == Precision::Tf32
     }
 
     /// Whether this is a CPU.

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::ops::Range;
 
 use vcl_generator::plan::nest::{Along, Op, ValueId};
-use vcl_generator::{Elem, Nest};
+use vcl_generator::{Binary, Elem, Nest, Number};
 
 use crate::Region;
 #[cfg(target_arch = "x86_64")]
@@ -53,6 +53,7 @@ pub(crate) fn destination(nest: &Nest) -> Option<usize> {
 struct Factor {
     place: Place,
     patches: Option<Patches>,
+    adjustments: Vec<(Binary, Place)>,
 }
 
 /// Puts a region of a product in a place, whose rows are contiguous.
@@ -66,12 +67,17 @@ pub(crate) fn multiply(
     let Op::Product { a, b } = nest.body[value].op else {
         unreachable!("a pass's product is one");
     };
-    let factors = &[(a, Along::Depth), (b, Along::Outer)].map(|(array, along)| Factor {
-        place: memory.place(Slot::Array(array)),
-        patches: nest
-            .unfolded_array(array)
-            .map(|unfolded| Patches { unfolded, along }),
-    });
+    let factors =
+        &[(0, a, Along::Depth), (1, b, Along::Outer)].map(|(side, array, along)| Factor {
+            adjustments: nest.body.adjustments[side]
+                .iter()
+                .map(|it| (it.op, memory.place(Slot::Array(it.array))))
+                .collect(),
+            place: memory.place(Slot::Array(array)),
+            patches: nest
+                .unfolded_array(array)
+                .map(|unfolded| Patches { unfolded, along }),
+        });
     // SAFETY: the memory covers the nest's domain, and this task owns `out`.
     unsafe { over_depth(factors, out, region, 0..nest.depth) };
 }
@@ -143,9 +149,16 @@ unsafe fn in_steps(factors: &[Factor; 2], out: Place, region: &Region, depth: Ra
     for part in super::pieces(depth.clone(), step) {
         let blocks = blocks(region, &part);
         let ready = [0, 1].map(|k| {
-            let (Factor { place, patches }, block) = (&factors[k], &blocks[k]);
+            let (
+                Factor {
+                    place,
+                    patches,
+                    adjustments,
+                },
+                block,
+            ) = (&factors[k], &blocks[k]);
             let is_ready = place.elem == out.elem && out.elem.is_float() && place.strides[1] == 1;
-            if is_ready && patches.is_none() {
+            if is_ready && patches.is_none() && adjustments.is_empty() {
                 return *place;
             }
             let copy = Place::allocate(out.elem, block, &mut room[k]);
@@ -155,6 +168,7 @@ unsafe fn in_steps(factors: &[Factor; 2], out: Place, region: &Region, depth: Ra
                     Some(patches) => patches.gather(*place, block, copy.start(block)),
                     None => tile::gather(*place, block, copy.start(block)),
                 }
+                adjust(copy, block, adjustments, place.elem);
             }
             copy
         });
@@ -178,6 +192,32 @@ unsafe fn in_steps(factors: &[Factor; 2], out: Place, region: &Region, depth: Ra
     }
     // A thread that is exiting has no use for it.
     let _ = ROOM.try_with(|kept| kept.replace(room));
+}
+
+/// Adjusts the copy of a factor's block, and rounds it to the factor's type.
+unsafe fn adjust(copy: Place, block: &Region, adjustments: &[(Binary, Place)], elem: Elem) {
+    let mut room = Vec::new();
+    for &(op, operand) in adjustments {
+        let repeated = Place::allocate(copy.elem, block, &mut room);
+        // SAFETY: the operand covers the block, and both copies are separate room for it.
+        unsafe {
+            tile::gather(operand, block, repeated.start(block));
+            with_types!(copy.elem, T => for (row, operands) in rows::<T>(copy, block).zip(rows::<T>(repeated, block)) {
+                row.iter_mut().zip(operands).for_each(|(it, &mut operand)| match op {
+                    Binary::Add => *it += operand,
+                    Binary::Sub => *it -= operand,
+                    Binary::Mul => *it *= operand,
+                    _ => *it /= operand,
+                });
+            }; F32 = f32, F64 = f64);
+        }
+    }
+    if elem.is_half() && !adjustments.is_empty() {
+        // SAFETY: the copy covers the block.
+        for it in unsafe { rows::<f32>(copy, block) }.flatten() {
+            *it = Number::nearest_half(elem, f64::from(*it));
+        }
+    }
 }
 
 /// Adds the product of factors that have the result's type. Integer ones are row-major.

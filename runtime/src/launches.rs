@@ -5,13 +5,13 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 use vcl_generator::kernel::routine::Arg;
-use vcl_generator::plan::{Plan, Temporary};
+use vcl_generator::plan::{Plan, Temporary, Timing};
 use vcl_generator::program::fault::Suspect;
 use vcl_generator::program::number::Input;
 use vcl_generator::{Nest, Number, Storage};
 
 use crate::block::Block;
-use crate::driver::{Driver, Grid, Handle, MapLayout, Word};
+use crate::driver::{Driver, Grid, Handle, MapLayout, Urgency, Word};
 use crate::graph::Graph;
 use crate::steps::{Call, Slot, Step, count};
 use crate::{Backend, Buffer, Device, Error, Module, Result};
@@ -35,6 +35,8 @@ pub struct Launches {
     modules: Vec<Arc<Module>>,
     /// The faults that the steps may report.
     suspects: Vec<Suspect>,
+    /// That of the nests being appended.
+    urgency: Urgency,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -43,6 +45,8 @@ enum Owner {
     Temporary(usize),
     /// The `n`th scratch buffer of each routine in turn.
     Scratch(usize),
+    /// The same for the routines that run aside.
+    SideScratch(usize),
     /// The device's own word for faults.
     Fault(Handle),
 }
@@ -74,6 +78,7 @@ impl Launches {
             numbers: 0,
             modules: Vec::new(),
             suspects: Vec::new(),
+            urgency: Urgency::Ordinary,
         };
         for (index, Temporary { elem, len }) in temporaries.iter().enumerate() {
             launches.need(Owner::Temporary(index), len.saturating_mul(elem.bytes()));
@@ -87,26 +92,52 @@ impl Launches {
     }
 
     /// Calls `push` with the position of each of a plan's steps, and repeats what it appends as
-    /// the plan's loops say.
+    /// the plan's loops say. Steps that may run aside overlap those after them.
     pub fn push_steps<E>(
         &mut self,
         plan: &Plan,
         mut push: impl FnMut(&mut Self, usize) -> Result<(), E>,
     ) -> Result<(), E> {
         let (mut loops, mut open) = (plan.loops.iter().peekable(), Vec::new());
+        // Where the steps that run aside start, and those beside them.
+        let mut starts = [0; 2];
         for step in 0..plan.steps.len() {
             while let Some(head) = loops.next_if(|head| head.steps.start == step) {
+                self.end_overlap(starts);
                 open.push((head, self.steps.len()));
             }
+            match (plan.steps[step].timing, self.urgency) {
+                (Timing::Aside, Urgency::Aside) | (Timing::InOrder, Urgency::Ordinary) => {}
+                (Timing::Aside, _) => {
+                    self.end_overlap(starts);
+                    (self.urgency, starts[0]) = (Urgency::Aside, self.steps.len());
+                }
+                (Timing::InOrder, _) => self.urgency = Urgency::Urgent,
+                (Timing::AfterAside, _) => self.end_overlap(starts),
+            }
             push(self, step)?;
+            if self.urgency == Urgency::Aside {
+                starts[1] = self.steps.len();
+            }
             while let Some((head, first)) = open.pop_if(|(head, _)| head.steps.end == step + 1) {
+                self.end_overlap(starts);
                 let stop = head.stop.map(|flag| self.need(Owner::Temporary(flag), 1));
                 let (trips, body) = (head.trips, self.steps.split_off(first));
                 self.steps
                     .extend((!body.is_empty()).then(|| Step::repeating(trips, stop, body)));
             }
         }
+        self.end_overlap(starts);
         Ok(())
+    }
+
+    /// Gathers the steps that run aside, if any do, and those beside them, which start at these positions.
+    fn end_overlap(&mut self, [aside, beside]: [usize; 2]) {
+        if std::mem::replace(&mut self.urgency, Urgency::Ordinary) != Urgency::Ordinary {
+            let beside = self.steps.split_off(beside);
+            let aside = self.steps.split_off(aside);
+            self.steps.push(Step::Overlap([aside, beside]));
+        }
     }
 
     /// Whether there is nothing to do.
@@ -164,7 +195,11 @@ impl Launches {
         let mut scratch = Vec::new();
         for (index, wanted) in module.scratch.iter().enumerate() {
             let bytes = wanted.len.eval(nest).saturating_mul(wanted.elem.bytes());
-            scratch.push(self.need(Owner::Scratch(index), bytes));
+            let owner = match self.urgency {
+                Urgency::Aside => Owner::SideScratch(index),
+                _ => Owner::Scratch(index),
+            };
+            scratch.push(self.need(owner, bytes));
         }
         let fixed = |bits, bytes| Slot::Fixed(Word { bits, bytes });
         let slot = |(arg, bytes): &(Arg, usize)| match (arg, 4.max(*bytes)) {
@@ -188,6 +223,7 @@ impl Launches {
                 groups @ 1..=MAX_GROUPS => {
                     let grid = Grid {
                         groups: groups as u32,
+                        urgency: self.urgency,
                         ..function.grid
                     };
                     let slots = function.params.iter().map(slot).collect();
@@ -277,8 +313,12 @@ impl Launches {
     /// The bytes of temporaries and scratch that a call borrows.
     pub fn borrowed_bytes(&self) -> usize {
         let needs = self.needs.iter();
-        let borrowed =
-            needs.filter(|need| matches!(need.0, Owner::Temporary(_) | Owner::Scratch(_)));
+        let borrowed = needs.filter(|need| {
+            matches!(
+                need.0,
+                Owner::Temporary(_) | Owner::Scratch(_) | Owner::SideScratch(_)
+            )
+        });
         borrowed.fold(0, |sum, need| sum.saturating_add(need.1))
     }
 

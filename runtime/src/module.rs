@@ -8,7 +8,7 @@ use vcl_generator::kernel::routine::{Arg, Kernel, Scratch, Size};
 
 use crate::binaries::{self, Entry, Key};
 use crate::device::Retired;
-use crate::driver::{Binary, Grid, Handle, KernelResources, Kernels};
+use crate::driver::{Binary, Grid, Handle, KernelResources, Kernels, Urgency};
 use crate::{Device, Error, Result};
 
 /// A loaded kernel, and what launching it takes.
@@ -105,6 +105,7 @@ impl Module {
                 group_size: kernel.group_size,
                 dynamic_shared_bytes: kernel.dynamic_shared_bytes,
                 overlaps: kernel.overlaps,
+                urgency: Urgency::Ordinary,
             },
             groups: kernel.groups.clone(),
             params: params

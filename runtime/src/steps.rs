@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 use vcl_generator::program::number::Input;
 use vcl_generator::{Nest, Number};
 
-use crate::driver::{self, Grid, Handle, MapLayout, Word};
+use crate::driver::{self, Grid, Handle, MapLayout, SideQueue, Word};
 use crate::loops::Repetition;
 use crate::{Device, Result};
 
@@ -20,6 +20,8 @@ pub(crate) enum Step {
         stop: Option<usize>,
         body: Vec<Step>,
     },
+    /// Kernels that go to the side queue, and then those that run beside them. All end before the next step.
+    Overlap([Vec<Step>; 2]),
 }
 
 /// Where a kernel's argument comes from.
@@ -53,6 +55,7 @@ pub(crate) fn count(steps: &[Step], repeated: bool) -> u64 {
             repetition, body, ..
         } if repeated => repetition.trips.saturating_mul(count(body, true)),
         Step::Loop { body, .. } => count(body, false),
+        Step::Overlap(both) => both.iter().map(|steps| count(steps, repeated)).sum(),
         Step::Kernel(..) | Step::Host(..) => 1,
     };
     steps.iter().map(launches).fold(0, u64::saturating_add)
@@ -106,6 +109,14 @@ impl Call<'_> {
                     let arguments = memory.iter().copied().chain(bits);
                     let trip = || self.issue_inside(body, &flags);
                     repetition.run(self.device, &flags, arguments, trip)?;
+                }
+                Step::Overlap(both) => {
+                    let side = self.device.driver().side_queue();
+                    side.map_or(Ok(()), SideQueue::fork)?;
+                    let issued = both
+                        .iter()
+                        .try_for_each(|steps| self.issue_inside(steps, flags));
+                    issued.and(side.map_or(Ok(()), SideQueue::join))?;
                 }
                 Step::Kernel(grid, slots, maps) => {
                     words.clear();

@@ -7,7 +7,7 @@ use vcl_generator::{Elem, Plan};
 use crate::agree::agree;
 use crate::case::Case;
 use crate::devices::{compiles, each, setting};
-use crate::runner::Runner;
+use crate::runner::{Pick, Runner};
 
 const CHANNELS_LAST: &str = "Y = relu(|n, y in 0..7, x in 0..6, k| \
     sum(|r, s, c| pad(X, 0)[n, y + r - 1, x + s - 1, c] * W[k, r, s, c]) + b[k])";
@@ -221,4 +221,38 @@ fn random_convolutions_agree_with_the_plain_evaluator_under_drawn_profiles() {
         assert!(products >= count / 2, "{products} of {count} were products");
         Ok(())
     });
+}
+
+#[test]
+#[ignore = "needs a CUDA GPU of sm_90"]
+fn warpgroups_take_unfolded_factors_on_either_side() {
+    let gradient = "|k, r in 0..3, s in 0..3, c| sum(|n, y, x| G[n, y, x, k] * pad(X, 0)[n, y + r - 1, x + s - 1, c])";
+    let cases = [
+        unfolded(
+            CHANNELS_LAST,
+            Elem::Bf16,
+            "Y:7x7x6x136 X:7x7x6x24 W:136x3x3x24 b:136",
+        ),
+        unfolded(
+            CHANNELS_FIRST,
+            Elem::F16,
+            "Y:3x72x11x11 X:3x16x11x11 W:72x16x3x3 b:72",
+        ),
+        unfolded(gradient, Elem::F16, "G:3x5x6x72 X:3x5x6x16"),
+    ];
+    let device = Device::open("cuda").unwrap();
+    for settings in [
+        "template=wgmma",
+        "template=wgmma,tile_rows=256,tile_cols=128,consumers=2,stages=2,cluster=1,splits=1",
+    ] {
+        for case in &cases {
+            let mut runner = Runner::generic(&device);
+            runner.pick = Pick::Preferred(settings);
+            let reached = runner.check(case).reached;
+            assert!(
+                reached.contains_key("product/wgmma/Gpu"),
+                "{case}: {reached:?}"
+            );
+        }
+    }
 }

@@ -64,15 +64,17 @@ pub fn is_alone(test: &str) -> bool {
     }
     let mut child = std::process::Command::new(std::env::current_exe().unwrap());
     let output = child
-        .args(["--exact", test])
+        .args(["--exact", test, "--include-ignored", "--nocapture"])
         .env(MARK, "1")
         .output()
         .unwrap();
     let report = String::from_utf8_lossy(&output.stdout);
     assert!(
         output.status.success() && report.contains("1 passed"),
-        "{report}"
+        "{report}{}",
+        String::from_utf8_lossy(&output.stderr)
     );
+    let _ = std::io::stderr().write_all(&output.stderr);
     false
 }
 

@@ -25,6 +25,7 @@ mod loops;
 mod meaning;
 mod noise;
 mod pairs;
+mod passes;
 mod patches;
 mod plain;
 mod plans;

@@ -1,6 +1,7 @@
 //! The statements that vcl is built to run fast, in both layouts and under many profiles.
 
 use vcl_generator::Elem;
+use vcl_generator::target::Precision;
 
 use crate::case::{Case, Fill};
 use crate::devices::{self, setting};
@@ -61,7 +62,7 @@ fn products_of_narrow_floats() {
             let [a, b] = [round, round / 2].map(|turn| ["row", "col"][turn % 2]);
             let operands = format!("C:{m}x{n} A:{m}x{k}:{a} B:{k}x{n}:{b} b:{n}");
             let mut runner = Runner::drawn(device, round as u64);
-            runner.target.tf32 = true;
+            runner.target.precision = Precision::Tf32;
             runner.check(&Case::new("C += A * B + as_rows(b)", elem, &operands));
         }
         Ok(())

@@ -128,7 +128,12 @@ fn every_family_and_both_fusions_find_their_winners() {
     assert_eq!(exported.embed(Archive::from_json(EXPORT).unwrap()), 21);
     for tuner in [store.tuner(&Device::host(), store.open()), exported] {
         let tuner = Arc::new(tuner);
-        let policy = Policy::new(tuner.clone(), Tuning::Predict, Default::default(), false);
+        let policy = Policy::new(
+            tuner.clone(),
+            Tuning::Predict,
+            Default::default(),
+            Default::default(),
+        );
         let mut families = BTreeSet::new();
         for case in cases() {
             let program = internal::bound(&case.outline);

@@ -34,6 +34,7 @@ pub use search::Effort;
 pub use space::{Candidate, Compiled, Machine, Outcome, Problem, Space, Tier};
 pub use store::{Archive, Database, Entry, default_path};
 pub use tuner::Tuner;
+pub use vcl_generator::target::Precision;
 
 /// Locks a mutex whose contents stay sound even if a holder panics.
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

@@ -265,7 +265,7 @@ pub fn run(harness: &mut Harness, device: &Device, peers: &[Peer]) -> Result {
         }) {
             continue;
         }
-        harness.time_forced(row, &ours)?;
+        harness.time_forced(row, std::slice::from_ref(&ours))?;
         drop(ours);
         if let Some(nvidia) = &*nvidia {
             let theirs = LazyCell::new(|| nvidia.prepare(case).expect("the peer takes the case"));

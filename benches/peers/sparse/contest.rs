@@ -3,7 +3,7 @@
 use std::thread;
 
 use regex::Regex;
-use vcl::{Backend, Device, Effort, Program, SparseFormat, SparseMatrix, Tuning};
+use vcl::{Backend, Device, Effort, Program, SparseFormat, SparseMatrix, Tuning, Vector};
 
 use super::cusparse::{Copies, Cusparse};
 use super::matrices::Source;
@@ -270,6 +270,16 @@ impl Contest<'_> {
         if let Some(time) = by_wall {
             self.record::<T>(device, work, WALL_CLOCK, time?, String::new());
         }
+        if format.is_none() {
+            let (suite, case) = self.names::<T>(work);
+            let row = Row {
+                suite,
+                device,
+                case: &case,
+            };
+            self.harness
+                .time_forced(row, std::slice::from_ref(program))?;
+        }
         Ok(time)
     }
 
@@ -327,16 +337,28 @@ impl Contest<'_> {
         })?;
         let matrix = made.expect("it has been made");
         let first = clock::once(device, || ready.operands.program(&matrix)?.run())?;
+        let csr = &host.matrix;
+        let [starts, columns] =
+            [csr.starts(), csr.columns()].map(|it| Vector::from_slice(device, it));
+        let (starts, columns, values) =
+            (starts?, columns?, Vector::from_slice(device, csr.values())?);
+        let from_device = clock::once(device, || {
+            let matrix =
+                SparseMatrix::from_device_csr(csr.rows(), csr.cols(), &starts, &columns, &values)?;
+            ready.operands.program(&matrix)?.run()
+        })?;
         let products = first / product;
         println!(
-            "{SETUP}/{}/{}: {making:.0} µs to make it, then {first:.0} µs or {products:.0} products",
+            "{SETUP}/{}/{}: {making:.0} µs to make it, then {first:.0} µs or {products:.0} products; {} bytes",
             device.id(),
-            row.case
+            row.case,
+            matrix.device_bytes()
         );
         for (contender, time) in [
             (DEFAULT, first),
             ("30 products", 30.0 * product),
             ("making it", making),
+            ("from the device", from_device),
         ] {
             self.harness.record(row, contender, time);
         }

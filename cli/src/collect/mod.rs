@@ -11,7 +11,7 @@ use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 use vcl::Family;
 use vcl::inspect::Outline;
-use vcl_tuner::{ForcedProfiles, Mode, Policy, Sampling, Session, Tuner};
+use vcl_tuner::{ForcedProfiles, Mode, Policy, Precision, Sampling, Session, Tuner};
 
 use self::corpus::Corpus;
 use crate::db::StoreArgs;
@@ -155,8 +155,14 @@ impl Args {
         );
         let outlines = self.outlines(device.info().kind == vcl::DeviceKind::Cpu)?;
         let tuner = Tuner::with_database(device.runtime().clone(), self.store.open()?);
-        let tf32 = self.device.profile.tf32;
-        let policy = Policy::new(tuner.into(), Mode::Off, ForcedProfiles::default(), tf32);
+        let precision =
+            Precision::allowing(self.device.profile.tf32, self.device.profile.split_f32);
+        let policy = Policy::new(
+            tuner.into(),
+            Mode::Off,
+            ForcedProfiles::default(),
+            precision,
+        );
         let mut totals = Totals::default();
         for outline in &outlines {
             for variants in policy.collect(vcl::internal::bound(outline), &sampling, session)? {

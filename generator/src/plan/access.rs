@@ -60,9 +60,10 @@ impl Domain {
         Self::new(&self.extents[self.batch()], cols, rows)
     }
 
-    /// The same, with another extent for its last index.
-    pub fn ending_in(mut self, extent: usize) -> Self {
-        *self.extents.last_mut().expect("it has an index") = extent;
+    /// The same, with another extent for the last index of an axis.
+    pub fn with_extent(mut self, axis: Axis, extent: usize) -> Self {
+        let last = self.indices(axis).end - 1;
+        self.extents[last] = extent;
         self
     }
 
@@ -102,8 +103,8 @@ pub(super) struct Access {
     pub strides: PerAxis,
     pub level: Level,
     pub reach: Reach,
-    /// Whether its columns are the nest's depth.
-    pub is_inner: bool,
+    /// The axis along which it runs over the nest's depth instead, if any.
+    pub inner: Option<Axis>,
 }
 
 impl Access {
@@ -116,7 +117,7 @@ impl Access {
                 it.strides,
                 it.level,
                 it.reach,
-                it.is_inner,
+                it.inner,
             )
         };
         key(self) == key(other) && matches!(self.reach, Reach::InPlace | Reach::Entries)

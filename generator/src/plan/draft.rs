@@ -1,6 +1,7 @@
 //! A nest that tasks are still being added to.
 
 use super::access::{Access, Axes, Domain, Reach};
+use super::steps::Timing;
 use super::task::{Entries, Scope};
 use crate::View;
 use crate::plan::nest::{ArrayType, Axis, Body, Level, Refusal, Unfolded, ValueId};
@@ -16,8 +17,8 @@ pub(super) struct Draft {
     pub body: Body,
     pub domain: Domain,
     pub depth: usize,
-    /// Whether the values being added run along the depth, which meanwhile stands in `domain`.
-    pub is_inner: bool,
+    /// The axis along which the values being added run over the depth, which meanwhile stands in `domain`.
+    pub inner: Option<Axis>,
     /// Whether each row has a segment of the columns, so that no value is shared down a column.
     pub segmented: bool,
     /// The entries that it runs over, if it is sparse.
@@ -32,6 +33,7 @@ pub(super) struct Draft {
     pub statements: Vec<usize>,
     pub scope: Scope,
     pub split: Option<Refusal>,
+    pub timing: Timing,
 }
 
 impl Draft {
@@ -47,7 +49,7 @@ impl Draft {
             },
             domain,
             depth: 1,
-            is_inner: false,
+            inner: None,
             segmented: false,
             over: None,
             unfolded: [None, None],
@@ -57,6 +59,7 @@ impl Draft {
             statements: Vec::new(),
             scope,
             split: None,
+            timing: Timing::InOrder,
         }
     }
 
@@ -98,21 +101,22 @@ impl Draft {
             strides,
             level,
             reach,
-            is_inner: self.is_inner && (self.body.lines.is_none() || level.varies(Axis::Col)),
+            inner: self
+                .inner
+                .filter(|&axis| self.body.lines.is_none() || level.varies(axis)),
         }
     }
 
-    /// The columns of an inner access.
+    /// The extent of an access along its inner axis.
     pub fn inner_extent(&self) -> usize {
         self.body.lines.map_or(self.depth, |lines| lines.breadth)
     }
 
     /// The indices along which an access lies.
     pub fn domain_of(&self, access: &Access) -> Domain {
-        match access.is_inner {
-            true => self.domain.ending_in(self.inner_extent()),
-            false => self.domain,
-        }
+        access.inner.map_or(self.domain, |axis| {
+            self.domain.with_extent(axis, self.inner_extent())
+        })
     }
 
     /// [`Draft::array`] for a gather. Those from one view share an array, whatever their offsets.

@@ -5,18 +5,20 @@ use std::collections::{BTreeMap, HashSet};
 
 use super::access::{Access, Axes, Reach};
 use super::draft::Draft;
+use super::graph::Graph;
 use super::steps::{Loop, Plan, Step};
 use super::task::Entries;
-use super::temporaries;
+use super::{aside, temporaries};
 use crate::plan::nest::{
-    Along, Array, Axis, Level, MAX_EXACT, Merged, MergedIndex, NestPattern, Op, Term, ValueId,
+    Along, Array, Axis, Level, MAX_EXACT, Merged, MergedIndex, NestPattern, Op, Term, Value,
+    ValueId,
 };
 use crate::program::number::Input;
 use crate::program::{Action, sparse};
 use crate::{Elem, Nest, Number, Program, Storage, View};
 
-pub(super) fn finish(program: &Program, mut drafts: Vec<Draft>) -> Plan {
-    let mut read = HashSet::new();
+pub(super) fn finish(graph: &Graph<'_>, mut drafts: Vec<Draft>) -> Plan {
+    let (program, mut read) = (graph.program, HashSet::new());
     for draft in drafts.iter_mut().rev() {
         let wanted =
             |storage: Storage| !matches!(storage, Storage::Temporary(_)) || read.contains(&storage);
@@ -30,14 +32,19 @@ pub(super) fn finish(program: &Program, mut drafts: Vec<Draft>) -> Plan {
         }
     }
     drafts.retain(|draft| !draft.body.stores.is_empty());
-    let temporaries = temporaries::assign(program, &mut drafts);
+    let ends = aside::settle(&mut drafts);
+    let temporaries = temporaries::assign(program, &mut drafts, &ends);
     let loops = loops(program, &drafts);
     let step = |(index, mut draft): (usize, Draft)| {
+        if draft.share_shifted_views(graph) {
+            compact(&mut draft);
+        }
         orient_product(&mut draft);
         add_tables(program, &mut draft);
         add_guards(program, &mut draft);
         Step {
             split: draft.split.filter(|_| index > 0),
+            timing: draft.timing,
             nest: nest(program, draft),
         }
     };
@@ -142,6 +149,14 @@ fn compact(draft: &mut Draft) {
             }
         }
     }
+    let is_product =
+        |(value, &live): (&Value, &bool)| live && matches!(value.op, Op::Product { .. });
+    if !body.values.iter().zip(&live).any(is_product) {
+        body.adjustments = Default::default();
+    }
+    for adjustment in body.adjustments.iter().flatten() {
+        live_arrays[adjustment.array] = true;
+    }
     let values = retain(&mut body.values, &live);
     let arrays = retain(&mut body.arrays, &live_arrays);
     let inputs = retain(&mut draft.inputs, &live_inputs);
@@ -157,6 +172,9 @@ fn compact(draft: &mut Draft) {
         store.array = arrays[store.array];
         (store.value, store.offset) = (moved(store.value), store.offset.map(moved));
         store.guard = store.guard.map(moved);
+    }
+    for adjustment in body.adjustments.iter_mut().flatten() {
+        adjustment.array = arrays[adjustment.array];
     }
     body.segment = body.segment.map(|ends| ends.map(moved));
     draft.positions = draft
@@ -190,6 +208,7 @@ fn orient_product(draft: &mut Draft) {
     }
     draft.domain = draft.domain.turned();
     draft.unfolded.reverse();
+    draft.body.adjustments.reverse();
     draft.body.triangle = draft.body.triangle.map(Axis::other);
     draft
         .body
@@ -303,8 +322,11 @@ fn nest(program: &Program, mut draft: Draft) -> Nest {
     }
     let mut arrays = Vec::new();
     let domains = Vec::from_iter(draft.accesses.iter().map(|it| draft.domain_of(it)));
-    let inner = (0..domains.len()).filter(|&array| draft.accesses[array].is_inner);
-    draft.body.inner_arrays = inner.collect();
+    [draft.body.deep_arrays, draft.body.inner_arrays] = Axis::BOTH.map(|axis| {
+        (0..domains.len())
+            .filter(|&array| draft.accesses[array].inner == Some(axis))
+            .collect()
+    });
     let inner_extent = draft.inner_extent();
     for ((access, ty), domain) in draft
         .accesses
@@ -312,10 +334,10 @@ fn nest(program: &Program, mut draft: Draft) -> Nest {
         .zip(&mut draft.body.arrays)
         .zip(domains)
     {
-        let extents = match access.is_inner {
-            true => [extents[0], inner_extent],
-            false => extents,
-        };
+        let mut extents = extents;
+        access
+            .inner
+            .inspect(|&axis| extents[axis as usize] = inner_extent);
         let even = match flat && ty.level == Level::Cell {
             true => [Some(0), Some(1)],
             false => Axis::BOTH.map(|axis| access.stride(&domain, axis)),

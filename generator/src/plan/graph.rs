@@ -247,8 +247,13 @@ impl<'a> Graph<'a> {
             Expr::Broadcast(source, places) if source == factors[1 - side] => Some((side, places)),
             _ => None,
         };
-        let mut factors = factors;
-        if let Some((side, places)) = turns(0).or_else(|| turns(1)) {
+        let (turned, mut factors) = (turns(0).or_else(|| turns(1)), factors);
+        let sides = [0, 1].map(|side| {
+            let extents = self.nodes[factors[side].0].shape.extents();
+            extents[extents.len() - 2 + side]
+        });
+        let adjusted = [0, 1].map(|side| self.adjusted(factors[side], elem, sides[1 - side]));
+        if let Some((side, places)) = turned.filter(|_| adjusted == [None; 2]) {
             let source = self.factor(factors[1 - side], elem);
             let expr = Expr::Broadcast(source, places);
             factors[side] = self.intern(Node {
@@ -256,14 +261,19 @@ impl<'a> Graph<'a> {
                 ..self.nodes[factors[side].0]
             });
         }
-        factors.map(|factor| self.factor(factor, elem))
+        [0, 1].map(|side| adjusted[side].unwrap_or_else(|| self.factor(factors[side], elem)))
     }
 
     /// A matrix, or a batch of them, in the form that product templates take.
     pub fn factor(&mut self, id: NodeId, elem: Elem) -> NodeId {
-        if let Expr::Unfolded(..) = self.nodes[id.0].expr {
-            return id;
+        match matches!(self.nodes[id.0].expr, Expr::Unfolded(..)) || self.is_factor(id, elem) {
+            true => id,
+            false => self.keep_as(id, elem),
         }
+    }
+
+    /// Whether product templates can read a value where it lies.
+    pub fn is_factor(&self, id: NodeId, elem: Elem) -> bool {
         let rank = self.nodes[id.0].shape.rank();
         // The schedule may yet transpose a temporary, and with it the strides of a window.
         let windowed = |&(part, _): &Part| matches!(self.nodes[part.0].expr, Expr::Window(..));
@@ -272,11 +282,7 @@ impl<'a> Graph<'a> {
             let repeats = lines.contains(&0) && self.operand_view(id).is_none();
             view.elem == elem && lines.contains(&1) && !repeats
         };
-        match self.nominal_memory(id).is_some_and(usable) && !self.parts[id.0].iter().any(windowed)
-        {
-            true => id,
-            false => self.keep_as(id, elem),
-        }
+        self.nominal_memory(id).is_some_and(usable) && !self.parts[id.0].iter().any(windowed)
     }
 
     /// Keeps in memory the operands that a panel's kernel cannot compute: those that are too large,

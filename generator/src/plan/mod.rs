@@ -7,6 +7,8 @@
 //! other nest reads. Every step is bounded, so planning takes linear time.
 
 mod access;
+mod adjust;
+mod aside;
 mod cut;
 mod draft;
 mod finish;
@@ -23,7 +25,7 @@ mod task;
 mod temporaries;
 
 pub use self::rules::Fusion;
-pub use self::steps::{Loop, Plan, Step, Temporary};
+pub use self::steps::{Loop, Plan, Step, Temporary, Timing};
 use crate::program::expand::expand;
 use crate::program::simplify::simplify;
 use crate::{Program, Target};
@@ -38,5 +40,5 @@ pub fn plan_as_written(program: &Program, target: &Target, fusion: Fusion) -> Pl
     let program = expand(program, target);
     let limits = rules::Limits::new(&program, target, fusion);
     let graph = cut::cut(&program, limits);
-    finish::finish(&program, schedule::schedule(&graph, limits))
+    finish::finish(&graph, schedule::schedule(&graph, limits))
 }

@@ -6,6 +6,7 @@ use super::graph::Graph;
 use super::lower::Added;
 use super::schedule::{LOOKBACK, Schedule};
 use super::task::{Task, Work};
+use crate::plan::nest::Axis;
 use crate::plan::nest::Refusal;
 use crate::program::pair::Pair;
 use crate::program::{Expr, Node, NodeId, Reduction};
@@ -147,7 +148,10 @@ impl Schedule<'_> {
     /// The indices along which a value lies, if it has the axes of one of a draft's results in any order.
     fn axes_after_pairs(&self, draft: &Draft, value: NodeId, target: View) -> Option<Axes> {
         let (extents, rank) = (target.shape.extents(), target.shape.rank());
-        let own = draft.domain.ending_in(draft.inner_extent()).extents;
+        let own = draft
+            .domain
+            .with_extent(Axis::Col, draft.inner_extent())
+            .extents;
         let is_whole =
             rank + 1 == own.len() || rank == own.len() && draft.body.weighted().is_some();
         let is_result = |view: &View| {

@@ -40,6 +40,8 @@ pub(super) struct Limits {
     fusion: Fusion,
     /// Whether sparse matrices take the formats of a CPU.
     pub is_cpu: bool,
+    /// [`Target::large_cells`].
+    pub large: usize,
 }
 
 impl Limits {
@@ -63,6 +65,7 @@ impl Limits {
                 .saturating_sub(TEMPLATE_BYTES + tables + deepest * ARRAY_BYTES / 2),
             fusion,
             is_cpu: target.is_cpu(),
+            large: target.large_cells(),
         }
     }
 

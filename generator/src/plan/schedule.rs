@@ -6,9 +6,10 @@ use super::graph::Graph;
 use super::lower::Added;
 use super::permutation::as_transposes;
 use super::rules::Limits;
+use super::steps::Timing;
 use super::task::{Task, Work};
 use crate::plan::nest::{Axis, Level, Refusal};
-use crate::program::Repeats;
+use crate::program::{Repeats, Role};
 use crate::{Shape, View};
 
 /// How many of the latest nests a task may join.
@@ -77,6 +78,13 @@ impl Schedule<'_> {
         added.target
     }
 
+    fn timing(&self, task: &Task) -> Timing {
+        match self.graph.program.statements[task.statement].role {
+            Role::Aside => Timing::Aside,
+            Role::Plain | Role::Step => Timing::InOrder,
+        }
+    }
+
     /// The shape that a task runs over.
     fn shape(&self, task: &Task) -> Shape {
         match task.work {
@@ -97,7 +105,8 @@ impl Schedule<'_> {
         let rank = extents.len();
         let attempt = |domain: Domain, axes: Axes| {
             let mut draft = Draft::new(domain, task.scope.clone());
-            draft.body.is_step = self.graph.program.statements[task.statement].is_step;
+            draft.body.is_step = self.graph.program.statements[task.statement].is_step();
+            draft.timing = self.timing(task);
             let added = draft.add(self.graph, &self.targets, task, axes);
             added.map(|added| (draft, added))
         };
@@ -172,6 +181,8 @@ impl Schedule<'_> {
     fn join(&self, draft: &Draft, task: &Task) -> Result<(Draft, Added), Refusal> {
         if draft.scope != task.scope {
             return Err("a loop starts, ends or may break between them");
+        } else if draft.timing != self.timing(task) {
+            return Err("only one of them runs aside");
         } else if draft.body.lines.is_some() || task.work.pairs().is_some() {
             return self.join_pairs(draft, task);
         } else if draft.body.panel().is_some() || matches!(task.work, Work::Panel(_)) {

@@ -40,6 +40,19 @@ pub struct Step {
     pub nest: Nest,
     /// Why it was split from the nests before it; `None` for the first.
     pub split: Option<&'static str>,
+    /// What it may run beside.
+    pub timing: Timing,
+}
+
+/// How a nest may overlap others. Running all of a plan's nests in order is always right.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Timing {
+    /// It follows all before it, except those that are running aside.
+    InOrder,
+    /// It follows all before it, and runs aside until a later one waits for it.
+    Aside,
+    /// It follows all before it.
+    AfterAside,
 }
 
 /// Memory that carries a value from one nest to later ones.

@@ -44,7 +44,7 @@ pub(super) enum Work {
     /// With the ends of a segment, if it has one.
     Reduce(Reduction, NodeId, Option<[NodeId; 2]>),
     /// As [`crate::program::Expr::Product`]. Each factor is unfolded from memory, or is in memory with
-    /// a stride of 1 along one of its last two axes.
+    /// a stride of 1 along one of its last two axes, or is [adjusted](super::adjust) from such a one.
     Product(NodeId, NodeId, Cells),
     Panel(Panel<NodeId>),
     /// Reduces each row of cells that are computed from [`crate::program::pair::Pair::Scores`].

@@ -7,8 +7,8 @@ use super::steps::Temporary;
 use crate::{Program, Storage};
 
 /// Numbers the temporaries that remain, reusing each one's memory after its last reader.
-/// The `n`th variable is the `n`th temporary, and is never reused.
-pub(super) fn assign(program: &Program, drafts: &mut [Draft]) -> Vec<Temporary> {
+/// The `n`th variable is the `n`th temporary, and is never reused. Each draft may run until the one that `ends` gives.
+pub(super) fn assign(program: &Program, drafts: &mut [Draft], ends: &[usize]) -> Vec<Temporary> {
     let variable = |(_, view): &(_, crate::View)| Temporary {
         elem: view.elem,
         len: view.shape.count(),
@@ -16,7 +16,7 @@ pub(super) fn assign(program: &Program, drafts: &mut [Draft]) -> Vec<Temporary> 
     let mut temporaries: Vec<_> = program.variables.iter().map(variable).collect();
     let mut assigned = HashMap::new();
     let mut free = HashMap::<_, Vec<usize>>::new();
-    for (ending, draft) in last_uses(drafts).into_iter().zip(drafts) {
+    for (ending, draft) in last_uses(drafts, ends).into_iter().zip(drafts) {
         for access in &mut draft.accesses {
             let (storage, elem) = (access.view.storage, access.view.elem);
             let len = match storage {
@@ -47,7 +47,7 @@ pub(super) fn assign(program: &Program, drafts: &mut [Draft]) -> Vec<Temporary> 
 }
 
 /// For each draft, the temporaries and work matrices that are not needed after it.
-fn last_uses(drafts: &[Draft]) -> Vec<Vec<Storage>> {
+fn last_uses(drafts: &[Draft], ends: &[usize]) -> Vec<Vec<Storage>> {
     let mut loop_ends = HashMap::new();
     for (index, draft) in drafts.iter().enumerate() {
         loop_ends.extend(draft.scope.loops.iter().map(|&head| (head, index)));
@@ -68,7 +68,10 @@ fn last_uses(drafts: &[Draft]) -> Vec<Vec<Storage>> {
                 .loops
                 .iter()
                 .find(|head| !written.contains(head));
-            *last = entered.map_or(index, |head| loop_ends[head]).max(*last);
+            *last = entered
+                .map_or(index, |head| loop_ends[head])
+                .max(ends[index])
+                .max(*last);
         }
     }
     let mut ending = vec![Vec::new(); drafts.len()];

@@ -7,6 +7,7 @@ pub mod bind;
 mod build;
 pub mod expand;
 pub mod fault;
+pub(crate) mod laid;
 pub mod number;
 pub mod pair;
 pub mod panel;
@@ -107,8 +108,19 @@ pub struct Statement {
     pub action: Action,
     /// The statement as the user wrote it.
     pub text: Arc<str>,
-    /// Whether it is one of the many steps, of many sizes, that [`expand`] makes of a factorisation.
-    pub is_step: bool,
+    /// Where it comes from.
+    pub role: Role,
+}
+
+/// What kind of work a statement is. No role changes what it computes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    /// The user's, or work that is planned and tuned as the user's is.
+    Plain,
+    /// One of the many steps, of many sizes, that [`expand`] makes of a factorisation.
+    Step,
+    /// Such a step that is not urgent, and may run beside those after it until one needs it.
+    Aside,
 }
 
 /// What a statement does. Loops nest as brackets do.
@@ -132,6 +144,11 @@ pub enum Action {
 }
 
 impl Statement {
+    /// Whether it is a step of a factorisation.
+    pub fn is_step(&self) -> bool {
+        self.role != Role::Plain
+    }
+
     /// The view that it writes, and the value.
     pub fn write(&self) -> Option<(View, NodeId)> {
         match self.action {

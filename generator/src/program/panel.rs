@@ -71,15 +71,18 @@ impl System {
     }
 }
 
-/// What a [`Panel`] gives. In one kernel, no matrix has more columns than rows.
+/// What a [`Panel`] gives. In one kernel, no matrix that is factored has more columns than rows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Method {
     /// The solution.
     Solve(System),
     /// The solution of a triangular system that may be larger than [`SMALL`], with no test of its diagonal.
     Substitute(Triangle),
-    /// The solution of least residual, or of least norm. No kernel takes it.
+    /// The solution of least residual, or until it is expanded, of least norm. One kernel is given the
+    /// transpose of the matrix, whose rows are then those of the solution.
     LeastSquares,
+    /// The same for a matrix that has more columns than rows, and so the solution of least norm.
+    LeastNorm,
     /// The determinant.
     Det,
     /// The logarithm of its magnitude.
@@ -121,8 +124,13 @@ impl Method {
     pub const fn reflects(self) -> bool {
         matches!(
             self,
-            Self::Reflectors | Self::Q | Self::R | Self::LeastSquares
+            Self::Reflectors | Self::Q | Self::R | Self::LeastSquares | Self::LeastNorm
         )
+    }
+
+    /// Whether it solves a system that need not be square.
+    pub const fn fits(self) -> bool {
+        matches!(self, Self::LeastSquares | Self::LeastNorm)
     }
 
     /// Whether it works by elimination with row exchanges.
@@ -155,6 +163,7 @@ impl Method {
             Self::Solve(System::Triangular(_)) | Self::Substitute(_) => substitution,
             Self::Solve(_) => elimination + 2.0 * substitution,
             Self::Cholesky => elimination - cols.powi(3) / 3.0,
+            _ if self.fits() => 2.0 * rows * cols * (rows.min(cols) + 2.0 * sides),
             _ if self.reflects() => 2.0 * elimination,
             _ => elimination,
         }

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use vcl_sparse::layout::{Format, Structure, StructureRef, Table};
 
 use super::build::Builder;
-use super::{Action, Expr, NodeId, Program, Statement};
+use super::{Action, Expr, NodeId, Program, Role, Statement};
 use crate::{Elem, Shape, Storage, View};
 
 /// A sparse operand.
@@ -195,7 +195,7 @@ pub fn arrangement(operand: &SparseOperand, transposed: bool, format: Format) ->
         target.shape,
     );
     outline.statements.push(Statement {
-        is_step: false,
+        role: Role::Plain,
         action: Action::Assign(target, entries),
         text: format!("arrange the values as {format}").into(),
     });

@@ -152,7 +152,7 @@ impl View {
     }
 
     /// The offset of the last element of a view that is not empty.
-    fn last(&self) -> usize {
+    pub(crate) fn last(&self) -> usize {
         let reach = self.axes().map(|(extent, stride)| (extent - 1) * stride);
         self.offset + reach.sum::<usize>()
     }

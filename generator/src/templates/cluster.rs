@@ -31,8 +31,14 @@ impl<'k> Barrier<'k> {
     }
 
     /// Arrives, and has the phase also wait for this many bytes of copies.
-    pub fn expect(self, bytes: usize) {
-        let text = format!("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], {bytes};");
+    pub fn expect(self, bytes: Val<'k>) {
+        let text = "mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;";
+        run(self.0.builder(), text, &[self.0, bytes]);
+    }
+
+    /// Arrives once this lane's asynchronous copies have landed.
+    pub fn arrive_after_copies(self) {
+        let text = "cp.async.mbarrier.arrive.noinc.shared::cta.b64 [%0];";
         run(self.0.builder(), text, &[self.0]);
     }
 
@@ -124,7 +130,7 @@ impl<'k> Exchange<'k> {
     pub fn receive(self, round: Val<'k>) -> Ptr<'k> {
         let (k, barrier) = (round.builder(), Barrier::at(self.barriers.at(round & 1)));
         k.when(k.lane().eq(0), || {
-            barrier.expect(self.groups * self.len * self.slots.elem().bytes())
+            barrier.expect(k.int(self.groups * self.len * self.slots.elem().bytes()))
         });
         barrier.wait((round >> 1) & 1);
         self.slots(round)

@@ -11,6 +11,7 @@ mod small;
 mod sparse;
 mod sweep;
 mod values;
+mod warpgroup;
 pub mod workload;
 
 pub use self::small::small_class;
@@ -57,6 +58,8 @@ pub(crate) enum Extra {
     Batch,
     /// A factor that is unfolded from its array.
     Unfolding,
+    /// A factor that is centred or scaled as it is read.
+    Adjustment,
     /// The entries of a sparse matrix.
     Pattern,
     /// A scan, a sort, or a scatter with repeats.
@@ -74,6 +77,7 @@ impl Extra {
             (Self::Segments, body.segment.is_some()),
             (Self::Batch, body.batch > 0),
             (Self::Unfolding, body.unfolded.iter().any(Option::is_some)),
+            (Self::Adjustment, body.is_adjusted()),
             (Self::Pattern, body.pattern.is_some()),
             (Self::Collective, body.is_collective()),
             (Self::Panel, body.panel().is_some()),

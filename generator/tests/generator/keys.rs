@@ -61,7 +61,7 @@ fn keys_are_those_of_the_first_release() {
     }
     let product = plan("A * B", OPERANDS).steps.remove(0).nest.body;
     let mut tf32 = Target::cuda(90);
-    tf32.tf32 = true;
+    tf32.precision = vcl_generator::target::Precision::Tf32;
     for target in [
         Target::opencl_gpu(),
         Target::opencl_cpu(2),

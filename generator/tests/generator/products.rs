@@ -1,5 +1,6 @@
 //! Products get the template that the device allows, and NVRTC compiles each well.
 
+use vcl_generator::target::Precision;
 use vcl_generator::{Elem, Nest, Target, print, templates};
 
 use crate::support::{nest, nvrtc};
@@ -12,7 +13,7 @@ fn product(elem: Elem, [rows, cols, depth]: [usize; 3], [left, right]: [&str; 2]
 
 fn with_tf32(sm: u32) -> Target {
     Target {
-        tf32: true,
+        precision: Precision::Tf32,
         ..Target::cuda(sm)
     }
 }

@@ -2,6 +2,7 @@
 
 mod columns;
 mod eliminate;
+mod least_squares;
 mod operands;
 mod reflect;
 mod substitute;
@@ -48,7 +49,7 @@ pub(crate) unsafe fn run(
         };
         // SAFETY: that array is the device's aligned word, which this nest reaches only here.
         let word = unsafe { AtomicU64::from_ptr(starts.get()[array].cast()) };
-        let fault = inputs[code].bits + (member * nest.depth + pivot) as u64;
+        let fault = inputs[code].bits + (member * nest.depth.min(nest.rows) + pivot) as u64;
         _ = word.compare_exchange(0, fault, Ordering::Relaxed, Ordering::Relaxed);
     };
     let one = |scratch: &mut Scratch, member: usize| {
@@ -83,6 +84,9 @@ unsafe fn apply<T: Real>(
 ) -> Option<usize> {
     // SAFETY: the caller's promise.
     unsafe {
+        if method.fits() {
+            return least_squares::solve::<T>(nest, method, [given[0], given[1]], results[0].1);
+        }
         let mut matrix = Columns::<T>::read(given[0], nest.rows, nest.depth);
         if method.reflects() {
             reflect::write(&mut matrix, results);

@@ -17,6 +17,11 @@ pub(super) struct Grid {
 unsafe impl Sync for Grid {}
 
 impl Grid {
+    pub fn transposed(mut self) -> Self {
+        self.strides.reverse();
+        self
+    }
+
     pub fn at<T>(self, row: usize, col: usize) -> *mut T {
         self.start
             .cast::<T>()
@@ -60,10 +65,15 @@ impl<'a> Operands<'a> {
             after: None,
         };
         let is_plain = |array: usize| !body.arrays[array].elem.is_half();
-        for (value, cols) in [panel.matrix]
+        let right_rows = if panel.method.fits() {
+            nest.depth
+        } else {
+            nest.rows
+        };
+        for (value, [rows, cols]) in [panel.matrix]
             .into_iter()
             .chain(panel.right)
-            .zip([nest.depth, nest.cols])
+            .zip([[nest.rows, nest.depth], [right_rows, nest.cols]])
         {
             let array = match body[value].op {
                 Op::Load(array) if is_plain(array) => array,
@@ -75,9 +85,11 @@ impl<'a> Operands<'a> {
                         offset: None,
                         guard: None,
                     };
-                    operands
-                        .before
-                        .push(operands.part(body.values.clone(), vec![store], cols));
+                    operands.before.push(operands.part(
+                        body.values.clone(),
+                        vec![store],
+                        [rows, cols],
+                    ));
                     array
                 }
             };
@@ -97,7 +109,8 @@ impl<'a> Operands<'a> {
                     values[id.0].op = Op::Load(array);
                     operands.results.push((method, array));
                 }
-                operands.after = Some(operands.part(values, body.stores.clone(), nest.cols));
+                operands.after =
+                    Some(operands.part(values, body.stores.clone(), [nest.rows, nest.cols]));
             }
         }
         operands
@@ -129,7 +142,7 @@ impl<'a> Operands<'a> {
     }
 
     /// The element-wise nest of some stores, for one member. Values that they do not need become zeros.
-    fn part(&self, values: Vec<Value>, stores: Vec<Store>, cols: usize) -> Nest {
+    fn part(&self, values: Vec<Value>, stores: Vec<Store>, [rows, cols]: [usize; 2]) -> Nest {
         let (types, arrays) = self.arrays.iter().cloned().unzip();
         let mut body = Body {
             rank: 2,
@@ -155,6 +168,7 @@ impl<'a> Operands<'a> {
             body,
             arrays,
             batch: Vec::new(),
+            rows,
             cols,
             depth: 1,
             ..self.nest.clone()
@@ -165,7 +179,9 @@ impl<'a> Operands<'a> {
         let own = &self.arrays[self.nest.arrays.len()..];
         Scratch(
             own.iter()
-                .map(|(_, array)| vec![0; (self.nest.rows * array.strides[0]).max(1)])
+                .map(|(_, array)| {
+                    vec![0; (self.nest.rows.max(self.nest.depth) * array.strides[0]).max(1)]
+                })
                 .collect(),
         )
     }

@@ -29,7 +29,7 @@ fn reflector<T: Real>(column: &mut [T]) -> T {
     lead.div(diagonal).neg()
 }
 
-fn apply<T: Real>(vector: &[T], weight: T, column: &mut [T]) {
+pub(super) fn apply<T: Real>(vector: &[T], weight: T, column: &mut [T]) {
     let factor = column[0]
         .add(dot(&vector[1..], &column[1..]))
         .mul(weight)
@@ -38,17 +38,23 @@ fn apply<T: Real>(vector: &[T], weight: T, column: &mut [T]) {
     add_multiple(&mut column[1..], factor, &vector[1..]);
 }
 
-/// Factors a matrix, and writes the parts that are wanted.
-///
-/// # Safety
-/// Each grid must have the matrix's shape and type.
-pub(super) unsafe fn write<T: Real>(matrix: &mut Columns<T>, results: &[(Method, Grid)]) {
+/// Factors a matrix in place, and gives the weight of each reflection.
+pub(super) fn factor<T: Real>(matrix: &mut Columns<T>) -> Vec<T> {
     let mut weights = Vec::with_capacity(matrix.cols);
     for step in 0..matrix.cols {
         let (own, later) = matrix.split(step);
         weights.push(reflector(&mut own[step..]));
         later.for_each(|column| apply(&own[step..], weights[step], &mut column[step..]));
     }
+    weights
+}
+
+/// Factors a matrix, and writes the parts that are wanted.
+///
+/// # Safety
+/// Each grid must have the matrix's shape and type.
+pub(super) unsafe fn write<T: Real>(matrix: &mut Columns<T>, results: &[(Method, Grid)]) {
+    let weights = factor(matrix);
     let signed = |row: usize, value: T| {
         if matrix.get(row, row) < T::ZERO {
             value.neg()

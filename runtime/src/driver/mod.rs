@@ -65,6 +65,17 @@ pub(crate) struct Grid {
     pub group_size: u32,
     pub dynamic_shared_bytes: u32,
     pub overlaps: bool,
+    pub urgency: Urgency,
+}
+
+/// Where a kernel is enqueued, if the device has a [`SideQueue`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Urgency {
+    Ordinary,
+    /// On the side queue.
+    Aside,
+    /// On the device's own queue, with its groups starting ahead of those aside.
+    Urgent,
 }
 
 /// A kernel argument: the low `bytes` bytes of `bits`.
@@ -136,6 +147,10 @@ pub(crate) trait Driver: Send + Sync {
     fn graphs(&self) -> Option<&dyn Graphs> {
         None
     }
+
+    fn side_queue(&self) -> Option<&dyn SideQueue> {
+        None
+    }
 }
 
 /// Compiling and launching.
@@ -162,6 +177,15 @@ pub(crate) trait Kernels {
 
     /// Enqueues a kernel. The caller holds the device's lock, and is inside [`Driver::scope`].
     fn launch(&self, grid: &Grid, arguments: &[Word], maps: &[MapLayout]) -> Result<()>;
+}
+
+/// A second queue, which is joined before the device's lock is let go. The caller is inside [`Driver::scope`].
+pub(crate) trait SideQueue {
+    /// Has it wait for all that is on the device's own queue.
+    fn fork(&self) -> Result<()>;
+
+    /// Has the device's own queue wait for all that is on it.
+    fn join(&self) -> Result<()>;
 }
 
 /// Recording the queue, and replaying it.

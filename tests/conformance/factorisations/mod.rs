@@ -92,6 +92,7 @@ fn ratios_are_within_lapacks_threshold() {
             single.solve(68, None);
             single.cholesky(68);
             single.qr(68, 36);
+            single.least_squares(9, 6, None);
             return Ok(());
         }
         let batch = Trial {
@@ -197,4 +198,25 @@ fn matrices_that_are_too_tall_for_a_panel_are_accurate() {
     .qr(701, 7);
     trial.least_squares(701, 7, None);
     trial.least_squares(7, 701, Some(3));
+}
+
+#[test]
+fn factoring_a_block_ahead_is_accurate() {
+    each(|device| {
+        let mut runner = Runner::generic(device);
+        runner.target.capabilities.side_queue = true;
+        runner.target.unit_cells = 1 << 10;
+        runner.target.units = 16;
+        if !is_slow(device) {
+            let trial = Trial::new(&runner, Elem::F64).plain();
+            trial.cholesky(141);
+            trial.qr(301, 290);
+            Trial {
+                kinds: &[Kind::Plain, Kind::ZeroColumns],
+                ..trial
+            }
+            .lu(141);
+        }
+        Ok(())
+    });
 }

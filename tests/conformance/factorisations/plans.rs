@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use vcl::Device;
+use vcl_generator::plan::Timing;
 use vcl_generator::program::panel::Method;
 use vcl_generator::{Elem, Plan, Target, templates};
 
@@ -40,6 +41,8 @@ fn a_batch_of_small_matrices_is_one_kernel_with_the_work_around_it() {
         "d = max(det(A), 0) + log_abs_det(A)",
         "let (F, p) = lu(A - B); (2 * F, p)",
         "qr(A .* B)",
+        "x[.., ..5] -= 0.5 * lstsq(A[.., .., ..5] + 1, abs(B[.., .., 0]))",
+        "relu(lstsq(2 * A[.., ..5, ..], B[.., ..5, ..3]))",
     ];
     for text in texts {
         assert_eq!(
@@ -129,4 +132,33 @@ fn a_new_size_reuses_the_kernels_of_a_solve() {
         counts.push(kernels.len());
     }
     assert!(counts[0] <= 20 && counts[3] <= counts[0] + 1, "{counts:?}");
+}
+
+#[test]
+fn each_later_block_of_a_large_matrix_is_factored_beside_an_update() {
+    let mut runner = Runner::generic(&Device::host());
+    runner.target = Target {
+        unit_cells: 1,
+        ..Target::cuda(90)
+    };
+    // Those are all the panels of every block but the first and the last.
+    for (text, panels) in [
+        ("cholesky(A)", 6 * 2),
+        ("lu(A)", 6 * 2),
+        ("let (Q, R) = qr(A); R", 2 * 4),
+    ] {
+        let (mut is_running, mut overlapped) = (false, 0);
+        for step in runner.plan(&Case::new(text, Elem::F32, "A:512x512")).steps {
+            is_running =
+                step.timing == Timing::Aside || is_running && step.timing == Timing::InOrder;
+            let factors = |(_, method)| {
+                matches!(
+                    method,
+                    Method::Cholesky | Method::LuOrder | Method::Reflectors
+                )
+            };
+            overlapped += usize::from(is_running && step.nest.body.panel_parts().any(factors));
+        }
+        assert_eq!(overlapped, panels, "{text}");
+    }
 }

@@ -1,12 +1,13 @@
 //! Every product template, on ragged and empty shapes, against plain loops.
 
 mod case;
+mod split;
 
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use vcl_generator::target::{MatrixUnits, Processor};
+use vcl_generator::target::{MatrixUnits, Precision, Processor};
 use vcl_generator::{Elem, Profile, Target, print, templates};
 use vcl_runtime::{Device, Module};
 
@@ -78,7 +79,7 @@ impl Trial {
             margin: if aligned { 8 } else { 3 },
             fused,
         };
-        let case = |&extents| Case::new(form, extents, target.tf32);
+        let case = |&extents| Case::new(form, extents, target.precision == Precision::Tf32);
         Self {
             device: device.clone(),
             cases: shapes.iter().map(case).collect(),
@@ -225,7 +226,7 @@ fn sample_on_gpus(template: &str, units: MatrixUnits, elem: Elem, tf32: bool) {
     let checked = AtomicUsize::new(0);
     for device in gpus(units) {
         let target = Target {
-            tf32,
+            precision: Precision::allowing(tf32, false),
             ..device.info().target.clone()
         };
         if elem == Elem::F64 && !target.fp64 {
@@ -312,6 +313,56 @@ fn wgmma_groups_take_pieces_in_turn() {
     for device in &gpus(MatrixUnits::Warpgroup) {
         let target = Target {
             units: 2,
+            ..device.info().target.clone()
+        };
+        check_rows(device, &target, &rows);
+    }
+}
+
+/// On six units these shapes narrow their tiles to many widths, and 16-bit results leave in whole boxes and in parts.
+#[test]
+#[ignore = "needs a CUDA GPU of sm_90"]
+fn wgmma_tiles_narrow_to_fill_the_last_wave() {
+    const SHAPES: &[[usize; 3]] = &[
+        [200, 408, 264],
+        [256, 472, 320],
+        [130, 600, 272],
+        [250, 712, 264],
+        [256, 1000, 264],
+    ];
+    let rows: [Row; 4] = [
+        (
+            Elem::F16,
+            NT,
+            false,
+            SHAPES,
+            "template=wgmma,tile_rows=128,tile_cols=256,consumers=2,stages=4,cluster=2,splits=1",
+        ),
+        (
+            Elem::Bf16,
+            NT,
+            true,
+            SHAPES,
+            "template=wgmma,tile_rows=128,tile_cols=256,consumers=2,stages=4,cluster=1,splits=1",
+        ),
+        (
+            Elem::Bf16,
+            TN,
+            false,
+            SHAPES,
+            "template=wgmma,tile_rows=256,tile_cols=128,consumers=2,stages=3,cluster=1,splits=1",
+        ),
+        (
+            Elem::F16,
+            TT,
+            false,
+            SHAPES,
+            "template=wgmma,tile_rows=128,tile_cols=192,consumers=2,stages=4,cluster=2,splits=1",
+        ),
+    ];
+    for device in &gpus(MatrixUnits::Warpgroup) {
+        let target = Target {
+            units: 6,
             ..device.info().target.clone()
         };
         check_rows(device, &target, &rows);

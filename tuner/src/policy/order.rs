@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
 use vcl_generator::plan::Fusion;
+use vcl_generator::target::Precision;
 use vcl_generator::templates::profile::Unfit;
 use vcl_generator::{Nest, Plan, Profile, Program, Target, plan, templates};
 
@@ -45,9 +46,14 @@ enum Executor {
 
 impl Policy {
     /// The policy of a tuner's device.
-    pub fn new(tuner: Arc<Tuner>, mode: Mode, forced: ForcedProfiles, tf32: bool) -> Self {
+    pub fn new(
+        tuner: Arc<Tuner>,
+        mode: Mode,
+        forced: ForcedProfiles,
+        precision: Precision,
+    ) -> Self {
         let target = Target {
-            tf32,
+            precision,
             ..tuner.target.clone()
         };
         Self::of(Executor::Device(tuner), target, mode, forced)

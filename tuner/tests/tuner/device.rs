@@ -80,7 +80,7 @@ impl Bench {
 fn policy(tuner: Tuner, mode: Mode, profile: Option<&str>) -> Policy {
     let mut forced = ForcedProfiles::default();
     profile.inspect(|profile| forced.insert(None, None, profile.parse().unwrap()));
-    Policy::new(Arc::new(tuner), mode, forced, false)
+    Policy::new(Arc::new(tuner), mode, forced, Default::default())
 }
 
 /// The origin and the profile of a program's first nest.

@@ -160,7 +160,12 @@ fn a_program_still_finds_its_fusion() {
         });
         // SAFETY: it only plans, and runs no kernel.
         let tuner = unsafe { tuner.standing_in_for(Machine::of(Device::host().info()), TARGET) };
-        let policy = Policy::new(tuner.into(), Mode::Predict, Default::default(), false);
+        let policy = Policy::new(
+            tuner.into(),
+            Mode::Predict,
+            Default::default(),
+            Default::default(),
+        );
         let (plan, _) = policy.plan(&program, Purpose::Run).unwrap();
         assert_eq!(plan.steps.len(), steps, "{DRIFT}");
     }

@@ -3,7 +3,7 @@
 use super::Lowering;
 use crate::View;
 use crate::plan::access::{Access, Axes, Reach};
-use crate::plan::nest::{Axis, Level, Op, Unfolded, UnfoldedIndex};
+use crate::plan::nest::{Adjustment, Axis, Level, Op, Unfolded, UnfoldedIndex};
 use crate::program::unfolding::{Form, Unfolding};
 use crate::program::{Expr, NodeId};
 
@@ -20,9 +20,19 @@ impl Lowering<'_> {
     /// The array of the left factor, whose `side` is 0, or of the right.
     fn factor(&mut self, side: usize, id: NodeId) -> usize {
         let domain = self.draft.domain;
+        let lines = Axis::BOTH.map(|axis| domain.indices(axis).end - 1);
+        let axes = domain.batch().chain(lines).collect();
+        if let Expr::Binary(op, matrix, line) = self.graph.nodes[id.0].expr {
+            let factor = self.factor(side, matrix);
+            let mut access = self.draft.access(self.view(line), axes, Reach::Factor);
+            let moving =
+                Vec::from_iter(lines.into_iter().filter(|&index| access.strides[index] > 0));
+            access.level = self.draft.level(&moving);
+            let array = self.draft.array(access);
+            self.draft.body.adjustments[side].push(Adjustment { op, array });
+            return factor;
+        }
         let Expr::Unfolded(source, ref unfolding) = self.graph.nodes[id.0].expr else {
-            let lines = Axis::BOTH.map(|axis| domain.indices(axis).end - 1);
-            let axes = domain.batch().chain(lines).collect();
             let access = self.draft.access(self.view(id), axes, Reach::Factor);
             return self.draft.array(access);
         };

@@ -4,6 +4,7 @@ mod entries;
 mod factors;
 mod pair;
 mod panel;
+mod shifted;
 
 use std::collections::HashMap;
 
@@ -43,19 +44,7 @@ impl Draft {
         task: &Task,
         axes: Axes,
     ) -> Result<Added, Refusal> {
-        let mut lowering = Lowering {
-            old_values: self.body.values.len(),
-            draft: self,
-            graph,
-            targets,
-            lowered: HashMap::new(),
-            added: Added {
-                target: task.target,
-                continues: false,
-                shares_cells: false,
-                preference: 0,
-            },
-        };
+        let mut lowering = Lowering::of(self, graph, targets, task.target);
         lowering.task(task, axes)?;
         let added = lowering.added;
         self.serve(task.statement);
@@ -78,7 +67,23 @@ struct Lowering<'a> {
     added: Added,
 }
 
-impl Lowering<'_> {
+impl<'a> Lowering<'a> {
+    fn of(draft: &'a mut Draft, graph: &'a Graph<'a>, targets: &'a [View], target: View) -> Self {
+        Self {
+            old_values: draft.body.values.len(),
+            draft,
+            graph,
+            targets,
+            lowered: HashMap::new(),
+            added: Added {
+                target,
+                continues: false,
+                shares_cells: false,
+                preference: 0,
+            },
+        }
+    }
+
     fn task(&mut self, task: &Task, axes: Axes) -> Result<(), Refusal> {
         let target_axes = limit(axes, task.target.shape);
         let (elem, level) = (task.target.elem.compute(), self.draft.level(&target_axes));

@@ -3,7 +3,7 @@
 use super::{COMPUTED_ELSEWHERE, Lowering};
 use crate::Elem;
 use crate::plan::access::{Axes, Reach};
-use crate::plan::nest::{Level, Lines, Op, Refusal, ValueId};
+use crate::plan::nest::{Axis, Level, Lines, Op, Refusal, ValueId};
 use crate::program::NodeId;
 use crate::program::pair::Pair;
 
@@ -75,11 +75,13 @@ impl Lowering<'_> {
         add: impl FnOnce(&mut Self) -> Result<(), Refusal>,
     ) -> Result<(), Refusal> {
         let domain = self.draft.domain;
-        (self.draft.domain, self.draft.is_inner) =
-            (domain.ending_in(self.draft.inner_extent()), true);
+        (self.draft.domain, self.draft.inner) = (
+            domain.with_extent(Axis::Col, self.draft.inner_extent()),
+            Some(Axis::Col),
+        );
         self.lowered.clear();
         let outcome = add(self);
-        (self.draft.domain, self.draft.is_inner) = (domain, false);
+        (self.draft.domain, self.draft.inner) = (domain, None);
         outcome
     }
 }

@@ -52,6 +52,16 @@ pub struct Scatter {
     pub sums: bool,
 }
 
+/// Combines each element of a product's factor with one of an array that is constant along that factor's
+/// rows, its columns or both.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Adjustment {
+    /// `Add`, `Sub`, `Mul` or `Div`, with the factor on its left.
+    pub op: Binary,
+    /// The array. Its level and strides speak of the factor's two axes.
+    pub array: usize,
+}
+
 /// What a nest computes, free of sizes and names: the key under which kernels are shared.
 ///
 /// [`Body::validate`] and the planner guarantee:
@@ -85,12 +95,16 @@ pub struct Body {
     /// For each factor of its product, how it is unfolded from its array, if it is. The array's unit
     /// axis is then only the one along which its elements are closest, and its strides mean nothing.
     pub unfolded: [Option<Unfolded<Term>>; 2],
+    /// What is done to each factor of its product, in order, before it is rounded to its type and multiplied.
+    pub adjustments: [Vec<Adjustment>; 2],
     /// In a product, the axis whose index is no less than the other's in all the cells that are used.
     /// Its stores may skip the rest.
     pub triangle: Option<Axis>,
     /// The arrays whose columns are the depth, which only the matrix of an [`Op::Panel`] reads. Beside
     /// an [`Op::Weighted`], those whose columns are its own.
     pub inner_arrays: Vec<usize>,
+    /// Those whose rows are the depth: the right sides of a system that need not be square.
+    pub deep_arrays: Vec<usize>,
     /// The lengths of its lines, if it has an [`Op::Scores`].
     pub lines: Option<Lines>,
     /// Whether it is a step of a factorisation. Those come in hundreds of sizes, and share a few variants.
@@ -173,6 +187,17 @@ impl Body {
             Op::Product { a, b } => Some([a, b]),
             _ => None,
         })
+    }
+
+    /// Whether a factor of its product is adjusted.
+    pub fn is_adjusted(&self) -> bool {
+        self.adjustments.iter().any(|all| !all.is_empty())
+    }
+
+    /// The factor that an array adjusts, 0 being the left.
+    pub fn factor_adjusted_by(&self, array: usize) -> Option<usize> {
+        let has_array = |all: &Vec<Adjustment>| all.iter().any(|it| it.array == array);
+        self.adjustments.iter().position(has_array)
     }
 
     /// Its [`Op::Along`], if it has one: that value, the operation and its operand.
@@ -267,6 +292,7 @@ impl Body {
     pub fn reads(&self, array: usize) -> bool {
         let is_added_to = self.scatter.is_some_and(|it| it.sums) && self.writes(array);
         is_added_to
+            || self.factor_adjusted_by(array).is_some()
             || self.values.iter().any(|value| match value.op {
                 Op::Load(loaded) | Op::Gather { array: loaded, .. } => loaded == array,
                 Op::Product { a, b } | Op::Dot { a, b } => a == array || b == array,

@@ -7,20 +7,24 @@
 use vcl_sparse::layout::Encoding;
 
 use super::{
-    ArrayType, Axis, Body, Level, MergedIndex, Op, Order, Scatter, Store, Term, Unfolded,
-    UnfoldedIndex, Value, ValueId,
+    Adjustment, ArrayType, Axis, Body, Level, MergedIndex, Op, Order, Scatter, Store, Term,
+    Unfolded, UnfoldedIndex, Value, ValueId,
 };
 use crate::program::panel::{Method, System, Triangle};
 use crate::program::{LineOp, Reduction, Sorted};
-use crate::target::Processor;
+use crate::target::{Precision, Processor};
 use crate::{Dialect, Elem, Target, VERSION};
 
 impl Body {
     /// Names what this body computes on a target, under the generator's [`VERSION`].
     pub fn key(&self, target: &Target) -> String {
-        // TF32 changes nothing but products, whose results must not be shared across it.
-        let tf32 = target.tf32 && self.factors().is_some();
-        format!("{VERSION} {} {}", body(self), device(target, tf32))
+        // Precision changes nothing but products, whose results must not be shared across it.
+        let precision = match target.precision {
+            Precision::Tf32 if self.factors().is_some() => "true",
+            Precision::Split if self.factors().is_some() && self.elem() == Elem::F32 => "split",
+            _ => "false",
+        };
+        format!("{VERSION} {} {}", body(self), device(target, precision))
     }
 }
 
@@ -72,6 +76,13 @@ fn body(body: &Body) -> String {
         if let Some(factor) = factor {
             fields += &format!(", unfolded_{side}: {}", unfolded(factor));
         }
+    }
+    if body.is_adjusted() {
+        let step = |it: &Adjustment| format!("{}({})", word(it.op.name()), it.array);
+        fields += &format!(
+            ", adjustments: {}",
+            list(&body.adjustments, |all| list(all, step))
+        );
     }
     if let Some(Scatter { index, sums }) = body.scatter {
         fields += &format!(", scatter: [{}, {sums}]", id(index));
@@ -221,6 +232,7 @@ fn method(method: Method) -> String {
         Method::Solve(System::Triangular(it)) => format!("Solve{}", triangle(it)),
         Method::Substitute(it) => format!("Substitute{}", triangle(it)),
         Method::LeastSquares => "LeastSquares".into(),
+        Method::LeastNorm => "LeastNorm".into(),
         Method::Det => "Det".into(),
         Method::LogAbsDet => "LogAbsDet".into(),
         Method::Cholesky => "Cholesky".into(),
@@ -246,7 +258,7 @@ fn store(store: &Store) -> String {
     )
 }
 
-fn device(target: &Target, tf32: bool) -> String {
+fn device(target: &Target, tf32: &str) -> String {
     let dialect = match target.dialect {
         Dialect::OpenCl => "OpenCl",
         Dialect::Cuda => "Cuda",

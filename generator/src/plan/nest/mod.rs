@@ -13,7 +13,7 @@ mod value;
 use std::fmt;
 use std::sync::Arc;
 
-pub use self::body::{ArrayType, Body, Scatter, Store};
+pub use self::body::{Adjustment, ArrayType, Body, Scatter, Store};
 pub use self::family::Family;
 pub(crate) use self::merged::MAX_EXACT;
 pub use self::merged::{Merged, MergedIndex};
@@ -221,6 +221,10 @@ impl Nest {
             Some([_, b]) if b == array => [self.depth, self.cols],
             _ => [Axis::Row, Axis::Col].map(|axis| match axis {
                 _ if !level.varies(axis) => 1,
+                _ if self.body.factor_adjusted_by(array) == Some(axis.other() as usize) => {
+                    self.depth
+                }
+                Axis::Row if self.body.deep_arrays.contains(&array) => self.depth,
                 Axis::Col if self.body.inner_arrays.contains(&array) => self.depth,
                 _ => self.extent(axis),
             }),

@@ -13,7 +13,7 @@ use super::lower::Lowering;
 use super::{overlap, select};
 use crate::program::build::Builder;
 use crate::program::number::Input;
-use crate::program::{Action, Expr, NodeId, Statement};
+use crate::program::{Action, Expr, NodeId, Role, Statement};
 use crate::{Binary, Elem, Program, Shape, Storage, View};
 
 pub(super) fn lower(operands: &[Operand], checked: &Checked<'_>) -> Result<Program, Fault> {
@@ -110,7 +110,7 @@ impl Statements<'_> {
         self.outline.statements.push(Statement {
             action,
             text,
-            is_step: false,
+            role: Role::Plain,
         });
         self.values.out.statement += 1;
     }

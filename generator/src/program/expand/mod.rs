@@ -2,11 +2,12 @@
 
 mod border;
 mod factoring;
-mod laid;
+mod moments;
 mod norm;
 mod pairs;
 mod product;
 mod sample;
+mod script;
 mod sliding;
 mod symmetry;
 
@@ -39,6 +40,7 @@ pub fn expand(program: &Program, target: &Target) -> Program {
         }
         _ => out
             .matrix_product(&node, target)
+            .or_else(|| out.in_one_pass(&node, target))
             .unwrap_or_else(|| out.add(node)),
     });
     // The windows that are left are those that no product took.

@@ -1,7 +1,7 @@
 //! Finds the products of a value with its own transpose, of which one half is enough.
 
-use super::laid::{Laid, resolved};
 use crate::program::build::Builder;
+use crate::program::laid::{Laid, resolved};
 use crate::program::shape::PerAxis;
 use crate::program::{Expr, NodeId};
 use crate::target::MatrixUnits;
@@ -20,7 +20,7 @@ const COMPARED: usize = 64;
 pub(super) fn halving_pays(target: &Target, elem: Elem, side: usize, depth: usize) -> bool {
     // Tensor cores are so fast on these types that the mirroring would cost about what is saved.
     let is_fast = target.capabilities.matrix_units > MatrixUnits::None
-        && (elem.is_half() || elem == Elem::F32 && target.tf32);
+        && (elem.is_half() || elem == Elem::F32 && target.allows_tf32());
     side >= LEAST_SIDE && depth >= LEAST_DEPTH && !is_fast
 }
 

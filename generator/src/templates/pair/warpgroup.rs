@@ -1,12 +1,13 @@
 //! The engine of `pair_mma` on sm_90: four warps multiply tiles where they lie, with `wgmma`.
 
-use super::tensor::{QUARTET, STEP, STRIP, by_rows, packed};
+use super::tensor::{STEP, STRIP, by_rows, packed};
 use super::tile::{BOX, Layout, Tile};
 use super::{Engine, Grid};
 use crate::Elem;
 use crate::kernel::ir::{Builder, Effect, Ptr, Val, Var};
 use crate::templates::product::ptx::operand_list;
 use crate::templates::values::Values;
+use crate::templates::warpgroup;
 
 pub(super) struct Warpgroups<'k> {
     k: &'k Builder,
@@ -26,31 +27,16 @@ fn descriptor(start: Ptr<'_>, more: usize, apart: usize) -> Val<'_> {
 
 impl<'k> Warpgroups<'k> {
     pub fn new(k: &'k Builder, strips: Grid<Var<'k>>) -> Self {
-        // After a shuffle the compiler knows that the whole warp has one number.
-        let number = k.output("warpgroup", Elem::I32);
-        let text = "shfl.sync.idx.b32 %0, %1, 0, 31, 0xffffffff;";
-        k.asm(text, Effect::Memory, &[number], &[k.lane() / QUARTET]);
-        let top = number.get() * (strips.len() * STRIP);
+        let top = warpgroup::number(k) * (strips.len() * STRIP);
         Self { k, top, strips }
     }
 
     /// Runs the `wgmma`s that `issue` starts to their end. They use `before` and write `after`.
     fn batch(&self, before: &[Var<'k>], after: &[Var<'k>], issue: impl FnOnce()) {
-        self.k.asm(
-            "wgmma.fence.sync.aligned;",
-            Effect::UpdateMemory,
-            before,
-            &[],
-        );
+        warpgroup::begin_products(self.k, before);
         issue();
-        self.k
-            .asm("wgmma.commit_group.sync.aligned;", Effect::Memory, &[], &[]);
-        self.k.asm(
-            "wgmma.wait_group.sync.aligned 0;",
-            Effect::UpdateMemory,
-            after,
-            &[],
-        );
+        warpgroup::commit_products(self.k);
+        warpgroup::await_products(self.k, after, 0);
     }
 }
 
@@ -65,8 +51,7 @@ impl<'k> Engine<'k> for Warpgroups<'k> {
     const ROUNDS_WEIGHTS: bool = true;
 
     fn publish(&self) {
-        self.k
-            .asm("fence.proxy.async.shared::cta;", Effect::Memory, &[], &[]);
+        warpgroup::publish_to_engines(self.k);
     }
 
     fn scores(&self, left: Tile<'k>, right: Tile<'k>, _: &Values<'k>) -> Grid<Val<'k>> {

@@ -46,11 +46,12 @@ impl Sharing {
         };
         let number = k.group_id() / parts * self.teams + team;
         let (panel, faults) = job.nest.body.panel().expect("it is a panel");
+        let [rows, cols] = job.factored_sides();
         let member = Member {
             k,
             elem: job.panel_elem(),
-            rows: k.extent(Axis::Row).convert(Elem::I32),
-            cols: small("depth", &Size::Depth),
+            rows: small("rows", &rows),
+            cols: small("depth", &cols),
             team,
             lane,
             part: (k.group_id() % parts).named("part"),
@@ -79,7 +80,7 @@ pub(super) struct Member<'k> {
     pub k: &'k Builder,
     pub job: Job<'k>,
     pub elem: Elem,
-    /// Those of the matrix.
+    /// Those of the matrix that is factored.
     pub rows: Val<'k>,
     pub cols: Val<'k>,
     /// The team's number in its group, and this lane's in the team.
@@ -108,6 +109,8 @@ impl<'k> Member<'k> {
 
     /// Elements of the matrix, which must have them.
     pub fn matrix(&self, row: Val<'k>, col: Val<'k>, width: usize) -> Val<'k> {
+        let is_turned = self.panel.method == Method::LeastSquares;
+        let [row, col] = if is_turned { [col, row] } else { [row, col] };
         self.values(row, col, width)
             .get(self.panel.matrix)
             .splat(width)

@@ -5,6 +5,7 @@
 
 mod chain;
 mod eliminate;
+mod least_squares;
 mod line;
 mod member;
 mod powers;
@@ -20,6 +21,7 @@ pub(super) use self::serial::Serial;
 pub(super) use self::substitute::Substitute;
 use super::profile::Unfit;
 use super::{Extra, Job};
+use crate::kernel::routine::Size;
 use crate::plan::nest::Axis;
 use crate::program::panel::{Capacity, Method};
 use crate::target::ACCESS_BYTES;
@@ -34,6 +36,14 @@ impl Job<'_> {
     /// What its first part gives, which tells how all of them are computed.
     fn method(self) -> Method {
         self.nest.body.panel().expect("it is a panel").0.method
+    }
+
+    /// The rows and columns of the matrix that is factored.
+    fn factored_sides(self) -> [Size; 2] {
+        match self.method() {
+            Method::LeastSquares => [Size::Depth, Size::Extent(Axis::Row)],
+            _ => [Size::Extent(Axis::Row), Size::Depth],
+        }
     }
 
     fn has_part(self, method: Method) -> bool {

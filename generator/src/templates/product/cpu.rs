@@ -61,6 +61,7 @@ impl Cpu {
             cols: self.tile_cols,
             step: self.tile_depth,
             splits: self.splits,
+            narrowing: None,
         }
     }
 

@@ -81,12 +81,17 @@ pub(super) struct Epilogue<'k> {
     roots: Vec<ValueId>,
     /// This slice's part of the scratch, where the depth is split.
     partials: Option<Ptr<'k>>,
+    /// The column after the piece's last, if its tile may be narrower than its sums.
+    end: Option<Val<'k>>,
 }
 
 impl<'k> Epilogue<'k> {
     /// The epilogue of a piece.
     pub fn new(k: &'k Builder, nest: &'k Nest, tiling: Tiling, piece: &Piece<'k>) -> Self {
-        let fused = Self::fused(k, nest);
+        let mut fused = Self::fused(k, nest);
+        if tiling.widths().len() > 1 {
+            fused.end = Some((piece.origin[1] + tiling.width(k)).at_most(fused.extent(Axis::Col)));
+        }
         if tiling.splits == 1 {
             return fused;
         }
@@ -106,11 +111,20 @@ impl<'k> Epilogue<'k> {
             product: ValueId(product.expect("the group is a product")),
             roots: nest.body.stores.iter().map(|store| store.value).collect(),
             partials: None,
+            end: None,
         }
     }
 
     fn extent(&self, axis: Axis) -> Val<'k> {
         self.operands.extent(axis)
+    }
+
+    /// The row and the column before which the piece writes.
+    fn ends(&self) -> [Val<'k>; 2] {
+        [
+            self.extent(Axis::Row),
+            self.end.unwrap_or_else(|| self.extent(Axis::Col)),
+        ]
     }
 
     /// Writes one run of sums that lies inside the result.
@@ -148,8 +162,8 @@ impl<'k> Epilogue<'k> {
         if !loads_cells || self.partials.is_some() {
             return self.write_guarded(origin, &sums);
         }
-        let inside = (origin[0] + sides[0]).le(self.extent(Axis::Row))
-            & (origin[1] + sides[1]).le(self.extent(Axis::Col));
+        let ends = self.ends();
+        let inside = (origin[0] + sides[0]).le(ends[0]) & (origin[1] + sides[1]).le(ends[1]);
         k.branch(
             inside,
             || self.write_inside(origin, &sums),
@@ -175,21 +189,39 @@ impl<'k> Epilogue<'k> {
         }
     }
 
+    /// For each of a lane's sums, the nearest place that is inside the result.
+    fn nearest_inside(&self, origin: [Val<'k>; 2], sums: &Sums<'k>) -> Places<'_, 'k> {
+        let width = sums.runs[0].ty().width;
+        let clamped = |axis: Axis, places: &[Val<'k>], len: usize| {
+            let (first, last) = (origin[axis as usize], self.extent(axis) - len);
+            Vec::from_iter(places.iter().map(|&place| (first + place).at_most(last)))
+        };
+        let rows = clamped(Axis::Row, &sums.rows, 1);
+        Places::new(self, &rows, &clamped(Axis::Col, &sums.cols, width), width)
+    }
+
+    /// What the nest's one store takes at each row and run of a lane's sums. Outside the result it is anything.
+    pub fn results(
+        &self,
+        origin: [Val<'k>; 2],
+        sums: &Sums<'k>,
+    ) -> impl FnMut(usize, usize) -> Val<'k> {
+        let mut places = self.nearest_inside(origin, sums);
+        move |row, col| {
+            let (mut place, run) = (places.at(row, col), sums.runs[row * sums.cols.len() + col]);
+            place.set(self.product, run);
+            place.get(self.roots[0]).splat(run.ty().width)
+        }
+    }
+
     fn write_guarded(&self, origin: [Val<'k>; 2], sums: &Sums<'k>) {
         let k = self.operands.k;
         let width = sums.runs[0].ty().width;
-        let extents = [Axis::Row, Axis::Col].map(|axis| self.extent(axis));
+        let extents = self.ends();
         let rows: Vec<_> = sums.rows.iter().map(|&row| origin[0] + row).collect();
         let cols: Vec<_> = sums.cols.iter().map(|&col| origin[1] + col).collect();
-        // Broadcast operands are read ahead of the guards, from the nearest place inside.
-        let clamp = |places: &[Val<'k>], last: Val<'k>| -> Vec<_> {
-            places.iter().map(|place| place.at_most(last)).collect()
-        };
-        let (near_rows, near_cols) = (
-            clamp(&rows, extents[0] - 1),
-            clamp(&cols, extents[1] - width),
-        );
-        let mut places = Places::new(self, &near_rows, &near_cols, width);
+        // Broadcast operands are read ahead of the guards.
+        let mut places = self.nearest_inside(origin, sums);
         for [row, col] in places.order() {
             let place = places.at(row, col);
             let place = place.in_row(rows[row]).in_cols(cols[col], width);

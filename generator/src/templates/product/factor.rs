@@ -20,6 +20,8 @@ pub(super) struct Factor {
     pub contiguous: Along,
     /// Whether it is unfolded from its array. It then has no pitch, and only short runs are contiguous.
     pub is_unfolded: bool,
+    /// Whether it is neither unfolded nor adjusted.
+    pub is_plain: bool,
 }
 
 /// A factor, or a copy of it, inside a kernel.
@@ -46,12 +48,14 @@ impl Factor {
             } else {
                 Along::Depth
             };
+            let is_unfolded = nest.body.unfolded_array(array).is_some();
             Self {
                 array,
                 elem: ty.elem,
                 outer,
                 contiguous,
-                is_unfolded: nest.body.unfolded_array(array).is_some(),
+                is_unfolded,
+                is_plain: !is_unfolded && nest.body.adjustments[outer as usize].is_empty(),
             }
         })
     }

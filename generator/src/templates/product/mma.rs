@@ -88,6 +88,7 @@ impl Mma {
             cols: self.tile_cols,
             step: self.tile_depth,
             splits: self.splits,
+            narrowing: None,
         }
     }
 
@@ -136,7 +137,7 @@ impl Mma {
     fn candidates(job: Job<'_>, rings: &[[usize; 2]], pieces_per_unit: &[usize]) -> Vec<Self> {
         let bytes = job.nest.body.elem().bytes();
         let unaligned =
-            |factor: Factor| !factor.is_unfolded && factor.widest(job.nest) * bytes < ACCESS_BYTES;
+            |factor: Factor| factor.is_plain && factor.widest(job.nest) * bytes < ACCESS_BYTES;
         let mut repacks = vec![
             [0, 0],
             Factor::both(job.nest).map(unaligned).map(usize::from),
@@ -185,7 +186,7 @@ impl Mma {
 
 impl Template for Mma {
     const NAME: &'static str = "mma";
-    const HANDLES: &'static [Extra] = &[Extra::Batch, Extra::Unfolding];
+    const HANDLES: &'static [Extra] = &[Extra::Batch, Extra::Unfolding, Extra::Adjustment];
 
     fn serves(job: Job<'_>) -> bool {
         suits_tensor_cores(job)
@@ -307,6 +308,8 @@ impl Template for Mma {
         tiling.await_launch(k, nest);
         let piece = tiling.piece(k, k.group_id());
         let feeds = [0, 1].map(|n| Feed {
+            nest,
+            factor: supplies[n].factor,
             source: supplies[n].source(k, nest, &memories[n]),
             tile: tiles[n],
             width: self.width,

@@ -1,6 +1,7 @@
 //! Matrix products. Every template cuts the result into tiles ([`tiling`]), sums each over a
 //! slice of the depth, and hands the sums to one [`epilogue`].
 
+mod adjust;
 mod cpu;
 mod epilogue;
 mod factor;
@@ -12,6 +13,7 @@ mod repack;
 mod rules;
 mod select;
 mod simt;
+mod split;
 mod tiling;
 mod unfolded;
 mod wgmma;

@@ -6,13 +6,16 @@
 //! taken first, ahead of the loop, and filled with zeros. Only an unfolded factor's borders are tested
 //! at each load.
 
-use super::factor::{Along, Source};
+use std::ops::Range;
+
+use super::adjust::Adjuster;
+use super::factor::{Along, Factor, Source};
 use super::fragments::WARP;
 use super::ptx;
 use super::tiling::Piece;
 use super::unfolded::{Coordinates, Patches};
-use crate::Elem;
 use crate::kernel::ir::{Builder, Ptr, Unroll, Val, Var};
+use crate::{Elem, Nest};
 
 /// Neighbouring lanes of a transposing copy cover this much of the depth. With rows padded by
 /// 16 bytes, a warp's stores then fall in distinct banks.
@@ -65,6 +68,8 @@ impl Tile {
 /// One factor's way into shared memory.
 #[derive(Clone, Copy)]
 pub(super) struct Feed<'k> {
+    pub nest: &'k Nest,
+    pub factor: Factor,
     pub source: Source<'k>,
     pub tile: Tile,
     /// Elements in one load.
@@ -119,6 +124,15 @@ struct Chunk<'k> {
     to: Ptr<'k>,
     /// Where it waits between its load and its store, unless it is copied asynchronously.
     held: Option<Var<'k>>,
+    adjuster: Option<Adjuster<'k>>,
+}
+
+/// A step whose loads are about to be read.
+struct Arrival<'k> {
+    /// Its tile in the ring.
+    slot: Val<'k>,
+    /// From its first depth to one at which its loads had ended.
+    depth: Range<Val<'k>>,
 }
 
 impl<'k> Feed<'k> {
@@ -156,6 +170,7 @@ impl<'k> Feed<'k> {
         let [outer_width, _] = source.contiguous.last([1, width]);
         let last = (source.extent - origin - outer_width).at_most(tile.outer);
         let last = last.convert(Elem::I32);
+        let mut adjuster: Option<Adjuster<'k>> = None;
         let chunk = |place: [usize; 2]| {
             let [outer, depth] = source.contiguous.last(place);
             let to = ring.at(tile.distance(first_outer, first_depth));
@@ -172,6 +187,10 @@ impl<'k> Feed<'k> {
                 ),
             };
             let zero = k.constant(tile.elem, 0.0).splat(width);
+            let known = adjuster
+                .take()
+                .filter(|it| it.outer.serial() == line.serial());
+            adjuster = known.or_else(|| Adjuster::new(k, self.nest, self.factor, line, width));
             Chunk {
                 feed: Self { width, ..self },
                 active,
@@ -179,6 +198,7 @@ impl<'k> Feed<'k> {
                 from,
                 to: to.at(tile.distance(outer, depth)),
                 held: (!asynchronous).then(|| k.var("held", zero)),
+                adjuster: adjuster.clone(),
             }
         };
         let starts = move |line| (0..len).step_by(along * width).map(move |at| [line, at]);
@@ -195,6 +215,7 @@ impl<'k> Chunk<'k> {
             source,
             tile,
             width,
+            ..
         } = self.feed;
         let (from, inside) = match &self.from {
             Origin::Place(place) => (place.at(source.distance(k.int(0), depth)), k.always()),
@@ -220,11 +241,24 @@ impl<'k> Chunk<'k> {
         }
     }
 
-    /// Stores what was loaded, if it is held in registers.
-    fn land(&self, slot: Val<'k>) {
+    /// Adjusts what was loaded, and stores it if it is held in registers. The zeros that fill a ragged
+    /// step stay zeros.
+    fn land(&self, arrival: &Arrival<'k>) {
+        let (k, Feed { tile, width, .. }) = (arrival.slot.builder(), self.feed);
+        if self.held.is_none() && self.adjuster.is_none() {
+            return;
+        }
+        let to = self.to.at(arrival.slot * tile.len());
+        if let Some(adjuster) = &self.adjuster {
+            let depth = arrival.depth.start + self.depth;
+            k.when(self.active & depth.lt(arrival.depth.end), || {
+                match self.held {
+                    Some(held) => held.set(adjuster.adjusted(held.get(), depth)),
+                    None => to.store(adjuster.adjusted(to.load(width), depth)),
+                }
+            });
+        }
         let Some(held) = self.held else { return };
-        let (k, tile) = (slot.builder(), self.feed.tile);
-        let to = self.to.at(slot * tile.len());
         k.when(self.active, || {
             if self.feed.transposes() {
                 to.scatter(held.get(), k.int(tile.pitch()));
@@ -250,7 +284,8 @@ impl Ring {
         let last = (start + (end - start - 1) / step * step).named("last_step");
 
         self.fill(&chunks, start..last, end);
-        self.publish(&chunks, k.int(0), start, last);
+        let (slot, depth) = (k.int(0), last..end);
+        self.publish(&chunks, Arrival { slot, depth }, start, last);
         let first = math.read(tiles(k.int(0)), 0);
         let carried: Vec<_> = first.iter().map(|&val| k.var("operand", val)).collect();
         let reading = k.var("reading", k.int(0));
@@ -269,7 +304,8 @@ impl Ring {
                     math.read(tiles(slot), part)
                 } else {
                     self.commit(k);
-                    self.publish(&chunks, free, at + step, last);
+                    let (slot, depth) = (if self.asynchronous { next } else { free }, at..last);
+                    self.publish(&chunks, Arrival { slot, depth }, at + step, last);
                     math.read(tiles(next), 0)
                 };
                 math.accumulate(&std::mem::replace(&mut operands, following));
@@ -283,7 +319,7 @@ impl Ring {
     }
 
     /// Starts all but one of the ring's tiles: the ragged step, then the first of the whole ones.
-    fn fill<'k>(self, chunks: &[Chunk<'k>], whole: std::ops::Range<Val<'k>>, end: Val<'k>) {
+    fn fill<'k>(self, chunks: &[Chunk<'k>], whole: Range<Val<'k>>, end: Val<'k>) {
         let k = end.builder();
         let remaining = (end - whole.end).convert(Elem::I32);
         for chunk in chunks {
@@ -319,17 +355,18 @@ impl Ring {
 
     /// Makes the oldest tile that is on its way readable by every lane.
     ///
-    /// Copies through registers land in `slot`, and load the step at `next` if that is before
+    /// Copies through registers then load the step at `next` if that is before
     /// `last`. Loads that come ahead of the barrier cannot be put off by the compiler.
-    fn publish<'k>(self, chunks: &[Chunk<'k>], slot: Val<'k>, next: Val<'k>, last: Val<'k>) {
-        let k = slot.builder();
+    fn publish<'k>(self, chunks: &[Chunk<'k>], arrival: Arrival<'k>, next: Val<'k>, last: Val<'k>) {
+        let k = next.builder();
         if self.asynchronous {
             ptx::await_copies(k, self.stages - 2);
-        } else {
-            chunks.iter().for_each(|chunk| chunk.land(slot));
+        }
+        chunks.iter().for_each(|chunk| chunk.land(&arrival));
+        if !self.asynchronous {
             k.when(next.lt(last), || {
                 for chunk in chunks {
-                    chunk.start(next, slot, k.always(), Otherwise::Skip);
+                    chunk.start(next, arrival.slot, k.always(), Otherwise::Skip);
                 }
             });
         }

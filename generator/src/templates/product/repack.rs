@@ -3,6 +3,7 @@
 
 use super::factor::{Along, Factor, Source};
 use super::rules::fits_device;
+use super::split;
 use super::tiling::Tiling;
 use crate::kernel::ir::{Builder, INDEX, Val};
 use crate::kernel::routine::{Arg, Kernel, Scratch, Size};
@@ -29,6 +30,9 @@ pub(super) struct Supply {
     pub factor: Factor,
     /// The direction of the copy's lines, if there is a copy.
     pub copy: Option<Along>,
+    /// 2 if the copy is [split](split::halves), and else 1. Each 128 bytes of a line then hold the high
+    /// halves of some elements, and then their low halves.
+    pub parts: usize,
 }
 
 impl Supply {
@@ -37,6 +41,7 @@ impl Supply {
         Factor::both(nest).map(|factor| Self {
             factor,
             copy: (switches[factor.outer as usize] == 1).then(|| lines(factor)),
+            parts: 1,
         })
     }
 
@@ -55,10 +60,20 @@ impl Supply {
         .lines()
     }
 
-    /// The distance between lines. A copy's are padded with zeros to this length.
+    /// The elements whose copies fill a cache line.
+    fn run(self) -> usize {
+        LINE_BYTES / self.factor.elem.bytes() / self.parts
+    }
+
+    /// The length to which a copy's lines are padded with zeros.
+    fn padded(self) -> Size {
+        self.lines()[1].round_up(self.run())
+    }
+
+    /// The distance between lines.
     pub fn pitch(self) -> Size {
         match self.copy {
-            Some(_) => self.lines()[1].round_up(LINE_BYTES / self.factor.elem.bytes()),
+            Some(_) => self.padded().times(self.parts),
             None => self.factor.pitch(),
         }
     }
@@ -119,7 +134,7 @@ impl Supply {
         k.overlap_launches();
         let from = self.factor.source(k, nest);
         let to = self.source(k, nest, &Arg::Scratch(scratch));
-        let squares = [self.lines()[0].div_ceil(SIDE), self.pitch().div_ceil(SIDE)];
+        let squares = [self.lines()[0].div_ceil(SIDE), self.padded().div_ceil(SIDE)];
         let along = k.size("squares_along", &squares[1]).convert(Elem::I32);
         let corner = [k.group_id() / along, k.group_id() % along].map(|n| n.convert(INDEX) * SIDE);
         let corner = to.contiguous.last(corner);
@@ -160,10 +175,19 @@ impl Supply {
             let place = to.contiguous.last(place);
             let [outer, at] = [0, 1].map(|n| corner[n] + place[n]);
             let [line, start] = to.contiguous.last([outer, at]);
-            k.when(line.lt(lines) & start.lt(to.pitch), || {
+            k.when(line.lt(lines) & (start * self.parts).lt(to.pitch), || {
                 let bits = (0..width).map(|n| cell(place).at(n).load_as(stored, 1));
-                to.at(outer, at)
-                    .store_bits(Val::pack(&Vec::from_iter(bits)));
+                if self.parts == 1 {
+                    return to
+                        .at(outer, at)
+                        .store_bits(Val::pack(&Vec::from_iter(bits)));
+                }
+                let (halves, run) = (Vec::from_iter(bits.map(split::halves)), self.run());
+                for part in 0..self.parts {
+                    let own = Vec::from_iter(halves.iter().map(|both| both[part]));
+                    to.at(outer, at + at / run * run + part * run)
+                        .store(Val::pack(&own));
+                }
             });
         }
         builder.finish(squares[0].times(&squares[1]))
@@ -194,8 +218,8 @@ pub(super) fn check(
     )?;
     Unfit::unless(
         both.iter()
-            .all(|it| it.copy.is_none() || !it.factor.is_unfolded),
-        "an unfolded factor is never copied",
+            .all(|it| it.copy.is_none() || it.factor.is_plain),
+        "an unfolded or adjusted factor is never copied",
     )?;
     if switches != [0, 0] {
         let elem = job.nest.body.elem().compute();
@@ -204,7 +228,8 @@ pub(super) fn check(
     let (members, operands) = (job.nest.members() as f64, job.nest.bytes());
     let copies = members * copied_bytes(both, job.nest);
     Unfit::unless(
-        copies + members * tiling.partial_bytes(job.nest) <= operands.max(SMALL_WORKSPACE_BYTES),
+        copies / both[0].parts as f64 + members * tiling.partial_bytes(job.nest)
+            <= operands.max(SMALL_WORKSPACE_BYTES),
         "the repacked factors and the slices' sums would outgrow the operands",
     )?;
     Unfit::unless(

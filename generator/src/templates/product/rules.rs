@@ -43,7 +43,7 @@ pub(super) fn suits_tensor_cores(job: Job<'_>) -> bool {
     let body = &job.nest.body;
     let suits = |[a, b]: [usize; 2]| match body.arrays[a].elem {
         elem if elem != body.arrays[b].elem => false,
-        Elem::F32 => job.target.tf32 && !body.is_step,
+        Elem::F32 => job.target.allows_tf32() && !body.is_step,
         elem => elem.is_float(),
     };
     job.target.capabilities.matrix_units >= MatrixUnits::Warp && body.factors().is_some_and(suits)

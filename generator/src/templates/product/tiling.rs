@@ -33,6 +33,19 @@ pub(super) struct Tiling {
     pub step: usize,
     /// Slices of the depth.
     pub splits: usize,
+    pub narrowing: Option<Narrowing>,
+}
+
+/// Lets each call narrow its tiles, down to just over half of `cols`, as far as that takes no more
+/// waves of them. The last wave then leaves few units idle.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Narrowing {
+    /// The pieces in a wave.
+    pub wave: usize,
+    /// The indices of the batch.
+    pub batch: usize,
+    /// Widths are multiples of this.
+    pub granule: usize,
 }
 
 /// One piece, inside a kernel.
@@ -47,11 +60,47 @@ pub(super) struct Piece<'k> {
 }
 
 impl Tiling {
+    /// The columns that a call's tiles may have, from the fewest up.
+    pub fn widths(self) -> Vec<usize> {
+        let granule = self.narrowing.map_or(self.cols, |it| it.granule);
+        let least = (self.cols / 2 + 1).next_multiple_of(granule).min(self.cols);
+        (least..=self.cols).step_by(granule).collect()
+    }
+
+    /// Those that they do have.
+    fn used_cols(self) -> Size {
+        let widths = self.widths();
+        let Some(Narrowing {
+            wave,
+            batch,
+            granule,
+        }) = self.narrowing.filter(|_| widths.len() > 1)
+        else {
+            return Size::Fixed(self.cols);
+        };
+        let (cols, down) = (
+            Size::Extent(Axis::Col),
+            Size::Extent(Axis::Row).div_ceil(self.rows),
+        );
+        let in_column = down.times(self.splits).times(Size::members(batch));
+        let room = in_column.times(cols.div_ceil(self.cols)).round_up(wave);
+        let across = room.plus(1).div_ceil(in_column).minus(1);
+        cols.div_ceil(across).round_up(granule).at_least(widths[0])
+    }
+
+    /// The same, inside a kernel.
+    pub fn width(self, k: &Builder) -> Val<'_> {
+        match self.used_cols() {
+            Size::Fixed(cols) => k.index(cols),
+            cols => k.size("tile_width", &cols),
+        }
+    }
+
     /// Tiles down and across the result.
     fn tiles(self) -> [Size; 2] {
         [
             Size::Extent(Axis::Row).div_ceil(self.rows),
-            Size::Extent(Axis::Col).div_ceil(self.cols),
+            Size::Extent(Axis::Col).div_ceil(self.used_cols()),
         ]
     }
 
@@ -88,7 +137,7 @@ impl Tiling {
         let within = tile - top * across;
         let origin = [
             ((top + within % height).convert(INDEX) * self.rows).named("tile_row"),
-            ((within / height).convert(INDEX) * self.cols).named("tile_col"),
+            ((within / height).convert(INDEX) * self.width(k)).named("tile_col"),
         ];
         Piece {
             origin,
@@ -161,7 +210,12 @@ impl Tiling {
         if job.nest.body.triangle.is_some() && !job.nest.body.is_step && !job.target.is_cpu() {
             let mut counts = TRIANGLE_PIECES.iter().map(filling);
             let fitting = counts.find(|&splits| Self { splits, ..self }.check(job.nest).is_ok());
-            return vec![fitting.unwrap_or(1)];
+            let (most, wave) = (fitting.unwrap_or(1), 2 * job.target.units);
+            let needed = (tiles + tiles.isqrt()) / 2;
+            // Among nearly as many slices, those that leave the least of their last wave empty.
+            let idle =
+                |splits: &usize| 100 * (needed * splits).next_multiple_of(wave) / (needed * splits);
+            return Vec::from_iter((most - most / 4..=most).min_by_key(idle));
         }
         let mut splits = vec![1];
         // A batch that fills the device needs no slices.
@@ -187,6 +241,15 @@ impl Tiling {
             store_width: store_width as f64,
             cluster: 1.0,
             repacked_across: [false; 2],
+        }
+    }
+
+    /// The same pieces, with this call's width fixed.
+    pub fn narrowed(self, nest: &Nest) -> Self {
+        Self {
+            cols: self.used_cols().eval(nest),
+            narrowing: None,
+            ..self
         }
     }
 

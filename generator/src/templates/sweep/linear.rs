@@ -220,6 +220,16 @@ impl<'k> Block<'k> {
         })
     }
 
+    /// Issues the gathers that have no guard.
+    pub fn fetch(&mut self, place: &mut Place<'k>) {
+        let body = &self.operands.nest.body;
+        for id in (0..body.values.len()).map(ValueId) {
+            if let Op::Gather { guard: None, .. } = body[id].op {
+                self.evaluate(place, id);
+            }
+        }
+    }
+
     /// What [`Values::write`] needs for a store.
     pub fn prepare(&mut self, place: &mut Place<'k>, store: Store) -> Values<'k> {
         self.values(place, Some(store.array), &Vec::from_iter(store.operands()))
@@ -261,9 +271,22 @@ impl<'k> Block<'k> {
                     values.set(operand, value);
                     serials.push(value.serial());
                 }
-                Known::Value(match arrays.is_empty() {
-                    true => values.get(id),
-                    false => *self
+                // An element that has been read with no guard needs no second load under one.
+                let unguarded = match op {
+                    Op::Gather {
+                        guard: Some(guard), ..
+                    } if body[id].elem != Elem::Bool => {
+                        let key = (arrays.clone(), serials[..serials.len() - 1].to_vec());
+                        self.effects
+                            .get(&key)
+                            .map(|&read| values.get(guard).select(read, 0))
+                    }
+                    _ => None,
+                };
+                Known::Value(match unguarded {
+                    Some(value) => value,
+                    None if arrays.is_empty() => values.get(id),
+                    None => *self
                         .effects
                         .entry((arrays, serials))
                         .or_insert_with(|| values.get(id)),

@@ -121,8 +121,12 @@ impl<'k> Patch<'k> {
     pub fn write(&self) {
         let (k, mut block) = (self.operands.k, self.block());
         let (mut singles, mut runs) = (Vec::new(), Vec::new());
-        for cell in &self.cells {
-            let mut place = self.place(&block, cell, &[]);
+        let mut places =
+            Vec::from_iter(self.cells.iter().map(|cell| self.place(&block, cell, &[])));
+        if self.job.reduced_axis().is_none() && self.vectors.is_none() {
+            places.iter_mut().for_each(|place| block.fetch(place));
+        }
+        for (cell, mut place) in self.cells.iter().zip(places) {
             for accumulator in &cell.accumulators {
                 place.set(accumulator.reducer.id, accumulator.get().result());
             }

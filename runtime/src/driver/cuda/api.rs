@@ -12,6 +12,7 @@ use crate::error::{Error, Result};
 pub(super) type Object = *mut c_void;
 
 pub(super) const STREAM_NON_BLOCKING: u32 = 1;
+pub(super) const EVENT_DISABLE_TIMING: u32 = 2;
 pub(super) const CAPTURE_MODE_RELAXED: u32 = 2;
 
 /// `CUdevice_attribute`.
@@ -59,6 +60,14 @@ impl LaunchAttribute {
         padding: 0,
         value: [1, 0, 0, 0, 0, 0, 0, 0],
     };
+
+    pub fn priority(priority: i32) -> Self {
+        Self {
+            id: 8,
+            padding: 0,
+            value: [u64::from(priority as u32), 0, 0, 0, 0, 0, 0, 0],
+        }
+    }
 }
 
 /// `CUlaunchConfig`.
@@ -83,6 +92,7 @@ impl TensorMap {
     pub const TFLOAT32: u32 = 11;
     pub const INTERLEAVE_NONE: u32 = 0;
     pub const SWIZZLE_128B: u32 = 3;
+    pub const L2_PROMOTION_128B: u32 = 2;
     pub const L2_PROMOTION_256B: u32 = 3;
     pub const FILL_ZEROS: u32 = 0;
 }
@@ -102,6 +112,8 @@ library! {
     fn cuCtxPopCurrent_v2(context: *mut Object) -> u32;
     fn cuCtxGetDevice(device: *mut i32) -> u32;
     fn cuStreamCreate(stream: *mut Object, flags: u32) -> u32;
+    fn cuCtxGetStreamPriorityRange(least: *mut i32, greatest: *mut i32) -> u32;
+    fn cuStreamWaitEvent(stream: Object, event: Object, flags: u32) -> u32;
     fn cuStreamSynchronize(stream: Object) -> u32;
     fn cuStreamBeginCapture_v2(stream: Object, mode: u32) -> u32;
     fn cuStreamEndCapture(stream: Object, graph: *mut Object) -> u32;

@@ -182,6 +182,7 @@ impl Gpu {
                 architecture,
                 code,
                 can_overlap: capabilities.dependent_launch && card.driver >= OVERLAP_DRIVER,
+                side: Default::default(),
             }))
         };
         Ok(Candidate {

@@ -10,7 +10,9 @@ use vcl_toolchain::Code;
 
 use super::Cuda;
 use super::api::{FunctionAttribute, LaunchAttribute, LaunchConfig, Object, TensorMap, call};
-use crate::driver::{Binary, Driver, Grid, Handle, KernelResources, Kernels, MapLayout, Word};
+use crate::driver::{
+    Binary, Driver, Grid, Handle, KernelResources, Kernels, MapLayout, Urgency, Word,
+};
 use crate::{Error, Result};
 
 impl Cuda {
@@ -32,6 +34,11 @@ impl Cuda {
             1,
             1,
         ];
+        // Fetching 256 bytes for each line of a box that straddles two lines of the cache costs a tenth of the speed.
+        let promotion = match strides[0] % 128 {
+            0 => TensorMap::L2_PROMOTION_256B,
+            _ => TensorMap::L2_PROMOTION_128B,
+        };
         let mut map = TensorMap::default();
         // SAFETY: each array has as many elements as a map of the greatest rank takes.
         unsafe {
@@ -48,7 +55,7 @@ impl Cuda {
                     [1; 5].as_ptr(),
                     TensorMap::INTERLEAVE_NONE,
                     TensorMap::SWIZZLE_128B,
-                    TensorMap::L2_PROMOTION_256B,
+                    promotion,
                     TensorMap::FILL_ZEROS,
                 )
             )?;
@@ -162,23 +169,26 @@ impl Kernels for Cuda {
         let encoded = maps
             .iter()
             .map(encode)
-            .collect::<Result<SmallVec<[_; 2]>>>()?;
+            .collect::<Result<SmallVec<[_; 3]>>>()?;
         for (map, encoded) in maps.iter().zip(&encoded) {
             pointers[map.argument] = ptr::from_ref(encoded) as Object;
         }
-        let mut overlap = LaunchAttribute::PROGRAMMATIC_STREAM_SERIALIZATION;
-        let overlaps = grid.overlaps && self.can_overlap;
+        let (mut attributes, mut stream) = (SmallVec::<[_; 2]>::new(), self.stream);
+        if grid.overlaps && self.can_overlap {
+            attributes.push(LaunchAttribute::PROGRAMMATIC_STREAM_SERIALIZATION);
+        }
+        match grid.urgency {
+            Urgency::Ordinary => {}
+            Urgency::Aside => stream = self.side()?.stream,
+            Urgency::Urgent => attributes.push(LaunchAttribute::priority(self.side()?.urgent)),
+        }
         let config = LaunchConfig {
             grid: [grid.groups, 1, 1],
             block: [grid.group_size, 1, 1],
             dynamic_shared_bytes: grid.dynamic_shared_bytes,
-            stream: self.stream(),
-            attributes: if overlaps {
-                &raw mut overlap
-            } else {
-                ptr::null_mut()
-            },
-            attribute_count: overlaps.into(),
+            stream: stream as Object,
+            attributes: attributes.as_mut_ptr(),
+            attribute_count: attributes.len() as u32,
         };
         let (function, pointers) = (grid.function as Object, pointers.as_mut_ptr());
         // SAFETY: there is one pointer for each parameter, to at least as many bytes as it

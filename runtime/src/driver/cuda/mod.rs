@@ -1,17 +1,19 @@
-//! CUDA: a context and one stream.
+//! CUDA: a context and its streams.
 
 mod api;
 pub(crate) mod discover;
 mod graphs;
 mod kernels;
+mod side;
 mod status;
 
 use std::ptr;
+use std::sync::OnceLock;
 
 use vcl_toolchain::{Code, Nvrtc};
 
 use self::api::{Api, Object, call};
-use super::{Driver, Graphs, Handle, Kernels, Queue};
+use super::{Driver, Graphs, Handle, Kernels, Queue, SideQueue};
 use crate::{Error, Result};
 
 /// The widest access that a kernel makes.
@@ -62,6 +64,7 @@ struct Cuda {
     code: Code,
     /// Whether a kernel may be launched while the one before it drains.
     can_overlap: bool,
+    side: OnceLock<side::Side>,
 }
 
 impl Cuda {
@@ -189,5 +192,9 @@ impl Driver for Cuda {
 
     fn graphs(&self) -> Option<&dyn Graphs> {
         (!LEGACY_STREAMS.contains(&self.stream)).then_some(self)
+    }
+
+    fn side_queue(&self) -> Option<&dyn SideQueue> {
+        Some(self)
     }
 }

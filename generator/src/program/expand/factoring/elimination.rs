@@ -10,6 +10,11 @@ use crate::program::shape::PerAxis;
 use crate::program::{Cells, Expr, NodeId, Outside, Reduction, Span};
 use crate::{Binary, Elem, Shape, Unary, View};
 
+pub(super) const UNIT_LOWER: Triangle = Triangle {
+    lower: true,
+    unit: true,
+};
+
 impl Script<'_> {
     /// Copies a square matrix into a larger one, which goes on as the identity does.
     fn place_square(&mut self, work: View, matrix: NodeId) {
@@ -26,8 +31,35 @@ impl Script<'_> {
         let work = self.work(elem, [members, all, all + shift]);
         let [factor, rest] = [0, shift].map(|first| work.block(0..all, first..first + all));
         self.place_square(rest, matrix);
-        self.cholesky_columns(factor, rest, 0..all);
+        let width = self.look_ahead([members, all, all]).unwrap_or(all);
+        for start in (0..all).step_by(width) {
+            let [cut, next] = [1, 2].map(|blocks| all.min(start + blocks * width));
+            self.cholesky_columns(factor, rest, start..cut);
+            self.cholesky_update(factor, rest, start..cut, cut..next);
+            self.aside(|it| it.cholesky_update(factor, rest, start..cut, next..all));
+        }
         factor
+    }
+
+    /// Takes the share of some columns of the factor from later ones of the rest.
+    fn cholesky_update(
+        &mut self,
+        factor: View,
+        rest: View,
+        known: Range<usize>,
+        cols: Range<usize>,
+    ) {
+        if cols.is_empty() {
+            return;
+        }
+        let rows = cols.start..sides(rest.shape)[1];
+        let cells = Cells {
+            only_lower: true,
+            ..Cells::MATRIX
+        };
+        let known = factor.block(rows.clone(), known);
+        let across = known.band(0..cols.len()).turned();
+        self.subtract(rest.block(rows, cols), known, across, cells);
     }
 
     fn cholesky_columns(&mut self, factor: View, rest: View, cols: Range<usize>) {
@@ -39,15 +71,7 @@ impl Script<'_> {
         }
         let cut = middle(&cols, leaf);
         self.cholesky_columns(factor, rest, cols.start..cut);
-        let (known, cells) = (
-            factor.block(cut..all, cols.start..cut),
-            Cells {
-                only_lower: true,
-                ..Cells::MATRIX
-            },
-        );
-        let across = known.band(0..cols.end - cut).turned();
-        self.subtract(rest.block(cut..all, cut..cols.end), known, across, cells);
+        self.cholesky_update(factor, rest, cols.start..cut, cut..cols.end);
         self.cholesky_columns(factor, rest, cut..cols.end);
     }
 
@@ -57,12 +81,61 @@ impl Script<'_> {
         let (all, width) = (padded(n), padded(n) + padded(1));
         let work = self.work(elem, [members, all, width]);
         self.place_square(work.block(0..all, 0..all), matrix);
-        let origins = work.block(0..all, all..width);
-        let [rows, _] = self.out.places(origins.shape);
-        let rows = self.out.cast(rows, elem);
-        self.assign(origins, rows);
-        self.lu_columns(work, 0..all);
+        self.number_rows(work.block(0..all, all..width));
+        match self.look_ahead([members, all, all]) {
+            Some(block) => self.lu_ahead(work, block),
+            None => self.lu_columns(work, 0..all),
+        }
         work
+    }
+
+    fn number_rows(&mut self, origins: View) {
+        let [rows, _] = self.out.places(origins.shape);
+        let rows = self.out.cast(rows, origins.elem);
+        self.assign(origins, rows);
+    }
+
+    /// Factors each block of columns in a matrix of its own, so that its exchanges leave the rest alone
+    /// while those are being updated.
+    fn lu_ahead(&mut self, work: View, width: usize) {
+        let all = sides(work.shape)[1];
+        let room = self.work(work.elem, [1, all, width + padded(1)]);
+        let first = self.out.load(work.block(0..all, 0..width));
+        self.assign(room.block(0..all, 0..width), first);
+        for start in (0..all).step_by(width) {
+            let [cut, next] = [1, 2].map(|blocks| all.min(start + blocks * width));
+            let (rows, cols) = (0..all - start, cut - start);
+            let origins = room.block(rows.clone(), cols..cols + padded(1));
+            self.number_rows(origins);
+            self.lu_columns(room.block(rows.clone(), 0..cols + padded(1)), 0..cols);
+            let order = self.out.load(origins.column());
+            self.exchange_rows(work.band(start..all), order, cols);
+            let factors = self.out.load(room.block(rows, 0..cols));
+            self.assign(work.block(start..all, start..cut), factors);
+            if cut == all {
+                return;
+            }
+            let (left, top) = (work.block(cut..all, start..cut), |cols| {
+                work.block(start..cut, cols)
+            });
+            self.substitute(UNIT_LOWER, top(start..cut), top(cut..all));
+            let (old, product) = (
+                self.out.load(work.block(cut..all, cut..next)),
+                self.product(left, top(cut..next), Cells::MATRIX),
+            );
+            let new = self.out.binary(Binary::Sub, old, product);
+            self.assign(room.block(0..all - cut, 0..next - cut), new);
+            if next < all {
+                self.aside(|it| {
+                    it.subtract(
+                        work.block(cut..all, next..all),
+                        left,
+                        top(next..all),
+                        Cells::MATRIX,
+                    )
+                });
+            }
+        }
     }
 
     fn lu_columns(&mut self, work: View, cols: Range<usize>) {
@@ -81,14 +154,8 @@ impl Script<'_> {
         let cut = middle(&cols, leaf.unwrap_or(1));
         let (left, right) = (cols.start..cut, cut..cols.end);
         self.lu_columns(work, left.clone());
-        let (top, unit_lower) = (
-            work.block(left.clone(), right.clone()),
-            Triangle {
-                lower: true,
-                unit: true,
-            },
-        );
-        self.substitute(unit_lower, work.block(left.clone(), left.clone()), top);
+        let top = work.block(left.clone(), right.clone());
+        self.substitute(UNIT_LOWER, work.block(left.clone(), left.clone()), top);
         self.subtract(
             work.block(cut..all, right.clone()),
             work.block(cut..all, left),
@@ -100,7 +167,7 @@ impl Script<'_> {
 
     /// Factors a panel, and exchanges the whole rows that it is part of.
     fn lu_panel(&mut self, rows: View, panel: View) {
-        let ([members, height, width], matrix) = (sides(panel.shape), self.out.load(panel));
+        let matrix = self.out.load(panel);
         let order = self.out.push(
             Expr::Panel(Panel::of(Method::LuOrder, matrix)),
             Elem::U64,
@@ -108,7 +175,12 @@ impl Script<'_> {
         );
         let factors = self.panel(Panel::of(Method::LuUnmoved, panel));
         self.assign(panel, factors);
+        self.exchange_rows(rows, order, sides(panel.shape)[2]);
+    }
 
+    /// Moves rows as the factoring of so many columns did. `order` says where each comes from.
+    fn exchange_rows(&mut self, rows: View, order: NodeId, width: usize) {
+        let [members, height, _] = sides(rows.shape);
         // Only the first rows change, and those further down that they came from.
         let (out, shape) = (
             &mut self.out,
@@ -121,7 +193,8 @@ impl Script<'_> {
                 indices: PerAxis::from_iter([index]),
                 outside: Outside::Never,
             };
-            out.push(gather, Elem::U64, shape)
+            let origin = out.push(gather, out[order].elem, shape);
+            out.cast(origin, Elem::U64)
         };
         let ([number, _], width, nowhere) = (
             out.places(shape),

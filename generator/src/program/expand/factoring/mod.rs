@@ -3,6 +3,9 @@
 //! A small matrix stays one [`Expr::Panel`]. A larger one is copied to a work matrix, whose columns
 //! are halved recursively down to panels, so that nearly all the arithmetic is in products. Those
 //! steps are statements, which go before the statement that needs their result.
+//!
+//! Panels keep few of a GPU's units busy. So a very large matrix is taken a block of columns at a time:
+//! the next block is updated first, and is factored while the rest are updated aside.
 
 mod blocks;
 mod determinant;
@@ -17,9 +20,9 @@ use std::collections::{HashMap, HashSet};
 
 use self::numbering::Numbering;
 use self::results::{Factors, Kind};
-use self::script::Script;
+use self::script::{Script, Steps};
 use crate::Target;
-use crate::program::{Action, Expr, Node, NodeId, Outside, Program, Span, Statement};
+use crate::program::{Action, Expr, Node, NodeId, Outside, Program, Role, Span, Statement};
 
 /// An equal program each of whose panels fits one kernel. `None` if it has no panel.
 pub(super) fn in_blocks(program: &Program, target: &Target) -> Option<Program> {
@@ -32,7 +35,13 @@ pub(super) fn in_blocks(program: &Program, target: &Target) -> Option<Program> {
         born[node.statement].push(NodeId(at));
     }
     let mut expansion = Expansion {
-        script: Script::new(program, target),
+        script: Script::new(
+            program,
+            Steps {
+                target,
+                role: Role::Step,
+            },
+        ),
         program,
         moved: HashMap::new(),
         numbering: Numbering::default(),
@@ -95,7 +104,8 @@ impl Expansion<'_> {
             Action::End => drop(self.factored.pop()),
             Action::Evaluate => {}
         }
-        self.script.push(action, is_step);
+        self.script
+            .push(action, if is_step { Role::Step } else { Role::Plain });
     }
 
     fn copy(&mut self, node: Node) -> NodeId {

@@ -10,6 +10,7 @@
 use std::ops::Range;
 
 use super::blocks::{self, middle, padded, sides};
+use super::elimination::UNIT_LOWER;
 use super::script::Script;
 use crate::program::panel::{Method, Panel, SMALL, Triangle};
 use crate::program::{Cells, Expr, NodeId};
@@ -69,7 +70,7 @@ impl Script<'_> {
         };
         loop {
             // Blocks that are too few to fill the device are made as tall as a cluster's.
-            let is_few = members * rows / height < 2 * self.target.units;
+            let is_few = members * rows / height < 2 * self.state.target.units;
             let height = if is_few {
                 height.max(all_groups)
             } else {
@@ -112,7 +113,7 @@ impl Script<'_> {
     fn column_sets(&self, matrix: View) -> impl DoubleEndedIterator<Item = Range<usize>> + use<> {
         let [_, rows, cols] = sides(matrix.shape);
         let rank = rows.min(cols);
-        let width = if rank > 2048 && !self.target.is_cpu() {
+        let width = if rank > 2048 && !self.state.target.is_cpu() {
             256
         } else {
             128
@@ -123,12 +124,13 @@ impl Script<'_> {
     }
 
     fn qr_blocks(&mut self, matrix: View) {
-        let [_, rows, all] = sides(matrix.shape);
+        let ([_, rows, all], ahead) = (sides(matrix.shape), self.look_ahead(sides(matrix.shape)));
         for cols in self.column_sets(matrix) {
-            let [own, rest] =
-                [cols.clone(), cols.end..all].map(|it| matrix.block(cols.start..rows, it));
+            let next = ahead.map_or(all, |_| all.min(cols.end + cols.len()));
+            let [own, urgent, rest] = [cols.clone(), cols.end..next, next..all]
+                .map(|it| matrix.block(cols.start..rows, it));
             self.qr_columns(own);
-            self.reflect(own, rest, true);
+            self.reflect_both(own, urgent, (next < all).then_some(rest), true);
         }
     }
 
@@ -184,27 +186,28 @@ impl Script<'_> {
 
     /// Multiplies a block by the Q of some factored columns, or by its transpose.
     fn reflect(&mut self, vectors: View, target: View, is_transposed: bool) {
-        let (elem, [members, _, width], cols) =
-            (vectors.elem, sides(vectors.shape), sides(target.shape)[2]);
-        if cols == 0 {
+        self.reflect_both(vectors, target, None, is_transposed);
+    }
+
+    /// The same for a block, and then aside for another.
+    fn reflect_both(
+        &mut self,
+        vectors: View,
+        target: View,
+        later: Option<View>,
+        is_transposed: bool,
+    ) {
+        let (elem, [members, _, width]) = (vectors.elem, sides(vectors.shape));
+        if sides(target.shape)[2] == 0 {
             return;
         }
         // R makes way meanwhile for the ones and zeros that the vectors imply.
         let top = vectors.band(0..width);
         let saved = self.out.load(top);
-        let explicit = self.out.triangle(
-            saved,
-            Triangle {
-                lower: true,
-                unit: true,
-            },
-        );
+        let explicit = self.out.triangle(saved, UNIT_LOWER);
         self.assign(top, explicit);
 
-        let (inverse, weights) = (
-            self.work(elem, [members, width, width]),
-            self.work(elem, [members, width, cols]),
-        );
+        let inverse = self.work(elem, [members, width, width]);
         let mut gram = self.product(vectors.turned(), vectors, Cells::MATRIX);
         let out = &mut self.out;
         let half = out.with_constant(Binary::Mul, gram, 0.5);
@@ -216,18 +219,25 @@ impl Script<'_> {
             out.select(is_diagonal, half, gram)
         };
         self.write(inverse, gram);
-        let dots = self.product(vectors.turned(), target, Cells::MATRIX);
-        self.write(weights, dots);
-        self.substitute(
-            Triangle {
-                lower: is_transposed,
-                unit: false,
-            },
-            inverse,
-            weights,
-        );
-        self.subtract(target, vectors, weights, Cells::MATRIX);
-        self.assign(top, saved);
+        let triangle = Triangle {
+            lower: is_transposed,
+            unit: false,
+        };
+        let apply = |script: &mut Self, target: View| {
+            let weights = script.work(elem, [members, width, sides(target.shape)[2]]);
+            let dots = script.product(vectors.turned(), target, Cells::MATRIX);
+            script.write(weights, dots);
+            script.substitute(triangle, inverse, weights);
+            script.subtract(target, vectors, weights, Cells::MATRIX);
+        };
+        apply(self, target);
+        match later {
+            Some(later) => self.aside(|script| {
+                apply(script, later);
+                script.assign(top, saved);
+            }),
+            None => self.assign(top, saved),
+        }
     }
 
     /// Multiplies right sides, with the first level's rows, by the transpose of Q. Gives a work matrix

@@ -35,7 +35,17 @@ fn count_sides(matrix: Shape, right: Option<Shape>) -> usize {
 
 fn fits_one_kernel(method: Method, matrix: Shape, right: Option<Shape>) -> bool {
     let [_, rows, cols] = sides(matrix);
-    method != Method::LeastSquares && cols <= rows && rows.max(count_sides(matrix, right)) <= SMALL
+    (method == Method::LeastSquares || cols <= rows)
+        && rows.max(cols).max(count_sides(matrix, right)) <= SMALL
+}
+
+/// What is wrong with a matrix of these sides whose rank is not full.
+fn dependence(rows: usize, cols: usize) -> Defect {
+    if rows < cols {
+        Defect::DependentRows
+    } else {
+        Defect::DependentColumns
+    }
 }
 
 impl Kind {
@@ -129,9 +139,18 @@ impl Script<'_> {
             Method::Solve(System::Triangular(Triangle { unit: true, .. })) => None,
             Method::Solve(System::Spd) | Method::Cholesky => Some(Defect::Indefinite),
             Method::Solve(_) => Some(Defect::Singular),
+            Method::LeastSquares => Some(dependence(rows, cols)),
             _ => None,
         };
-        panel.code = defect.map(|defect| self.code(defect, wanted.batch, rows));
+        panel.code = defect.map(|defect| self.code(defect, wanted.batch, rows.min(cols)));
+        if panel.method == Method::LeastSquares {
+            panel.matrix = self.out.transpose(panel.matrix);
+            panel.method = if rows < cols {
+                Method::LeastNorm
+            } else {
+                panel.method
+            };
+        }
         if let Method::Solve(system) = panel.method {
             panel.right = Some(self.right_of(wanted));
             if system == System::Spd {
@@ -344,11 +363,6 @@ impl Script<'_> {
             out.unary(Unary::IsFinite, sizes),
         );
         let is_bad = out.binary(Binary::And, is_noise, is_finite);
-        let defect = if rows < cols {
-            Defect::DependentRows
-        } else {
-            Defect::DependentColumns
-        };
-        self.report(is_bad, defect, wanted.batch);
+        self.report(is_bad, dependence(rows, cols), wanted.batch);
     }
 }

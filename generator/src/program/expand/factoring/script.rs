@@ -1,62 +1,54 @@
 //! Appends the steps of factorisations to a program.
 
-use std::sync::Arc;
-
 use super::blocks::{self, padded, sides};
-use crate::program::build::Builder;
 use crate::program::fault::{self, Defect, Pivots, Suspect};
 use crate::program::panel::{Capacity, Panel};
 use crate::program::position::Position;
 use crate::program::shape::PerAxis;
-use crate::program::{Action, Cells, Expr, NodeId, Program, Reduction, Span, Statement};
-use crate::{Binary, Elem, Shape, Storage, Target, View};
+use crate::program::{Action, Cells, Expr, NodeId, Reduction, Role, Span};
+use crate::{Binary, Elem, Shape, Target, View};
 
-pub(super) struct Script<'a> {
-    pub out: Builder,
-    /// The program so far, but for its nodes.
-    pub outline: Program,
-    /// That of the statement that the steps serve.
-    pub text: Arc<str>,
+pub(super) type Script<'a> = crate::program::expand::script::Script<Steps<'a>>;
+
+pub(super) struct Steps<'a> {
     pub target: &'a Target,
+    /// That of the statements being written.
+    pub role: Role,
 }
 
-impl<'a> Script<'a> {
-    pub fn new(program: &Program, target: &'a Target) -> Self {
-        let outline = Program {
-            nodes: Vec::new(),
-            statements: Vec::new(),
-            ..program.clone()
-        };
-        Self {
-            out: Builder::default(),
-            outline,
-            text: "".into(),
-            target,
-        }
-    }
+/// The fewest and the most columns of a block that is factored beside an update.
+const BLOCKS: [usize; 2] = [32, 256];
 
+impl Script<'_> {
     pub fn capacity(&self, elem: Elem) -> Capacity {
-        Capacity::of(self.target, elem)
+        Capacity::of(self.state.target, elem)
     }
 
-    pub fn push(&mut self, action: Action, is_step: bool) {
-        let text = self.text.clone();
-        self.outline.statements.push(Statement {
-            action,
-            text,
-            is_step,
-        });
-        self.out.statement += 1;
+    /// The columns of a block, if a matrix is large enough for the next block's panels to overlap the
+    /// update of those after it.
+    pub fn look_ahead(&self, [members, rows, cols]: [usize; 3]) -> Option<usize> {
+        let (target, rank) = (self.state.target, rows.min(cols));
+        let is_large = rank.saturating_mul(rank) >= target.panel_cells() / 8;
+        let width = (rank / 8).next_power_of_two().clamp(BLOCKS[0], BLOCKS[1]);
+        (target.capabilities.side_queue && members == 1 && is_large && rank > 2 * width)
+            .then_some(width)
+    }
+
+    /// Writes steps that may run beside those that follow.
+    pub fn aside(&mut self, steps: impl FnOnce(&mut Self)) {
+        self.state.role = Role::Aside;
+        steps(self);
+        self.state.role = Role::Step;
     }
 
     /// Has the user's nodes so far evaluated as the user's, and not as part of a step.
     pub fn begin(&mut self) {
-        self.push(Action::Evaluate, false);
+        self.push(Action::Evaluate, Role::Plain);
     }
 
     pub fn assign(&mut self, target: View, value: NodeId) {
         if target.shape.count() > 0 {
-            self.push(Action::Assign(target, value), true);
+            self.push(Action::Assign(target, value), self.state.role);
         }
     }
 
@@ -84,9 +76,7 @@ impl<'a> Script<'a> {
                     }
             }
         };
-        let storage = Storage::Work(self.outline.work_lens.len());
-        let whole = View::dense(storage, elem, blocks::shape([members, rows, pitch]));
-        self.outline.work_lens.push(whole.shape.count());
+        let whole = self.dense_work(elem, blocks::shape([members, rows, pitch]));
         whole.block(0..rows, 0..cols)
     }
 

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::is_element_wise;
-use crate::program::expand::laid::{Laid, resolved};
+use crate::program::laid::{Laid, resolved};
 use crate::program::shape::PerAxis;
 use crate::program::{Expr, NodeId, Reduction, Span};
 use crate::{Binary, Program, Unary};

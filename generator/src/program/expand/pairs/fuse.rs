@@ -8,7 +8,7 @@ use super::formula::{Formula, Source, Step};
 use super::is_element_wise;
 use super::survey::Survey;
 use crate::program::build::Builder;
-use crate::program::expand::laid::{Laid, resolved};
+use crate::program::laid::{Laid, resolved};
 use crate::program::pair::{self, Pair};
 use crate::program::shape::{PerAxis, count};
 use crate::program::{Expr, Node, NodeId, Reduction, Span};
@@ -97,7 +97,8 @@ fn pays(program: &Program, sinks: &[(NodeId, Formula)], target: &Target) -> bool
     let is_swept_again = sinks.iter().any(sweeps_again);
     // Ordinary lanes would have to do what tensor cores do for the product templates.
     let forgoes_units = |elem: Elem| {
-        has_units && (elem.is_half() || elem == Elem::F64 || elem == Elem::F32 && target.tf32)
+        has_units
+            && (elem.is_half() || elem == Elem::F64 || elem == Elem::F32 && target.allows_tf32())
     };
     sinks.iter().all(|(_, formula)| {
         let Formula {

@@ -26,7 +26,7 @@ pub(super) fn unstored(program: &Program, target: &Target) -> Option<Program> {
     let is_large = program
         .nodes
         .iter()
-        .any(|node| node.shape.count() >= least && !program.statements[node.statement].is_step);
+        .any(|node| node.shape.count() >= least && !program.statements[node.statement].is_step());
     let reduces =
         |expr: &Expr| matches!(expr, Expr::Reduce { .. } | Expr::Norm(_) | Expr::Along(..));
     if !is_large || !program.nodes.iter().any(|node| reduces(&node.expr)) {

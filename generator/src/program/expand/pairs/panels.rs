@@ -60,7 +60,7 @@ fn earliest(program: &Program, born: &[Vec<NodeId>]) -> Vec<usize> {
             let own = match program[id].expr {
                 Expr::Load(view) => written.get(&view.storage).copied().unwrap_or(0),
                 Expr::Spread(..) | Expr::Dots(..) | Expr::Sparse(..) | Expr::Pair(_) => at,
-                ref expr if is_tied(expr) || statement.is_step => at,
+                ref expr if is_tied(expr) || statement.is_step() => at,
                 _ => 0,
             };
             let operands = program[id]
@@ -96,7 +96,7 @@ pub(super) fn in_panels(program: &Program, target: &Target) -> Option<Program> {
         footprints: footprints(program),
         earliest: earliest(program, &born),
         survey,
-        script: Script::new(program),
+        script: Script::new(program, Default::default()),
         moved: HashMap::new(),
     };
     let sets = slicer
@@ -129,7 +129,7 @@ pub(super) fn in_panels(program: &Program, target: &Target) -> Option<Program> {
         if let Action::Assign(_, value) | Action::Break(_, value) = &mut action {
             *value = slicer.moved[value];
         }
-        slicer.script.push(action, statement.is_step);
+        slicer.script.push(action, statement.role);
     }
     Some(slicer.script.finish())
 }

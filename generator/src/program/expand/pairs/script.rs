@@ -4,27 +4,19 @@
 //! have plain operands and are the same on every trip.
 
 use std::collections::{HashMap, HashSet};
-use std::sync::Arc;
 
 use super::slice::{self, Slice, narrowed};
 use super::stage::{Sink, Stage, Way};
 use crate::program::build::Builder;
 use crate::program::shape::PerAxis;
-use crate::program::{Action, Expr, Node, NodeId, Outside, Reduction, Span, Statement};
+use crate::program::{Action, Expr, Node, NodeId, Outside, Reduction, Role, Span};
 use crate::{Binary, Elem, Program, Shape, Storage, Unary, View};
 
 /// A sum of more partial results than this carries what rounding has lost.
 const CHAIN: usize = 128;
 
-pub(super) struct Script {
-    pub out: Builder,
-    /// The program so far, but for its nodes.
-    outline: Program,
-    /// That of the statement that the loop serves.
-    pub text: Arc<str>,
-    /// The work matrices that may turn out to have no reader.
-    optional: HashSet<Storage>,
-}
+/// Its state is the work matrices that may turn out to have no reader.
+pub(super) type Script = crate::program::expand::script::Script<HashSet<Storage>>;
 
 /// Where the parts of a sink are put together.
 #[derive(Clone, Copy)]
@@ -46,23 +38,10 @@ struct Trip<'a> {
 }
 
 impl Script {
-    pub fn new(program: &Program) -> Self {
-        Self {
-            out: Builder::default(),
-            outline: Program {
-                nodes: Vec::new(),
-                statements: Vec::new(),
-                ..program.clone()
-            },
-            text: "".into(),
-            optional: HashSet::new(),
-        }
-    }
-
     /// The program, without the copies and the sinks that nothing reads.
     pub fn finish(self) -> Program {
         let mut program = self.out.finish(&self.outline, |root| root);
-        let mut unread = self.optional;
+        let mut unread = self.state;
         for node in &program.nodes {
             if let Expr::Load(view) = node.expr {
                 unread.remove(&view.storage);
@@ -79,35 +58,20 @@ impl Script {
         Builder::rewrite(&program, Builder::add)
     }
 
-    pub fn push(&mut self, action: Action, is_step: bool) {
-        let text = self.text.clone();
-        self.outline.statements.push(Statement {
-            action,
-            text,
-            is_step,
-        });
-        self.out.statement += 1;
-    }
-
     fn assign(&mut self, target: View, value: NodeId) {
-        self.push(Action::Assign(target, value), false);
-    }
-
-    fn work(&mut self, elem: Elem, shape: Shape) -> View {
-        self.outline.work_lens.push(shape.count());
-        View::dense(Storage::Work(self.outline.work_lens.len() - 1), elem, shape)
+        self.push(Action::Assign(target, value), Role::Plain);
     }
 
     /// A work matrix that is filled before the loop, and so keeps its memory through all of it.
     fn filled(&mut self, elem: Elem, shape: Shape, value: f64) -> View {
-        let (view, value) = (self.work(elem, shape), self.out.constant(elem, value));
+        let (view, value) = (self.dense_work(elem, shape), self.out.constant(elem, value));
         self.assign(view, value);
         view
     }
 
     /// Writes a stage's loop, and gives the value of each of its sinks. If other stages repeat its
     /// reductions, those have kernels of their own and panels of one length, so that they round alike.
-    pub fn stage(
+    pub(super) fn stage(
         &mut self,
         program: &Program,
         moved: &HashMap<NodeId, NodeId>,
@@ -142,7 +106,7 @@ impl Script {
 
         let cursor = self.filled(Elem::U64, Shape::Scalar, 0.0);
         let trips = (trips - usize::from(rest > 0)) as u64;
-        self.push(Action::Loop { trips, stop: None }, false);
+        self.push(Action::Loop { trips, stop: None }, Role::Plain);
         let slices = self.slices(&trip(cursor, len), &mut HashMap::new(), is_repeated);
         self.write_sinks(&trip(cursor, len), &slices);
         let [step, last] =
@@ -153,11 +117,11 @@ impl Script {
             next = self.out.binary(Binary::Min, next, last);
         }
         self.assign(cursor, next);
-        self.push(Action::End, false);
+        self.push(Action::End, Role::Plain);
         if rest > 0 {
             let mut stored = HashMap::new();
             if is_repeated {
-                let earlier = self.work(Elem::U64, Shape::Scalar);
+                let earlier = self.dense_work(Elem::U64, Shape::Scalar);
                 let last = self.out.size(Elem::U64, (stage.extent - len) as i128);
                 self.assign(earlier, last);
                 self.slices(&trip(earlier, len), &mut stored, true);
@@ -201,7 +165,7 @@ impl Script {
             _ => (0.0, None),
         };
         let result = self.filled(elem.compute(), shape, first);
-        self.optional
+        self.state
             .extend(matches!(way, Sink::Sliced(_)).then_some(result.storage));
         Total {
             result,
@@ -258,17 +222,17 @@ impl Script {
 
     /// Stores a value with kernels that do nothing else, since nothing fuses across the ends of a loop.
     fn isolated(&mut self, expr: Expr, elem: Elem, shape: Shape) -> View {
-        let view = self.work(elem.compute(), shape);
+        let view = self.dense_work(elem.compute(), shape);
         self.push(
             Action::Loop {
                 trips: 1,
                 stop: None,
             },
-            false,
+            Role::Plain,
         );
         let value = self.out.push(expr, elem, shape);
         self.assign(view, value);
-        self.push(Action::End, false);
+        self.push(Action::End, Role::Plain);
         view
     }
 
@@ -354,11 +318,11 @@ impl Script {
                 let mut order = PerAxis::from_iter(0..part.rank());
                 order.sort_by_key(|&it| std::cmp::Reverse(view.strides[it]));
                 let stored = order.iter().map(|&it| part.extents()[it]).collect();
-                self.work(view.elem, stored).permuted(&order)
+                self.dense_work(view.elem, stored).permuted(&order)
             }
-            _ => self.work(elem.compute(), part),
+            _ => self.dense_work(elem.compute(), part),
         };
-        self.optional.insert(view.storage);
+        self.state.insert(view.storage);
         self.assign(view, value);
         view
     }

@@ -46,13 +46,13 @@ pub(super) fn equal_nodes(program: &Program) -> Program {
                 Expr::Load(view) => versions.get(&view.storage).copied().unwrap_or(0),
                 _ => 0,
             };
-            moved[id.0] = if statement.is_step || is_tied(&node.expr) || !program.sparse.is_empty()
-            {
-                out.add(node)
-            } else {
-                let key = (node.expr.clone(), node.elem, node.shape, version);
-                *known.entry(key).or_insert_with(|| out.add(node))
-            };
+            moved[id.0] =
+                if statement.is_step() || is_tied(&node.expr) || !program.sparse.is_empty() {
+                    out.add(node)
+                } else {
+                    let key = (node.expr.clone(), node.elem, node.shape, version);
+                    *known.entry(key).or_insert_with(|| out.add(node))
+                };
         }
         match statement.action {
             Action::Assign(target, _) => *versions.entry(target.storage).or_default() += 1,

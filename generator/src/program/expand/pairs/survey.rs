@@ -72,7 +72,7 @@ fn escapes(program: &Program) -> Vec<bool> {
         for id in operands {
             escapes[id.0] |= !takes_slices
                 || meets_opaque
-                || program.statements[node.statement].is_step
+                || program.statements[node.statement].is_step()
                 || loops[program[id].statement] != loops[node.statement];
         }
         is_opaque.push(match node.expr {

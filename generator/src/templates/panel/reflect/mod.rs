@@ -47,8 +47,10 @@ impl Reflect {
     }
 
     fn shared_len(self, job: Job<'_>) -> usize {
-        let tops = self.top * self.cols * (1 + usize::from(job.has_part(Method::Q)));
-        let own = tops + (self.rows + 4 + self.cols) * self.slices + 3 * self.cols;
+        let tops = self.top
+            * self.cols
+            * (1 + usize::from(job.has_part(Method::Q) || job.method().fits()));
+        let own = tops + (self.rows + 4 + self.cols) * self.slices + 4 * self.cols;
         self.teams * own + 2 * self.cluster * self.cols + 64
     }
 }
@@ -68,7 +70,9 @@ impl Template for Reflect {
     fn generic(job: Job<'_>) -> Vec<Self> {
         let (nest, capacity) = (job.nest, job.capacity());
         if job.method() != Method::Reflectors || nest.rows <= SMALL && nest.members() > 1 {
-            let [top, cols] = [nest.rows, nest.depth].map(|side| side.next_power_of_two().max(4));
+            let [top, cols] = job
+                .factored_sides()
+                .map(|side| side.eval(nest).next_power_of_two().max(4));
             let in_group = |lanes: usize| Self {
                 cols,
                 top,
@@ -133,11 +137,12 @@ impl Template for Reflect {
         )?;
         Unfit::unless(
             job.method() == Method::Reflectors || self.rows == 0 && self.slices * self.cluster == 1,
-            "Q and R take one slice, with all rows in shared memory",
+            "all but a panel take one slice, with all rows in shared memory",
         )?;
         let height = self.top + self.rows * self.slices * self.cluster;
+        let [rows, cols] = job.factored_sides().map(|side| side.eval(nest));
         Unfit::unless(
-            nest.rows <= height && nest.depth <= self.cols,
+            rows <= height && cols <= self.cols,
             "the matrix is too large",
         )
     }

@@ -7,6 +7,7 @@ use crate::kernel::ir::{Ptr, Unroll, Val, Var};
 use crate::plan::nest::Level;
 use crate::program::panel::Method;
 use crate::templates::cluster::Exchange;
+use crate::templates::panel::least_squares::Factored;
 use crate::templates::panel::member::Member;
 use crate::{Binary, Unary};
 
@@ -214,6 +215,9 @@ impl<'a, 'k> Team<'a, 'k> {
             );
         });
         k.barrier();
+        if member.job.method().fits() {
+            return self.fit(unscale);
+        }
         let q = member.job.has_part(Method::Q).then(|| self.form_q());
         self.write(unscale, q);
     }
@@ -309,6 +313,36 @@ impl<'a, 'k> Team<'a, 'k> {
             lead: part(1),
             weight: part(2),
         }
+    }
+
+    /// Solves for the right sides, which the lanes take in turn.
+    fn fit(&self, unscale: Val<'k>) {
+        let (member, k, zero) = (self.member, self.member.k, self.member.k.int(0));
+        let unscales = Self::rows_of(member, self.profile, "unscales", 1);
+        let vectors = Self::rows_of(member, self.profile, "sides", self.profile.top);
+        let factored = Factored {
+            member,
+            element: &|row, col| self.at(self.top, row, col).load(1),
+            reflection: &|col| self.reflection(col),
+            unscale: &|col| self.at(unscales, zero, col).load(1),
+        };
+        self.at(unscales, zero, self.col).store(unscale);
+        let is_dependent = factored.is_dependent(self.col.at_most(member.cols - 1));
+        self.at(self.partials, zero, self.col)
+            .store(is_dependent.cast(member.elem));
+        k.barrier();
+        k.when(self.col.eq(0), || {
+            factored.report(|col| self.at(self.partials, zero, col).load(1).ne(0));
+        });
+        k.for_unrolled(
+            "side",
+            self.col..member.sides(),
+            self.profile.cols,
+            Unroll::By(1),
+            |side| {
+                factored.solve(side, &|row| self.at(vectors, row, self.col));
+            },
+        );
     }
 
     /// Each lane reflects one column of the identity, with the sign that makes R's diagonal positive.

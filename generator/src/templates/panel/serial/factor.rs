@@ -4,6 +4,7 @@ use super::columns::{Columns, each};
 use crate::kernel::ir::{Ptr, Val};
 use crate::plan::nest::Level;
 use crate::program::panel::{Method, SMALL, System};
+use crate::templates::panel::least_squares::Factored;
 use crate::templates::panel::powers::Determinant;
 use crate::templates::panel::reflect::{Reflection, column_scale};
 use crate::{Binary, Elem, Unary};
@@ -174,9 +175,21 @@ pub(super) fn reflect<'k>(matrix: &Columns<'_, 'k>) {
         matrix.for_cols(step + 1, |col| apply(own, (matrix, step), matrix, col));
     });
     let signed = |row: Val<'k>, value: Val<'k>| matrix.get(row, row).lt(0).select(-value, value);
-    // Only a small matrix has a Q here, so there is room for it after the matrix.
+    // Only a small matrix has a Q or right sides here, so there is room for them after the matrix.
     let mut q = *matrix;
     q.start = q.start.at(SMALL * SMALL);
+    if member.job.method().fits() {
+        let factored = Factored {
+            member,
+            element: &|row, col| matrix.get(row, col),
+            reflection: &reflection,
+            unscale: &|col| unscales.at(col).load(1),
+        };
+        factored.report(|col| factored.is_dependent(col));
+        return each("side", zero..member.sides(), |side| {
+            factored.solve(side, &|row| q.start.at(row))
+        });
+    }
     if member.job.has_part(Method::Q) {
         q.for_cells(|row, col| {
             q.at(row, col).store(

@@ -112,6 +112,20 @@ fn copies_asynchronously(job: Job<'_>) -> bool {
     job.target.capabilities.async_copies && factors.iter().all(|factor| !factor.elem.is_half())
 }
 
+/// Whether an unfolded factor runs along the depth. An asynchronous copy would turn it element by
+/// element, and test its borders for each.
+fn turns_patches(job: Job<'_>) -> bool {
+    let turns = |factor: &Factor| factor.contiguous == Along::Depth && factor.widest(job.nest) > 1;
+    Factor::both(job.nest)
+        .iter()
+        .any(|factor| factor.is_unfolded && turns(factor))
+}
+
+/// Whether asynchronous copies are worth trying. An adjusted factor would be read back from shared memory.
+fn gains_from_copies(job: Job<'_>) -> bool {
+    copies_asynchronously(job) && !turns_patches(job) && !job.nest.body.is_adjusted()
+}
+
 impl Simt {
     fn tiling(&self) -> Tiling {
         Tiling {
@@ -119,6 +133,7 @@ impl Simt {
             cols: self.tile_cols,
             step: self.tile_depth,
             splits: self.splits,
+            narrowing: None,
         }
     }
 
@@ -178,11 +193,14 @@ impl Simt {
     /// This profile with each useful choice of copies and of splits.
     fn variations(self, job: Job<'_>) -> Vec<Self> {
         let awkward = |factor: Factor| {
-            !factor.is_unfolded
+            factor.is_plain
                 && (factor.contiguous == Along::Depth || factor.widest(job.nest) < run(job))
         };
         let mut repacks = vec![[0, 0]];
-        if job.nest.rows.min(job.nest.cols) >= 2048 {
+        if turns_patches(job) && job.nest.rows.max(job.nest.cols) >= 2048 {
+            repacks.insert(0, Factor::both(job.nest).map(awkward).map(usize::from));
+            repacks.dedup();
+        } else if job.nest.rows.min(job.nest.cols) >= 2048 {
             repacks.push(Factor::both(job.nest).map(awkward).map(usize::from));
             repacks.dedup();
         }
@@ -205,7 +223,11 @@ impl Simt {
     fn with_room(self, job: Job<'_>) -> Self {
         let crowded = self.tiling().all_pieces(job.nest) > job.target.units;
         let tight = self.asynchronous == 1 && self.sum_registers(job) == 64 && self.lanes() == 256;
-        let resident = if crowded && tight { 2 } else { 1 };
+        let resident = match crowded {
+            true if tight => 2,
+            true if turns_patches(job) && self.sum_registers(job) == 64 && self.lanes() == 128 => 3,
+            _ => 1,
+        };
         Self { resident, ..self }
     }
 
@@ -267,7 +289,7 @@ impl Simt {
 
 impl Template for Simt {
     const NAME: &'static str = "simt";
-    const HANDLES: &'static [Extra] = &[Extra::Batch, Extra::Unfolding];
+    const HANDLES: &'static [Extra] = &[Extra::Batch, Extra::Unfolding, Extra::Adjustment];
 
     fn serves(job: Job<'_>) -> bool {
         job.nest.body.factors().is_some() && !job.target.is_cpu()
@@ -275,7 +297,7 @@ impl Template for Simt {
 
     fn space(job: Job<'_>) -> Vec<Self> {
         let mut rings = vec![[8, 2, 0], [16, 2, 0], [32, 2, 0]];
-        if copies_asynchronously(job) {
+        if gains_from_copies(job) {
             rings.extend(
                 [
                     [8, 3],
@@ -296,7 +318,7 @@ impl Template for Simt {
     }
 
     fn generic(job: Job<'_>) -> Vec<Self> {
-        let rings: &[_] = match copies_asynchronously(job) {
+        let rings: &[_] = match gains_from_copies(job) {
             true => &[[32, 3, 1], [16, 3, 1], [8, 3, 1]],
             false => &[[16, 2, 0], [8, 2, 0]],
         };
@@ -310,7 +332,7 @@ impl Template for Simt {
         candidates.retain(|profile| profile.registers(job) <= registers);
         candidates.retain(|profile| profile.tile_depth <= 16 || profile.unrolled() <= 1024);
         prefer(job, &mut candidates, |profile| {
-            (profile.repack_left + profile.repack_right > 0) == is_deep(job)
+            (profile.repack_left + profile.repack_right > 0) == (is_deep(job) || turns_patches(job))
         });
         prefer(job, &mut candidates, |profile| {
             is_wide(job, profile.tiling())
@@ -401,6 +423,8 @@ impl Template for Simt {
         tiling.await_launch(k, nest);
         let piece = tiling.piece(k, k.group_id());
         let feeds = [0, 1].map(|n| Feed {
+            nest,
+            factor: supplies[n].factor,
             source: supplies[n].source(k, nest, &memories[n]),
             tile: tiles[n],
             width: self.width,

@@ -2,12 +2,10 @@
 
 use crate::Elem;
 use crate::kernel::ir::{Builder, Effect, Ptr, Val, Var};
+use crate::target::ACCESS_BYTES;
 use crate::templates::cluster::{Barrier, run};
 use crate::templates::product::factor::Along;
 use crate::templates::product::ptx::{factor_type, operand_list};
-
-/// Lanes that issue a `wgmma` together.
-pub(super) const WARPGROUP: usize = 128;
 
 /// The copy engine moves boxes of this many lines, and a `wgmma` sums this many rows.
 pub(super) const BOX_LINES: usize = 64;
@@ -50,12 +48,48 @@ pub(super) fn copy_box<'k>(
     run(map.builder(), text, &inputs);
 }
 
-/// This lane's warpgroup, in a form that the compiler knows to be the same across a warp.
-pub(super) fn warpgroup(k: &Builder) -> Val<'_> {
-    let number = k.output("warpgroup", Elem::I32);
-    let text = "shfl.sync.idx.b32 %0, %1, 0, 31, 0xffffffff;";
-    k.asm(text, Effect::Memory, &[number], &[k.lane() / WARPGROUP]);
-    number.get()
+/// Has the copy engine fetch a tensor map ahead of its use.
+pub(super) fn prefetch_map(map: Val<'_>) {
+    run(map.builder(), "prefetch.tensormap [%0];", &[map]);
+}
+
+/// Starts to copy a box to a place in a tensor map. Elements outside the matrix are left out.
+pub(super) fn store_box<'k>(from: Ptr<'k>, map: Val<'k>, place: &[Val<'k>]) {
+    let (rank, list) = (place.len(), operand_list(2, place.len()));
+    let text =
+        format!("cp.async.bulk.tensor.{rank}d.global.shared::cta.bulk_group [%1, {list}], [%0];");
+    let place = place.iter().map(|at| at.convert(Elem::I32));
+    run(
+        map.builder(),
+        text,
+        &Vec::from_iter([from.address(), map].into_iter().chain(place)),
+    );
+}
+
+/// Closes a batch of such stores.
+pub(super) fn commit_stores(k: &Builder) {
+    run(k, "cp.async.bulk.commit_group;", &[]);
+}
+
+/// Waits until at most `pending` of this lane's batches still read their boxes.
+pub(super) fn await_boxes_read(k: &Builder, pending: usize) {
+    run(k, format!("cp.async.bulk.wait_group.read {pending};"), &[]);
+}
+
+/// Waits until all of this lane's batches are written.
+pub(super) fn await_stores(k: &Builder) {
+    run(k, "cp.async.bulk.wait_group 0;", &[]);
+}
+
+/// Waits for the whole warp, and orders its accesses to memory.
+pub(super) fn meet_warp(k: &Builder) {
+    run(k, "bar.warp.sync 0xffffffff;", &[]);
+}
+
+/// Where the 16 bytes that start at an element of a line lie in a box.
+pub(super) fn swizzled<'k>(line: Val<'k>, along: Val<'k>, elem: Elem) -> Val<'k> {
+    let run = ACCESS_BYTES / elem.bytes();
+    line * (LINE_BYTES / elem.bytes()) + (along ^ (line % (SWIZZLE_BYTES / LINE_BYTES) * run))
 }
 
 /// Hands back this warpgroup's registers, down to `count` for each lane.
@@ -90,14 +124,8 @@ impl<'k> Boxes<'k> {
     }
 }
 
-/// Orders earlier uses of the sums' registers before the `wgmma`s that follow.
-pub(super) fn begin_products<'k>(k: &'k Builder, sums: &[Var<'k>]) {
-    let text = "wgmma.fence.sync.aligned;";
-    k.asm(text, Effect::UpdateMemory, sums, &[]);
-}
-
-/// Starts to add one part of the product of a box and some boxes to a strip of sums.
-pub(super) fn multiply_add<'k>(sums: &[Var<'k>], factors: [Boxes<'k>; 2], part: usize) {
+/// Starts to add the product of a part of a box and a part of some boxes to a strip of sums.
+pub(super) fn multiply_add<'k>(sums: &[Var<'k>], factors: [Boxes<'k>; 2], parts: [usize; 2]) {
     let elem = factors[0].first.elem();
     let (len, ty) = (sums.len(), factor_type(elem));
     let (cols, depth) = (2 * len, LINE_BYTES / PARTS / elem.bytes());
@@ -113,18 +141,7 @@ pub(super) fn multiply_add<'k>(sums: &[Var<'k>], factors: [Boxes<'k>; 2], part: 
         operand_list(0, len),
         len + 1,
     );
-    let descriptors = factors.map(|boxes| boxes.descriptor(part));
+    let descriptors = [0, 1].map(|n| factors[n].descriptor(parts[n]));
     let k = descriptors[0].builder();
     k.asm(text, Effect::UpdateMemory, sums, &descriptors);
-}
-
-/// Closes a batch of `wgmma`s.
-pub(super) fn commit_products(k: &Builder) {
-    run(k, "wgmma.commit_group.sync.aligned;", &[]);
-}
-
-/// Waits until at most `pending` batches are unfinished.
-pub(super) fn await_products<'k>(k: &'k Builder, sums: &[Var<'k>], pending: usize) {
-    let text = format!("wgmma.wait_group.sync.aligned {pending};");
-    k.asm(text, Effect::UpdateMemory, sums, &[]);
 }
