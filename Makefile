@@ -6,7 +6,7 @@ PYTHON_TOOLS := $(CURDIR)/target/tools/python
 TEST = VCL_NVRTC="$${VCL_NVRTC:-$(NVRTC)}" VCL_CUDA_HEADERS="$${VCL_CUDA_HEADERS:-$(CUDA_HEADERS)}" VCL_REQUIRE=opencl cargo test --workspace --all-features
 SUITES := $(notdir $(basename $(patsubst %/main.rs,%,$(wildcard tests/*.rs tests/*/main.rs */tests/*.rs */tests/*/main.rs))))
 
-.PHONY: accuracy demo factorisations scaling tensors test test-conformance test-others lint test-intel-opencl test-scipy test-windows
+.PHONY: accuracy demo factorisations scaling tensors test test-conformance test-others lint test-intel-opencl test-scipy test-slurm test-windows
 
 demo:
 	@scripts/install demo
@@ -33,6 +33,12 @@ test-intel-opencl:
 test-scipy:
 	@scripts/install scipy
 	VCL_TEST_PYTHON=$(PYTHON_TOOLS)/bin/python cargo test --workspace --all-features --test arrays -- --ignored scipy
+
+# Runs a sweep under a Slurm on this machine, and cancels and kills parts of it.
+test-slurm:
+	@scripts/install slurm
+	cargo build -p vcl-cli
+	scripts/slurm target/debug/vcl
 
 # The tests of the library and the command line, built for Windows and run under Wine.
 test-windows:

@@ -100,8 +100,6 @@ def main() -> None:
         "circuit": circuit(700_000, 20),
         "constraints": scattered(25_000, 800_000, 100, 300),
         "kernel": neighbours(40_000, 96),
-    }
-    unseen = {
         "pipes": thinned_grid(110, 3, 0.2),
         "image": thinned_grid(700, 2, 0.95),
         "solid-3x3": sparse.kron(thinned_grid(32, 3, 0.95), RANDOM.random((3, 3))),
@@ -110,6 +108,16 @@ def main() -> None:
         "chip": circuit(2_000_000, 5),
         "ratings": documents(250_000, 18_000),
         "cloud": neighbours(120_000, 40),
+    }
+    unseen = {
+        "streets": thinned_grid(900, 2, 0.55),
+        "foam": thinned_grid(56, 3, 0.45),
+        "beams-2x2": sparse.kron(thinned_grid(330, 2, 0.8), RANDOM.random((2, 2))),
+        "membrane": triangles(750_000),
+        "web": followers(900_000, 6_000_000),
+        "board": circuit(1_200_000, 40),
+        "baskets": documents(170_000, 120_000),
+        "samples": scattered(60_000, 9_000, 30, 120),
     }
     write(Path(sys.argv[1]) / "fitted", fitted)
     write(Path(sys.argv[1]) / "unseen", unseen)

@@ -7,6 +7,7 @@ use vcl_generator::target::Precision;
 use vcl_generator::{Program, Target};
 use vcl_tuner::{Decision, ForcedProfiles, Mode, Policy, Purpose, Tuner};
 
+use crate::bundle::{self, Recorder};
 use crate::{Error, Result};
 
 /// What the user has set.
@@ -19,6 +20,7 @@ pub(crate) struct Preferences {
     pub forced: ForcedProfiles,
     /// `None` on the host, which has nothing to choose.
     pub tuner: Option<Arc<Tuner>>,
+    pub recorder: Option<Arc<Recorder>>,
 }
 
 /// A change of settings replaces this whole, so a call never sees a mixture.
@@ -55,7 +57,8 @@ impl Configuration {
                 mode.clone().unwrap_or_default(),
                 preferences.forced.clone(),
                 Precision::allowing(preferences.tf32, preferences.split_f32),
-            ),
+            )
+            .with_bundle(&bundle::installed()),
             None => Policy::for_host(target.clone()),
         };
         Self {
@@ -68,9 +71,13 @@ impl Configuration {
 
     /// How a program runs under these settings.
     pub fn decide(&self, program: &Program, purpose: Purpose) -> Result<Decision> {
-        match &self.refusal {
-            Some(error) => Err(error.clone()),
-            None => Ok(self.policy.decide(program, purpose)?),
+        if let Some(error) = &self.refusal {
+            return Err(error.clone());
         }
+        let decision = self.policy.decide(program, purpose)?;
+        if let (Some(recorder), Purpose::Run) = (&self.preferences.recorder, purpose) {
+            recorder.take(program, &decision)?;
+        }
+        Ok(decision)
     }
 }

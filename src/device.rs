@@ -203,6 +203,11 @@ impl Device {
         device
     }
 
+    /// The devices that have been opened so far.
+    pub(crate) fn opened() -> Vec<Self> {
+        OPEN.lock().clone()
+    }
+
     /// The settings as they stand, with the choices that have been made under them.
     pub(crate) fn configuration(&self) -> Arc<Configuration> {
         self.0.configuration.lock().clone()

@@ -3,8 +3,6 @@
 
 use std::sync::Arc;
 
-use vcl_generator::Storage;
-use vcl_generator::program::sparse::{Item, Part, arrangement};
 use vcl_tuner::{Decision, Effort, Policy, Purpose, Session, Tuner};
 
 use crate::inspect::{Outline, VirtualDevice};
@@ -45,26 +43,12 @@ pub fn arrangements(
     decision: &Decision,
     device: &VirtualDevice,
 ) -> Result<Vec<(vcl_generator::Program, Decision)>> {
-    let mut programs = Vec::new();
-    for (storage, _) in decision.plan.sparse_parts() {
-        if let Storage::Sparse(
-            matrix,
-            Part {
-                transposed,
-                item: Item::Values(format),
-            },
-        ) = storage
-        {
-            let operand = outline
-                .bound
-                .sparse_operand(matrix as usize)
-                .expect("it is sparse");
-            let program = arrangement(operand, transposed, format);
-            let decision = device.decide(&program)?;
-            programs.push((program, decision));
-        }
-    }
-    Ok(programs)
+    let decided = |program| device.decide(&program).map(|decision| (program, decision));
+    outline
+        .arrangements(decision)
+        .into_iter()
+        .map(decided)
+        .collect()
 }
 
 /// [`Outline::tune`] in a session, which reports its progress and can skip candidates.

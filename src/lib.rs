@@ -9,6 +9,7 @@
 #[path = "witness/mod.rs"]
 pub mod __private;
 mod array;
+mod bundle;
 mod call;
 mod configuration;
 mod container;
@@ -38,6 +39,7 @@ mod transfer;
 mod vector;
 mod virtual_device;
 
+pub use bundle::Bundle;
 pub use device::Device;
 pub use dyn_array::{DynArray, Output};
 pub use element::{Element, ElementType, Float, Stored};
@@ -96,6 +98,10 @@ pub use vcl_runtime::{Backend, Kind as DeviceKind, Missing, Unusable};
 pub use vcl_sparse::{Csr, Error as CsrError, Index as SparseIndex, Value as SparseValue};
 pub use vcl_tuner::{Effort, Mode as Tuning};
 pub use vector::{Vector, VectorMut, VectorRef};
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/bundles.md")]
+mod bundles_manual {}
 
 #[cfg(doctest)]
 #[doc = include_str!("../docs/factorisations.md")]

@@ -7,7 +7,7 @@ use std::process::Command;
 use std::ptr::null_mut;
 use std::time::Instant;
 
-use vcl::{Device, Matrix, RawQueue, Vector, vcl};
+use vcl::{Bundle, Device, Matrix, RawQueue, Vector, vcl};
 
 use crate::Result;
 use crate::blas::{call, load};
@@ -16,6 +16,9 @@ use crate::harness::{Harness, Row};
 
 /// Set in the process that times one first call.
 const PROBE: &str = "VCL_BENCH_PROBE";
+
+/// A file that the probe installs, if its cache folder has it.
+const BUNDLE: &str = "probe.bundle";
 
 /// Fewer launches than a driver queues without waiting for the device.
 const BURST: usize = 200;
@@ -54,14 +57,20 @@ pub fn is_probe() -> bool {
     std::env::var_os(PROBE).is_some()
 }
 
-/// Prints the seconds from a process's first statement to its result.
+/// Prints the seconds from a process's first statement to its result, and those to install any bundle.
 pub fn probe() -> Result {
+    let start = Instant::now();
+    if let Ok(bytes) = std::fs::read(vcl::cache_dir().unwrap_or_default().join(BUNDLE)) {
+        // SAFETY: the parent process made it.
+        unsafe { Bundle::from_bytes(&bytes) }?.install();
+    }
+    let installing = start.elapsed();
     let device = Device::best()?;
     let mut product = Product::new(&device, 4096)?;
     let start = Instant::now();
     product.call()?;
     device.sync()?;
-    println!("{}", start.elapsed().as_secs_f64());
+    println!("{}", (installing + start.elapsed()).as_secs_f64());
     Ok(())
 }
 
@@ -71,6 +80,9 @@ fn first_call(device: &Device, cache: &Path) -> Result<f64> {
         .env(PROBE, "1")
         .env("VCL_DEVICE", device.id())
         .env("VCL_CACHE_DIR", cache);
+    if cache.join(BUNDLE).exists() {
+        probe.env("VCL_NVRTC", cache.join("absent"));
+    }
     // The drivers' own caches must be as cold as ours.
     let output = probe
         .env("CUDA_CACHE_PATH", cache)
@@ -131,6 +143,20 @@ pub fn run(harness: &mut Harness, device: &Device) -> Result {
         let cache = tempfile::tempdir()?;
         for case in ["first call, cold cache", "first call, next process"] {
             harness.record(row(case), DEFAULT, first_call(device, cache.path())?);
+        }
+        if device.backend() != vcl::Backend::Host {
+            let (cache, mut bundle, mut product) = (
+                tempfile::tempdir()?,
+                Bundle::new(),
+                Product::new(device, 4096)?,
+            );
+            bundle.record(device, || product.call())?;
+            std::fs::write(cache.path().join(BUNDLE), bundle.to_bytes())?;
+            harness.record(
+                row("first call, from a bundle"),
+                DEFAULT,
+                first_call(device, cache.path())?,
+            );
         }
     }
     Ok(())

@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 
-use crate::flags::{Destination, Language, ProfileArgs, parse_device};
+use crate::flags::{Destination, Language, ProfileArgs, parse_architecture, parse_device};
 use crate::output;
 use crate::statements::StatementArgs;
 
@@ -31,12 +31,6 @@ pub struct Args {
     /// Print JSON, with each kernel's arguments, scratch memory and launch geometry
     #[arg(long)]
     json: bool,
-}
-
-fn parse_architecture(text: &str) -> Result<u32, &'static str> {
-    let digits = text.trim_start_matches("sm_").trim_end_matches('a');
-    let sm = digits.parse().ok().filter(|sm| (50..1000).contains(sm));
-    sm.ok_or("expected sm_50 or later, such as sm_90")
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {

@@ -1,8 +1,10 @@
 //! The flags that choose a device and force profiles.
 
+use std::path::PathBuf;
+
 use anyhow::{Result, bail, ensure};
 use vcl::inspect::VirtualDevice;
-use vcl::{Backend, Device, Dialect, ForcedProfile};
+use vcl::{Backend, Bundle, Device, Dialect, ForcedProfile};
 
 /// A language that kernels are printed in.
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -90,6 +92,10 @@ pub struct DeviceArgs {
     #[arg(long, value_parser = parse_device)]
     pub device: Option<String>,
 
+    /// Take kernels from this file of `vcl bundle` where it has them. It holds code that will be run
+    #[arg(long, value_name = "FILE")]
+    bundle: Option<PathBuf>,
+
     #[command(flatten)]
     pub profile: ProfileArgs,
 }
@@ -103,14 +109,29 @@ pub fn parse_device(id: &str) -> Result<String, &'static str> {
     }
 }
 
+pub fn parse_architecture(text: &str) -> Result<u32, &'static str> {
+    let digits = text.trim_start_matches("sm_").trim_end_matches('a');
+    let sm = digits.parse().ok().filter(|sm| (50..1000).contains(sm));
+    sm.ok_or("expected sm_50 or later, such as sm_90")
+}
+
 impl DeviceArgs {
     /// Opens the device, and applies the flags to it.
     pub fn open(&self) -> Result<Device> {
+        let bundle = self
+            .bundle
+            .as_deref()
+            .map(crate::bundle::read)
+            .transpose()?;
+        bundle.iter().cloned().for_each(Bundle::install);
         let device = self
             .device
             .as_deref()
             .map_or_else(Device::best, Device::open)?;
         self.profile.apply(&device);
+        if bundle.is_some_and(|bundle| !bundle.serves(&device)) {
+            eprintln!("warning: the bundle has no kernels for {device}");
+        }
         if device.backend() == Backend::Host && !self.profile.forced.is_empty() {
             eprintln!("warning: the host has no profiles, so --profile changes nothing");
         }

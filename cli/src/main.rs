@@ -1,6 +1,7 @@
 //! The `vcl` command. Each subcommand lives in the module of its name.
 
 mod bench;
+mod bundle;
 #[cfg(feature = "llvm")]
 mod characterize;
 mod collect;
@@ -54,6 +55,8 @@ enum Command {
     Explain(explain::Args),
     /// Search for the fastest variants, and store the winners
     Tune(tune::Args),
+    /// Compile programs ahead, so that an application needs no compiler
+    Bundle(bundle::Args),
     /// Count the instructions, memory accesses and resources of OpenCL and CUDA kernels
     Features(features::Args),
     /// Show kernels' arguments, attributes, and local and private memory
@@ -77,6 +80,7 @@ enum Command {
 fn run(command: Command) -> anyhow::Result<ExitCode> {
     match command {
         Command::Bench(args) => bench::run(args),
+        Command::Bundle(args) => bundle::run(args),
         Command::Run(args) => run::run(args),
         Command::Solve(args) => solve::run(args),
         Command::Completions(args) => completions::run(args, Cli::command()),

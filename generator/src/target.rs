@@ -116,6 +116,11 @@ impl Capabilities {
     /// What may be assumed of a device that is known only by its dialect.
     pub const PORTABLE: Self = Self::cuda(0);
 
+    /// The CUDA compute capability that they are those of, as 90 for `sm_90`.
+    pub fn compute_capability(&self) -> Option<u32> {
+        (self.sm > 0).then_some(self.sm)
+    }
+
     /// The table of NVIDIA's architectures. One that is newer than the table gets all that its
     /// predecessors have in common.
     const fn cuda(sm: u32) -> Self {

@@ -47,7 +47,7 @@ static REGISTRY: Mutex<Registry> = Mutex::new(Registry {
     adopted: Vec::new(),
 });
 
-fn left_out(backend: Backend) -> Error {
+pub(crate) fn left_out(backend: Backend) -> Error {
     Error::NoDevice(format!("vcl was built without the `{backend}` feature"))
 }
 

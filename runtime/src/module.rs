@@ -44,9 +44,7 @@ impl Device {
     /// it into this process. Both hold for what `vcl_generator::print` makes of the routine.
     pub unsafe fn compile_source(&self, routine: &Routine, source: String) -> Result<Arc<Module>> {
         let _span = tracing::debug_span!("compile", heading = ?routine.heading).entered();
-        let Some(kernels) = self.driver().kernels() else {
-            return Err(Error::Invalid("the host compiles no kernels".into()));
-        };
+        let kernels = self.kernels()?;
         let key = Key {
             device: &self.info().name,
             driver: &self.info().driver,
@@ -57,6 +55,39 @@ impl Device {
         let entry = binaries::folder().map(|folder| Entry::new(&folder, key));
         let (program, binary, cached) =
             self.call(|_| load_or_compile(kernels, entry.as_ref(), &source))?;
+        let mut module = self.module(routine, source, program, &binary)?;
+        (module.cached, module.file) = (cached, entry.map(|entry| entry.path().to_owned()));
+        Ok(Arc::new(module))
+    }
+
+    /// Loads a routine that was compiled earlier.
+    ///
+    /// # Safety
+    /// As for [`Device::compile_source`], and `binary` must be what `source` compiles to for a device of this kind.
+    pub unsafe fn load_binary(
+        &self,
+        routine: &Routine,
+        source: String,
+        binary: &Binary,
+    ) -> Result<Arc<Module>> {
+        let kernels = self.kernels()?;
+        let program = self.call(|_| kernels.load(binary))?;
+        self.module(routine, source, program, binary).map(Arc::new)
+    }
+
+    pub(crate) fn kernels(&self) -> Result<&'static dyn Kernels> {
+        let kernels = self.driver().kernels();
+        kernels.ok_or_else(|| Error::Invalid("the host compiles no kernels".into()))
+    }
+
+    /// Takes over a loaded program.
+    fn module(
+        &self,
+        routine: &Routine,
+        source: String,
+        program: Handle,
+        binary: &Binary,
+    ) -> Result<Module> {
         let mut module = Module {
             device: self.clone(),
             functions: Vec::new(),
@@ -64,14 +95,14 @@ impl Device {
             program,
             resources: Vec::new(),
             source,
-            ptx: binary.ptx,
-            cached,
-            file: entry.map(|entry| entry.path().to_owned()),
+            ptx: binary.ptx.clone(),
+            cached: true,
+            file: None,
         };
         for kernel in &routine.kernels {
-            module.add(kernels, kernel, &binary.log)?;
+            module.add(self.kernels()?, kernel, &binary.log)?;
         }
-        Ok(Arc::new(module))
+        Ok(module)
     }
 }
 
@@ -133,7 +164,7 @@ impl Module {
         Some(self.ptx.as_str()).filter(|ptx| !ptx.is_empty())
     }
 
-    /// Whether the binary came from the disk cache.
+    /// Whether the binary was compiled earlier.
     pub fn cached(&self) -> bool {
         self.cached
     }

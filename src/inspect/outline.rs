@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use vcl_generator::bind::{self, Index};
-use vcl_generator::program::sparse::Pattern;
+use vcl_generator::program::sparse::{Item, Part, Pattern, arrangement};
 use vcl_generator::{Elem, Number, Storage, View};
 use vcl_syntax::Tree;
 use vcl_tuner::{Decision, Purpose, Session};
@@ -125,6 +125,33 @@ impl Outline {
             Storage::Result(_) => Some(("result".into(), view)),
             _ => None,
         })
+    }
+
+    /// The programs that copy sparse operands' values into the formats that a decision reads.
+    pub(crate) fn arrangements(&self, decision: &Decision) -> Vec<vcl_generator::Program> {
+        let program = |(storage, _)| {
+            let Storage::Sparse(
+                matrix,
+                Part {
+                    transposed,
+                    item: Item::Values(format),
+                },
+            ) = storage
+            else {
+                return None;
+            };
+            let operand = self
+                .bound
+                .sparse_operand(matrix as usize)
+                .expect("it is sparse");
+            Some(arrangement(operand, transposed, format))
+        };
+        decision
+            .plan
+            .sparse_parts()
+            .into_iter()
+            .filter_map(program)
+            .collect()
     }
 
     /// As [`Program::explain`].

@@ -2,6 +2,7 @@
 
 #![allow(non_snake_case)]
 
+mod bundles;
 mod caching;
 mod containers;
 mod devices;

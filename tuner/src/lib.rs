@@ -5,6 +5,7 @@
 //! from their features, a [`search`] compiles and times the most promising, and a [`Database`]
 //! keeps every outcome and the winner.
 
+mod bundle;
 mod collect;
 mod decision;
 #[cfg(feature = "llvm")]
@@ -23,6 +24,7 @@ mod tuner;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+pub use bundle::Bundle;
 pub use collect::Sampling;
 pub use decision::{Choice, Decision, Origin};
 pub use error::{Error, Result};

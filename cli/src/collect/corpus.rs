@@ -17,6 +17,7 @@ pub struct Corpus {
 }
 
 /// `STATEMENTS @ OPERAND...`, where a shape may have M, N and K for extents.
+#[derive(Debug)]
 pub struct Line {
     /// Counting from 1.
     pub number: usize,
@@ -84,21 +85,29 @@ impl Line {
 
     /// The program at each of `count` shapes that suit a CPU, or a GPU.
     pub fn outlines(&self, count: u32, seed: u64, cpu: bool) -> Result<Vec<Outline>> {
-        let mut outlines = Vec::new();
-        for operands in self.draw(count, seed, cpu) {
-            let statements = StatementArgs {
-                statements: self.statements.clone(),
-                operands,
-                elem: None,
-                seed: 0,
-                sparse_format: None,
-            };
-            let bound = statements
-                .bind()
-                .with_context(|| format!("line {} of the corpus", self.number))?;
-            outlines.push(bound.outline);
-        }
-        Ok(outlines)
+        self.draw(count, seed, cpu)
+            .into_iter()
+            .map(|operands| self.bind(operands))
+            .collect()
+    }
+
+    /// The program at the sizes that the line itself gives.
+    pub fn outline(&self) -> Result<Outline> {
+        self.bind(self.operands.clone())
+    }
+
+    fn bind(&self, operands: Vec<(String, String)>) -> Result<Outline> {
+        let statements = StatementArgs {
+            statements: self.statements.clone(),
+            operands,
+            elem: None,
+            seed: 0,
+            sparse_format: None,
+        };
+        let bound = statements
+            .bind()
+            .with_context(|| format!("line {} of the corpus", self.number))?;
+        Ok(bound.outline)
     }
 
     /// The operands at each of `count` shapes; once, if the line fixes its own.

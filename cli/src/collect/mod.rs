@@ -2,6 +2,7 @@
 
 pub mod corpus;
 mod shapes;
+mod slurm;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -14,6 +15,7 @@ use vcl::inspect::Outline;
 use vcl_tuner::{ForcedProfiles, Mode, Policy, Precision, Sampling, Session, Tuner};
 
 use self::corpus::Corpus;
+use self::slurm::{Shards, SlurmArgs};
 use crate::db::StoreArgs;
 use crate::flags::DeviceArgs;
 use crate::output;
@@ -66,6 +68,9 @@ pub struct Args {
     #[command(flatten)]
     supervisor: SupervisorArgs,
 
+    #[command(flatten)]
+    cluster: SlurmArgs,
+
     /// Print the totals as JSON
     #[arg(long)]
     json: bool,
@@ -106,16 +111,56 @@ struct Totals {
     complete: bool,
 }
 
-pub fn run(args: Args) -> Result<ExitCode> {
+pub fn run(mut args: Args) -> Result<ExitCode> {
     ensure!(
         args.device.profile.forced.is_empty(),
         "`vcl collect` draws its own profiles"
     );
-    let finish = |totals: Totals| {
-        if args.json {
+    let (Some(count), Some(store)) = (args.cluster.slurm, &args.store.db) else {
+        return args.supervise(|totals| args.print(totals));
+    };
+    let lines = args.corpus()?.lines;
+    let drawn = (
+        &args.family,
+        args.shapes,
+        args.profiles,
+        args.seed,
+        args.thorough,
+    );
+    let shards = Shards::beside(
+        store,
+        format!("{count} {drawn:?} {:?} {lines:?}", args.device),
+    );
+    if let Some(shard) = slurm::task() {
+        (args.shard, args.store.db) = ([shard - 1, count], Some(shards.file(shard, "db")));
+        return args.supervise(|totals| shards.report(shard, totals));
+    }
+    // A bad line shows here, and not in a log.
+    lines
+        .iter()
+        .try_for_each(|line| line.outlines(1, args.seed, false).map(drop))?;
+    let count = count.min(lines.len() as u64);
+    args.print(shards.run(count, &args.cluster, &args.store.open()?)?)?;
+    Ok(ExitCode::SUCCESS)
+}
+
+impl Args {
+    fn supervise(&self, finish: impl FnOnce(Totals) -> Result<()>) -> Result<ExitCode> {
+        self.supervisor
+            .run(|session, spent| self.sweep(session, spent), finish)
+    }
+
+    fn corpus(&self) -> Result<Corpus> {
+        self.corpus
+            .as_deref()
+            .map_or_else(Corpus::built_in, Corpus::read)
+    }
+
+    fn print(&self, totals: Totals) -> Result<()> {
+        if self.json {
             return output::json(&totals);
         }
-        let verb = if args.compile_only {
+        let verb = if self.compile_only {
             "compiled"
         } else {
             "tried"
@@ -131,12 +176,8 @@ pub fn run(args: Args) -> Result<ExitCode> {
         output::text(&format!(
             "{verb} {variants} variants in {spaces} spaces{rest}\n"
         ))
-    };
-    args.supervisor
-        .run(|session, spent| args.sweep(session, spent), finish)
-}
+    }
 
-impl Args {
     fn sweep(&self, session: &Session<'_>, spent: Duration) -> Result<Totals> {
         let sampling = Sampling {
             families: self.family.clone(),
@@ -180,10 +221,7 @@ impl Args {
     /// This shard's programs at each shape. A shard that times takes whole lines of the corpus,
     /// since the shapes of a line share binaries.
     fn outlines(&self, cpu: bool) -> Result<Vec<Outline>> {
-        let corpus = self
-            .corpus
-            .as_deref()
-            .map_or_else(Corpus::built_in, Corpus::read)?;
+        let corpus = self.corpus()?;
         let [part, parts] = if self.compile_only {
             [0, 1]
         } else {

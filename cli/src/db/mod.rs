@@ -57,7 +57,7 @@ enum Action {
 pub struct StoreArgs {
     /// The store to use [default: tuning.sqlite in the cache folder]
     #[arg(long, value_name = "FILE", global = true)]
-    db: Option<PathBuf>,
+    pub db: Option<PathBuf>,
 }
 
 fn users_store() -> Result<PathBuf> {

@@ -85,6 +85,7 @@ fn documented_commands_run() {
         ("reduce.cl", REDUCE_CL),
         ("reduce.cu", REDUCE_CU),
         ("reduce.sim", REDUCE_SIM),
+        ("programs.txt", "y = A * x @ A=f32:64x64 x=f32:64"),
     ]);
     #[cfg(unix)]
     crate::features::applications::build(&folder, "my-app");
@@ -95,8 +96,8 @@ fn documented_commands_run() {
             assert!(std::env::var_os("VCL_REQUIRE").is_none(), "{error}");
             eprintln!("skipping `{command}`: {error}");
         };
-        let lacks_nvrtc =
-            command.contains("--resources") && Nvrtc::load().inspect_err(skip).is_err();
+        let lacks_nvrtc = (command.contains("--resources") || command.contains("--extend"))
+            && Nvrtc::load().inspect_err(skip).is_err();
         if lacks_nvrtc || COSTLY.iter().any(|words| command.contains(words)) {
             shell(&folder, &format!("{command} --help"));
             continue;

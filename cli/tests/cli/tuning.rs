@@ -1,4 +1,4 @@
-//! `vcl explain`, `tune`, `db`, `collect` and `train`.
+//! `vcl explain`, `tune`, `bundle`, `db`, `collect` and `train`.
 
 use std::fs;
 use std::path::PathBuf;
@@ -283,6 +283,109 @@ fn collecting_shards_resumes_and_merges() {
     );
     assert_eq!(collect("--profiles 2"), 0);
     assert!(home.refusal(&["train"], 1).contains("at least 32 timings"));
+}
+
+#[test]
+#[cfg(unix)]
+fn a_job_array_is_submitted_until_every_shard_has_finished() {
+    use std::os::unix::fs::PermissionsExt;
+
+    let Some(home) = Home::with_opencl() else {
+        return;
+    };
+    // This Slurm runs a job at once, but for its second task while the file `broken` exists.
+    let sbatch = r#"for word; do case $word in --array=*) tasks=${word#*=};; esac; done
+        echo "$1 $tasks" >>submitted
+        for task in $(echo "$tasks" | tr , ' '); do
+            [ "$task" = 2 ] && [ -e broken ] || (cd / && SLURM_ARRAY_TASK_ID=$task sh "$word" >&2)
+        done
+        echo 7"#;
+    for (name, script) in [("sbatch", sbatch), ("squeue", ""), ("broken", "")] {
+        fs::write(home.path(name), format!("#!/bin/sh\n{script}\n")).unwrap();
+        fs::set_permissions(home.path(name), fs::Permissions::from_mode(0o755)).unwrap();
+    }
+    let (corpus, store) = ("it's $(a) corpus", "all `b`.db");
+    fs::write(
+        home.path(corpus),
+        "y += x @ x=f32:5000 y=f32:5000\ny += x @ x=f32:6000 y=f32:6000",
+    )
+    .unwrap();
+    let path = format!(
+        "{}:{}",
+        home.0.path().display(),
+        std::env::var("PATH").unwrap()
+    );
+    let collect = || {
+        let flags = [
+            "--profiles",
+            "1",
+            "--slurm",
+            "5",
+            "--sbatch",
+            "--time=9",
+            "--attempts",
+            "2",
+        ];
+        let mut command = home.command(&["collect", "--corpus", corpus, "--db", store]);
+        command.args(flags).env("PATH", &path).output().unwrap()
+    };
+    let measurements = || home.json(&["db", "list", "--db", store])["measurements"].clone();
+
+    let failure = String::from_utf8(collect().stderr).unwrap();
+    assert!(
+        failure.contains("1 of 2 shards did not finish") && failure.contains("2.log"),
+        "{failure}"
+    );
+    assert_eq!(measurements(), 1);
+    fs::remove_file(home.path("broken")).unwrap();
+    for _ in 0..2 {
+        assert_eq!(succeeded(collect()).0, "tried 2 variants in 2 spaces\n");
+    }
+    assert_eq!(measurements(), 2);
+    let submitted = fs::read_to_string(home.path("submitted")).unwrap();
+    assert_eq!(submitted, "--time=9 1,2\n--time=9 2\n--time=9 2\n");
+}
+
+#[test]
+fn a_bundle_serves_other_names_and_a_bad_one_changes_nothing() {
+    let Some(home) = Home::with_opencl() else {
+        return;
+    };
+    fs::write(home.path("good"), "\u{feff}b += a @ a=f32:1 b=f32:1\r\n").unwrap();
+    fs::write(
+        home.path("bad"),
+        "b += a @ a=f32:1 b=f32:1\ny = A * x @ A=f32:MxN x=f32:N",
+    )
+    .unwrap();
+    assert!(
+        home.stdout(&["bundle", "good", "-o", "app"])
+            .contains("1 choices, 1 binaries")
+    );
+    let bundle = fs::read(home.path("app")).unwrap();
+    fs::remove_dir_all(home.path("binaries")).unwrap();
+    assert_eq!(
+        updated(
+            home.run_update()
+                .args(["--bundle", "app"])
+                .output()
+                .unwrap()
+        ),
+        0
+    );
+    assert!(!home.path("binaries").exists());
+
+    fs::write(home.path("short"), &bundle[..bundle.len() - 1]).unwrap();
+    for (line, cause) in [
+        ("bundle bad -o app", "line 2"),
+        ("bundle good -o good", "the file of programs"),
+        ("bundle good -o app --device host", "needs no bundle"),
+        ("bundle good -o short --extend", "damaged"),
+        ("run y=x x=[1] --bundle good", "not a bundle"),
+    ] {
+        let refusal = home.refusal(&Vec::from_iter(line.split(' ')), 1);
+        assert!(refusal.contains(cause), "{line}: {refusal}");
+    }
+    assert_eq!(fs::read(home.path("app")).unwrap(), bundle);
 }
 
 /// A home whose store holds three spaces that an H100 timed, cut down to `profiles` each.

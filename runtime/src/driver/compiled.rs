@@ -2,11 +2,12 @@
 
 /// What a compiler made of one source.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Binary {
+pub struct Binary {
     /// What the driver loads.
     pub image: Vec<u8>,
     /// Empty except on NVIDIA's devices.
     pub ptx: String,
+    /// The compiler's messages.
     pub log: String,
 }
 

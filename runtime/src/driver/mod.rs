@@ -16,8 +16,7 @@ use std::time::Duration;
 use vcl_generator::Elem;
 use vcl_generator::kernel::routine::Kernel;
 
-pub(crate) use self::compiled::Binary;
-pub use self::compiled::KernelResources;
+pub use self::compiled::{Binary, KernelResources};
 use crate::error::Result;
 use crate::info::{Info, Kind};
 
@@ -157,6 +156,11 @@ pub(crate) trait Driver: Send + Sync {
 pub(crate) trait Kernels {
     /// All that decides the binary, other than the source and the device's identity.
     fn options(&self) -> &str;
+
+    /// Why nothing can be compiled, on a device that was opened only to load binaries.
+    fn lacks_compiler(&self) -> Option<&str> {
+        None
+    }
 
     /// Compiles and loads a program. The binary may lack its image unless it is to be kept.
     fn compile(&self, source: &str, keep: bool) -> Result<(Handle, Binary)>;

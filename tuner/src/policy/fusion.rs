@@ -17,7 +17,7 @@ const RESIDENT: &str = "fusion=resident";
 const SPLIT: &str = "fusion=split";
 
 /// The plans of a program that a target can run.
-pub(super) struct Plans<'a> {
+pub(crate) struct Plans<'a> {
     target: &'a Target,
     /// The resident plan, or the only one.
     first: Plan,
@@ -26,7 +26,7 @@ pub(super) struct Plans<'a> {
 }
 
 /// A plan whose nests have been searched.
-pub(super) struct Searched {
+pub(crate) struct Searched {
     microseconds: f64,
     choices: Vec<Arc<Choice>>,
 }
@@ -79,15 +79,17 @@ impl<'a> Plans<'a> {
         }
     }
 
-    /// The key of all the programs that share the choice, and the first resident nest's problem.
+    /// Names all the programs that share the choice.
+    pub fn key(&self) -> String {
+        let class = |nest| Problem::of(nest, self.target).class_key();
+        digest(&String::from_iter(nests(&self.first).map(class)))
+    }
+
+    /// That key, and the first resident nest's problem.
     fn identity(&self) -> (String, Problem) {
-        let problem = |nest| Problem::of(nest, self.target);
-        let classes: String = nests(&self.first)
-            .map(|nest| problem(nest).class_key())
-            .collect();
         let resident = nests(&self.first).find(|nest| is_resident(nest));
         let resident = resident.expect("the first of two plans has a resident nest");
-        (digest(&classes), problem(resident))
+        (self.key(), Problem::of(resident, self.target))
     }
 
     /// The choice that is stored.

@@ -1,9 +1,11 @@
 //! The one place that says how a program's plan and profiles are chosen.
 
+mod bundled;
 mod cache;
 mod fusion;
 mod order;
 mod settings;
 
+pub(crate) use self::fusion::Plans;
 pub use self::order::{Policy, Purpose};
 pub use self::settings::{ForcedProfiles, Mode};

@@ -1,4 +1,4 @@
-//! The order of choice: forced, stored, searched or predicted, and then generic.
+//! The order of choice: forced, bundled, stored, searched or predicted, and then generic.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
@@ -8,12 +8,15 @@ use vcl_generator::target::Precision;
 use vcl_generator::templates::profile::Unfit;
 use vcl_generator::{Nest, Plan, Profile, Program, Target, plan, templates};
 
+use super::bundled::Bundled;
 use super::cache::{Cache, Cached};
 use super::fusion::{Plans, is_resident};
 use super::settings::{ForcedProfiles, Mode};
 use crate::decision::nests;
 use crate::tuner::is_trivial;
-use crate::{Choice, Decision, Effort, Error, Origin, Problem, Result, Session, Tuner, lock};
+use crate::{
+    Bundle, Choice, Decision, Effort, Error, Origin, Problem, Result, Session, Tuner, lock,
+};
 
 /// Why a decision is wanted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -31,6 +34,7 @@ pub struct Policy {
     target: Target,
     mode: Mode,
     forced: ForcedProfiles,
+    bundled: Vec<Bundled>,
     cache: Cache,
 }
 
@@ -75,7 +79,17 @@ impl Policy {
             target,
             mode,
             forced,
+            bundled: Vec::new(),
             cache: Cache::new(),
+        }
+    }
+
+    /// The same policy, which first looks for a program in a bundle.
+    pub fn with_bundle(self, bundle: &Bundle) -> Self {
+        let sections = |tuner: &Tuner| Bundled::all(bundle, &tuner.device, self.target.precision);
+        Self {
+            bundled: self.tuner().map(sections).unwrap_or_default(),
+            ..self
         }
     }
 
@@ -94,6 +108,9 @@ impl Policy {
 
     /// Chooses a program's plan, and a profile for each of its nests. On a device it compiles them.
     pub fn decide(&self, program: &Program, purpose: Purpose) -> Result<Decision> {
+        if let Some(decision) = self.bundled(program)? {
+            return Ok(decision);
+        }
         let (plan, fusion) = self.plan(program, purpose)?;
         let choices = match self.executor {
             Executor::Host => Vec::new(),
@@ -109,6 +126,26 @@ impl Policy {
             fusion,
             choices,
         })
+    }
+
+    /// The decision of the first section that has all of a program. It is an error if none has, and
+    /// nothing can be compiled.
+    fn bundled(&self, program: &Program) -> Result<Option<Decision>> {
+        let mut lack = None;
+        for section in &self.bundled {
+            match section.decide(program, &self.forced) {
+                Ok(decision) => return Ok(Some(decision)),
+                Err(reason) => lack = lack.or(Some(reason)),
+            }
+        }
+        let lack = lack.as_deref().unwrap_or("no bundle suits this device");
+        if let Some(reason) = self.tuner().and_then(|tuner| tuner.device.lacks_compiler()) {
+            return Err(Error::Unsupported(format!("{lack}, and {reason}")));
+        }
+        if !self.bundled.is_empty() {
+            tracing::debug!(lack, "compiling in place of a bundle");
+        }
+        Ok(None)
     }
 
     /// Chooses for the steps of a plan's factorisations, with a thread for each body that is new. Any

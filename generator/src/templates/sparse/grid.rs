@@ -68,9 +68,11 @@ impl Job<'_> {
     }
 
     /// The generic value of the parameter `streaming`. A matrix that the cache can keep is left in it.
+    /// Shares pass their terms through memory that would otherwise be cache, and gain from half that size.
     pub(super) fn streaming(self) -> usize {
+        let room = CACHED_BYTES >> u8::from(self.encoding().format == Format::Balanced);
         let bytes = self.class_entries() * (self.nest.body.elem().bytes() + 4);
-        self.on_cuda(&[usize::from(bytes > CACHED_BYTES)])[0]
+        self.on_cuda(&[usize::from(bytes > room)])[0]
     }
 
     /// The generic value of the parameter `registers`.

@@ -10,7 +10,7 @@ use vcl_toolchain::{Card, Code, Nvrtc};
 use super::api::{Api, DeviceAttribute, STREAM_NON_BLOCKING, StartError, call};
 use super::{Context, Cuda};
 use crate::driver::{Candidate, Driver, Handle, Listed};
-use crate::{Backend, Error, Hardware, Info, Kind, Result};
+use crate::{Backend, Error, Hardware, Info, Kind, Result, shipping};
 
 /// Before this version of the driver, graphs cannot hold overlapping launches.
 const OVERLAP_DRIVER: (u32, u32) = (12, 3);
@@ -161,10 +161,18 @@ impl Gpu {
         queue: impl FnOnce(&Self) -> Result<(Context, Handle)> + 'static,
     ) -> Result<Candidate> {
         let card = self.card()?;
-        let (nvrtc, code) = Nvrtc::for_card(card).map_err(Error::NoDevice)?;
+        let (nvrtc, code) = match Nvrtc::for_card(card) {
+            Ok((nvrtc, code)) => (Ok(nvrtc), code),
+            Err(reason) if shipping::is_served(card.capability) => (Err(reason), Code::Machine),
+            Err(reason) => return Err(Error::NoDevice(reason)),
+        };
         let (capabilities, architecture) = code_generation(card, code);
-        let mut info = self.info(card, &nvrtc, capabilities)?;
-        if code != Code::Machine {
+        let mut info = self.info(card, nvrtc.as_ref().ok(), capabilities)?;
+        if let Err(reason) = &nvrtc {
+            info.caveats
+                .push(format!("it runs only bundled kernels: {reason}"));
+        }
+        if let (Ok(nvrtc), Code::Ptx(_)) = (&nvrtc, code) {
             info.caveats.push(format!(
                 "{nvrtc} does not know {}, so the driver translates PTX for {architecture}. Run `{}` \
                  for faster kernels",
@@ -191,11 +199,10 @@ impl Gpu {
         })
     }
 
-    fn info(&self, card: Card, nvrtc: &Nvrtc, capabilities: Capabilities) -> Result<Info> {
+    fn info(&self, card: Card, nvrtc: Option<&Nvrtc>, capabilities: Capabilities) -> Result<Info> {
         let mut memory = 0;
         // SAFETY: the pointer is to a local.
         unsafe { call!(self.api, cuDeviceTotalMem_v2(&mut memory, self.device))? };
-        let (major, minor) = nvrtc.version();
         Ok(Info {
             id: id(self.ordinal),
             backend: Backend::Cuda,
@@ -204,7 +211,11 @@ impl Gpu {
             vendor: "NVIDIA".into(),
             architecture: format!("sm_{}", card.capability),
             driver: format!("CUDA {}.{}", card.driver.0, card.driver.1),
-            compiler: format!("NVRTC {major}.{minor}"),
+            compiler: nvrtc
+                .map(Nvrtc::version)
+                .map_or("no NVRTC".into(), |(major, minor)| {
+                    format!("NVRTC {major}.{minor}")
+                }),
             target: Target {
                 capabilities,
                 units: self.attribute(DeviceAttribute::Multiprocessors)?,

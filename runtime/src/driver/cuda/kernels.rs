@@ -6,7 +6,7 @@ use std::ptr;
 use smallvec::SmallVec;
 use vcl_generator::Elem;
 use vcl_generator::kernel::routine::Kernel;
-use vcl_toolchain::Code;
+use vcl_toolchain::{Code, Nvrtc};
 
 use super::Cuda;
 use super::api::{FunctionAttribute, LaunchAttribute, LaunchConfig, Object, TensorMap, call};
@@ -14,6 +14,31 @@ use crate::driver::{
     Binary, Driver, Grid, Handle, KernelResources, Kernels, MapLayout, Urgency, Word,
 };
 use crate::{Error, Result};
+
+pub(crate) fn compile(
+    nvrtc: &Nvrtc,
+    architecture: &str,
+    code: Code,
+    source: &str,
+) -> Result<Binary> {
+    let outcome = nvrtc.compile(source, architecture, &[]);
+    let compiled = outcome.map_err(|error| Error::Build {
+        code: source.to_owned(),
+        log: match error {
+            vcl_toolchain::Error::Compile { log } => log,
+            other => other.to_string(),
+        },
+        over_limits: false,
+    })?;
+    Ok(Binary {
+        image: match code {
+            Code::Machine => compiled.cubin,
+            Code::Ptx(_) => [compiled.ptx.as_bytes(), b"\0"].concat(),
+        },
+        ptx: compiled.ptx,
+        log: compiled.log,
+    })
+}
 
 impl Cuda {
     fn tensor_map(&self, memory: Handle, layout: &MapLayout) -> Result<TensorMap> {
@@ -96,24 +121,16 @@ impl Kernels for Cuda {
         &self.architecture
     }
 
+    fn lacks_compiler(&self) -> Option<&str> {
+        self.nvrtc.as_ref().err().map(String::as_str)
+    }
+
     fn compile(&self, source: &str, _keep: bool) -> Result<(Handle, Binary)> {
-        let outcome = self.nvrtc.compile(source, &self.architecture, &[]);
-        let compiled = outcome.map_err(|error| Error::Build {
-            code: source.to_owned(),
-            log: match error {
-                vcl_toolchain::Error::Compile { log } => log,
-                other => other.to_string(),
-            },
-            over_limits: false,
-        })?;
-        let binary = Binary {
-            image: match self.code {
-                Code::Machine => compiled.cubin,
-                Code::Ptx(_) => [compiled.ptx.as_bytes(), b"\0"].concat(),
-            },
-            ptx: compiled.ptx,
-            log: compiled.log,
-        };
+        let nvrtc = self
+            .nvrtc
+            .as_ref()
+            .map_err(|reason| Error::NoDevice(reason.clone()))?;
+        let binary = compile(nvrtc, &self.architecture, self.code, source)?;
         Ok((self.load(&binary)?, binary))
     }
 

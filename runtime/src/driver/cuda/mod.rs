@@ -13,6 +13,7 @@ use std::sync::OnceLock;
 use vcl_toolchain::{Code, Nvrtc};
 
 use self::api::{Api, Object, call};
+pub(crate) use self::kernels::compile;
 use super::{Driver, Graphs, Handle, Kernels, Queue, SideQueue};
 use crate::{Error, Result};
 
@@ -58,7 +59,8 @@ struct Cuda {
     api: &'static Api,
     context: Context,
     stream: Handle,
-    nvrtc: Nvrtc,
+    /// Or why there is none.
+    nvrtc: Result<Nvrtc, String>,
     /// What NVRTC compiles for: `sm_N` for machine code, or `compute_N` for PTX.
     architecture: String,
     code: Code,
