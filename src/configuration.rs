@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use vcl_generator::target::Precision;
 use vcl_generator::{Program, Target};
-use vcl_tuner::{Decision, ForcedProfiles, Mode, Policy, Purpose, Tuner};
+use vcl_tuner::{Decision, ForcedProfiles, Mode, Policy, Purpose, Review, Tuner};
 
 use crate::bundle::{self, Recorder};
 use crate::{Error, Result};
@@ -20,6 +20,8 @@ pub(crate) struct Preferences {
     pub forced: ForcedProfiles,
     /// `None` on the host, which has nothing to choose.
     pub tuner: Option<Arc<Tuner>>,
+    /// For tests: every program counts as slow at once.
+    pub is_impatient: bool,
     pub recorder: Option<Arc<Recorder>>,
 }
 
@@ -38,10 +40,11 @@ fn tuning_from_environment() -> Result<Mode> {
     match &*value.to_string_lossy() {
         "off" => Ok(Mode::Off),
         "" | "predict" => Ok(Mode::Predict),
+        "adapt" => Ok(Mode::Adapt),
         "quick" => Ok(Mode::Quick),
         "full" => Ok(Mode::Full),
         other => Err(Error::Setting(format!(
-            "VCL_TUNE is `{other}`: expected off, predict, quick or full"
+            "VCL_TUNE is `{other}`: expected off, predict, adapt, quick or full"
         ))),
     }
 }
@@ -67,6 +70,16 @@ impl Configuration {
             policy,
             refusal: mode.err(),
         }
+    }
+
+    /// As [`Policy::review`].
+    pub fn review(&self, decision: &Decision) -> Option<Review> {
+        let review = self.policy.review(decision)?;
+        Some(if self.preferences.is_impatient {
+            review.impatient()
+        } else {
+            review
+        })
     }
 
     /// How a program runs under these settings.

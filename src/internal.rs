@@ -21,6 +21,11 @@ pub fn set_tuner(device: &Device, tuner: Tuner) {
     }
 }
 
+/// Makes a device take every untuned program that runs a dozen times for slow, whatever its time.
+pub fn make_impatient(device: &Device) {
+    device.prefer(|preferences| preferences.is_impatient = true);
+}
+
 /// The statements of an outline, with every size known.
 pub fn bound(outline: &Outline) -> &vcl_generator::Program {
     &outline.bound

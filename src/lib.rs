@@ -38,6 +38,7 @@ mod tensor;
 mod transfer;
 mod vector;
 mod virtual_device;
+mod watch;
 
 pub use bundle::Bundle;
 pub use device::Device;

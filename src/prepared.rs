@@ -13,6 +13,7 @@ use crate::array::Array;
 use crate::call::Call;
 use crate::handle::Handle;
 use crate::sparse::SparseUse;
+use crate::watch::Watch;
 use crate::{Device, Result};
 
 /// A program, decided and compiled for one [`Device::epoch`]. It holds no memory.
@@ -27,6 +28,7 @@ pub(crate) struct Prepared {
     results: Vec<View>,
     /// What it does with sparse operands, if it has any.
     pub sparse: Option<SparseUse>,
+    watch: Watch,
 }
 
 /// The launches that carry out a decision of the device's own policy.
@@ -57,6 +59,7 @@ impl Prepared {
             epoch: configuration.epoch,
             launches: Arc::new(launches(device, &decision)?),
             sparse: SparseUse::of(program, &decision, device),
+            watch: Watch::new(program, configuration.policy.mode()),
             decision,
             device: device.clone(),
             results: results.collect(),
@@ -77,13 +80,20 @@ impl Prepared {
             _ => unreachable!("the runtime has all other memory"),
         };
         // SAFETY: a call's buffers are distinct, and the results are new.
-        let enqueued = unsafe { self.launches.enqueue(buffer, &call.numbers) };
+        let enqueued =
+            self.watched(|| Ok(unsafe { self.launches.enqueue(buffer, &call.numbers) }?));
         if let Some(sparse) = &self.sparse {
             sparse.finish(call, &mut results);
         }
         enqueued?;
         results.into_iter().for_each(deliver);
         Ok(())
+    }
+
+    /// Enqueues its launches, or their replay, and now and then times that.
+    #[inline]
+    pub fn watched(&self, enqueue: impl FnOnce() -> Result<()>) -> Result<()> {
+        self.watch.around(&self.device, &self.decision, enqueue)
     }
 
     /// The memory that a call needs of its sparse operands besides their values, up to date.

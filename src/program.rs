@@ -139,15 +139,16 @@ impl Program {
         let ready = self.ready()?;
         match self.replay(&ready) {
             Some(replay) => {
+                let enqueue = || ready.prepared.watched(|| Ok(replay.enqueue()?));
                 let Some(sparse) = &ready.prepared.sparse else {
-                    return Ok(replay.enqueue()?);
+                    return enqueue();
                 };
                 // The graph holds the parts' buffers, but their contents may be out of date.
                 let call = Call::of(&self.handles);
                 ready.prepared.parts(&call)?;
-                let enqueued = replay.enqueue();
+                let enqueued = enqueue();
                 sparse.finish(&call, &mut []);
-                Ok(enqueued?)
+                enqueued
             }
             None => ready.prepared.run(&Call::of(&self.handles), drop),
         }

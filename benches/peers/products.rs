@@ -82,36 +82,15 @@ pub fn run(harness: &mut Harness, device: &Device, peers: &[Peer]) -> Result {
     }
     device.allow_tf32(false);
     if cuda {
-        for elem in [Elem::F32, Elem::F64, Elem::Bf16] {
-            for (layout, transposed) in [
-                ("NT", [false, true]),
-                ("TN", [true, false]),
-                ("TT", [true, true]),
-            ] {
-                let gemm = Gemm {
-                    elem,
-                    tf32: false,
-                    transposed,
-                    extents: SQUARE,
-                };
-                gemm.compare(
-                    harness,
-                    device,
-                    peers,
-                    "gemm-layouts",
-                    format!("{elem} {layout}"),
-                )?;
-            }
-        }
-        further_sizes(harness, device, peers)?;
+        further_cases(harness, device, peers)?;
         fused(harness, device)?;
     }
     harness.rest = Duration::ZERO;
     Ok(())
 }
 
-/// Sizes whose tiles fill a GPU unevenly, and `f32` as three TF32 products.
-fn further_sizes(harness: &mut Harness, device: &Device, peers: &[Peer]) -> Result {
+/// Transposed factors, sizes whose tiles fill a GPU unevenly, and `f32` as three TF32 products.
+fn further_cases(harness: &mut Harness, device: &Device, peers: &[Peer]) -> Result {
     let mut compare = |suite, elem: Elem, layout: &str, extents: Extents| {
         let gemm = Gemm {
             elem,
@@ -128,6 +107,11 @@ fn further_sizes(harness: &mut Harness, device: &Device, peers: &[Peer]) -> Resu
             format!("{elem} {layout} {rows} x {cols} x {depth}"),
         )
     };
+    for elem in [Elem::F32, Elem::F64, Elem::Bf16] {
+        for layout in ["NT", "TN", "TT"] {
+            compare("gemm-layouts", elem, layout, SQUARE)?;
+        }
+    }
     compare("gemm-layouts", Elem::F16, "NN", [2000, 1504, 3000])?;
     compare("gemm-layouts", Elem::F16, "NN", [3072, 3072, 768])?;
     compare("gemm-layouts", Elem::F64, "TN", [3000; 3])?;

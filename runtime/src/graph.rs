@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use crate::driver::{Graphs, Handle};
+use crate::driver::{Driver, Graphs, Handle};
 use crate::{Device, Error, Result};
 
 /// Recorded work. It does not keep its memory or its kernels alive.
@@ -51,6 +51,13 @@ fn graphs(device: &Device) -> &'static dyn Graphs {
 }
 
 impl Device {
+    /// Whether this thread may wait for it: it is neither held here nor being recorded.
+    pub fn can_wait(&self) -> bool {
+        let is_free =
+            |driver: &dyn Driver| Ok(!driver.graphs().is_some_and(|graphs| graphs.is_recording()));
+        !self.is_held_here() && self.wait(is_free).unwrap_or(false)
+    }
+
     /// Times what `batch` enqueues, `samples` times, after running it once untimed.
     ///
     /// On CUDA the batch is then recorded as a graph and replayed between events, which leaves

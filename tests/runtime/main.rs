@@ -24,3 +24,4 @@ mod sparse_data;
 mod stubs;
 mod support;
 mod threads;
+mod watching;

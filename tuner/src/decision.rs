@@ -48,6 +48,8 @@ pub struct Decision {
     pub plan: Plan,
     /// If it has two plans, which was chosen and why.
     pub fusion: Option<(Fusion, Origin)>,
+    /// Whether it came from a bundle, which a search does not override.
+    pub(crate) is_bundled: bool,
     /// One for each of the plan's steps. The host runs no kernels, and has none.
     pub(crate) choices: Vec<Arc<Choice>>,
 }

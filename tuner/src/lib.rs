@@ -30,7 +30,7 @@ pub use decision::{Choice, Decision, Origin};
 pub use error::{Error, Result};
 pub use explain::Explanation;
 pub use measure::{Event, Observer, Rewrite, Session, Task};
-pub use policy::{ForcedProfiles, Mode, Policy, Purpose};
+pub use policy::{ForcedProfiles, Mode, Policy, Purpose, Review, Verdict};
 pub use rank::{Ranker, Tiers};
 pub use search::Effort;
 pub use space::{Candidate, Compiled, Machine, Outcome, Problem, Space, Tier};

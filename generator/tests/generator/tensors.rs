@@ -13,7 +13,7 @@ const PROGRAMS: [(&str, &str, &str); 17] = [
     ("|n, k, y in 0..56, x in 0..56| sum(|c, r, s| pad(X, 0)[n, c, y + r - 1, x + s - 1] * W[k, c, r, s])",
         "X=f32:32x64x56x56 W=f32:64x64x3x3", "simt"),
     ("|n, y in 0..28, x in 0..28, k| sum(|r, s, c| pad(X, 0)[n, y + r - 1, x + s - 1, c] * W[k, r, s, c])",
-        "X=bf16:64x28x28x128 W=bf16:128x3x3x128", "mma"),
+        "X=bf16:64x28x28x128 W=bf16:128x3x3x128", "wgmma"),
     ("|n, i in 0..1048576, k| sum(|r, c| pad(X, 0)[n, i - r, c] * W[k, r, c])",
         "X=f64:64x1048576x64 W=f64:64x4x64", "mma"),
     ("A * B", "A=bf16:64x1024x128 B=bf16:64x128x1024", "wgmma"),

@@ -69,6 +69,7 @@ impl Bundled {
             target: target.clone(),
             plan,
             fusion,
+            is_bundled: true,
             choices,
         })
     }

@@ -144,6 +144,7 @@ impl<'a> Plans<'a> {
             target: self.target.clone(),
             plan: self.take(fusion),
             fusion,
+            is_bundled: false,
             choices: searched.choices,
         })
     }

@@ -4,8 +4,10 @@ mod bundled;
 mod cache;
 mod fusion;
 mod order;
+mod review;
 mod settings;
 
 pub(crate) use self::fusion::Plans;
 pub use self::order::{Policy, Purpose};
+pub use self::review::{Review, Verdict};
 pub use self::settings::{ForcedProfiles, Mode};

@@ -11,6 +11,7 @@ use vcl_generator::{Nest, Plan, Profile, Program, Target, plan, templates};
 use super::bundled::Bundled;
 use super::cache::{Cache, Cached};
 use super::fusion::{Plans, is_resident};
+use super::review::Review;
 use super::settings::{ForcedProfiles, Mode};
 use crate::decision::nests;
 use crate::tuner::is_trivial;
@@ -124,6 +125,7 @@ impl Policy {
             target: self.target.clone(),
             plan,
             fusion,
+            is_bundled: false,
             choices,
         })
     }
@@ -193,6 +195,16 @@ impl Policy {
         };
         let resident = plan(program, &self.target, Fusion::Resident);
         Plans::of(program, resident, &self.target).search(tuner, effort, session)
+    }
+
+    /// How to tell whether one of its decisions runs slowly, if that is worth knowing.
+    pub fn review(&self, decision: &Decision) -> Option<Review> {
+        Review::of(decision, &self.tuner()?.machine, self.mode)
+    }
+
+    /// What it does on first meeting a statement.
+    pub fn mode(&self) -> Mode {
+        self.mode
     }
 
     /// The search that a decision may start.

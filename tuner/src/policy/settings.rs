@@ -17,13 +17,16 @@ pub enum Mode {
     Quick,
     /// A stored result, else a search of [`Effort::Full`], whose winner is stored.
     Full,
+    /// As `Predict`, until a statement has run for long and short of its roofline. One call then makes a
+    /// search of [`Effort::Quick`], so later calls may round differently.
+    Adapt,
 }
 
 impl Mode {
     /// The search that it asks for.
     pub(crate) fn effort(self) -> Option<Effort> {
         match self {
-            Self::Off | Self::Predict => None,
+            Self::Off | Self::Predict | Self::Adapt => None,
             Self::Quick => Some(Effort::Quick),
             Self::Full => Some(Effort::Full),
         }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::Space;
+use crate::{Machine, Space};
 
 /// How hard to search.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -55,8 +55,13 @@ impl Budget {
             shortlist: if space.machine.cpu { 4 } else { 8 },
             compile_time: Duration::from_secs(1),
             timings: 8,
-            time: Duration::from_secs(if space.machine.cpu { 20 } else { 3 }),
+            time: Self::quick_time(&space.machine),
         }
+    }
+
+    /// The [`Budget::time`] of a quick search.
+    pub(crate) fn quick_time(machine: &Machine) -> Duration {
+        Duration::from_secs(if machine.cpu { 20 } else { 3 })
     }
 
     /// For [`Effort::Full`].

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use vcl_generator::{Elem, Shape, Target, templates};
+use vcl_generator::{Elem, Shape, Target, Workload, templates};
 use vcl_tuner::{Ranker, Space};
 
 use crate::recorded::SPACES;
@@ -66,7 +66,18 @@ fn a_workload_is_read_back_whole_from_a_record_of_either_age() {
             }
         }
         for (old, new) in read(record).candidates.iter().zip(&space.candidates) {
-            assert_eq!(old, new);
+            // That release never narrowed a tile, so its records imply the profile's own sides.
+            let mut new = new.clone();
+            if let (Some(tile), "wgmma") = (&mut new.derived.tile, old.template()) {
+                let (_, cols) = old
+                    .profile
+                    .params
+                    .iter()
+                    .find(|(key, _)| key == "tile_cols")
+                    .unwrap();
+                tile.sides[1] = *cols as f64;
+            }
+            assert_eq!(*old, new);
         }
     }
 }
@@ -80,8 +91,24 @@ fn an_old_record_has_the_workloads_that_templates_give_today() {
     let nest = first_nest(&program("C = abs(A * B.t())", &operands), &target);
     for candidate in &recorded.unwrap().candidates {
         let profile = templates::resolve(&candidate.profile, &nest, &target).unwrap();
-        let workload = templates::workload(&profile, &nest, &target).unwrap();
-        assert_eq!(candidate.derived, workload, "{profile}");
+        let (old, new) = (
+            &candidate.derived,
+            templates::workload(&profile, &nest, &target).unwrap(),
+        );
+        if profile.template != "wgmma" {
+            assert_eq!(*old, new, "{profile}");
+        }
+        // `wgmma` has since come to stage results and narrow tiles. These are what such a record lacks.
+        let filled = |it: &Workload| {
+            (
+                it.main_kernel,
+                it.streams,
+                it.pipeline,
+                it.tile
+                    .map(|it| (it.sides[0], it.depth, it.splits, it.cluster)),
+            )
+        };
+        assert_eq!(filled(old), filled(&new), "{profile}");
     }
 }
 

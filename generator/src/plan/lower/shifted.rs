@@ -83,8 +83,8 @@ impl Draft {
         for (own, old) in self.positions.iter_mut().zip(positions) {
             *own = own.or(old.map(|id| moved[id.0]));
         }
+        let moved = |id: ValueId| moved[id.0];
         for store in &mut self.body.stores {
-            let moved = |id: ValueId| moved[id.0];
             store.value = moved(store.value);
             (store.offset, store.guard) = (store.offset.map(moved), store.guard.map(moved));
         }
