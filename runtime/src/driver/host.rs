@@ -68,9 +68,30 @@ fn workers() -> Result<&'static ThreadPool> {
     static POOL: OnceLock<Result<ThreadPool>> = OnceLock::new();
     let start = || {
         let builder = ThreadPoolBuilder::new().thread_name(|index| format!("vcl-host-{index}"));
-        builder.build().map_err(no_thread)
+        let pool = builder.build().map_err(no_thread)?;
+        #[cfg(target_os = "linux")]
+        // Waiting for the workers here would let a rayon thread take up its own pool's jobs.
+        pool.spawn_broadcast(|worker| pin(worker.index(), worker.num_threads()));
+        Ok(pool)
     };
     POOL.get_or_init(start).as_ref().map_err(Error::clone)
+}
+
+/// Keeps a worker on a processor of its own, if there is one worker for each that it may use. In a
+/// virtual machine Linux may otherwise wake them all on one, and leave them there for a second.
+#[cfg(target_os = "linux")]
+fn pin(index: usize, workers: usize) {
+    // SAFETY: zeros are an empty set, and each call is given the size of its set. If one fails, nothing changes.
+    unsafe {
+        let (mut set, size) = (std::mem::zeroed(), size_of::<libc::cpu_set_t>());
+        libc::sched_getaffinity(0, size, &mut set);
+        let allowed = Vec::from_iter((0..8 * size).filter(|&cpu| libc::CPU_ISSET(cpu, &set)));
+        if allowed.len() == workers {
+            libc::CPU_ZERO(&mut set);
+            libc::CPU_SET(allowed[index], &mut set);
+            libc::sched_setaffinity(0, size, &set);
+        }
+    }
 }
 
 /// The threads that help a caller with a brief nest. They leave it a core, since idle threads spin

@@ -19,6 +19,9 @@ use crate::{Routine, Workload};
 const FEW_ROWS: usize = 1 << 14;
 const WIDE_ROW: usize = 512;
 
+/// A CPU walks rows of up to this mean length in one plain loop: a second for the remainder costs a third more.
+const SHORT_ROW: usize = 8;
+
 parameters! {
     Csr {
         /// Lanes along a row.
@@ -75,7 +78,7 @@ impl Template for Csr {
 
     fn space(job: Job<'_>) -> Vec<Self> {
         if job.target.is_cpu() {
-            return Self::grid(&[&[1], &[1], &[2, 4], &[4, 16], &[0], &[0]]);
+            return Self::grid(&[&[1], &[1], &[1, 2, 4], &[4, 16], &[0], &[0]]);
         }
         let Encoding { length, reach, .. } = job.encoding();
         let lanes = (0..9).map(|log2| 1 << log2);
@@ -98,7 +101,12 @@ impl Template for Csr {
 
     fn generic(job: Job<'_>) -> Vec<Self> {
         if job.target.is_cpu() {
-            return Self::grid(&[&[1], &[1], &[4], &[4], &[0], &[0]]);
+            let unroll = if job.encoding().length <= SHORT_ROW {
+                1
+            } else {
+                4
+            };
+            return Self::grid(&[&[1], &[1], &[unroll], &[4], &[0], &[0]]);
         }
         // A lane takes about four entries: of a mean row, or of the longest if there are lanes to spare.
         let Encoding { length, reach, .. } = job.encoding();
