@@ -49,6 +49,9 @@ pub fn read(path: &Path) -> Result<Bundle> {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
+    // PoCL's binaries otherwise lack the code for groups of one lane, and it compiles that at the first launch.
+    // SAFETY: there is no other thread yet.
+    unsafe { std::env::set_var("POCL_BINARY_SPECIALIZE_WG", "1-1-1-goffs0-smallgrid") };
     let corpus = Corpus::read(&args.programs)?;
     let outlines = corpus
         .lines

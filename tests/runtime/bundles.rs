@@ -64,13 +64,14 @@ fn what_was_recorded_runs_in_a_new_process_with_nothing_compiled() {
         let compiled = Spans::install("compile");
         for device in compiling() {
             device.set_tuning(Tuning::Predict);
-            application(device, 40).unwrap();
-            application(device, 44).unwrap();
+            for n in [40, 44] {
+                application(device, n).unwrap();
+                assert_eq!(compiled.take(), 0, "{n} columns on {device}");
+            }
             let (M, v) = (
                 Matrix::full(device, 1, 200, 1.0f32).unwrap(),
                 Vector::full(device, 200, 1.0f32).unwrap(),
             );
-            assert_eq!(compiled.take(), 0);
             // What it lacks is compiled.
             device.set_tuning(Tuning::Off);
             assert_eq!(vcl!(M * (v + v)).unwrap().to_vec().unwrap(), [400.0]);

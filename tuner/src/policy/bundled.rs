@@ -1,7 +1,7 @@
 //! Decisions that come whole from a bundle, with nothing compiled and no store opened.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, Once};
 
 use vcl_generator::plan::Fusion;
 use vcl_generator::{Nest, Program, Target, plan, templates};
@@ -85,7 +85,14 @@ impl Bundled {
             let Ok(source) = Source::of(&profile, nest, target) else {
                 continue;
             };
-            let refused = |error| lacking(nest, &format!("that the driver loads ({error})"));
+            let refused = |error| {
+                static WARNED: Once = Once::new();
+                let device = &self.device.info().id;
+                WARNED.call_once(|| {
+                    eprintln!("vcl: warning: {device} cannot load a bundled binary: {error}")
+                });
+                lacking(nest, "that the driver loads")
+            };
             if let Some(module) = self.load(source).map_err(refused)? {
                 let choice = Arc::new(Choice {
                     profile,
