@@ -3,10 +3,10 @@
 NVRTC := $(CURDIR)/target/tools/nvrtc/nvidia/cu13/lib
 CUDA_HEADERS := $(CURDIR)/target/tools/cuda
 PYTHON_TOOLS := $(CURDIR)/target/tools/python
-TEST = VCL_NVRTC="$${VCL_NVRTC:-$(NVRTC)}" VCL_CUDA_HEADERS="$${VCL_CUDA_HEADERS:-$(CUDA_HEADERS)}" VCL_REQUIRE=opencl cargo test --workspace --all-features
+TEST = CARGO_INCREMENTAL=0 VCL_NVRTC="$${VCL_NVRTC:-$(NVRTC)}" VCL_CUDA_HEADERS="$${VCL_CUDA_HEADERS:-$(CUDA_HEADERS)}" VCL_REQUIRE=opencl cargo test --workspace --all-features
 SUITES := $(notdir $(basename $(patsubst %/main.rs,%,$(wildcard tests/*.rs tests/*/main.rs */tests/*.rs */tests/*/main.rs))))
 
-.PHONY: accuracy demo factorisations scaling tensors test test-conformance test-others lint test-intel-opencl test-scipy test-slurm test-windows
+.PHONY: accuracy demo factorisations scaling tensors test test-conformance test-long-conformance test-others lint test-intel-opencl test-scipy test-slurm test-windows
 
 demo:
 	@scripts/install demo
@@ -15,11 +15,15 @@ demo:
 test:
 	@scripts/install test
 	$(TEST) --tests --no-run
-	@$(MAKE) --no-print-directory --jobs 2 --output-sync test-conformance test-others
+	@$(MAKE) --no-print-directory --jobs 3 --output-sync test-conformance test-long-conformance test-others
 
-# PoCL compiles one kernel at a time in a process, so the longest suite runs beside the others.
+# PoCL compiles one kernel at a time in a process, so the longest suite runs as two, beside the others.
+LONG := convolutions:: factorisations:: pairs:: sparse:: random::
 test-conformance:
-	$(TEST) --test conformance
+	$(TEST) --test conformance -- $(addprefix --skip ,$(LONG))
+
+test-long-conformance:
+	$(TEST) --test conformance -- $(LONG)
 
 test-others:
 	$(TEST) --lib --bins $(addprefix --test ,$(filter-out conformance,$(SUITES)))
