@@ -70,14 +70,7 @@ pub fn run(harness: &mut Harness, device: &Device, peers: &[Peer]) -> Result {
                 transposed: [false; 2],
                 extents,
             };
-            let [rows, cols, depth] = extents;
-            gemm.compare(
-                harness,
-                device,
-                peers,
-                suite,
-                format!("{rows} x {cols} x {depth}"),
-            )?;
+            gemm.compare(harness, device, peers, suite, gemm.shape())?;
         }
     }
     device.allow_tf32(false);
@@ -98,13 +91,12 @@ fn further_cases(harness: &mut Harness, device: &Device, peers: &[Peer]) -> Resu
             transposed: [layout.starts_with('T'), layout.ends_with('T')],
             extents,
         };
-        let [rows, cols, depth] = extents;
         gemm.compare(
             harness,
             device,
             peers,
             suite,
-            format!("{elem} {layout} {rows} x {cols} x {depth}"),
+            format!("{elem} {layout} {}", gemm.shape()),
         )
     };
     for elem in [Elem::F32, Elem::F64, Elem::Bf16] {
@@ -128,6 +120,11 @@ fn further_cases(harness: &mut Harness, device: &Device, peers: &[Peer]) -> Resu
 }
 
 impl Gemm {
+    fn shape(&self) -> String {
+        let [rows, cols, depth] = self.extents;
+        format!("{rows} x {cols} x {depth}")
+    }
+
     fn compare(
         self,
         harness: &mut Harness,
