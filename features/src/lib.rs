@@ -7,6 +7,7 @@
 //! | arguments, attributes, and local and private sizes | [`Signature`] |
 //! | registers, spills and shared memory of CUDA kernels | [`Nvrtc`], then [`Compiled::resources`] |
 //! | occupancy | [`Architecture::occupancy`] |
+//! | what a CPU vectorises and spills | `NativeKernel` |
 //! | what a kernel does when it runs | the module `dynamic` |
 //!
 //! ```no_run
@@ -47,6 +48,8 @@ mod loops;
 mod mangling;
 mod module;
 #[cfg(feature = "llvm")]
+mod native;
+#[cfg(feature = "llvm")]
 mod nvcc;
 mod nvrtc;
 mod occupancy;
@@ -67,6 +70,8 @@ pub use feature_set::{COMPATIBLE_SCHEMA_VERSION, FeatureSet, SCHEMA_VERSION};
 pub use input::Format;
 pub use kernel::{Kernel, Loop};
 pub use module::Module;
+#[cfg(feature = "llvm")]
+pub use native::{NativeCounts, NativeKernel};
 pub use nvrtc::{Compiled, Nvrtc};
 pub use occupancy::{Architecture, Limit, Occupancy};
 pub use options::{Language, Optimization, Options};

@@ -33,6 +33,37 @@ pub(crate) fn preprocess_opencl(source: Source, options: &Options) -> Result<Vec
     opencl(source, options, &["-E", "-P", "-cl-no-stdinc"])
 }
 
+/// The assembly of OpenCL source for this processor, with LLVM's comments.
+pub(crate) fn native_assembly(text: &str, options: &Options) -> Result<Vec<u8>> {
+    const TYPES: [&str; 10] = [
+        "char", "uchar", "short", "ushort", "int", "uint", "long", "ulong", "float", "double",
+    ];
+    let mut source = include_str!("native.h").to_owned();
+    for width in [2, 4, 8, 16] {
+        source += &format!("#define vload{width}(i, p) __VLOAD({width}, i, p)\n");
+        source += &format!("#define vstore{width}(v, i, p) __VSTORE({width}, v, i, p)\n");
+        for ty in TYPES {
+            source += &format!(
+                "#define convert_{ty}{width}(v) __builtin_convertvector(v, {ty}{width})\n"
+            );
+        }
+    }
+    source += "#line 1\n";
+    source += text;
+    let processor = match cfg!(target_arch = "x86_64") {
+        true => "-march=native",
+        false => "-mcpu=native",
+    };
+    let mut command = Command::new("clang");
+    command.args(["-x", "cl", "-S", "-fverbose-asm", processor]);
+    run(
+        command.arg(opencl_standard(options)),
+        Source::Text(&source),
+        "",
+        options,
+    )
+}
+
 fn opencl(source: Source, options: &Options, action: &[&str]) -> Result<Vec<u8>> {
     let attempt = |action: &[&str], macros: Vec<String>, appendix: &str| {
         let mut command = Command::new("clang");
@@ -77,10 +108,12 @@ fn run(
 fn opencl_arguments(command: &mut Command, options: &Options) {
     // clang's driver adds -fdeclare-opencl-builtins, so the large opencl-c.h is never parsed.
     command.args(["-x", "cl", "-target", "spir64", "-cl-kernel-arg-info"]);
-    let standard = options
-        .standard_of(Language::OpenCl)
-        .unwrap_or_else(|| "CL1.2".to_owned());
-    command.arg(format!("-cl-std={standard}"));
+    command.arg(opencl_standard(options));
+}
+
+fn opencl_standard(options: &Options) -> String {
+    let standard = options.standard_of(Language::OpenCl);
+    format!("-cl-std={}", standard.as_deref().unwrap_or("CL1.2"))
 }
 
 fn common_arguments(command: &mut Command, options: &Options) {
