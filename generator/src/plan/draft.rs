@@ -3,10 +3,10 @@
 use super::access::{Access, Axes, Domain, Reach};
 use super::steps::Timing;
 use super::task::{Entries, Scope};
-use crate::View;
 use crate::plan::nest::{ArrayType, Axis, Body, Level, Refusal, Unfolded, ValueId};
 use crate::program::number::Input;
 use crate::program::shape::{MAX_AXES, count};
+use crate::{Shape, View};
 
 /// A batch of this many members fills any device, whatever their size.
 const FULL_BATCH: usize = 1024;
@@ -110,6 +110,18 @@ impl Draft {
     /// The extent of an access along its inner axis.
     pub fn inner_extent(&self) -> usize {
         self.body.lines.map_or(self.depth, |lines| lines.breadth)
+    }
+
+    /// If it is the QR of a matrix that is not square, and `shape` is that of the square factor, the
+    /// axis along which that is shorter than the matrix.
+    pub fn square_axis(&self, shape: Shape) -> Option<Axis> {
+        self.body
+            .panel()
+            .filter(|(panel, _)| panel.method.is_factor_of_qr())?;
+        let longer = Axis::BOTH
+            .into_iter()
+            .find(|&axis| self.domain.extent(axis) > self.depth)?;
+        (shape.extents() == self.domain.with_extent(longer, self.depth).extents).then_some(longer)
     }
 
     /// The indices along which an access lies.

@@ -249,8 +249,9 @@ impl Schedule<'_> {
         const APART: Refusal = "a solve or a factorisation fuses only with element-wise work";
         let extents = task.target.shape.extents();
         let axes: Axes = (0..extents.len()).collect();
-        let is_laid =
-            draft.domain.extents.starts_with(&extents) && extents.len() >= draft.body.batch;
+        let is_laid = draft.domain.extents.starts_with(&extents)
+            && extents.len() >= draft.body.batch
+            || draft.square_axis(task.target.shape).is_some();
         let mut parts = draft.body.panel_parts();
         let fits = is_laid
             && !task.breaks

@@ -71,7 +71,8 @@ impl System {
     }
 }
 
-/// What a [`Panel`] gives. In one kernel, no matrix that is factored has more columns than rows.
+/// What a [`Panel`] gives. In one kernel, only [`Method::Q`] and [`Method::R`] factor a matrix that has more
+/// columns than rows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Method {
     /// The solution.
@@ -101,7 +102,7 @@ pub enum Method {
     Reflectors,
     /// The thin Q.
     Q,
-    /// R, whose diagonal is not negative. In one kernel it has the matrix's shape.
+    /// R, whose diagonal is not negative.
     R,
 }
 
@@ -126,6 +127,11 @@ impl Method {
             self,
             Self::Reflectors | Self::Q | Self::R | Self::LeastSquares | Self::LeastNorm
         )
+    }
+
+    /// Whether it gives Q or R. One of those has the matrix's shape, and the other is square.
+    pub const fn is_factor_of_qr(self) -> bool {
+        matches!(self, Self::Q | Self::R)
     }
 
     /// Whether it solves a system that need not be square.

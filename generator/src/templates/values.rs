@@ -389,10 +389,16 @@ impl<'k> Values<'k> {
 
     /// Computes and then writes every store of a level.
     pub fn write_all(&mut self, level: Level) {
-        let body = &self.operands.nest.body;
-        body.stores_at(level)
+        self.write_some(&Vec::from_iter(self.operands.nest.body.stores_at(level)));
+    }
+
+    /// Computes and then writes these stores.
+    pub fn write_some(&mut self, stores: &[Store]) {
+        stores
+            .iter()
+            .copied()
             .flat_map(Store::operands)
             .for_each(|id| _ = self.get(id));
-        body.stores_at(level).for_each(|store| self.write(store));
+        stores.iter().for_each(|&store| self.write(store));
     }
 }

@@ -23,6 +23,15 @@ fn member_work(nest: &Nest) -> usize {
     (nest.rows * nest.depth).saturating_mul(nest.cols)
 }
 
+/// The columns of the matrix that a panel is given.
+fn matrix_cols(nest: &Nest, method: Method) -> usize {
+    if method.is_factor_of_qr() {
+        nest.cols
+    } else {
+        nest.depth
+    }
+}
+
 pub(crate) fn is_parallel(nest: &Nest) -> bool {
     let is_divisible = matches!(nest.body.panel(), Some((panel, _)) if matches!(panel.method, Method::Substitute(_)));
     (is_divisible || nest.members() > 1)
@@ -87,7 +96,7 @@ unsafe fn apply<T: Real>(
         if method.fits() {
             return least_squares::solve::<T>(nest, method, [given[0], given[1]], results[0].1);
         }
-        let mut matrix = Columns::<T>::read(given[0], nest.rows, nest.depth);
+        let mut matrix = Columns::<T>::read(given[0], nest.rows, matrix_cols(nest, method));
         if method.reflects() {
             reflect::write(&mut matrix, results);
             return None;

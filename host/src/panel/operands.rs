@@ -40,7 +40,7 @@ pub(super) struct Operands<'a> {
     given: Vec<usize>,
     results: Vec<(Method, usize)>,
     before: Vec<Nest>,
-    after: Option<Nest>,
+    after: Vec<Nest>,
 }
 
 impl<'a> Operands<'a> {
@@ -62,7 +62,7 @@ impl<'a> Operands<'a> {
             given: Vec::new(),
             results: Vec::new(),
             before: Vec::new(),
-            after: None,
+            after: Vec::new(),
         };
         let is_plain = |array: usize| !body.arrays[array].elem.is_half();
         let right_rows = if panel.method.fits() {
@@ -70,11 +70,10 @@ impl<'a> Operands<'a> {
         } else {
             nest.rows
         };
-        for (value, [rows, cols]) in [panel.matrix]
-            .into_iter()
-            .chain(panel.right)
-            .zip([[nest.rows, nest.depth], [right_rows, nest.cols]])
-        {
+        for (value, [rows, cols]) in [panel.matrix].into_iter().chain(panel.right).zip([
+            [nest.rows, super::matrix_cols(nest, panel.method)],
+            [right_rows, nest.cols],
+        ]) {
             let array = match body[value].op {
                 Op::Load(array) if is_plain(array) => array,
                 _ => {
@@ -109,8 +108,18 @@ impl<'a> Operands<'a> {
                     values[id.0].op = Op::Load(array);
                     operands.results.push((method, array));
                 }
-                operands.after =
-                    Some(operands.part(values, body.stores.clone(), [nest.rows, nest.cols]));
+                let (square, whole): (Vec<_>, Vec<_>) = body
+                    .stores
+                    .iter()
+                    .partition(|store| body.is_of_square_factor(store.array));
+                for (stores, sides) in [(whole, [nest.rows, nest.cols]), (square, [nest.depth; 2])]
+                {
+                    if !stores.is_empty() {
+                        operands
+                            .after
+                            .push(operands.part(values.clone(), stores, sides));
+                    }
+                }
             }
         }
         operands

@@ -41,7 +41,7 @@ pub(super) fn apply<T: Real>(vector: &[T], weight: T, column: &mut [T]) {
 /// Factors a matrix in place, and gives the weight of each reflection.
 pub(super) fn factor<T: Real>(matrix: &mut Columns<T>) -> Vec<T> {
     let mut weights = Vec::with_capacity(matrix.cols);
-    for step in 0..matrix.cols {
+    for step in 0..matrix.cols.min(matrix.rows) {
         let (own, later) = matrix.split(step);
         weights.push(reflector(&mut own[step..]));
         later.for_each(|column| apply(&own[step..], weights[step], &mut column[step..]));
@@ -52,7 +52,7 @@ pub(super) fn factor<T: Real>(matrix: &mut Columns<T>) -> Vec<T> {
 /// Factors a matrix, and writes the parts that are wanted.
 ///
 /// # Safety
-/// Each grid must have the matrix's shape and type.
+/// Each grid must have its part's shape, and the matrix's type.
 pub(super) unsafe fn write<T: Real>(matrix: &mut Columns<T>, results: &[(Method, Grid)]) {
     let weights = factor(matrix);
     let signed = |row: usize, value: T| {
@@ -63,7 +63,7 @@ pub(super) unsafe fn write<T: Real>(matrix: &mut Columns<T>, results: &[(Method,
         }
     };
     let form_q = || {
-        let mut q = Columns::<T>::zeros(matrix.rows, matrix.cols);
+        let mut q = Columns::<T>::zeros(matrix.rows, weights.len());
         for (col, column) in q.cells.chunks_exact_mut(matrix.rows).enumerate() {
             column[col] = signed(col, T::ONE);
             (0..=col).rev().for_each(|step| {
@@ -76,21 +76,21 @@ pub(super) unsafe fn write<T: Real>(matrix: &mut Columns<T>, results: &[(Method,
         }
         q
     };
+    let form_r = || {
+        let mut r = Columns::<T>::zeros(weights.len(), matrix.cols);
+        for (col, column) in r.cells.chunks_exact_mut(weights.len()).enumerate() {
+            for (row, element) in column.iter_mut().enumerate().take(col + 1) {
+                *element = signed(row, matrix.get(row, col));
+            }
+        }
+        r
+    };
     for &(part, grid) in results {
         // SAFETY: the caller's promise.
         unsafe {
             match part {
                 Method::Q => form_q().write(grid, |row, _, element| (row, element)),
-                Method::R => matrix.write(grid, |row, col, element| {
-                    (
-                        row,
-                        if row <= col {
-                            signed(row, element)
-                        } else {
-                            T::ZERO
-                        },
-                    )
-                }),
+                Method::R => form_r().write(grid, |row, _, element| (row, element)),
                 _ => matrix.write(grid, |row, _, element| (row, element)),
             }
         }

@@ -62,6 +62,28 @@ fn small_systems_have_their_known_answers() {
 }
 
 #[test]
+fn work_on_each_factor_of_an_oblong_qr_keeps_to_its_shape() {
+    each(|device| {
+        let a = matrix(device, &[[3.0, 1.0, 2.0], [4.0, 2.0, 0.0]])?;
+        let mut square = matrix(device, &[[1.0; 3]; 3])?;
+        let r = vcl!(let (q, r) = qr(a); square[..2, ..2] += q; 2 * r)?;
+        assert_near(r.to_row_major()?, &[10.0, 4.4, 2.4, 0.0, 0.8, -3.2]);
+        assert_near(
+            square.to_row_major()?,
+            &[1.6, 0.2, 1.0, 1.8, 1.6, 1.0, 1.0, 1.0, 1.0],
+        );
+        let a = matrix(device, &[[3.0, 1.0], [4.0, 2.0], [0.0, 0.0]])?;
+        let q = vcl!(let (q, r) = qr(a); square[..2, ..2] = r + eye(2); -q)?;
+        assert_near(q.to_row_major()?, &[-0.6, 0.8, -0.8, -0.6, 0.0, 0.0]);
+        assert_near(
+            square.to_row_major()?,
+            &[6.0, 2.2, 1.0, 0.0, 1.4, 1.0, 1.0, 1.0, 1.0],
+        );
+        Ok(())
+    });
+}
+
+#[test]
 fn work_before_and_after_a_solve_is_fused_rightly() {
     each(|device| {
         let a = Tensor::from_slice(device, [2, 2, 2], &[1.0, 2.0, 3.0, 0.0, 4.0, 0.0, 1.0, 1.0])?;

@@ -92,6 +92,11 @@ fn ratios_are_within_lapacks_threshold() {
             single.solve(68, None);
             single.cholesky(68);
             single.qr(68, 36);
+            Trial {
+                is_batch: true,
+                ..single
+            }
+            .qr(4, 9);
             single.least_squares(9, 6, None);
             return Ok(());
         }
@@ -105,7 +110,7 @@ fn ratios_are_within_lapacks_threshold() {
         };
         let trials = [0, 1, 7, 32, 33].map(|n| (single, n)).into_par_iter();
         trials
-            .chain([(batch, 37), (columns, 133)])
+            .chain([(batch, 9), (batch, 37), (columns, 133)])
             .for_each(|(trial, n)| trial.everything(n));
         Ok(())
     });

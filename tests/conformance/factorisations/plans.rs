@@ -41,6 +41,8 @@ fn a_batch_of_small_matrices_is_one_kernel_with_the_work_around_it() {
         "d = max(det(A), 0) + log_abs_det(A)",
         "let (F, p) = lu(A - B); (2 * F, p)",
         "qr(A .* B)",
+        "let (Q, R) = qr(A[.., ..20, ..]); (Q - B[.., ..20, ..20], 2 * R)",
+        "let (Q, R) = qr(2 * A[.., .., ..7]); (abs(Q), R .* B[.., ..7, ..7])",
         "x[.., ..5] -= 0.5 * lstsq(A[.., .., ..5] + 1, abs(B[.., .., 0]))",
         "relu(lstsq(2 * A[.., ..5, ..], B[.., ..5, ..3]))",
     ];

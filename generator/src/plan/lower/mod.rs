@@ -117,7 +117,10 @@ impl<'a> Lowering<'a> {
                     it.store(task, axes, value)
                 });
             }
-            Work::Map(id) => self.node(id, axes)?,
+            Work::Map(id) => match self.draft.square_axis(task.target.shape) {
+                Some(axis) => self.with_depth_along(axis, true, |it| it.node(id, axes))?,
+                None => self.node(id, axes)?,
+            },
             Work::Along(op, id) => {
                 let value = self.node(id, axes)?;
                 self.value(Op::Along(op, value), elem, Level::Cell)
@@ -151,7 +154,12 @@ impl<'a> Lowering<'a> {
                 self.value(product, elem, level)
             }
         };
-        self.store(task, target_axes, value)
+        match self.draft.square_axis(task.target.shape) {
+            Some(axis) => {
+                self.with_depth_along(axis, true, |it| it.store(task, target_axes, value))
+            }
+            None => self.store(task, target_axes, value),
+        }
     }
 
     fn store(&mut self, task: &Task, axes: Axes, value: ValueId) -> Result<(), Refusal> {

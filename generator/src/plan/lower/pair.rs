@@ -74,14 +74,6 @@ impl Lowering<'_> {
         &mut self,
         add: impl FnOnce(&mut Self) -> Result<(), Refusal>,
     ) -> Result<(), Refusal> {
-        let domain = self.draft.domain;
-        (self.draft.domain, self.draft.inner) = (
-            domain.with_extent(Axis::Col, self.draft.inner_extent()),
-            Some(Axis::Col),
-        );
-        self.lowered.clear();
-        let outcome = add(self);
-        (self.draft.domain, self.draft.inner) = (domain, None);
-        outcome
+        self.with_depth_along(Axis::Col, true, add)
     }
 }

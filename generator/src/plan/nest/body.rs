@@ -100,10 +100,11 @@ pub struct Body {
     /// In a product, the axis whose index is no less than the other's in all the cells that are used.
     /// Its stores may skip the rest.
     pub triangle: Option<Axis>,
-    /// The arrays whose columns are the depth, which only the matrix of an [`Op::Panel`] reads. Beside
-    /// an [`Op::Weighted`], those whose columns are its own.
+    /// The arrays whose columns are the depth, which only the matrix of an [`Op::Panel`] reads, or the
+    /// work on a wide matrix's Q. Beside an [`Op::Weighted`], those whose columns are its own.
     pub inner_arrays: Vec<usize>,
-    /// Those whose rows are the depth: the right sides of a system that need not be square.
+    /// Those whose rows are the depth: the right sides of a system that need not be square, or the
+    /// arrays of the work on a tall matrix's R.
     pub deep_arrays: Vec<usize>,
     /// The lengths of its lines, if it has an [`Op::Scores`].
     pub lines: Option<Lines>,
@@ -217,6 +218,14 @@ impl Body {
             Op::Panel(panel, faults) => Some((panel, faults)),
             _ => None,
         })
+    }
+
+    /// Whether an array belongs to the square factor of a QR whose matrix is not square.
+    pub fn is_of_square_factor(&self, array: usize) -> bool {
+        (self.inner_arrays.contains(&array) || self.deep_arrays.contains(&array))
+            && self
+                .panel()
+                .is_some_and(|(panel, _)| panel.method.is_factor_of_qr())
     }
 
     /// Each [`Op::Panel`], and what it gives.

@@ -57,6 +57,11 @@ fn body(body: &Body) -> String {
     if body.is_step {
         fields += ", step";
     }
+    if (0..body.arrays.len()).any(|array| body.is_of_square_factor(array)) {
+        let [deep, inner] =
+            [&body.deep_arrays, &body.inner_arrays].map(|it| list(it, usize::to_string));
+        fields += &format!(", square: [{deep}, {inner}]");
+    }
     if let Some(lines) = body.lines {
         let inner = list(&body.inner_arrays, usize::to_string);
         fields += &format!(", lines: [{}, {}, {inner}]", lines.depth, lines.breadth);

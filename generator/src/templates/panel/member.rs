@@ -103,6 +103,14 @@ impl<'k> Member<'k> {
         operands.at(row.convert(INDEX), col.convert(INDEX), width)
     }
 
+    /// The reflections that factor it.
+    pub fn steps(&self) -> Val<'k> {
+        match self.panel.method.is_factor_of_qr() {
+            true => self.rows.at_most(self.cols),
+            false => self.cols,
+        }
+    }
+
     pub fn zero(&self) -> Val<'k> {
         self.k.constant(self.elem, 0.0)
     }
@@ -165,7 +173,16 @@ impl<'k> Member<'k> {
             {
                 values.set(id, part(method));
             }
-            values.write_all(level);
+            let (square, whole): (Vec<_>, Vec<_>) = body
+                .stores_at(level)
+                .partition(|store| body.is_of_square_factor(store.array));
+            values.write_some(&whole);
+            if !square.is_empty() {
+                self.k
+                    .when(row.lt(self.steps()) & col.lt(self.steps()), || {
+                        values.write_some(&square)
+                    });
+            }
         });
     }
 

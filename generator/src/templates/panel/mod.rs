@@ -42,6 +42,7 @@ impl Job<'_> {
     fn factored_sides(self) -> [Size; 2] {
         match self.method() {
             Method::LeastSquares => [Size::Depth, Size::Extent(Axis::Row)],
+            Method::Q | Method::R => Axis::BOTH.map(Size::Extent),
             _ => [Size::Extent(Axis::Row), Size::Depth],
         }
     }

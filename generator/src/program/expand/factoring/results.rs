@@ -7,7 +7,6 @@ use super::script::Script;
 use crate::program::fault::Defect;
 use crate::program::panel::{Method, Panel, SMALL, System, Triangle};
 use crate::program::shape::PerAxis;
-use crate::program::window::Window;
 use crate::program::{Expr, Node, NodeId, Outside};
 use crate::{Binary, Elem, Shape, Unary, View};
 
@@ -33,10 +32,9 @@ fn count_sides(matrix: Shape, right: Option<Shape>) -> usize {
     }
 }
 
-fn fits_one_kernel(method: Method, matrix: Shape, right: Option<Shape>) -> bool {
+fn fits_one_kernel(matrix: Shape, right: Option<Shape>) -> bool {
     let [_, rows, cols] = sides(matrix);
-    (method == Method::LeastSquares || cols <= rows)
-        && rows.max(cols).max(count_sides(matrix, right)) <= SMALL
+    rows.max(cols).max(count_sides(matrix, right)) <= SMALL
 }
 
 /// What is wrong with a matrix of these sides whose rank is not full.
@@ -53,7 +51,7 @@ impl Kind {
     pub fn of(method: Method, matrix: Shape, right: Option<Shape>) -> Option<Self> {
         let [_, rows, cols] = sides(matrix);
         match method {
-            _ if matrix.count() == 0 || fits_one_kernel(method, matrix, right) => None,
+            _ if matrix.count() == 0 || fits_one_kernel(matrix, right) => None,
             Method::Solve(System::Triangular(_)) => None,
             Method::Solve(System::Spd) | Method::Cholesky => Some(Self::Cholesky),
             Method::LeastSquares if rows < cols => Some(Self::QrOfTranspose),
@@ -92,7 +90,7 @@ impl Expansion<'_> {
                 .out
                 .constant(node.elem, f64::from(panel.method == Method::Det));
             return self.script.out.broadcast(value, &[], node.shape);
-        } else if fits_one_kernel(panel.method, shape, right) {
+        } else if fits_one_kernel(shape, right) {
             return self.script.in_one_kernel(&wanted, node.elem);
         }
         let Some(kind) = Kind::of(panel.method, shape, right) else {
@@ -157,14 +155,7 @@ impl Script<'_> {
                 panel.matrix = self.out.symmetric(panel.matrix);
             }
         }
-        if panel.method != Method::R || rows == cols {
-            return self.out.push(Expr::Panel(panel), elem, wanted.result);
-        }
-        let tall = self
-            .out
-            .push(Expr::Panel(panel), elem, self.out[panel.matrix].shape);
-        let top = Window::corner(0).extended(&wanted.result.extents());
-        self.out.window(tall, top)
+        self.out.push(Expr::Panel(panel), elem, wanted.result)
     }
 
     /// Right sides in a work matrix of so many rows.

@@ -75,7 +75,7 @@ impl Template for Reflect {
                 .map(|side| side.eval(nest).next_power_of_two().max(4));
             let in_group = |lanes: usize| Self {
                 cols,
-                top,
+                top: top.max(cols),
                 rows: 0,
                 slices: 1,
                 teams: (lanes / cols).max(1),

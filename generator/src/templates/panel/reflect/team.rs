@@ -208,7 +208,7 @@ impl<'a, 'k> Team<'a, 'k> {
         ) = (self.member, self.profile);
         let (k, unscale, pitch) = (member.k, self.scale(), rows + RUN);
         let vectors = k.shared("vectors", member.elem, pitch * slices * teams);
-        k.for_unrolled("step", k.int(0)..member.cols, 1, Unroll::By(1), |step| {
+        k.for_unrolled("step", k.int(0)..member.steps(), 1, Unroll::By(1), |step| {
             self.step(
                 step,
                 vectors.at((member.team * slices + self.slice) * pitch),
@@ -304,7 +304,7 @@ impl<'a, 'k> Team<'a, 'k> {
             self.at(
                 self.reflections,
                 self.member.k.int(at),
-                col.at_most(self.member.cols - 1),
+                col.at_most(self.member.steps() - 1),
             )
             .load(1)
         };
@@ -356,8 +356,8 @@ impl<'a, 'k> Team<'a, 'k> {
         self.for_top(k.int(0), |row| {
             self.at(q, row, col).store(row.eq(col).select(sign, 0))
         });
-        k.for_unrolled("back", k.int(0)..member.cols, 1, Unroll::By(1), |back| {
-            let (step, dot) = (member.cols - 1 - back, k.var("dot", member.zero()));
+        k.for_unrolled("back", k.int(0)..member.steps(), 1, Unroll::By(1), |back| {
+            let (step, dot) = (member.steps() - 1 - back, k.var("dot", member.zero()));
             self.for_top(step + 1, |row| {
                 dot.set(
                     self.at(self.top, row, step)

@@ -166,7 +166,7 @@ pub(super) fn reflect<'k>(matrix: &Columns<'_, 'k>) {
         unscales.at(col).store(reciprocal);
         matrix.update(zero, col, (matrix, col), |element, _| element * scale);
     });
-    matrix.for_cols(zero, |step| {
+    each("step", zero..member.steps(), |step| {
         let squares = matrix.fold(step + 1, step, (matrix, step), Val::mul_add, |a, b| a + b);
         let own = Reflection::new(matrix.get(step, step), squares);
         matrix.at(step, step).store(own.diagonal);
@@ -194,11 +194,11 @@ pub(super) fn reflect<'k>(matrix: &Columns<'_, 'k>) {
         q.for_cells(|row, col| {
             q.at(row, col).store(
                 row.eq(col)
-                    .select(signed(col, k.constant(member.elem, 1.0)), 0),
+                    .select(signed(row.at_most(col), k.constant(member.elem, 1.0)), 0),
             )
         });
-        q.for_cols(zero, |back| {
-            let step = member.cols - 1 - back;
+        each("back", zero..member.steps(), |back| {
+            let step = member.steps() - 1 - back;
             q.for_cols(step, |col| apply(reflection(step), (matrix, step), &q, col));
         });
     }
