@@ -62,7 +62,9 @@ fn what_was_recorded_runs_in_a_new_process_with_nothing_compiled() {
             return;
         }
         let compiled = Spans::install("compile");
+        let given = read(&fs::read(env::var_os("BUNDLE").unwrap()).unwrap()).unwrap();
         for device in compiling() {
+            assert!(given.serves(device), "{device} is not among {given}");
             device.set_tuning(Tuning::Predict);
             for n in [40, 44] {
                 application(device, n).unwrap();

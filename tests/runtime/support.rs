@@ -1,9 +1,10 @@
 //! Devices to test on, child processes, and a count of compilations.
 
+use std::ffi::OsString;
 use std::io::{self, Write};
 use std::process::{Command, Output};
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, LazyLock, OnceLock};
 use std::{env, thread};
 
 use tracing::span::{Attributes, Id, Record};
@@ -13,6 +14,10 @@ use vcl::{Backend, Device, Tuning};
 /// Tells a test that it is the child, which does the work.
 const CHILD: &str = "VCL_TEST_CHILD";
 
+/// The OpenCL drivers that this process was started with. Khronos's loader cuts that list after its
+/// first entry, in the environment itself, and a child would then see other devices.
+static DRIVERS: LazyLock<Option<OsString>> = LazyLock::new(|| env::var_os("OCL_ICD_FILENAMES"));
+
 /// The first device of each back end, taking generic profiles. One that is missing is skipped
 /// aloud, unless `VCL_REQUIRE` names it.
 pub fn devices() -> &'static [Device] {
@@ -21,6 +26,7 @@ pub fn devices() -> &'static [Device] {
         if env::var_os("VCL_CACHE_DIR").is_none() {
             vcl::set_cache_dir(env::current_exe().unwrap().with_file_name("vcl-cache"));
         }
+        LazyLock::force(&DRIVERS);
         let required = env::var("VCL_REQUIRE").unwrap_or_default();
         let open = |id: &str| {
             let skip = |error: &_| {
@@ -57,6 +63,7 @@ pub fn child() -> Command {
     let test = thread::current().name().unwrap().to_owned();
     command.args([&test, "--exact", "--include-ignored", "--nocapture"]);
     command.env(CHILD, "1");
+    command.envs(DRIVERS.as_ref().map(|list| ("OCL_ICD_FILENAMES", list)));
     command
 }
 
