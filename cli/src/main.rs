@@ -2,6 +2,7 @@
 
 mod bench;
 mod bundle;
+mod calibrate;
 #[cfg(feature = "llvm")]
 mod characterize;
 mod collect;
@@ -67,6 +68,8 @@ enum Command {
     /// Print kernels as functions that run a whole work-group, in LLVM IR
     #[cfg(feature = "llvm")]
     Lower(lower::Args),
+    /// Run a minute of micro-benchmarks, so that untimed choices suit this device
+    Calibrate(calibrate::Args),
     /// Time variants of many programs and shapes, as training data
     Collect(collect::Args),
     /// Fit a ranking model to stored timings
@@ -81,6 +84,7 @@ fn run(command: Command) -> anyhow::Result<ExitCode> {
     match command {
         Command::Bench(args) => bench::run(args),
         Command::Bundle(args) => bundle::run(args),
+        Command::Calibrate(args) => calibrate::run(args),
         Command::Run(args) => run::run(args),
         Command::Solve(args) => solve::run(args),
         Command::Completions(args) => completions::run(args, Cli::command()),

@@ -19,7 +19,9 @@ pub struct StatementArgs {
     /// NAME=VALUE, where VALUE is a file (.npy, .npz, .safetensors, .mtx, .csv, .tsv or other text,
     /// or any of them as .gz), an array of an archive such as model.npz:w, a number, a literal such
     /// as [1,2] or u32:[1,2], or a shape to fill with noise, such as f32:4096 or f64:4096x1024:col.
-    /// A matrix with :sparse after it is kept sparse, as a file of SciPy's save_npz always is
+    /// A matrix with :sparse after it is kept sparse, as a file of SciPy's save_npz always is.
+    /// f32:9000x9000:mesh:8 makes a sparse one of 8 entries a row; other patterns are stencil, blocks,
+    /// scattered and graph
     #[arg(value_name = "OPERAND", value_parser = split_operand)]
     pub operands: Vec<(String, String)>,
 

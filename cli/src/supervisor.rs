@@ -77,10 +77,21 @@ impl SupervisorArgs {
         work: impl FnOnce(&Session<'_>, Duration) -> Result<T>,
         finish: impl FnOnce(T) -> Result<()>,
     ) -> Result<ExitCode> {
+        self.run_for(Duration::ZERO, work, finish)
+    }
+
+    /// The same for work that takes a known time, which the progress bar then follows in place of
+    /// each space's candidates.
+    pub fn run_for<T: Serialize + DeserializeOwned + Send + 'static>(
+        &self,
+        length: Duration,
+        work: impl FnOnce(&Session<'_>, Duration) -> Result<T>,
+        finish: impl FnOnce(T) -> Result<()>,
+    ) -> Result<ExitCode> {
         if worker::is_child() {
             self.serve(work)?;
         } else {
-            finish(supervise(worker::this_command, self.deadline)?)?;
+            finish(supervise(worker::this_command, self.deadline, length)?)?;
         }
         Ok(ExitCode::SUCCESS)
     }
@@ -124,13 +135,24 @@ impl SupervisorArgs {
 fn supervise<T: DeserializeOwned + Send + 'static>(
     command: impl Fn() -> Result<Command>,
     deadline: Duration,
+    length: Duration,
 ) -> Result<T> {
     let (start, mut instructions) = (Instant::now(), Instructions::default());
-    let style = ProgressStyle::with_template("{bar:24} {pos}/{len} {prefix} {wide_msg}")?;
+    let unit = if length.is_zero() { "" } else { " s" };
+    let style = ProgressStyle::with_template(&format!(
+        "{{bar:24}} {{pos}}/{{len}}{unit} {{prefix}} {{wide_msg}}"
+    ))?;
     let bar = ProgressBar::new(0).with_style(style);
+    let show = |event| {
+        show(event, &bar);
+        if !length.is_zero() {
+            bar.set_length(length.as_secs());
+            bar.set_position(start.elapsed().min(length).as_secs());
+        }
+    };
     for _ in 0..=MAX_RESTARTS {
         instructions.spent = start.elapsed();
-        let ending = Worker::start(command()?, &instructions)?.watch(deadline, &bar);
+        let ending = Worker::start(command()?, &instructions)?.watch(deadline, &show);
         bar.finish_and_clear();
         let (reason, unfinished) = match ending {
             Ending::Done(result) => return Ok(result),
@@ -172,7 +194,7 @@ impl Worker {
     fn watch<T: DeserializeOwned + Send + 'static>(
         mut self,
         deadline: Duration,
-        bar: &ProgressBar,
+        show: &dyn Fn(Event),
     ) -> Ending<T> {
         let (sender, messages) = mpsc::channel();
         let output = BufReader::new(self.0.stdout.take().expect("the output is piped"));
@@ -189,7 +211,11 @@ impl Worker {
                 messages.recv_timeout(deadline.saturating_sub(waited)),
                 oldest,
             ) {
-                (Ok(Message::Event(event)), _) => follow(event, &mut open, bar),
+                (Ok(Message::Event(Event::Begin(task))), _) => {
+                    open.insert(task, Instant::now());
+                }
+                (Ok(Message::Event(Event::End(task))), _) => _ = open.remove(&task),
+                (Ok(Message::Event(event)), _) => show(event),
                 (Ok(Message::Done(result)), _) => return Ending::Done(result),
                 (Ok(Message::Failed(reason)), _) => break reason,
                 (Err(RecvTimeoutError::Timeout), None) => {}
@@ -217,10 +243,9 @@ impl Worker {
     }
 }
 
-fn follow(event: Event, open: &mut HashMap<Task, Instant>, bar: &ProgressBar) {
+fn show(event: Event, bar: &ProgressBar) {
     match event {
-        Event::Begin(task) => drop(open.insert(task, Instant::now())),
-        Event::End(task) => drop(open.remove(&task)),
+        Event::Begin(_) | Event::End(_) => {}
         Event::Space { title, trials } => {
             bar.reset();
             bar.set_length(trials as u64);
@@ -257,7 +282,7 @@ mod tests {
             command.arg("-c").arg(format!("{prelude}\n{script}"));
             Ok(command)
         };
-        supervise(command, deadline)
+        supervise(command, deadline, Duration::ZERO)
     }
 
     const LONG: Duration = Duration::from_secs(60);

@@ -1,5 +1,7 @@
 //! Times samples of spaces, as data for training and for evaluation.
 
+use std::fs::File;
+use std::io;
 use std::time::Instant;
 
 use vcl_generator::plan::Fusion;
@@ -8,6 +10,7 @@ use vcl_generator::{Family, Nest, Profile, Program, Target, plan, templates};
 use crate::decision::nests;
 use crate::measure::DeviceEvaluator;
 use crate::search::{finish, retime};
+use crate::space::digest;
 use crate::tuner::{ProfileSpace, is_trivial};
 use crate::{Error, Event, Policy, Result, Session, Tuner};
 
@@ -72,8 +75,6 @@ impl Policy {
         let (target, families) = (self.target(), &sampling.families);
         let is_wanted = |nest: &&Nest| {
             (families.is_empty() || families.contains(&nest.body.family()))
-                // The host cannot run a formula over pairs, and so has nothing to verify one against.
-                && nest.body.lines.is_none()
                 && templates::generic(nest, target).is_ok()
         };
         let mut counts = Vec::new();
@@ -98,16 +99,17 @@ impl Policy {
 
 impl Tuner {
     fn sample(&self, nest: &Nest, target: &Target, sampling: &Sampling) -> Result<ProfileSpace> {
-        let mut profiles = match is_trivial(nest) {
-            true => Vec::new(),
-            false => templates::space(nest, target),
-        };
+        let mut profiles = templates::space(nest, target);
+        if is_trivial(nest) || profiles.len() < 2 {
+            profiles.clear();
+        }
         let mut space = self.blank_space(&profiles, nest, target)?;
         if profiles.len() > sampling.profiles {
+            let ranker = self.ranker();
             let place = |candidate, profile| match space.is_generic(candidate) {
                 true => f64::NEG_INFINITY,
                 false => {
-                    let time = self.ranker().microseconds(&space, candidate);
+                    let time = ranker.microseconds(&space, candidate);
                     sampling.place(nest, profile, time)
                 }
             };
@@ -146,6 +148,12 @@ impl Tuner {
         });
         let mut evaluator =
             DeviceEvaluator::new(self.compiler(nest, target, session), &profiles, &id, true);
+        let mut _turn = None;
+        if !self.machine.cpu {
+            evaluator.warm(&untried, &|| sampling.has_time())?;
+            evaluator.set_up()?;
+            _turn = self.take_turn().ok();
+        }
         evaluator.sweep(&mut space, &untried, &|| sampling.has_time())?;
         let ranked = self.by_prediction(&space, space.timed().map(|(index, _)| index));
         let with_time = |index: usize| Some((index, space.candidates[index].microseconds()?));
@@ -161,6 +169,17 @@ impl Tuner {
         self.check_store()?;
         let tried = |&&index: &&usize| space.candidates[index].outcome.is_some();
         Ok(untried.iter().filter(tried).count())
+    }
+
+    /// Waits until no other process of this machine is collecting timings on the device, and keeps
+    /// them waiting until the file is dropped.
+    fn take_turn(&self) -> io::Result<File> {
+        // A job's first GPU has the same id whichever the scheduler gives it.
+        let visible = std::env::var("CUDA_VISIBLE_DEVICES").unwrap_or_default();
+        let name = digest(&format!("{} {visible}", self.machine.name));
+        let path = std::env::temp_dir().join(format!("vcl-collect-{name}.lock"));
+        let file = File::options().append(true).create(true).open(path)?;
+        file.lock().map(|()| file)
     }
 
     /// Compiles one part of what [`Tuner::collect`] would try. Returns how many it compiled.
@@ -190,7 +209,7 @@ impl Tuner {
         evaluator.warm(&mine, &|| sampling.has_time())
     }
 
-    fn check_store(&self) -> Result<()> {
+    pub(crate) fn check_store(&self) -> Result<()> {
         match self.store.is_durable() {
             true => Ok(()),
             false => Err(Error::Failed(

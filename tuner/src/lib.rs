@@ -12,6 +12,7 @@ mod decision;
 pub mod dynamic;
 mod error;
 pub mod explain;
+mod learning;
 mod measure;
 mod policy;
 pub mod rank;

@@ -3,14 +3,14 @@
 //! [`crate::Policy`] says which of them is asked, and in what order.
 
 use std::collections::HashMap;
-use std::sync::{Mutex, OnceLock};
+use std::sync::{Arc, Mutex};
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use vcl_generator::{Nest, Profile, Settings, Target, templates};
 use vcl_runtime::Device;
 
 use crate::measure::{Compiler, DeviceEvaluator, compile, nothing_worked};
-use crate::search::first_without_spills;
+use crate::rank::Ceilings;
 use crate::search::{Budget, Search, finish};
 use crate::store::Store;
 use crate::{
@@ -25,7 +25,10 @@ pub struct Tuner {
     pub(crate) target: Target,
     pub(crate) machine: Machine,
     pub(crate) store: Store,
-    ranker: OnceLock<Ranker>,
+    /// These two are read from the store when first needed, and again after each lesson.
+    pub(crate) ranker: Mutex<Option<Arc<Ranker>>>,
+    pub(crate) ceilings: Mutex<Option<Ceilings>>,
+    pub(crate) has_fixed_ranker: bool,
     /// Results that the application brought, which hold under any driver.
     embedded: Mutex<Vec<Entry>>,
 }
@@ -58,14 +61,12 @@ pub(crate) fn candidate_of(profile: &Profile, nest: &Nest, target: &Target) -> R
 }
 
 /// Whether a nest keeps its generic profile. It has so little to do that no profile is better than
-/// another, or it is part of a factorisation, whose many sizes are to share a few kernels. The
-/// host cannot run a formula over pairs, and so cannot verify other profiles for one.
+/// another, or it is part of a factorisation, whose many sizes are to share a few kernels.
 pub(crate) fn is_trivial(nest: &Nest) -> bool {
     let body = &nest.body;
     body.rank == 0
         || body.is_step
         || body.panel().is_some()
-        || body.lines.is_some()
         || [nest.rows, nest.cols, nest.depth].contains(&0)
 }
 
@@ -95,14 +96,16 @@ impl Tuner {
             target: device.info().target.clone(),
             device,
             store,
-            ranker: OnceLock::new(),
+            ranker: Mutex::default(),
+            ceilings: Mutex::default(),
+            has_fixed_ranker: false,
             embedded: Mutex::default(),
         }
     }
 
     /// The same tuner, ranking by `ranker` in place of the nearest model.
     pub fn ranking_by(mut self, ranker: Ranker) -> Self {
-        self.ranker = ranker.into();
+        (self.ranker, self.has_fixed_ranker) = (Some(Arc::new(ranker)).into(), true);
         self
     }
 
@@ -115,11 +118,6 @@ impl Tuner {
     pub unsafe fn standing_in_for(mut self, machine: Machine, target: Target) -> Self {
         (self.machine, self.target) = (machine, target);
         self
-    }
-
-    pub(crate) fn ranker(&self) -> &Ranker {
-        self.ranker
-            .get_or_init(|| Ranker::for_machine(&self.machine))
     }
 
     /// This device's tuned winners.
@@ -266,7 +264,7 @@ impl Tuner {
             .iter()
             .map(|profile| candidate_of(profile, nest, target));
         Ok(Space {
-            machine: self.machine.clone(),
+            machine: self.described(),
             problem: Problem::of(nest, target),
             candidates: candidates.collect::<Result<_>>()?,
         })
@@ -306,6 +304,7 @@ impl Tuner {
             session,
             nest,
             target,
+            with_statics: true,
         }
     }
 
@@ -326,21 +325,15 @@ impl Tuner {
         for candidate in space.candidates.iter_mut().filter(|each| !each.failed()) {
             candidate.outcome = None;
         }
-        let compiler = self.compiler(nest, target, session);
+        let ranker = self.ranker();
+        let compiler = Compiler {
+            // An explanation shows the static tier even where no prediction reads it.
+            with_statics: ranker.reads_statics() || session.is_read_only(),
+            ..self.compiler(nest, target, session)
+        };
         let mut evaluator = DeviceEvaluator::new(compiler, &profiles, &id, false);
         let budget = Budget::predict(&space);
-        let index = match nest.pattern {
-            Some(_) => {
-                let generics = templates::generics(nest, target);
-                let position = |profile| profiles.iter().position(|known| known == profile);
-                first_without_spills(
-                    &mut space,
-                    &mut evaluator,
-                    generics.iter().filter_map(position),
-                )
-            }
-            None => Search::new(&mut space, self.ranker()).predict(&mut evaluator, &budget),
-        }?;
+        let index = Search::new(&mut space, &ranker).predict(&mut evaluator, &budget)?;
         Some(Choice {
             profile: profiles[index].clone(),
             origin: Origin::Predicted,
@@ -383,7 +376,8 @@ impl Tuner {
             trials,
         });
         if let Some(budget) = budget {
-            let mut search = Search::new(space, self.ranker());
+            let ranker = self.ranker();
+            let mut search = Search::new(space, &ranker);
             incumbent
                 .map(|index| search.try_out(&mut evaluator, index))
                 .transpose()?;
@@ -396,6 +390,7 @@ impl Tuner {
         let profile = profiles[winner].clone();
         let microseconds = space.candidates[winner].microseconds();
         self.keep(&space.problem, &profile, microseconds);
+        self.learn();
         let mut choice = self.compile(profile, Origin::Tuned, nest, target)?;
         choice.examined = examined(candidates.space);
         Ok((choice, microseconds.unwrap_or(0.0)))
@@ -405,7 +400,8 @@ impl Tuner {
     pub(crate) fn estimate(&self, nest: &Nest, target: &Target) -> Result<f64> {
         let space = self.profile_space(nest, target)?.space;
         let usable = space.candidates.iter().filter(|each| !each.failed());
-        let times = usable.map(|candidate| self.ranker().microseconds(&space, candidate));
+        let ranker = self.ranker();
+        let times = usable.map(|candidate| ranker.microseconds(&space, candidate));
         Ok(times.fold(f64::INFINITY, f64::min))
     }
 
@@ -422,7 +418,8 @@ impl Tuner {
         space: &Space,
         indices: impl Iterator<Item = usize>,
     ) -> Vec<usize> {
-        let predicted = |index: usize| self.ranker().microseconds(space, &space.candidates[index]);
+        let ranker = self.ranker();
+        let predicted = |index: usize| ranker.microseconds(space, &space.candidates[index]);
         let mut ranked: Vec<_> = indices.map(|index| (index, predicted(index))).collect();
         ranked.sort_by(|a, b| a.1.total_cmp(&b.1));
         ranked.into_iter().map(|(index, _)| index).collect()

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 use fastrand::Rng;
 use vcl::inspect::Outline;
 
-use super::shapes;
+use super::shapes::{self, Range};
 use crate::statements::StatementArgs;
 
 const MAX_BYTES: u64 = 1 << 20;
@@ -16,14 +16,19 @@ pub struct Corpus {
     pub lines: Vec<Line>,
 }
 
-/// `STATEMENTS @ OPERAND...`, where a shape may have M, N and K for extents.
+/// `STATEMENTS @ OPERAND... RANGE...`, where a shape may have M, N and K for extents, or any letter
+/// that a range such as `B~8..64/8` gives.
 #[derive(Debug)]
 pub struct Line {
     /// Counting from 1.
     pub number: usize,
     pub statements: String,
-    operands: Vec<(String, String)>,
+    operands: Operands,
+    ranges: Vec<(String, Range)>,
 }
+
+/// Names and their values.
+pub type Operands = Vec<(String, String)>;
 
 impl Corpus {
     pub fn built_in() -> Result<Self> {
@@ -45,7 +50,7 @@ impl Corpus {
         read().with_context(|| format!("cannot read {}", path.display()))
     }
 
-    fn parse(text: &str) -> Result<Self> {
+    pub fn parse(text: &str) -> Result<Self> {
         let numbered = (1..).zip(text.lines().map(str::trim));
         let programs = numbered.filter(|(_, line)| !line.is_empty() && !line.starts_with('#'));
         let parse = |(number, line)| {
@@ -73,22 +78,27 @@ impl Line {
             text.split_once('=')
                 .map(|(name, value)| (name.into(), value.into()))
         };
+        let range = |text: &str| {
+            let (letter, range) = text.split_once('~')?;
+            Some((letter.to_owned(), Range::parse(range)?))
+        };
+        let (operands, ranges): (Vec<_>, Vec<_>) = operands
+            .split_whitespace()
+            .partition(|word| word.contains('='));
         Some(Self {
             number,
             statements: statements.trim().to_owned(),
-            operands: operands
-                .split_whitespace()
-                .map(operand)
-                .collect::<Option<_>>()?,
+            operands: operands.into_iter().map(operand).collect::<Option<_>>()?,
+            ranges: ranges.into_iter().map(range).collect::<Option<_>>()?,
         })
     }
 
-    /// The program at each of `count` shapes that suit a CPU, or a GPU.
-    pub fn outlines(&self, count: u32, seed: u64, cpu: bool) -> Result<Vec<Outline>> {
-        self.draw(count, seed, cpu)
-            .into_iter()
-            .map(|operands| self.bind(operands))
-            .collect()
+    /// Whether an operand is a generated sparse matrix, which takes a while to make.
+    #[cfg(any(test, feature = "llvm"))]
+    pub fn generates_pattern(&self) -> bool {
+        self.operands
+            .iter()
+            .any(|(_, value)| value.split(':').count() == 4)
     }
 
     /// The program at the sizes that the line itself gives.
@@ -96,7 +106,8 @@ impl Line {
         self.bind(self.operands.clone())
     }
 
-    fn bind(&self, operands: Vec<(String, String)>) -> Result<Outline> {
+    /// The program on some of the operands that [`Self::draw`] gives.
+    pub fn bind(&self, operands: Operands) -> Result<Outline> {
         let statements = StatementArgs {
             statements: self.statements.clone(),
             operands,
@@ -110,15 +121,28 @@ impl Line {
         Ok(bound.outline)
     }
 
-    /// The operands at each of `count` shapes; once, if the line fixes its own.
-    fn draw(&self, count: u32, seed: u64, cpu: bool) -> Vec<Vec<(String, String)>> {
+    /// The operands at each of `count` shapes that suit a CPU, or a GPU; once, if the line fixes its own.
+    pub fn draw(&self, count: u32, seed: u64, cpu: bool) -> Vec<Operands> {
         let words = || self.operands.iter().flat_map(|(_, value)| pieces(value));
         let is_used = |letter: &&str| words().any(|(word, _)| word == *letter);
-        let letters: Vec<_> = ["M", "N", "K"].into_iter().filter(is_used).collect();
         let mut random =
             Rng::with_seed(seed.wrapping_mul(1 << 20).wrapping_add(self.number as u64));
-        let count = if letters.is_empty() { 1 } else { count };
-        let operands = |extents: [u64; 3]| {
+        let (mut letters, ranges): (Vec<_>, Vec<_>) = self
+            .ranges
+            .iter()
+            .map(|(letter, range)| (letter.as_str(), *range))
+            .unzip();
+        let shapes = if letters.is_empty() {
+            letters.extend(["M", "N", "K"].into_iter().filter(is_used));
+            let count = if letters.is_empty() { 1 } else { count };
+            shapes::draw(letters.len(), count, cpu, &mut random)
+                .into_iter()
+                .map(Vec::from)
+                .collect()
+        } else {
+            shapes::draw_within(&ranges, count, cpu, &mut random)
+        };
+        let operands = |extents: Vec<u64>| {
             let fill = |(word, separator): (&str, &str)| match letters
                 .iter()
                 .position(|each| *each == word)
@@ -131,34 +155,51 @@ impl Line {
                 .map(|(name, value)| (name.clone(), pieces(value).map(fill).collect()))
                 .collect()
         };
-        let shapes = shapes::draw(letters.len(), count, cpu, &mut random);
         shapes.into_iter().map(operands).collect()
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use std::collections::BTreeSet;
+
+    use vcl::Family;
+
     use super::*;
 
     #[test]
     fn the_built_in_programs_bind_and_reach_every_family_with_profiles() {
         let device = vcl::inspect::VirtualDevice::cuda(90);
-        let mut families = std::collections::BTreeSet::new();
+        let mut families = BTreeSet::from([Family::Scalar, Family::Scatter, Family::Panel]);
         for line in Corpus::built_in().unwrap().lines {
-            let draws = line.draw(2, 7, false);
-            assert_eq!(draws, line.draw(2, 7, false));
-            assert_ne!(draws, line.draw(2, 8, false));
-            for outline in line.outlines(2, 7, false).unwrap() {
-                let decision = vcl::internal::decide(&outline, &device).unwrap();
-                families.extend(decision.nests().map(|(nest, _)| nest.body.family()));
-            }
+            assert_eq!(line.draw(4, 7, false), line.draw(4, 7, false));
+            assert_ne!(line.draw(4, 7, false), line.draw(4, 8, false));
+            // A CPU's shapes are smaller, and so a sparse one is sooner made.
+            let outline = line
+                .bind(line.draw(1, 7, line.generates_pattern()).remove(0))
+                .unwrap();
+            let decision = vcl::internal::decide(&outline, &device).unwrap();
+            families.extend(decision.nests().map(|(nest, _)| nest.body.family()));
         }
-        families.remove(&vcl::Family::Scalar);
-        // A line of a corpus describes its operands, and a sparse one would need its whole pattern.
-        families.insert(vcl::Family::Sparse);
-        families.extend([vcl::Family::Scan, vcl::Family::Sort, vcl::Family::Scatter]);
-        // Neither a panel nor a formula over pairs is tuned.
-        families.extend([vcl::Family::Panel, vcl::Family::Pair]);
-        assert_eq!(families.len(), vcl::Family::ALL.len() - 1);
+        assert_eq!(Vec::from_iter(families), Family::ALL);
+    }
+
+    #[test]
+    fn a_letter_is_drawn_from_its_range() {
+        let corpus = Corpus::parse("y = x @ x=f32:BxH B~100..4000/4 H~3..5").unwrap();
+        for operands in corpus.lines[0].draw(60, 0, false) {
+            let (rows, cols) = operands[0].1["f32:".len()..].split_once('x').unwrap();
+            let [rows, cols] = [rows, cols].map(|text| text.parse::<u64>().unwrap());
+            assert!(
+                (100..=4000).contains(&rows) && rows % 4 == 0 && (3..=5).contains(&cols),
+                "{operands:?}"
+            );
+        }
+        for bad in ["B~9..3", "B~0..3", "B~1..3/0", "B~5", "B~5..7/4"] {
+            assert!(
+                Corpus::parse(&format!("y = x @ x=f32:B {bad}")).is_err(),
+                "{bad}"
+            );
+        }
     }
 }

@@ -3,19 +3,19 @@
 pub mod corpus;
 mod shapes;
 mod slurm;
+mod sweeper;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, ensure};
-use serde::{Deserialize, Serialize};
+use anyhow::Result;
 use vcl::Family;
-use vcl::inspect::Outline;
-use vcl_tuner::{ForcedProfiles, Mode, Policy, Precision, Sampling, Session, Tuner};
+use vcl_tuner::{Sampling, Session};
 
-use self::corpus::Corpus;
+use self::corpus::{Corpus, Line};
 use self::slurm::{Shards, SlurmArgs};
+pub use self::sweeper::{Sweeper, Totals};
 use crate::db::StoreArgs;
 use crate::flags::DeviceArgs;
 use crate::output;
@@ -31,7 +31,7 @@ pub struct Args {
     #[arg(long, value_name = "FAMILY,...", value_delimiter = ',', value_parser = parse_family)]
     family: Vec<Family>,
 
-    /// Shapes to draw for each program that has M, N or K in its sizes
+    /// Shapes to draw for each program that has letters in its sizes
     #[arg(long, value_name = "N", default_value_t = 24, value_parser = clap::value_parser!(u32).range(1..=10_000))]
     shapes: u32,
 
@@ -102,20 +102,7 @@ fn parse_shard(text: &str) -> Result<[u64; 2], &'static str> {
     }
 }
 
-/// What the last worker did.
-#[derive(Default, Serialize, Deserialize)]
-struct Totals {
-    spaces: usize,
-    variants: usize,
-    /// Whether it reached the corpus's end.
-    complete: bool,
-}
-
 pub fn run(mut args: Args) -> Result<ExitCode> {
-    ensure!(
-        args.device.profile.forced.is_empty(),
-        "`vcl collect` draws its own profiles"
-    );
     let (Some(count), Some(store)) = (args.cluster.slurm, &args.store.db) else {
         return args.supervise(|totals| args.print(totals));
     };
@@ -138,7 +125,7 @@ pub fn run(mut args: Args) -> Result<ExitCode> {
     // A bad line shows here, and not in a log.
     lines
         .iter()
-        .try_for_each(|line| line.outlines(1, args.seed, false).map(drop))?;
+        .try_for_each(|line| line.bind(line.draw(1, args.seed, true).remove(0)).map(drop))?;
     let count = count.min(lines.len() as u64);
     args.print(shards.run(count, &args.cluster, &args.store.open()?)?)?;
     Ok(ExitCode::SUCCESS)
@@ -189,51 +176,24 @@ impl Args {
                 .seconds
                 .map(|limit| Instant::now() + limit.saturating_sub(spent)),
         };
-        let device = self.device.open()?;
-        ensure!(
-            device.backend() != vcl::Backend::Host,
-            "the host has no profiles: choose a CUDA or OpenCL device"
-        );
-        let outlines = self.outlines(device.info().kind == vcl::DeviceKind::Cpu)?;
-        let tuner = Tuner::with_database(device.runtime().clone(), self.store.open()?);
-        let precision =
-            Precision::allowing(self.device.profile.tf32, self.device.profile.split_f32);
-        let policy = Policy::new(
-            tuner.into(),
-            Mode::Off,
-            ForcedProfiles::default(),
-            precision,
-        );
-        let mut totals = Totals::default();
-        for outline in &outlines {
-            for variants in policy.collect(vcl::internal::bound(outline), &sampling, session)? {
-                totals.variants += variants;
-                totals.spaces += usize::from(variants > 0);
-            }
-            if !sampling.has_time() {
-                return Ok(totals);
-            }
-        }
-        totals.complete = true;
-        Ok(totals)
+        let lines = self.lines()?;
+        Sweeper::new(&self.device, self.store.open()?)?.sweep(
+            &lines,
+            self.shapes,
+            &sampling,
+            session,
+        )
     }
 
-    /// This shard's programs at each shape. A shard that times takes whole lines of the corpus,
-    /// since the shapes of a line share binaries.
-    fn outlines(&self, cpu: bool) -> Result<Vec<Outline>> {
-        let corpus = self.corpus()?;
+    /// This shard's lines. A shard that times takes whole lines of the corpus, since the shapes of a
+    /// line share binaries.
+    fn lines(&self) -> Result<Vec<Line>> {
         let [part, parts] = if self.compile_only {
             [0, 1]
         } else {
             self.shard
         };
-        let mut outlines = Vec::new();
-        for (_, line) in (0..)
-            .zip(&corpus.lines)
-            .filter(|(index, _)| index % parts == part)
-        {
-            outlines.extend(line.outlines(self.shapes, self.seed, cpu)?);
-        }
-        Ok(outlines)
+        let lines = self.corpus()?.lines.into_iter();
+        Ok(lines.skip(part as usize).step_by(parts as usize).collect())
     }
 }

@@ -32,17 +32,71 @@ const MAX_OPERAND: u64 = 1 << 28;
 
 /// Shapes of one class share most of their binaries, and compiling costs a hundred times more
 /// than timing. So shapes are drawn this many to a class.
-const SHAPES_PER_CLASS: u32 = 3;
+pub const SHAPES_PER_CLASS: u32 = 3;
+
+/// The first of a line's ranges is divided by this for a CPU.
+const CPU_DIVISOR: u64 = 8;
+
+/// `LEAST..MOST/STEP`: the multiples of the step between two ends, both included.
+#[derive(Clone, Copy, Debug)]
+pub struct Range {
+    /// The ends, in steps.
+    ends: [u64; 2],
+    step: u64,
+}
+
+impl Range {
+    pub fn parse(text: &str) -> Option<Self> {
+        let (ends, step) = text.split_once('/').unwrap_or((text, "1"));
+        let (least, most) = ends.split_once("..")?;
+        let [least, most, step] = [least, most, step]
+            .map(|it| it.parse().ok().filter(|it| (1..=MAX_OPERAND).contains(it)));
+        let ends = [least?.div_ceil(step?), most? / step?];
+        (ends[0] <= ends[1]).then_some(Self { ends, step: step? })
+    }
+
+    /// The value at `place`, from 0 to 1, on a logarithmic scale.
+    fn at(self, place: f64) -> u64 {
+        let [least, most] = self.ends;
+        let steps = least as f64 * ((most + 1) as f64 / least as f64).powf(place);
+        (steps as u64).clamp(least, most) * self.step
+    }
+}
+
+/// A size from 0 to 1 for one of some classes, each of which has its own stretch of the range.
+fn size_of(class: u32, classes: u32, random: &mut Rng) -> f64 {
+    (f64::from(class) + random.f64()) / f64::from(classes)
+}
+
+/// `count` values for each of `ranges`. The shapes of a class differ only in the first.
+pub fn draw_within(ranges: &[Range], count: u32, cpu: bool, random: &mut Rng) -> Vec<Vec<u64>> {
+    let mut first = ranges[0];
+    if cpu {
+        first.ends = first.ends.map(|end| end.div_ceil(CPU_DIVISOR));
+    }
+    let mut shapes = Vec::new();
+    let classes = count.div_ceil(SHAPES_PER_CLASS);
+    for class in 0..classes {
+        let size = size_of(class, classes, random);
+        let others = Vec::from_iter(ranges[1..].iter().map(|range| range.at(random.f64())));
+        let top = first.at(size).next_power_of_two() / first.step;
+        let ends = [(top / 2 + 1).max(first.ends[0]), top].map(|end| end.min(first.ends[1]));
+        let class = Range { ends, ..first };
+        let shape = |_| [&[class.at(random.f64())], &others[..]].concat();
+        shapes.extend((0..SHAPES_PER_CLASS).map(shape));
+    }
+    shapes.truncate(count as usize);
+    shapes
+}
 
 /// `count` sets of extents for `rank` axes, from small to large.
 pub fn draw(rank: usize, count: u32, cpu: bool, random: &mut Rng) -> Vec<[u64; 3]> {
     // A CPU's sweeps share their binaries between classes too.
     let per_class = if cpu && rank < 3 { 1 } else { SHAPES_PER_CLASS };
-    let classes = count.div_ceil(per_class);
     let mut shapes = Vec::new();
+    let classes = count.div_ceil(per_class);
     for class in 0..classes {
-        // Each class has its own stretch of the range of sizes.
-        let size = (f64::from(class) + random.f64()) / f64::from(classes);
+        let size = size_of(class, classes, random);
         let first = allowed(|| extents(rank, size, cpu, random));
         shapes.push(first);
         for _ in 1..per_class {

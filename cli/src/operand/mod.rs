@@ -6,6 +6,7 @@ mod given;
 mod literal;
 mod noise;
 mod parse;
+mod patterns;
 mod shape;
 mod sparse;
 #[cfg(test)]

@@ -8,15 +8,19 @@ use vcl_files::arrays::Format;
 use vcl_syntax::Elem;
 
 use super::given::{Contents, Given};
-use super::{file, literal, noise, sparse};
+use super::{file, literal, noise, patterns, sparse};
 
-/// Reads `[TYPE:]VALUE[:LAYOUT]` or `[TYPE:]ARCHIVE:NAME`, or either with `:sparse` and no layout.
+/// Reads `[TYPE:]VALUE[:LAYOUT]` or `[TYPE:]ARCHIVE:NAME`, or either with `:sparse` and no layout,
+/// or `TYPE:ROWSxCOLS:KIND:LENGTH`.
 pub fn parse(text: &str) -> Result<Given> {
     let typed = text.split_once(':').and_then(|(name, rest)| {
         let elem = Elem::from_name(name).or((name == "bool").then_some(Elem::Bool));
         elem.map(|elem| (Some(elem), rest))
     });
     let (elem, text) = typed.unwrap_or((None, text));
+    if let Some(matrix) = elem.and_then(|_| patterns::parse(text)) {
+        return Given::sparse(matrix?, elem);
+    }
     let Some(matrix) = text
         .strip_suffix(":sparse")
         .filter(|_| !Path::new(text).exists())

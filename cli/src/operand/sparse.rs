@@ -102,7 +102,7 @@ pub fn read(text: &str, select: &dyn Fn(usize) -> Range<usize>) -> Result<(Spars
     }
     ensure!(
         noise::parse_shape(text).is_none() || Path::new(text).exists(),
-        "a sparse matrix is a file or a literal, since a shape does not say where its entries lie"
+        "a shape does not say where its entries lie: give a file, a literal, or a pattern such as f32:{text}:mesh:8"
     );
     let (path, name) =
         file::split_name(text).map_or((text, None), |(path, name)| (path, Some(name)));

@@ -46,8 +46,10 @@ impl DynamicArgs {
             timed += space.timed().count();
             let target = stand_in(&space.machine);
             let mut outlines = Vec::new();
-            for line in &corpus.lines {
-                outlines.extend(line.outlines(self.shapes, self.seed, space.machine.cpu)?);
+            for line in corpus.lines.iter().filter(|line| !line.generates_pattern()) {
+                for operands in line.draw(self.shapes, self.seed, space.machine.cpu) {
+                    outlines.push(line.bind(operands)?);
+                }
             }
             let programs = outlines.iter().map(vcl::internal::bound);
             if let Some(nest) = find_nest(&space.problem, programs, &target) {

@@ -3,13 +3,14 @@
 #[cfg(feature = "llvm")]
 mod dynamic;
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
-use vcl_tuner::rank::install;
-use vcl_tuner::train::{self, Change, ConstantsFit, Evaluation};
+use vcl_tuner::rank::{Model, install};
+use vcl_tuner::train::{self, Change, ConstantsFit, Judge, LeftOut};
 use vcl_tuner::{Archive, Database, Space};
 
 use crate::db::StoreArgs;
@@ -33,6 +34,10 @@ pub struct Args {
     #[arg(long, value_name = "FILE", conflicts_with = "evaluate")]
     out: Option<PathBuf>,
 
+    /// Fit one model to all the devices' timings, and name it after the device that has most
+    #[arg(long, conflicts_with = "evaluate")]
+    together: bool,
+
     /// Fit the analytic estimate's constants too, and list those that change
     #[arg(long)]
     refit: bool,
@@ -44,6 +49,14 @@ pub struct Args {
     /// Judge on the spaces of this store or export, in place of the training data's own
     #[arg(long, value_name = "FILE", requires = "evaluate")]
     test: Option<PathBuf>,
+
+    /// What the judged models see nothing of
+    #[arg(long, value_enum, value_name = "PART", default_value_t = Part::Programs, requires = "evaluate")]
+    leave_out: Part,
+
+    /// Judge this model as it is, and fit none
+    #[arg(long, value_name = "FILE", requires = "test")]
+    model: Option<PathBuf>,
 
     /// How many parts the judged programs are held out in
     #[arg(long, value_name = "N", default_value_t = 4, requires = "evaluate", value_parser = clap::value_parser!(u8).range(1..))]
@@ -60,6 +73,16 @@ pub struct Args {
     /// Print JSON
     #[arg(long)]
     json: bool,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Part {
+    /// The judged programs and shapes
+    Programs,
+    /// Also the judged family, each in turn
+    Family,
+    /// Also the judged device and back end, whose timings in the store only calibrate the model
+    Device,
 }
 
 #[derive(serde::Serialize)]
@@ -99,11 +122,11 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let spaces = args.dynamic.enrich(spaces, &args.only)?;
     let devices = args.by_device(&spaces);
     ensure!(
-        !devices.is_empty(),
+        !devices.is_empty() || args.test.is_some(),
         "there are no such timings: run `vcl collect`"
     );
     if args.evaluate {
-        args.evaluate(&devices)?;
+        args.evaluate(&spaces)?;
     } else {
         args.train(&devices)?;
     }
@@ -128,6 +151,17 @@ impl Args {
                 .push(space);
         }
         devices.retain(|name, _| name.contains(&self.only));
+        if self.together {
+            let mut all = Vec::from_iter(std::mem::take(&mut devices));
+            all.sort_by_key(|(_, spaces)| Reverse(spaces.len()));
+            let name = all.first().map(|(name, _)| name.clone());
+            devices.extend(name.map(|name| {
+                (
+                    name,
+                    all.into_iter().flat_map(|(_, spaces)| spaces).collect(),
+                )
+            }));
+        }
         devices
     }
 
@@ -135,7 +169,7 @@ impl Args {
         let names = Vec::from_iter(devices.keys().map(String::as_str)).join("; ");
         ensure!(
             self.out.is_none() || devices.len() == 1,
-            "--out takes one model: use --only to pick from {names}"
+            "--out takes one model: give --together, or use --only to pick from {names}"
         );
         let fit = |(device, spaces): (&String, &Vec<&Space>)| {
             train::fit(spaces, self.constants()).context(device.clone())
@@ -166,25 +200,32 @@ impl Args {
         output::text(&trained.iter().map(Trained::text).collect::<String>())
     }
 
-    fn evaluate(&self, devices: &ByDevice<'_>) -> Result<()> {
+    fn evaluate(&self, stored: &[Space]) -> Result<()> {
         let held_out = self.test.as_deref().map(Archive::from_file).transpose()?;
-        let held_out = held_out
-            .as_ref()
-            .map(|archive| self.by_device(&archive.spaces));
-        let tests = held_out.as_ref().unwrap_or(devices);
-        let judge = |(device, tests): (&String, &Vec<_>)| {
-            let training = devices.get(device).map_or(&[][..], Vec::as_slice);
-            Evaluation::of(
-                training,
-                tests,
-                self.folds.into(),
-                self.least,
-                self.constants(),
-            )
-            .context(device.clone())
+        let tests = self.by_device(held_out.as_ref().map_or(stored, |archive| &archive.spaces));
+        let read = |path: &PathBuf| {
+            let model = || anyhow::Ok(Model::from_bytes(&std::fs::read(path)?)?);
+            model().with_context(|| format!("cannot read {}", path.display()))
         };
-        let evaluations = tests.iter().map(judge).collect::<Result<Vec<_>>>()?;
-        let evaluations: Vec<_> = evaluations.into_iter().flatten().collect();
+        let judge = Judge {
+            left_out: match self.leave_out {
+                Part::Programs => LeftOut::Programs(self.folds.into()),
+                Part::Family => LeftOut::Family,
+                Part::Device => LeftOut::Device,
+            },
+            least: self.least,
+            constants: self.constants(),
+            model: self.model.as_ref().map(read).transpose()?,
+        };
+        let stored = Vec::from_iter(
+            stored
+                .iter()
+                .filter(|space| space.machine.name.contains(&self.only)),
+        );
+        let mut evaluations = Vec::new();
+        for (device, tests) in tests {
+            evaluations.extend(judge.evaluate(&stored, &tests).context(device)?);
+        }
         ensure!(
             !evaluations.is_empty(),
             "there are no such timings to judge on"

@@ -16,7 +16,8 @@ const REDUCE_CU: &str = "__global__ void reduce(int* x) { x[0] += x[1]; }";
 const REDUCE_SIM: &str = "reduce.cl reduce 1 1 1 1 1 1 <size=8 fill=1>";
 
 /// Commands with any of these take minutes or a GPU, so only their flags are checked.
-const COSTLY: [&str; 5] = [
+const COSTLY: [&str; 6] = [
+    "vcl calibrate",
     "vcl tune",
     "vcl collect",
     "vcl train",

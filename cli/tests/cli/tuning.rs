@@ -2,6 +2,7 @@
 
 mod bundles;
 mod collecting;
+mod learning;
 
 use std::fs;
 use std::path::PathBuf;
@@ -280,7 +281,7 @@ fn a_trained_model_is_put_to_use_until_its_schema_differs() {
     let path = trained[0]["path"].as_str().unwrap();
     let mut model = fs::read(path).unwrap();
     let read = vcl_tuner::rank::Model::from_bytes(&model).unwrap();
-    assert_eq!(read.stages.len(), 3);
+    assert_eq!(read.stages.len(), 2);
 
     if !has_opencl() {
         return;

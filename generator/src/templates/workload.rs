@@ -48,6 +48,10 @@ pub struct Streams {
     /// Cells in the shared tile through which streams that run down the columns are transposed;
     /// 0 if lanes read such streams with a stride.
     pub transposed_cells: f64,
+    /// The rows of that tile.
+    pub transposed_rows: f64,
+    /// Whether they are read so that caches let go of them before the other operands.
+    pub evicted_first: bool,
 }
 
 impl Default for Streams {
@@ -58,6 +62,8 @@ impl Default for Streams {
             adjacent_lanes: 32.0,
             column_loads: 0.0,
             transposed_cells: 0.0,
+            transposed_rows: 0.0,
+            evicted_first: false,
         }
     }
 }
@@ -67,6 +73,9 @@ impl Default for Streams {
 pub struct Tile {
     /// Rows and columns of the result.
     pub sides: [f64; 2],
+    /// The rows that one lane sums, or the lanes that drive a tensor core together.
+    #[serde(default)]
+    pub part_rows: f64,
     /// The depth of one step of the main loop.
     pub depth: f64,
     /// Slices of the depth, whose sums a second kernel adds up.
@@ -149,13 +158,15 @@ pub struct Workload {
     pub steps: f64,
     /// The most trips that a lane makes through loops over what whole steps leave.
     pub tail_steps: f64,
+    /// Trips that the lanes of the longest row make beyond `steps`, where rows differ in length.
+    pub straggling_steps: f64,
     /// Barriers that a lane passes in all.
     pub barriers: f64,
     /// Values that a lane moves by shuffles or through shared memory in all.
     pub exchanges: f64,
     /// The share of the grid's work slots that fall inside the domain, from 0 to 1.
     pub utilization: f64,
-    /// Multiply-adds for each element that a lane reads; 0 outside products.
+    /// Multiply-adds for each element that a lane reads; 0 outside products and pairs.
     pub reuse: f64,
     /// What does the arithmetic.
     pub engine: Engine,
@@ -168,7 +179,7 @@ pub struct Workload {
 }
 
 impl Workload {
-    fn counts_mut(&mut self) -> [(&'static str, &mut f64); 16] {
+    fn counts_mut(&mut self) -> [(&'static str, &mut f64); 17] {
         [
             ("launches", &mut self.launches),
             ("groups", &mut self.groups),
@@ -182,6 +193,7 @@ impl Workload {
             ("bytes_in_flight", &mut self.bytes_in_flight),
             ("steps", &mut self.steps),
             ("tail_steps", &mut self.tail_steps),
+            ("straggling_steps", &mut self.straggling_steps),
             ("barriers", &mut self.barriers),
             ("exchanges", &mut self.exchanges),
             ("utilization", &mut self.utilization),
@@ -190,7 +202,7 @@ impl Workload {
     }
 
     /// The numbers that every workload has, by name.
-    pub fn counts(mut self) -> [(&'static str, f64); 16] {
+    pub fn counts(mut self) -> [(&'static str, f64); 17] {
         self.counts_mut().map(|(name, count)| (name, *count))
     }
 

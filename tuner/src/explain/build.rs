@@ -140,7 +140,7 @@ impl Tuner {
             }
         }
         let listed = self.listed(space, chosen);
-        let hardware = self.machine.hardware();
+        let hardware = space.machine.hardware();
         let engine = space.candidates[chosen].derived.engine;
         let general = templates::is_general(&choice.profile, nest)
             .then(|| "no template has a schedule for its subscripts, so it runs as the general nest, which works out an offset for each cell".to_owned());
@@ -150,7 +150,7 @@ impl Tuner {
             microseconds: space.candidates[chosen].microseconds(),
             reasons: general
                 .into_iter()
-                .chain(reasons(self.ranker(), space, &listed, choice.origin))
+                .chain(reasons(&self.ranker(), space, &listed, choice.origin))
                 .collect(),
             peak_bytes: hardware.bytes_per_microsecond,
             peak_flops: hardware.peak_flops(engine, space.problem.demand.elem_bytes),

@@ -26,9 +26,6 @@ pub(super) fn reasons(
     let rivals: Vec<_> = listed.filter(|rival| !rival.failed()).collect();
     match origin {
         Origin::Forced => vec!["the profile is forced".to_owned()],
-        Origin::Generic if space.problem.family == Family::Sparse.name() => {
-            vec!["it is the profile that the lengths of the rows give".to_owned()]
-        }
         Origin::Generic if space.problem.family == Family::Panel.name() => {
             vec!["a panel has one profile for its size".to_owned()]
         }
@@ -36,20 +33,6 @@ pub(super) fn reasons(
             vec!["tuning is off, or the sizes are too small to be worth a prediction".to_owned()]
         }
         Origin::Tuned => timed(space, chosen, rivals.first().copied()),
-        Origin::Predicted if space.problem.family == Family::Sparse.name() => {
-            let spills = |it: &&&Candidate| {
-                it.compiled
-                    .as_ref()
-                    .and_then(|it| it.resource("spill_store_bytes"))
-                    > Some(0.0)
-            };
-            let passed_over = rivals
-                .iter()
-                .filter(spills)
-                .map(|rival| format!("{} spills registers", rival.profile));
-            let rule = "the lengths of the rows give a few profiles, and it is the first that compiles without spilling";
-            [rule.to_owned()].into_iter().chain(passed_over).collect()
-        }
         Origin::Predicted => predicted(ranker, space, chosen, &rivals),
     }
 }

@@ -24,6 +24,8 @@ pub(crate) struct Compiler<'a> {
     pub session: &'a Session<'a>,
     pub nest: &'a Nest,
     pub target: &'a Target,
+    /// Whether clang is run for the static tier.
+    pub with_statics: bool,
 }
 
 /// A candidate as code.
@@ -69,7 +71,11 @@ impl Compiler<'_> {
         let code: Vec<_> = lines.collect();
         let (machine, main_kernel) = (self.machine.key(), workload.main_kernel);
         Ok(Variant {
-            code_id: digest(&format!("{machine} {main_kernel} {}", code.join("\n"))),
+            code_id: digest(&format!(
+                "{} {machine} {main_kernel} {}",
+                extract::VERSION,
+                code.join("\n")
+            )),
             routine,
             source,
             main_kernel,
@@ -109,7 +115,9 @@ impl Compiler<'_> {
         let id = &variant.code_id;
         let known = self.session.features.get(id).or_else(|| {
             let stored = self.store.read(|database| database.variant(id));
-            let whole = |compiled: &Compiled| compiled.statics.is_some() || !cfg!(feature = "llvm");
+            let whole = |compiled: &Compiled| {
+                compiled.statics.is_some() || !self.with_statics || !cfg!(feature = "llvm")
+            };
             stored.into_iter().find(whole).map(Arc::new)
         });
         let compiled = match known {
@@ -135,8 +143,8 @@ impl Compiler<'_> {
             seconds: start.elapsed().as_secs_f64(),
         };
         std::thread::scope(|scope| {
-            let statics =
-                scope.spawn(|| extract::statics(&variant.source, name, self.target).map(tier));
+            let statics = || extract::statics(&variant.source, name, self.target).map(tier);
+            let statics = self.with_statics.then(|| scope.spawn(statics));
             let module = (!self.machine.cpu)
                 .then(|| self.module(variant))
                 .transpose()?;
@@ -144,7 +152,7 @@ impl Compiler<'_> {
                 module.map(|module| extract::resources(&module, variant.main_kernel, name));
             Ok(Compiled {
                 resources: resources.map(tier),
-                statics: statics.join().ok().flatten(),
+                statics: statics.and_then(|thread| thread.join().ok().flatten()),
             })
         })
     }

@@ -88,6 +88,11 @@ impl<'a> DeviceEvaluator<'a> {
         compiler.session.watch(task, compile)
     }
 
+    /// Makes the scratch operands and their reference, if they are not made yet.
+    pub fn set_up(&mut self) -> Result<()> {
+        self.harness().map(drop)
+    }
+
     /// Tries every one of `indices` while `go_on` holds. On a GPU the next are compiled
     /// meanwhile; on a CPU that would disturb the timings, so the two take turns.
     pub fn sweep(

@@ -113,7 +113,7 @@ impl Harness {
         if let Some(array) = self.reference.mismatch(&self.sets[0])? {
             let name = &self.operands.nest.arrays[array].name;
             return Ok(Outcome::Wrong(format!(
-                "`{name}` or its guard band differs from the host's result"
+                "`{name}` or its guard band differs from the reference"
             )));
         }
         // A first launch may load code and allocate.

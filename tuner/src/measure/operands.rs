@@ -8,7 +8,7 @@
 use std::sync::Arc;
 
 use half::{bf16, f16};
-use vcl_generator::plan::nest::{Array, Op};
+use vcl_generator::plan::nest::{Array, Level, Op};
 use vcl_generator::program::number::Input;
 use vcl_generator::program::sparse::Item;
 use vcl_generator::{Elem, Nest, Number, Storage};
@@ -112,11 +112,15 @@ impl ScratchOperands {
         };
         let structure = self.nest.pattern.as_ref().map(|it| it.structure.get());
         let indices = self.items[array].zip(structure.as_ref());
+        // A loop over panels counts from 0, and the offsets that follow from its counter are not checked.
+        let is_counter = body.is_indirect()
+            && body.arrays[array].level == Level::Uniform
+            && self.elem(array) == Elem::U64;
         if let Some(indices) = indices.and_then(|(item, structure)| item.indices(structure)) {
             let start = self.nest.arrays[array].offset * self.elem(array).bytes();
             buffer.fill(&[0])?;
             return Ok(buffer.write(start, indices)?);
-        } else if body.guard_arrays().contains(&array) {
+        } else if body.guard_arrays().contains(&array) || is_counter {
             return Ok(buffer.fill(&[0])?);
         } else if !body.reads(array) {
             return Ok(buffer.fill(&[band])?);

@@ -1,4 +1,4 @@
-//! The host's answer for a nest, and the comparison of a candidate's with it.
+//! The right answer for a nest, and the comparison of a candidate's with it.
 
 use vcl_generator::plan::nest::{Array, ArrayType, Axis, Body, Level, Op, Store, Value, ValueId};
 use vcl_generator::program::Reduction;
@@ -39,11 +39,11 @@ struct Tolerance {
 impl Reference {
     pub fn new(operands: &ScratchOperands, device: &Device, target: &Target) -> Result<Self> {
         let mut signs = Signs::Mixed;
-        let mut answers = answer(operands, signs)?;
+        let mut answers = answer(operands, signs, device, target)?;
         let mut sampled = answers.iter().flat_map(|(_, _, sample)| sample);
         if sampled.any(|value| !value.is_finite()) {
             signs = Signs::Positive;
-            answers = answer(operands, signs)?;
+            answers = answer(operands, signs, device, target)?;
         }
         let output = |(array, expected, sample): (usize, Buffer, Vec<f64>)| {
             let tolerance = Tolerance::of(operands, array, &sample);
@@ -65,19 +65,40 @@ impl Reference {
     }
 }
 
-/// Runs the nest on the host. Gives each output, with a sample of it if it holds floats.
-fn answer(operands: &ScratchOperands, signs: Signs) -> Result<Vec<(usize, Buffer, Vec<f64>)>> {
-    let host = Device::host();
-    let buffers = operands.fresh(&host, signs)?;
-    operands.launches(&host, None)?.run(&buffers)?;
+/// Runs the nest on the host, and gives each output with a sample of it if it holds floats. The host
+/// has no fused formula over pairs, so for one of those the device runs the generic profile.
+fn answer(
+    operands: &ScratchOperands,
+    signs: Signs,
+    device: &Device,
+    target: &Target,
+) -> Result<Vec<(usize, Buffer, Vec<f64>)>> {
+    let (host, nest) = (Device::host(), &operands.nest);
+    let module = match nest.body.lines {
+        Some(_) => Some(compile(
+            device,
+            &templates::generic(nest, target)?,
+            nest,
+            target,
+        )?),
+        None => None,
+    };
+    let place = if module.is_some() { device } else { &host };
+    let buffers = operands.fresh(place, signs)?;
+    operands.launches(place, module.as_ref())?.run(&buffers)?;
     let output = |&Store { array, .. }: &Store| {
+        let mut result = buffers[array].clone();
+        if module.is_some() {
+            result = host.alloc(result.bytes())?;
+            transfer(&buffers[array], &result)?;
+        }
         let floats = operands.elem(array).is_float();
         let sample = floats
-            .then(|| operands.sample(&buffers[array], array))
+            .then(|| operands.sample(&result, array))
             .transpose()?;
-        Ok((array, buffers[array].clone(), sample.unwrap_or_default()))
+        Ok((array, result, sample.unwrap_or_default()))
     };
-    operands.nest.body.stores.iter().map(output).collect()
+    nest.body.stores.iter().map(output).collect()
 }
 
 impl Tolerance {

@@ -88,6 +88,10 @@ impl<'a> Session<'a> {
         }
     }
 
+    pub(crate) fn is_read_only(&self) -> bool {
+        self.read_only
+    }
+
     /// Changes every candidate before it is compiled, so that tests can plant faults.
     ///
     /// # Safety

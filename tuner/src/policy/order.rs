@@ -199,7 +199,7 @@ impl Policy {
 
     /// How to tell whether one of its decisions runs slowly, if that is worth knowing.
     pub fn review(&self, decision: &Decision) -> Option<Review> {
-        Review::of(decision, &self.tuner()?.machine, self.mode)
+        Review::of(decision, &self.tuner()?.described(), self.mode)
     }
 
     /// What it does on first meeting a statement.
@@ -409,7 +409,7 @@ impl Policy {
                 Err(error) => eprintln!("vcl: warning: not tuned: {error}"),
             }
         }
-        if is_settled || nest.pattern.is_some() && target.is_cpu() {
+        if is_settled {
             return self.compile(tuner, generic, Origin::Generic, nest);
         }
         let candidates = tuner.profile_space(nest, target)?;

@@ -1,6 +1,7 @@
 //! A candidate's features by name, tier by tier. Trained models refer to these names.
 
 use vcl_features::FeatureSet;
+use vcl_generator::templates::workload::Engine;
 
 use super::view::CandidateView;
 
@@ -26,6 +27,13 @@ pub(crate) const COUNTED: [&str; 17] = [
     "private_loads",
 ];
 
+/// Whether a model that is to serve any template may read a feature. The others are for
+/// explanations, and for the models of earlier releases.
+pub(crate) fn is_input(name: &str) -> bool {
+    let naming = ["template.", "param.", "family.", "derived.is_generic"];
+    !naming.iter().any(|start| name.starts_with(start))
+}
+
 /// Takes a feature's name, as a prefix and the rest, and its value.
 type Visitor<'v> = dyn FnMut(&str, &str, f64) + 'v;
 
@@ -40,13 +48,15 @@ impl CandidateView<'_> {
     /// Shows `visit` every feature, without building names.
     pub(super) fn visit(&self, visit: &mut Visitor<'_>) {
         self.visit_problem(visit);
-        // A model takes these as opaque columns, whatever they are called.
+        self.visit_data(visit);
+        self.visit_device(visit);
         visit("template.", self.candidate.template(), 1.0);
         for (key, value) in &self.candidate.profile.params {
             visit("param.", key, *value as f64);
         }
         if self.tiers.derived {
             self.visit_derived(visit);
+            self.visit_schedule(visit);
             self.visit_grid(visit);
             self.visit_lane(visit);
         }
@@ -87,7 +97,7 @@ impl CandidateView<'_> {
         for (name, value) in features {
             visit("problem.", name, value);
         }
-        if self.space.problem.is_product() {
+        if self.candidate.derived.tile.is_some() {
             for (axis, factor) in ["problem.left_", "problem.right_"].into_iter().enumerate() {
                 let deep = demand.deep_factors[axis];
                 visit(factor, "is_deep", f64::from(deep));
@@ -97,6 +107,99 @@ impl CandidateView<'_> {
                     demand.line_alignment(if deep { 2 } else { axis }),
                 );
             }
+        }
+    }
+
+    /// What only some nests have: a batch, lines or a pattern.
+    fn visit_data(&self, visit: &mut Visitor<'_>) {
+        let demand = &self.space.problem.demand;
+        visit("problem.", "members", demand.members());
+        if let Some(terms) = demand.line_terms {
+            visit("problem.", "line_terms", terms as f64);
+        }
+        let Some(pattern) = demand.sparsity else {
+            return;
+        };
+        let mean = pattern.entries / demand.extents[0] as f64;
+        let features = [
+            ("entries_per_unit", pattern.entries / self.hardware.units),
+            ("terms", pattern.terms),
+            ("mean", mean),
+            ("longest", pattern.longest),
+            ("longest_over_mean", pattern.longest / mean),
+            ("variation", pattern.variation),
+            ("bandwidth", pattern.bandwidth),
+            ("reuse", pattern.reuse),
+            ("block", pattern.block),
+        ];
+        for (name, value) in features {
+            visit("data.", name, value);
+        }
+    }
+
+    /// The nest beside the device's ceilings.
+    fn visit_device(&self, visit: &mut Visitor<'_>) {
+        let (hardware, demand) = (&self.hardware, &self.space.problem.demand);
+        let memory = demand.bytes / hardware.bytes_per_microsecond;
+        let arithmetic = demand.flops / hardware.peak_flops(Engine::Lanes, demand.elem_bytes);
+        visit(
+            "device.",
+            "cache_share",
+            demand.bytes / hardware.cache_bytes,
+        );
+        visit("device.", "memory_microseconds", memory);
+        visit("device.", "arithmetic_over_memory", arithmetic / memory);
+    }
+
+    /// The workload's streams, tile and pipeline.
+    fn visit_schedule(&self, visit: &mut Visitor<'_>) {
+        let derived = &self.candidate.derived;
+        let (streams, pipeline) = (&derived.streams, &derived.pipeline);
+        let teams = derived.group_size / streams.adjacent_lanes;
+        let elem_bytes = f64::from(self.space.problem.demand.elem_bytes);
+        let features = [
+            ("lane_rows", streams.lane_rows),
+            ("adjacent_lanes", streams.adjacent_lanes),
+            ("teams", teams),
+            ("group_rows", teams * streams.lane_rows),
+            ("access_elements", derived.access_bytes / elem_bytes),
+            ("row_in_flight", derived.bytes_in_flight / streams.lane_rows),
+            ("column_loads", streams.column_loads),
+            ("transposed_cells", streams.transposed_cells),
+            ("transposed_rows", streams.transposed_rows),
+            ("evicted_first", f64::from(streams.evicted_first)),
+        ];
+        for (name, value) in features {
+            visit("streams.", name, value);
+        }
+        visit("pipeline.", "stages", pipeline.stages);
+        visit("pipeline.", "transfer", f64::from(pipeline.transfer as u8));
+        visit(
+            "pipeline.",
+            "least_resident_groups",
+            pipeline.least_resident_groups,
+        );
+        let Some(tile) = derived.tile else {
+            return;
+        };
+        let features = [
+            ("rows", tile.sides[0]),
+            ("cols", tile.sides[1]),
+            ("depth", tile.depth),
+            ("part_rows", tile.part_rows),
+            (
+                "lane_sums",
+                tile.sides[0] * tile.sides[1] / derived.group_size,
+            ),
+            ("splits", tile.splits),
+            ("store_bytes", tile.store_width * elem_bytes),
+            ("cluster", tile.cluster),
+            ("repacks", derived.main_kernel as f64),
+            ("left_repacked_across", f64::from(tile.repacked_across[0])),
+            ("right_repacked_across", f64::from(tile.repacked_across[1])),
+        ];
+        for (name, value) in features {
+            visit("tile.", name, value);
         }
     }
 
@@ -159,8 +262,7 @@ impl CandidateView<'_> {
         let (demand, derived) = (&self.space.problem.demand, &self.candidate.derived);
         let bytes = demand.bytes / (derived.groups * derived.group_size);
         let trips = derived.steps + derived.tail_steps;
-        let [rows, cols, _] = demand.extents.map(|extent| extent as f64);
-        let slots_per_byte = rows * cols / derived.utilization / demand.bytes;
+        let slots_per_byte = demand.cells() / derived.utilization / demand.bytes;
         let elements = derived.bytes_in_flight / f64::from(demand.elem_bytes);
         let features = [
             ("bytes", bytes),
@@ -197,6 +299,48 @@ impl CandidateView<'_> {
         }
     }
 
+    /// What a lane executes in all, from the counts that are weighted by trips.
+    fn visit_weighted(&self, prefix: &str, counts: &FeatureSet, visit: &mut Visitor<'_>) {
+        let (demand, derived) = (&self.space.problem.demand, &self.candidate.derived);
+        let count = |at: &str, class: &str| counts.get(&format!("{at}.{class}")).unwrap_or(0.0);
+        if count("rest", "instructions") == 0.0 {
+            return;
+        }
+        // A compiler may have unrolled the loop, so a sweep's trips follow from the bytes of one.
+        let lanes = derived.groups * derived.group_size;
+        let step_bytes = count("step", "global_load_bytes") + count("step", "global_store_bytes");
+        let trips = match derived.reuse == 0.0 && step_bytes > 0.0 {
+            true => derived.requested_bytes / lanes / step_bytes,
+            false => derived.steps,
+        };
+        let executed = |class| count("rest", class) + trips * count("step", class);
+        for class in [
+            "instructions",
+            "int_ops",
+            "branches",
+            "global_loads",
+            "local_loads",
+            "local_load_bytes",
+        ] {
+            visit(
+                prefix,
+                &format!("executed_per_byte.{class}"),
+                executed(class) * lanes / demand.bytes,
+            );
+        }
+        let cycles = self.baseline() * self.hardware.cycles_per_microsecond * self.hardware.units;
+        visit(
+            prefix,
+            "executed_per_cycle",
+            executed("instructions") * lanes / cycles,
+        );
+        visit(
+            prefix,
+            "executed_outside_steps",
+            count("rest", "instructions") / executed("instructions"),
+        );
+    }
+
     fn visit_compiled(&self, prefix: &str, counts: &FeatureSet, visit: &mut Visitor<'_>) {
         let derived = &self.candidate.derived;
         let lanes_per_byte = derived.groups * derived.group_size / self.space.problem.demand.bytes;
@@ -222,12 +366,24 @@ impl CandidateView<'_> {
             ),
             ("hot.load_waits", "waits", 1.0 / derived.steps),
             ("hot.critical_path", "chain", 1.0 / derived.steps),
+            ("hot.bytes", "hot.bytes_over_guess", derived.bytes_in_flight),
+            (
+                "native.hot.instructions",
+                "native.hot.per_byte",
+                derived.bytes_in_flight,
+            ),
+            (
+                "native.hot.vector_width",
+                "native.hot.vector_fill",
+                self.hardware.vector_bytes,
+            ),
         ];
         for (count, name, divisor) in ratios {
             if let Some(count) = counts.get(count) {
                 visit(prefix, name, count / divisor);
             }
         }
+        self.visit_weighted(prefix, counts, visit);
         for class in COUNTED {
             let [once, each_trip] = ["once", "loop"].map(|at| counts.get(&format!("{at}.{class}")));
             if once.or(each_trip).is_some() {

@@ -7,7 +7,7 @@ use super::model::Model;
 use crate::space::digest;
 use crate::{Error, Machine, Result};
 
-/// docs/tuning.md has the commands that remake these.
+/// `scripts/models` remakes these.
 const SHIPPED: &[&[u8]] = &[
     include_bytes!("../../models/h100.model"),
     include_bytes!("../../models/cpu.model"),
@@ -64,13 +64,16 @@ fn likeness(a: &Machine, b: &Machine) -> Option<[bool; 3]> {
 }
 
 /// The model of the same device, else architecture, else vendor, else type of device. The
-/// user's own wins a tie.
+/// user's own wins a tie, and the shipped one then judges the templates that it has not seen.
 pub(super) fn nearest(machine: &Machine) -> Option<Model> {
-    let shipped = SHIPPED.iter().copied().map(Cow::Borrowed);
-    nearest_of(
-        machine,
-        shipped.chain(installed().into_iter().map(Cow::Owned)),
-    )
+    let shipped = || SHIPPED.iter().copied().map(Cow::Borrowed);
+    let own = installed();
+    let has_own = !own.is_empty();
+    let mut model = nearest_of(machine, shipped().chain(own.into_iter().map(Cow::Owned)))?;
+    if has_own {
+        model.stages.extend(nearest_of(machine, shipped())?.stages);
+    }
+    Some(model)
 }
 
 fn nearest_of<'a>(machine: &Machine, files: impl Iterator<Item = Cow<'a, [u8]>>) -> Option<Model> {

@@ -6,6 +6,7 @@ use std::sync::OnceLock;
 use serde::{Deserialize, Serialize};
 use vcl_generator::templates::estimate::Constants;
 
+use super::features::is_input;
 use super::tiers::Tiers;
 use super::view::CandidateView;
 use crate::{Error, Machine, Result};
@@ -31,7 +32,7 @@ const VERSIONS: [u32; 3] = [
 pub struct Model {
     /// The machine whose timings it was fitted to.
     pub machine: Machine,
-    /// Ensembles for sweeps and for products, and for each set of tiers, the richest first.
+    /// An ensemble for each set of tiers, the richest first.
     pub stages: Vec<Stage>,
     /// The constants of the estimate that the stages correct.
     pub constants: Constants,
@@ -42,16 +43,17 @@ pub struct Model {
 pub struct Stage {
     /// The tiers that it needs.
     pub tiers: Tiers,
-    /// The templates that it has seen, and may judge.
+    /// The templates that it has seen. They are no input, and only decide between a user's own
+    /// stages and the shipped ones.
     templates: Vec<String>,
     names: Vec<String>,
-    trees: Vec<Vec<Node>>,
+    pub(super) trees: Vec<Vec<Node>>,
     #[serde(skip)]
     columns: OnceLock<HashMap<String, usize>>,
 }
 
 /// A node of a tree. The root comes first, and children come after their parents.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Node {
     /// What the tree adds to the logarithm of the time, on average below this node.
     pub value: f32,
@@ -78,7 +80,7 @@ impl Stage {
     }
 
     /// The candidate's value for each name; NaN where it has none.
-    fn row(&self, view: &CandidateView<'_>) -> Vec<f32> {
+    pub(super) fn row(&self, view: &CandidateView<'_>) -> Vec<f32> {
         let columns = self
             .columns
             .get_or_init(|| self.names.iter().cloned().zip(0..).collect());
@@ -94,41 +96,36 @@ impl Stage {
         row
     }
 
-    /// Walks every tree, showing `step` each feature that is asked about and what its
-    /// answer adds. Returns the sum of the leaves.
-    fn walk(&self, view: &CandidateView<'_>, mut step: impl FnMut(usize, f32)) -> f64 {
-        let row = self.row(view);
-        let leaves = self.trees.iter().map(|tree| {
-            let mut node = &tree[0];
-            while let Some((feature, threshold, [below, rest, absent])) = node.split {
-                let next = match row[usize::from(feature)] {
-                    value if value.is_nan() => absent,
-                    value if value < threshold => below,
-                    _ => rest,
-                };
-                let child = &tree[usize::from(next)];
-                step(usize::from(feature), child.value - node.value);
-                node = child;
-            }
-            f64::from(node.value)
-        });
-        leaves.sum()
-    }
-
     /// The logarithm of the predicted time over [`CandidateView::baseline`].
     pub(super) fn correction(&self, view: &CandidateView<'_>) -> f64 {
-        self.walk(view, |_, _| {})
+        self.sum(&self.row(view))
+    }
+
+    /// The sum of a row's leaves.
+    pub(super) fn sum(&self, row: &[f32]) -> f64 {
+        let values = self
+            .trees
+            .iter()
+            .map(|tree| tree[leaf(tree, |feature| row[feature], |_, _| {})].value);
+        values.map(f64::from).sum()
     }
 
     /// What each feature adds to the correction.
     pub(super) fn contributions(&self, view: &CandidateView<'_>) -> Vec<(&str, f64)> {
         let mut sums = vec![0.0; self.names.len()];
-        self.walk(view, |feature, added| sums[feature] += f64::from(added));
+        let row = self.row(view);
+        for tree in &self.trees {
+            leaf(
+                tree,
+                |feature| row[feature],
+                |feature, added| sums[feature] += f64::from(added),
+            );
+        }
         self.names.iter().map(String::as_str).zip(sums).collect()
     }
 
     /// Whether every walk stays inside its tree and ends.
-    fn is_sound(&self) -> bool {
+    pub(super) fn is_sound(&self) -> bool {
         self.trees.iter().all(|tree| {
             let sound = |(index, node): (usize, &Node)| {
                 let follows = |&child: &u16| (index + 1..tree.len()).contains(&usize::from(child));
@@ -142,13 +139,35 @@ impl Stage {
     }
 }
 
+/// Walks down to a row's leaf, showing `step` each feature that is asked about and what its answer adds.
+pub(super) fn leaf(
+    tree: &[Node],
+    row: impl Fn(usize) -> f32,
+    mut step: impl FnMut(usize, f32),
+) -> usize {
+    let mut at = 0;
+    while let Some((feature, threshold, [below, rest, absent])) = tree[at].split {
+        let next = usize::from(match row(usize::from(feature)) {
+            value if value.is_nan() => absent,
+            value if value < threshold => below,
+            _ => rest,
+        });
+        step(usize::from(feature), tree[next].value - tree[at].value);
+        at = next;
+    }
+    at
+}
+
 impl Model {
-    /// The richest stage that has seen the template and needs no more than `tiers`.
-    pub(super) fn stage(&self, template: &str, tiers: Tiers) -> Option<&Stage> {
-        let serves = |stage: &&Stage| {
-            tiers.covers(stage.tiers) && stage.templates.iter().any(|name| name == template)
+    /// The position of the richest stage that needs no more than `tiers`, and has seen the
+    /// template. If none has, any will do that reads no template's name or parameters.
+    pub(super) fn stage(&self, template: &str, tiers: Tiers) -> Option<usize> {
+        let first = |serves: &dyn Fn(&Stage) -> bool| {
+            let mut stages = self.stages.iter();
+            stages.position(|stage| tiers.covers(stage.tiers) && serves(stage))
         };
-        self.stages.iter().find(serves)
+        first(&|stage| stage.templates.iter().any(|name| name == template))
+            .or_else(|| first(&|stage| stage.names.iter().all(|name| is_input(name))))
     }
 
     /// The contents of its file: the versions, the machine, the stages, and the constants by name.

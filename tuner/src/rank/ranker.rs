@@ -11,9 +11,12 @@ use super::tiers::Tiers;
 use super::view::CandidateView;
 use crate::{Candidate, Machine, Space};
 
-/// The lowest of many noisy predictions is usually too low. A product's generic profile comes from
-/// a short list of sound ones, so its prediction is multiplied by this factor to compete fairly.
-const GENERIC_PRODUCT: f64 = 0.95;
+/// The lowest of many noisy predictions is usually too low. The generic profile of a product or a sparse
+/// nest comes from rules that were fitted for it, so its prediction is multiplied by this factor to
+/// compete fairly.
+const FITTED_GENERIC: f64 = 0.95;
+/// The same for a formula over pairs, of which training has seen few, and whose predictions are noisier.
+const GENERIC_PAIR: f64 = 0.88;
 
 /// Predicts times from features.
 #[derive(Clone, Debug)]
@@ -43,9 +46,11 @@ impl Ranker {
     pub fn microseconds(&self, space: &Space, candidate: &Candidate) -> f64 {
         let (view, stage) = self.view(space, candidate);
         let correction = stage.map_or(0.0, |stage| stage.correction(&view));
-        let discount = match space.problem.is_product() && space.is_generic(candidate) {
-            true => GENERIC_PRODUCT,
-            false => 1.0,
+        let (problem, demand) = (&space.problem, &space.problem.demand);
+        let discount = match space.is_generic(candidate) {
+            true if demand.line_terms.is_some() => GENERIC_PAIR,
+            true if problem.is_product() || demand.sparsity.is_some() => FITTED_GENERIC,
+            _ => 1.0,
         };
         view.baseline() * correction.exp() * discount
     }
@@ -71,7 +76,8 @@ impl Ranker {
     /// The part of the model that judges a candidate.
     fn stage(&self, candidate: &Candidate) -> Option<&Stage> {
         let present = Tiers::of(candidate).and(self.tiers);
-        self.model.as_ref()?.stage(candidate.template(), present)
+        let model = self.model.as_ref()?;
+        Some(&model.stages[model.stage(candidate.template(), present)?])
     }
 
     /// The candidate as this ranker sees it, and the part of the model that judges it.
@@ -84,6 +90,12 @@ impl Ranker {
         let tiers = stage.map_or(Tiers::of(candidate).and(self.tiers), |stage| stage.tiers);
         let view = CandidateView::new(space, candidate, tiers, self.constants());
         (view, stage)
+    }
+
+    /// Whether any prediction of its own depends on the static tier.
+    pub(crate) fn reads_statics(&self) -> bool {
+        let has_stage = |model: &Model| model.stages.iter().any(|stage| stage.tiers.statics);
+        self.tiers.statics && self.model.as_deref().is_none_or(has_stage)
     }
 
     /// Says what ranks, for explanations.

@@ -32,16 +32,19 @@ pub struct Budget {
 }
 
 impl Budget {
-    /// For a choice without timings. A second shortlist is compiled only if the first ranks
-    /// badly once its compiled features are known.
+    /// For a choice without timings. Another shortlist is compiled only if all so far rank badly
+    /// once their compiled features are known.
     pub fn predict(space: &Space) -> Self {
-        let milliseconds = if space.problem.is_product() { 600 } else { 120 };
+        // NVRTC compiles little in parallel, and longer shortlists choose kernels that are at most 0.2% faster.
+        let (rounds, shortlist) = if space.problem.is_tiled() {
+            (3, 1)
+        } else {
+            (2, 3)
+        };
         Self {
-            rounds: 2,
-            // NVRTC compiles only about three variants at a time, and a shortlist of eight
-            // chooses kernels that are only 0.3% faster.
-            shortlist: 4,
-            compile_time: Duration::from_millis(milliseconds),
+            rounds,
+            shortlist,
+            compile_time: Duration::from_millis(120),
             timings: 0,
             time: Duration::ZERO,
         }

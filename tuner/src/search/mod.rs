@@ -5,7 +5,6 @@ mod budget;
 mod evaluator;
 mod replay;
 mod score;
-mod spills;
 mod strategy;
 mod surrogate;
 
@@ -15,4 +14,3 @@ pub use self::replay::Replay;
 pub use self::score::{Score, fixed_profile_shares, random_trials};
 pub(crate) use self::strategy::retime;
 pub use self::strategy::{Search, finish};
-pub(crate) use spills::first_without_spills;

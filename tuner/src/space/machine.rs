@@ -85,6 +85,11 @@ impl Machine {
         format!("{device}, driver {}, {}", self.driver, self.compiler)
     }
 
+    /// The peak of a memory from which a good kernel draws so many bytes a second.
+    pub(crate) fn peak_for(attained: f64) -> f64 {
+        attained / ATTAINABLE_SHARE
+    }
+
     /// Its ceilings, as the estimator takes them.
     pub fn hardware(&self) -> Hardware {
         let bandwidth = match self.bandwidth {

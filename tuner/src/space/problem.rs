@@ -64,6 +64,11 @@ impl Problem {
         self.family == vcl_generator::Family::Product.name()
     }
 
+    /// Whether it is a product or a formula over pairs, whose kernels are large.
+    pub(crate) fn is_tiled(&self) -> bool {
+        self.is_product() || self.demand.line_terms.is_some()
+    }
+
     /// The extents, as `ROWSxCOLS` or a product's `ROWSxCOLSxDEPTH`.
     pub fn shape(&self) -> String {
         let [rows, cols, depth] = self.demand.extents;

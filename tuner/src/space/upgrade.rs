@@ -42,10 +42,19 @@ fn from_first_release(mut workload: Workload, profile: &Settings, elem_bytes: u3
     workload.streams.adjacent_lanes = param("lanes", workload.streams.adjacent_lanes);
     match template {
         "stream" => workload.streams.column_loads = param("unroll", 1.0),
-        "transpose" => workload.streams.transposed_cells = sides[0] * sides[1],
+        "transpose" => {
+            workload.streams.transposed_cells = sides[0] * sides[1];
+            workload.streams.transposed_rows = sides[0];
+        }
         "simt" | "mma" | "wgmma" | "panels" => {
             workload.tile = Some(Tile {
                 sides,
+                part_rows: match template {
+                    "simt" => param("lane_rows", 1.0),
+                    "mma" => param("warp_rows", 1.0),
+                    "wgmma" => sides[0] / param("consumers", 1.0),
+                    _ => param("panel_rows", 1.0),
+                },
                 // `wgmma` has no such parameter, since its step always spans 128 bytes.
                 depth: param("tile_depth", 128.0 / f64::from(elem_bytes)),
                 splits: param("splits", 1.0),

@@ -131,7 +131,7 @@ impl Database {
         Transaction::new_unchecked(&self.connection, TransactionBehavior::Immediate)
     }
 
-    fn change<T>(&self, change: impl FnOnce() -> Result<T>) -> Result<T> {
+    pub(super) fn change<T>(&self, change: impl FnOnce() -> Result<T>) -> Result<T> {
         let attempt = || {
             let transaction = self.begin()?;
             let result = change()?;
@@ -148,11 +148,11 @@ impl Database {
         self.blamed(attempt())
     }
 
-    fn execute(&self, sql: &str, params: impl Params) -> Result<usize> {
+    pub(super) fn execute(&self, sql: &str, params: impl Params) -> Result<usize> {
         Ok(self.connection.prepare_cached(sql)?.execute(params)?)
     }
 
-    fn query<T>(
+    pub(super) fn query<T>(
         &self,
         sql: &str,
         params: impl Params,
@@ -215,7 +215,10 @@ impl Database {
     /// Forgets everything.
     pub fn clear(&self) -> Result<()> {
         let clear = |(table, _)| self.execute(&format!("DELETE FROM {table}"), []).map(drop);
-        self.change(|| BOUNDS.into_iter().try_for_each(clear))?;
+        self.change(|| {
+            self.execute("DROP TABLE IF EXISTS lessons", [])?;
+            BOUNDS.into_iter().try_for_each(clear)
+        })?;
         self.blamed(self.execute("VACUUM", []).map(drop))
     }
 
@@ -324,10 +327,15 @@ impl Database {
 
     /// Every space, with the candidates that have been tried.
     pub fn spaces(&self) -> Result<Vec<Space>> {
+        self.spaces_where("1", [])
+    }
+
+    pub(super) fn spaces_where(&self, condition: &str, params: impl Params) -> Result<Vec<Space>> {
+        let sql = format!("SELECT * FROM spaces WHERE {condition} ORDER BY id");
         let read = |row: &Row<'_>| Ok((row.get::<_, String>(0)?, json(row, 1)?, json(row, 2)?));
         let mut variants = HashMap::new();
         let mut spaces = Vec::new();
-        for (id, machine, problem) in self.query("SELECT * FROM spaces ORDER BY id", [], read)? {
+        for (id, machine, problem) in self.query(&sql, params, read)? {
             spaces.push(Space {
                 candidates: self.samples_sharing(&id, &problem, &mut variants)?,
                 machine,

@@ -4,6 +4,7 @@ mod archive;
 mod database;
 mod entry;
 mod fallback;
+mod lessons;
 
 pub use self::archive::Archive;
 pub use self::database::Database;

@@ -1,53 +1,66 @@
-//! Judges rankers on spaces whose programs and shapes their training has not seen.
+//! Judges rankers on spaces that their training has not seen.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fmt::{self, Display, Formatter};
 use std::sync::Arc;
 
 use rayon::prelude::*;
-use serde::Serialize;
 
 use super::fit::{ConstantsFit, fit_tiers};
-use crate::rank::Model;
-use crate::search::{Score, fixed_profile_shares, random_trials};
+use super::report::Evaluation;
+use crate::rank::{Ceilings, Lesson, Model};
+use crate::search::Score;
 use crate::{Error, Ranker, Result, Space, Tiers};
 
 /// The cores that replayed compilations are spread over.
 const JOBS: usize = 16;
 
-/// The ablation: each ranker's name, whether it has a model, and its tiers.
-const RANKERS: [(&str, bool, Tiers); 7] = [
-    ("estimate, derived", false, Tiers::DERIVED),
-    ("estimate, all tiers", false, Tiers::ALL),
-    ("model, parameters", true, Tiers::NONE),
-    ("model, derived", true, Tiers::DERIVED),
-    ("model, derived + static", true, Tiers::STATIC),
-    ("model, derived + resource", true, Tiers::RESOURCE),
-    ("model, all tiers", true, Tiers::ALL),
-];
-
-/// How well each ranker chose on one device. It prints as Markdown tables.
-#[derive(Serialize)]
-pub struct Evaluation {
-    device: String,
-    rankers: Vec<&'static str>,
-    spaces: Vec<Judged>,
+/// What a ranker has of a model.
+#[derive(Clone, Copy, PartialEq)]
+enum Knowledge {
+    /// Its constants alone.
+    Estimate,
+    /// All of it, but nothing of a device that it was not fitted on.
+    Uncalibrated,
+    Whole,
 }
 
-#[derive(Serialize)]
-struct Judged {
-    id: String,
-    title: String,
-    family: String,
-    profiles: usize,
-    best_microseconds: f64,
-    /// The share of the best speed that the generic profile reaches.
-    generic: f64,
-    /// That of the family's best single profile, in hindsight.
-    fixed: f64,
-    random_trials: f64,
-    /// One for each ranker.
-    scores: Vec<Score>,
+/// The ablation: each ranker's name, what it knows, and its tiers.
+const RANKERS: [(&str, Knowledge, Tiers); 7] = [
+    ("estimate, derived", Knowledge::Estimate, Tiers::DERIVED),
+    ("estimate, all tiers", Knowledge::Estimate, Tiers::ALL),
+    ("model, not calibrated", Knowledge::Uncalibrated, Tiers::ALL),
+    ("model, derived", Knowledge::Whole, Tiers::DERIVED),
+    ("model, derived + static", Knowledge::Whole, Tiers::STATIC),
+    (
+        "model, derived + resource",
+        Knowledge::Whole,
+        Tiers::RESOURCE,
+    ),
+    ("model, all tiers", Knowledge::Whole, Tiers::ALL),
+];
+
+/// What training sees nothing of. It never sees a judged program or shape.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum LeftOut {
+    /// The judged programs, in so many parts.
+    Programs(usize),
+    /// Each family in turn.
+    Family,
+    /// The judged device and back end, whose other timings only calibrate the model.
+    Device,
+}
+
+/// How to judge.
+#[derive(Clone, Debug)]
+pub struct Judge {
+    /// What is held out in turn.
+    pub left_out: LeftOut,
+    /// Spaces of fewer timings are not judged.
+    pub least: usize,
+    /// What training does with the estimate's constants.
+    pub constants: ConstantsFit,
+    /// A model to judge as it is, in place of fitting any.
+    pub model: Option<Model>,
 }
 
 /// The spaces of `all` that share neither a program nor a shape with any of `tests`.
@@ -62,69 +75,26 @@ fn apart<'a>(all: &[&'a Space], tests: &[&Space]) -> Vec<&'a Space> {
     kept.copied().collect()
 }
 
-/// Deals the programs of `tests` into folds, each family's in turn.
-fn folds<'a>(tests: &[&'a Space], count: usize) -> Vec<Vec<&'a Space>> {
-    let program = |space: &'a Space| (&space.problem.family, &space.problem.statements);
-    let programs: BTreeSet<_> = tests.iter().map(|space| program(space)).collect();
-    let mut folds = vec![Vec::new(); count];
-    for space in tests {
-        folds[programs.range(..program(space)).count() % count].push(*space);
-    }
-    folds.retain(|fold| !fold.is_empty());
-    folds
-}
-
-impl Evaluation {
-    /// Splits `tests` into `count` folds, and judges each by models of the rest of `training`.
-    /// Each back end gets an evaluation of its own. Spaces of under `least` timings are left out.
-    pub fn of(
-        training: &[&Space],
-        tests: &[&Space],
-        count: usize,
-        least: usize,
-        constants: ConstantsFit,
-    ) -> Result<Vec<Self>> {
+impl Judge {
+    /// Judges `tests` by models of the devices of their type in `stored`. Each back end gets an evaluation of its own.
+    pub fn evaluate(&self, stored: &[&Space], tests: &[&Space]) -> Result<Vec<Evaluation>> {
         let large = tests
             .iter()
-            .filter(|space| space.timed().count() >= least.max(1));
+            .filter(|space| space.timed().count() >= self.least.max(1));
         let tests: Vec<_> = large.copied().collect();
         if tests.is_empty() {
             return Err(Error::Failed(format!(
-                "no space to judge has {least} timings"
+                "no space to judge has {} timings",
+                self.least
             )));
         }
+        let is_listed = |it: &&(_, Knowledge, _)| {
+            it.1 != Knowledge::Uncalibrated || self.left_out == LeftOut::Device
+        };
+        let rankers = Vec::from_iter(RANKERS.iter().filter(is_listed).copied());
         let mut devices = BTreeMap::<String, (Vec<_>, Vec<_>)>::new();
-        for fold in folds(&tests, count) {
-            let tiers = [
-                Tiers::ALL,
-                Tiers::RESOURCE,
-                Tiers::STATIC,
-                Tiers::DERIVED,
-                Tiers::NONE,
-            ];
-            let model = Arc::new(fit_tiers(&apart(training, &fold), &tiers, constants)?);
-            // A model with no stages is the estimate alone, under the same constants.
-            let estimate = (constants == ConstantsFit::Refit).then(|| {
-                Arc::new(Model {
-                    machine: model.machine.clone(),
-                    stages: Vec::new(),
-                    constants: model.constants.clone(),
-                })
-            });
-            let rankers = RANKERS.map(|(_, learnt, tiers)| Ranker {
-                model: learnt.then(|| Arc::clone(&model)).or(estimate.clone()),
-                tiers,
-            });
-            let score = |space: &&Space| {
-                rankers
-                    .iter()
-                    .map(|ranker| Score::of(space, ranker, JOBS))
-                    .collect()
-            };
-            let scores = fold
-                .par_iter()
-                .map(score)
-                .collect::<Result<Vec<Vec<_>>, _>>()?;
+        for fold in self.folds(&tests) {
+            let scores = self.score(&apart(stored, &fold), &fold, &rankers)?;
             for judged in fold.into_iter().zip(scores) {
                 devices
                     .entry(judged.0.machine.device_key())
@@ -132,122 +102,87 @@ impl Evaluation {
                     .extend([judged]);
             }
         }
-        let tabulate =
-            |(device, (judged, scores)): (_, (Vec<_>, _))| Self::tabulate(device, &judged, scores);
+        let names = Vec::from_iter(rankers.iter().map(|(name, ..)| *name));
+        let tabulate = |(device, (judged, scores)): (_, (Vec<_>, _))| {
+            Evaluation::tabulate(device, names.clone(), &judged, scores)
+        };
         Ok(devices.into_iter().map(tabulate).collect())
     }
 
-    fn tabulate(device: String, judged: &[&Space], scores: Vec<Vec<Score>>) -> Self {
-        let rows = judged.iter().zip(fixed_profile_shares(judged)).zip(scores);
-        let spaces = rows.map(|((space, [generic, fixed]), scores)| Judged {
-            id: space.id(),
-            title: space.problem.title(),
-            family: space.problem.family.clone(),
-            profiles: space.timed().count(),
-            best_microseconds: space.fastest().map_or(0.0, |(_, time)| time),
-            generic,
-            fixed,
-            random_trials: random_trials(space),
-            scores,
-        });
-        Self {
-            device,
-            rankers: RANKERS.map(|(name, ..)| name).to_vec(),
-            spaces: spaces.collect(),
+    /// The parts of `tests` that are held out together.
+    fn folds<'a>(&self, tests: &[&'a Space]) -> Vec<Vec<&'a Space>> {
+        let program = |space: &'a Space| (&space.problem.family, &space.problem.statements);
+        let programs: BTreeSet<_> = tests.iter().map(|space| program(space)).collect();
+        let mut folds = BTreeMap::<String, Vec<_>>::new();
+        for space in tests {
+            let fold = match self.left_out {
+                // Programs are dealt out, each family's in turn.
+                LeftOut::Programs(count) => {
+                    (programs.range(..program(space)).count() % count).to_string()
+                }
+                LeftOut::Family => space.problem.family.clone(),
+                LeftOut::Device => space.machine.device_key(),
+            };
+            folds.entry(fold).or_default().push(*space);
         }
-    }
-}
-
-/// Statistics of a figure over some spaces.
-struct Over<'a>(Vec<&'a Judged>);
-
-impl Over<'_> {
-    fn mean(&self, figure: impl Fn(&Judged) -> f64) -> f64 {
-        self.0.iter().map(|space| figure(space)).sum::<f64>() / self.0.len() as f64
+        folds.into_values().collect()
     }
 
-    fn geomean(&self, figure: impl Fn(&Judged) -> f64) -> f64 {
-        self.mean(|space| figure(space).ln()).exp()
-    }
-
-    /// The geometric mean and the worst, as two cells.
-    fn shares(&self, figure: impl Fn(&Judged) -> f64) -> String {
-        let worst = self.0.iter().map(|space| figure(space)).fold(1.0, f64::min);
-        format!("{:.3} | {worst:.2}", self.geomean(figure))
-    }
-}
-
-impl Display for Evaluation {
-    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let all = Over(self.spaces.iter().collect());
-        let profiles = all.mean(|space| space.profiles as f64);
-        writeln!(
-            f,
-            "{}: {} spaces, of {profiles:.0} profiles on average\n",
-            self.device,
-            all.0.len()
-        )?;
-        writeln!(
-            f,
-            "| Ranked by | predict | worst | quick | worst | full | timings to 0.95 | predict, s | quick, s |"
-        )?;
-        writeln!(f, "|---|--:|--:|--:|--:|--:|--:|--:|--:|")?;
-        writeln!(
-            f,
-            "| chance | | | | | | {:.1} | | |",
-            all.mean(|space| space.random_trials)
-        )?;
-        writeln!(
-            f,
-            "| the generic profile | {} | | | | | | |",
-            all.shares(|space| space.generic)
-        )?;
-        writeln!(
-            f,
-            "| the best fixed profile | {} | | | | | | |",
-            all.shares(|space| space.fixed)
-        )?;
-        for (index, name) in self.rankers.iter().enumerate() {
-            writeln!(
-                f,
-                "| {name} | {} | {} | {:.3} | {:.1} | {:.2} | {:.2} |",
-                all.shares(|space| space.scores[index].predict),
-                all.shares(|space| space.scores[index].quick),
-                all.geomean(|space| space.scores[index].full),
-                all.mean(|space| space.scores[index].trials as f64),
-                all.mean(|space| space.scores[index].predict_seconds),
-                all.mean(|space| space.scores[index].quick_seconds),
-            )?;
+    /// Each ranker's score on each space of a fold.
+    fn score(
+        &self,
+        stored: &[&Space],
+        fold: &[&Space],
+        rankers: &[(&str, Knowledge, Tiers)],
+    ) -> Result<Vec<Vec<Score>>> {
+        let Space {
+            machine, problem, ..
+        } = fold[0];
+        let is_own = |space: &&Space| space.machine.device_key() == machine.device_key();
+        let is_left_out = |space: &&Space| match self.left_out {
+            LeftOut::Programs(_) => false,
+            LeftOut::Family => space.problem.family == problem.family,
+            LeftOut::Device => is_own(space),
+        };
+        let trains = |space: &&Space| space.machine.cpu == machine.cpu && !is_left_out(space);
+        let tiers: &[_] = match machine.cpu {
+            true => &[Tiers::STATIC, Tiers::DERIVED],
+            false => &[Tiers::ALL, Tiers::RESOURCE, Tiers::STATIC, Tiers::DERIVED],
+        };
+        let fitted = match &self.model {
+            Some(model) => model.clone(),
+            None => fit_tiers(
+                &Vec::from_iter(stored.iter().copied().filter(trains)),
+                tiers,
+                self.constants,
+            )?,
+        };
+        let (mut taught, mut ceilings) = (fitted.clone(), Ceilings::default());
+        if self.left_out == LeftOut::Device {
+            let own = Vec::from_iter(stored.iter().copied().filter(is_own));
+            ceilings = Ceilings::of(&own);
+            Lesson::fit(&fitted, &own, ceilings).teach(&mut taught);
         }
-        writeln!(
-            f,
-            "\n| Family | spaces | generic | best fixed | estimate | model | model, quick |"
-        )?;
-        writeln!(f, "|---|--:|--:|--:|--:|--:|--:|")?;
-        let (estimate, model) = (1, RANKERS.len() - 1);
-        for family in self
-            .spaces
-            .iter()
-            .map(|space| &space.family)
-            .collect::<BTreeSet<_>>()
-        {
-            let some = Over(
-                self.spaces
-                    .iter()
-                    .filter(|space| space.family == *family)
-                    .collect(),
-            );
-            writeln!(
-                f,
-                "| {family} | {} | {:.3} | {:.3} | {:.3} | {:.3} | {:.3} |",
-                some.0.len(),
-                some.geomean(|space| space.generic),
-                some.geomean(|space| space.fixed),
-                some.geomean(|space| space.scores[estimate].predict),
-                some.geomean(|space| space.scores[model].predict),
-                some.geomean(|space| space.scores[model].quick),
-            )?;
-        }
-        writeln!(f)
+        // A model with no stages is the estimate alone, under the same constants.
+        let estimate = Model {
+            stages: Vec::new(),
+            ..fitted.clone()
+        };
+        let models = [estimate, fitted, taught].map(Arc::new);
+        let score = |space: &&Space| {
+            let mut described = Space::clone(space);
+            ceilings.describe(&mut described.machine);
+            let score = |&(_, knowledge, tiers): &(_, Knowledge, _)| {
+                let model = Some(models[knowledge as usize].clone());
+                let space = if knowledge == Knowledge::Uncalibrated {
+                    *space
+                } else {
+                    &described
+                };
+                Score::of(space, &Ranker { model, tiers }, JOBS)
+            };
+            rankers.iter().map(score).collect()
+        };
+        fold.par_iter().map(score).collect()
     }
 }

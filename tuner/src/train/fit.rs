@@ -1,4 +1,4 @@
-//! Fits a whole model. Sweeps and products have little in common, and get their own trees.
+//! Fits a whole model: one ensemble for each set of tiers, which serves every family.
 
 use rayon::prelude::*;
 use vcl_generator::templates::estimate::Constants;
@@ -17,12 +17,21 @@ pub enum ConstantsFit {
     Refit,
 }
 
-/// A model of the spaces of one device.
+/// A model of the spaces of one device, or of devices like the first.
 pub fn fit(spaces: &[&Space], constants: ConstantsFit) -> Result<Model> {
-    // A GPU's variants always have the resource tier, and a CPU's never do.
+    if spaces
+        .iter()
+        .any(|space| space.machine.cpu != spaces[0].machine.cpu)
+    {
+        return Err(Error::Failed(
+            "one model cannot serve both CPUs and GPUs".to_owned(),
+        ));
+    }
+    // A GPU's variants always have the resource tier, and a CPU's never do. The static tier adds too
+    // little on either to be worth running clang for: docs/tuning.md has the figures.
     let tiers: &[_] = match spaces.iter().any(|space| space.machine.cpu) {
-        true => &[Tiers::STATIC, Tiers::DERIVED],
-        false => &[Tiers::ALL, Tiers::RESOURCE, Tiers::DERIVED],
+        true => &[Tiers::DERIVED],
+        false => &[Tiers::RESOURCE, Tiers::DERIVED],
     };
     fit_tiers(spaces, tiers, constants)
 }
@@ -37,15 +46,9 @@ pub(super) fn fit_tiers(
         ConstantsFit::Keep => Constants::BUILT_IN,
         ConstantsFit::Refit => refit(spaces),
     };
-    let (products, sweeps): (Vec<_>, Vec<_>) =
-        spaces.iter().partition(|space| space.problem.is_product());
-    let wanted: Vec<_> = tiers
-        .iter()
-        .flat_map(|&tiers| [(&sweeps, tiers), (&products, tiers)])
-        .collect();
-    let stages = wanted
-        .into_par_iter()
-        .filter_map(|(spaces, tiers)| stage(spaces, tiers, &constants).transpose());
+    let stages = tiers
+        .par_iter()
+        .filter_map(|&tiers| stage(spaces, tiers, &constants).transpose());
     let stages = stages.collect::<Result<Vec<_>>>()?;
     if stages.is_empty() {
         return Err(Error::Failed(format!(

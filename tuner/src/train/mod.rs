@@ -2,10 +2,11 @@
 
 mod evaluate;
 mod fit;
-mod loss;
 mod refit;
+mod report;
 mod trees;
 
-pub use self::evaluate::Evaluation;
+pub use self::evaluate::{Judge, LeftOut};
 pub use self::fit::{ConstantsFit, fit};
 pub use self::refit::{Change, changes, refit};
+pub use self::report::Evaluation;

@@ -8,8 +8,8 @@ use rayon::prelude::*;
 use serde::Serialize;
 use vcl_generator::templates::estimate::{Constants, Variant};
 
-use super::loss::{removed_error, residuals};
 use crate::rank::CandidateView;
+use crate::rank::loss::{removed_error, residuals};
 use crate::{Space, Tiers};
 
 /// How many steps each constant takes.

@@ -48,17 +48,9 @@ impl Bench {
 
     /// Tries the generic profile alone, and returns how many candidates were tried.
     fn collect_generic(&self, program: &Program, session: &Session<'_>) -> usize {
-        let sampling = Sampling {
-            families: Vec::new(),
-            compile_only: None,
-            thorough: false,
-            profiles: 1,
-            seed: 0,
-            deadline: None,
-        };
         let policy = policy(self.tuner(), Mode::Off, None);
         policy
-            .collect(program, &sampling, session)
+            .collect(program, &generic_alone(), session)
             .unwrap()
             .iter()
             .sum()
@@ -74,6 +66,17 @@ impl Bench {
         self.collect_generic(program, &session);
         let mut space = self.database().spaces().unwrap().remove(0);
         space.candidates.remove(0).outcome.unwrap()
+    }
+}
+
+fn generic_alone() -> Sampling {
+    Sampling {
+        families: Vec::new(),
+        compile_only: None,
+        thorough: false,
+        profiles: 1,
+        seed: 0,
+        deadline: None,
     }
 }
 
@@ -128,6 +131,32 @@ fn a_candidate_that_does_too_little_or_too_much_is_rejected_and_recorded() {
             );
         }
     }
+}
+
+#[test]
+fn a_loops_counter_keeps_scratch_reads_inside_their_arrays() {
+    let Some(bench) = Bench::new() else { return };
+    let shape = Shape::of(&[4, 768, 32]);
+    let operands = ["Q", "K", "V", "Y"].map(|name| (name, Elem::Bf16, shape));
+    let attention = program("Y = row_softmax(Q * K.t()) * V", &operands);
+    let sampling = Sampling {
+        families: vec![vcl_generator::Family::Matrix],
+        ..generic_alone()
+    };
+    let policy = policy(bench.tuner(), Mode::Off, None);
+    policy
+        .collect(&attention, &sampling, &Session::default())
+        .unwrap();
+    let tried = Vec::from_iter(
+        bench
+            .database()
+            .spaces()
+            .unwrap()
+            .into_iter()
+            .flat_map(|space| space.candidates),
+    );
+    assert!(tried.iter().any(|it| it.template() == "window"));
+    assert!(tried.iter().all(|it| !it.failed()), "{tried:?}");
 }
 
 #[test]

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use vcl_generator::{Elem, Shape, Target, Workload, templates};
+use vcl_tuner::rank::Model;
 use vcl_tuner::{Ranker, Space};
 
 use crate::recorded::SPACES;
@@ -40,15 +41,25 @@ fn spaces() -> Vec<Space> {
 }
 
 #[test]
-fn an_estimate_reads_no_name_and_no_parameter() {
+fn neither_the_estimate_nor_a_shipped_model_reads_a_name_or_a_parameter() {
     for mut space in spaces() {
         space.problem.generic.clear();
-        for candidate in &space.candidates {
+        let shipped = Ranker::for_machine(&space.machine);
+        let mut renamed = space.clone();
+        renamed.problem.family = "new".to_owned();
+        for candidate in space.candidates.iter().step_by(5) {
             let mut unknown = candidate.clone();
             unknown.profile = "template=new,knob=3".parse().unwrap();
-            let time = |candidate| Ranker::ANALYTIC.microseconds(&space, candidate);
-            assert!(time(candidate) > 0.0);
-            assert_eq!(time(&unknown), time(candidate), "{}", candidate.profile);
+            for ranker in [&Ranker::ANALYTIC, &shipped] {
+                let time = ranker.microseconds(&space, candidate);
+                assert!(time > 0.0);
+                assert_eq!(
+                    ranker.microseconds(&renamed, &unknown),
+                    time,
+                    "{}",
+                    candidate.profile
+                );
+            }
         }
     }
 }
@@ -112,11 +123,15 @@ fn an_old_record_has_the_workloads_that_templates_give_today() {
     }
 }
 
-/// Users' models were trained to correct the estimate of vcl 0.1.0, on its features. The shipped
-/// model is such a file, and the expected times are those that the release predicts with it.
+/// Users' models were trained to correct the estimate of vcl 0.1.0, on its features. This is that
+/// release's model with the first 12 trees of each stage, and the times are those that it predicts.
 #[test]
 fn a_model_of_the_first_release_predicts_what_it_did() {
-    let ranker = Ranker::for_machine(&SPACES[0].machine);
+    let model = Model::from_bytes(include_bytes!("../formats/model-2.bin")).unwrap();
+    let ranker = Ranker {
+        model: Some(model.into()),
+        ..Ranker::ANALYTIC
+    };
     let geomean = |space: &Space| {
         let each = space.candidates.iter();
         let logarithms = each.map(|candidate| ranker.microseconds(space, candidate).ln());
@@ -125,6 +140,6 @@ fn a_model_of_the_first_release_predicts_what_it_did() {
     let times = Vec::from_iter(SPACES.iter().map(|space| format!("{:.3}", geomean(space))));
     assert_eq!(
         times.join(" "),
-        "40.586 30.217 40.536 43.394 30.078 91.748 6.659 4.445"
+        "41.065 28.262 40.915 45.342 32.280 87.492 6.620 4.483"
     );
 }

@@ -4,6 +4,7 @@ mod cpus;
 mod device;
 mod estimate;
 mod formats;
+mod lessons;
 mod model;
 mod recorded;
 #[cfg(feature = "train")]

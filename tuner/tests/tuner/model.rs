@@ -65,8 +65,11 @@ fn a_candidate_is_judged_by_the_richest_stage_whose_tiers_it_has() {
     );
     candidate.compiled = None;
     assert!((correction(&candidate) + 1.0).abs() < 1e-9);
+    // A stage that reads parameters says nothing of another template. One that reads none does.
     candidate.profile.template = Some("unseen".to_owned());
     assert_eq!(correction(&candidate), 0.0);
+    candidate.compiled = space.candidates[1].compiled.clone();
+    assert!((correction(&candidate) - 1.0).abs() < 1e-9);
 }
 
 #[test]

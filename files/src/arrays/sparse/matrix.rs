@@ -25,6 +25,15 @@ pub struct Sparse {
     pub(super) beside_ties: Vec<([usize; 2], Datum)>,
 }
 
+impl From<Csr<f64>> for Sparse {
+    fn from(matrix: Csr<f64>) -> Self {
+        Self {
+            elem: None,
+            ..Self::typed(matrix, Elem::F64)
+        }
+    }
+}
+
 impl Sparse {
     /// Takes values that a binary file holds in the type `elem`.
     pub(super) fn typed(matrix: Csr<f64>, elem: Elem) -> Self {

@@ -102,9 +102,11 @@ impl Template for Bitonic {
     }
 
     fn space(job: Job<'_>) -> Vec<Self> {
-        [(128, 2), (256, 1), (512, 1)]
-            .map(|(lanes, pairs)| Self::sized(job, lanes, pairs))
-            .into()
+        let vary = |lanes| [1, 2, 4].map(|pairs| Self::sized(job, lanes, pairs));
+        [64, 128, 256, 512, 1024]
+            .into_iter()
+            .flat_map(vary)
+            .collect()
     }
 
     fn generic(job: Job<'_>) -> Vec<Self> {

@@ -5,7 +5,7 @@ use super::key::Sort;
 use super::passes::{Passes, Tiling};
 use crate::plan::nest::Axis;
 use crate::program::Sorted;
-use crate::templates::profile::{Unfit, parameters};
+use crate::templates::profile::{Parameters, Unfit, parameters};
 use crate::templates::values::extent;
 use crate::templates::{Extra, Job, Template};
 use crate::{Family, Routine, Workload};
@@ -59,10 +59,10 @@ impl Template for Radix {
     }
 
     fn space(job: Job<'_>) -> Vec<Self> {
-        Self::generic(job)
-            .into_iter()
-            .filter(|it| it.lanes >= 128)
-            .collect()
+        match Self::generic(job).is_empty() || job.target.is_cpu() {
+            true => Vec::new(),
+            false => Self::grid(&[&[128, 256], &[8, 16], &[4, 8, 16]]),
+        }
     }
 
     fn generic(job: Job<'_>) -> Vec<Self> {

@@ -8,6 +8,7 @@ use crate::plan::nest::{Axis, Level, ValueId};
 use crate::program::LineOp;
 use crate::templates::profile::{Unfit, parameters};
 use crate::templates::values::{Operands, Values, extent};
+use crate::templates::workload::Streams;
 use crate::templates::{Extra, Job, Template, floor_power};
 use crate::{Binary, Elem, Family, Routine, Unary, Workload};
 
@@ -307,16 +308,17 @@ impl Template for Scan {
             .into_iter()
             .find(|it| it.check(job).is_ok())
             .map_or(1, |it| it.width);
-        let shapes = [
-            (8, 128, 16),
-            (8, 256, 4),
-            (16, 128, 8),
-            (16, 256, 4),
-            (4, 256, 8),
-        ];
-        shapes
-            .map(|(items, size, groups)| Self::sized(job, width, items, size, groups))
-            .into()
+        let groups = if job.target.is_cpu() {
+            [1, 4, 16]
+        } else {
+            [4, 8, 16]
+        };
+        let shapes = [4, 8, 16]
+            .into_iter()
+            .flat_map(|items| [128, 256, 512].map(|size| (items, size)));
+        let vary =
+            |(items, size)| groups.map(|groups| Self::sized(job, width, items, size, groups));
+        shapes.flat_map(vary).collect()
     }
 
     fn generic(job: Job<'_>) -> Vec<Self> {
@@ -412,6 +414,14 @@ impl Template for Scan {
             },
             exchanges: f64::from(self.lanes.ilog2()) * steps,
             utilization: cells / (groups * steps * (self.row_lanes * self.tile()) as f64),
+            streams: Streams {
+                adjacent_lanes: if runs_down(job) {
+                    self.row_lanes
+                } else {
+                    self.lanes
+                } as f64,
+                ..Streams::default()
+            },
             ..Workload::default()
         }
     }

@@ -45,6 +45,51 @@ pub struct Demand {
     /// those of all.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub batch: Option<u64>,
+    /// The multiply-adds for each cell of a formula over pairs of lines.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub line_terms: Option<u64>,
+    /// The pattern whose entries it runs over.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sparsity: Option<Sparsity>,
+}
+
+/// What the time of a sparse nest depends on in its pattern. Most are [`vcl_sparse::layout::Features`].
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Sparsity {
+    /// Stored entries.
+    pub entries: f64,
+    /// Terms that are computed for each.
+    pub terms: f64,
+    /// The entries of the longest row.
+    pub longest: f64,
+    /// The standard deviation of the rows' lengths, over their mean.
+    pub variation: f64,
+    /// The greatest distance of an entry from the main diagonal.
+    pub bandwidth: f64,
+    /// The entries of 32 consecutive rows for each sector of columns that they reach.
+    pub reuse: f64,
+    /// The side of the blocks in which it is stored.
+    pub block: f64,
+}
+
+impl Sparsity {
+    fn of(nest: &Nest) -> Option<Self> {
+        let features = *nest.pattern.as_ref()?.structure.get().features();
+        let terms = match (nest.body.factors(), nest.body.dot()) {
+            (Some(_), _) => nest.cols,
+            (None, Some(_)) => nest.depth,
+            (None, None) => 1,
+        };
+        Some(Self {
+            entries: features.entries as f64,
+            terms: terms as f64,
+            longest: features.longest as f64,
+            variation: features.variation,
+            bandwidth: features.bandwidth as f64,
+            reuse: features.reuse,
+            block: nest.body.pattern?.block as f64,
+        })
+    }
 }
 
 fn is_costly(value: &&Value) -> bool {
@@ -94,6 +139,8 @@ impl Demand {
             bytes: nest.bytes(),
             written_bytes: written.sum::<f64>() * nest.members() as f64,
             batch: (body.batch > 0).then(|| nest.members() as u64),
+            line_terms: body.lines.map(|lines| (lines.depth + lines.breadth) as u64),
+            sparsity: Sparsity::of(nest),
             flops: nest.flops(),
             streams: streams().count() as u32,
             crossing_streams: streams().filter(|array| array.unit != contiguous).count() as u32,
@@ -115,9 +162,18 @@ impl Demand {
         self.batch.map_or(1.0, |members| members.max(1) as f64)
     }
 
+    /// The places at which its `operations` are done.
+    pub fn cells(&self) -> f64 {
+        match self.sparsity {
+            Some(pattern) => pattern.entries * pattern.terms,
+            None => self.extents[0] as f64 * self.extents[1] as f64 * self.members(),
+        }
+    }
+
     /// The bytes in one row of the domain.
     pub fn row_bytes(&self) -> f64 {
-        self.extents[1] as f64 * f64::from(self.elem_bytes)
+        let mean = |pattern: Sparsity| pattern.entries / self.extents[0].max(1) as f64;
+        self.sparsity.map_or(self.extents[1] as f64, mean) * f64::from(self.elem_bytes)
     }
 
     /// The largest power of two, up to two pages, that divides the bytes along an axis.

@@ -13,7 +13,7 @@ mod terms;
 mod variant;
 
 pub use self::constants::{Constant, Constants};
-pub use self::demand::Demand;
+pub use self::demand::{Demand, Sparsity};
 pub use self::hardware::Hardware;
 pub use self::terms::Estimate;
 pub use self::variant::{Instructions, Report, Variant};

@@ -3,7 +3,7 @@
 use super::constants::Constants;
 use super::demand::Demand;
 use super::hardware::Hardware;
-use crate::templates::workload::Workload;
+use crate::templates::workload::{Engine, Workload};
 
 /// Lanes in a warp.
 pub(super) const WARP: f64 = 32.0;
@@ -87,10 +87,21 @@ impl Variant<'_> {
 
     /// The share of its streams that neighbouring lanes read with a stride.
     pub(super) fn strided_share(self) -> f64 {
-        if self.workload.streams.transposed_cells > 0.0 || self.workload.tile.is_some() {
+        let has_own_order = self.demand.sparsity.is_some() || self.demand.line_terms.is_some();
+        if self.workload.streams.transposed_cells > 0.0
+            || self.workload.tile.is_some()
+            || has_own_order
+        {
             return 0.0;
         }
         f64::from(self.demand.crossing_streams) / f64::from(self.demand.streams.max(1))
+    }
+
+    /// The issue slots that the products of a formula over pairs take for each cell.
+    fn line_instructions(self) -> f64 {
+        let rate = |engine| self.hardware.peak_flops(engine, self.demand.elem_bytes);
+        let terms = self.demand.line_terms.unwrap_or(0) as f64;
+        terms * self.hardware.peak_flops(Engine::Lanes, 4) / rate(self.workload.engine)
     }
 
     /// Instructions that a lane of a sweep executes. This is a guess from its accesses and
@@ -99,16 +110,16 @@ impl Variant<'_> {
     pub(super) fn instructions_per_lane(self) -> f64 {
         let (demand, workload) = (self.demand, self.workload);
         let fitted = &self.constants.instructions;
-        let [rows, cols, _] = demand.extents.map(|extent| extent as f64);
         let lanes = (workload.groups * workload.group_size).max(1.0);
         let busy_lanes = lanes * workload.utilization.max(1e-3);
         let per_cell = fitted.operation * f64::from(demand.operations)
-            + fitted.costly_function * f64::from(demand.costly_functions);
+            + fitted.costly_function * f64::from(demand.costly_functions)
+            + self.line_instructions();
         let cells_per_instruction = match self.hardware.is_cpu {
             true => (workload.access_bytes / f64::from(demand.elem_bytes)).max(1.0),
             false => 1.0,
         };
-        let arithmetic = per_cell * rows * cols * demand.members() / cells_per_instruction;
+        let arithmetic = per_cell * demand.cells() / cells_per_instruction;
         let accesses = workload.requested_bytes / workload.access_bytes.max(1.0);
         let overhead = fitted.lane
             + fitted.step * workload.steps

@@ -17,6 +17,7 @@ use crate::templates::product::ptx::{await_copies, commit_copies};
 use crate::templates::profile::Unfit;
 use crate::templates::sweep::accumulate::CHAIN;
 use crate::templates::values::{Operands, Values};
+use crate::templates::workload::Pipeline;
 use crate::{Elem, Workload};
 
 /// The most groups that split a row, and the fewest tiles that each is given.
@@ -80,6 +81,12 @@ pub(super) fn splits(job: Job<'_>, [tile_rows, tile_cols]: [usize; 2], resident:
     (1..=most).min_by_key(cost).unwrap_or(1)
 }
 
+/// Other stages and splits to try beside a generic profile's.
+pub(super) fn alternatives(stages: usize, splits: usize) -> [(usize, usize); 3] {
+    let other = if splits > 1 { splits / 2 } else { 3 };
+    [(3 - stages, splits), (stages, other), (stages, 2 * splits)]
+}
+
 impl Frame {
     fn sides(self) -> [usize; 2] {
         [0, 1].map(|side| self.layouts[side].lines)
@@ -140,7 +147,13 @@ impl Frame {
         ((job.target.shared_bytes + RESERVED) / (shared_bytes + RESERVED)).clamp(1, most.max(1))
     }
 
-    pub fn workload(self, job: Job<'_>, shared_bytes: usize, registers: usize) -> Workload {
+    pub fn workload(
+        self,
+        job: Job<'_>,
+        shared_bytes: usize,
+        registers: usize,
+        resident: usize,
+    ) -> Workload {
         let (nest, formula, [rows, cols]) = (job.nest, Formula::of(&job.nest.body), self.sides());
         let (groups, bytes) = (self.groups().eval(nest) as f64, nest.body.elem().bytes());
         let steps = nest.cols.div_ceil(cols).div_ceil(self.splits) as f64;
@@ -164,6 +177,11 @@ impl Frame {
             utilization: nest.rows as f64 * nest.cols as f64
                 / (groups * steps * (rows * cols) as f64),
             reuse: rows as f64,
+            pipeline: Pipeline {
+                stages: self.layouts[1].stages as f64,
+                least_resident_groups: resident as f64,
+                ..Pipeline::default()
+            },
             ..Workload::default()
         }
     }

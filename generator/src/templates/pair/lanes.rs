@@ -16,6 +16,7 @@ use crate::program::pair::{LEAST_LANES, LEAST_TILE};
 use crate::target::ACCESS_BYTES;
 use crate::templates::profile::{Unfit, parameters};
 use crate::templates::values::Values;
+use crate::templates::workload::Streams;
 use crate::templates::{Extra, Job, Template};
 use crate::{Binary, Elem, Routine, Workload};
 
@@ -192,7 +193,7 @@ impl Template for Lanes {
 
     fn space(job: Job<'_>) -> Vec<Self> {
         let variants = |it: Self| {
-            [(3 - it.stages, 1), (1, 3), (2, 2)].map(|(stages, splits)| Self {
+            frame::alternatives(it.stages, it.splits).map(|(stages, splits)| Self {
                 stages,
                 splits,
                 ..it
@@ -283,11 +284,21 @@ impl Template for Lanes {
 
     fn workload(&self, job: Job<'_>) -> Workload {
         let formula = Formula::of(&job.nest.body);
-        self.frame(formula).workload(
-            job,
-            self.shared_bytes(job),
-            self.held(formula) + OTHER_REGISTERS,
-        )
+        let registers = self.held(formula) + OTHER_REGISTERS;
+        let base =
+            self.frame(formula)
+                .workload(job, self.shared_bytes(job), registers, self.resident);
+        let (rows, cols) = (self.lane_rows as f64, self.lane_cols as f64);
+        let lines = (formula.depth + formula.breadth()) as f64;
+        Workload {
+            exchanges: base.steps * lines * (rows + cols) / 4.0,
+            reuse: rows * cols / (rows + cols),
+            streams: Streams {
+                lane_rows: rows,
+                ..base.streams
+            },
+            ..base
+        }
     }
 }
 

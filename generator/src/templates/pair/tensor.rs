@@ -142,7 +142,7 @@ impl Template for Tensor {
 
     fn space(job: Job<'_>) -> Vec<Self> {
         let variants = |it: Self| {
-            [(3 - it.stages, 1), (1, 3), (2, 2)].map(|(stages, splits)| Self {
+            frame::alternatives(it.stages, it.splits).map(|(stages, splits)| Self {
                 stages,
                 splits,
                 ..it
@@ -225,6 +225,7 @@ impl Template for Tensor {
                 job,
                 frame.tile_bytes(formula),
                 self.held(formula) + OTHER_REGISTERS,
+                self.resident,
             )
         }
     }

@@ -197,6 +197,7 @@ impl Template for Cpu {
             utilization: filled(nest.rows, self.tile_rows, rows)
                 * filled(nest.cols, self.tile_cols, cols),
             reuse: (rows * cols) as f64 / (rows + cols) as f64,
+            tile: Some(self.tiling().tile(rows, 1)),
             ..base
         }
     }

@@ -345,7 +345,7 @@ impl Template for Mma {
             exchanges: base.steps * (self.copied() + sides * self.tile_depth / WARP) as f64,
             reuse: (self.warp_rows * self.warp_cols) as f64 / sides as f64,
             engine: Engine::Mma,
-            tile: Some(self.tiling().tile(self.store_width)),
+            tile: Some(self.tiling().tile(self.warp_rows, self.store_width)),
             pipeline: Pipeline {
                 stages: self.stages as f64,
                 transfer: Transfer::Asynchronous,

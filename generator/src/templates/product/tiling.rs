@@ -233,9 +233,10 @@ impl Tiling {
     }
 
     /// The tile of a group that works alone and reads the factors in their own layout.
-    pub fn tile(self, store_width: usize) -> Tile {
+    pub fn tile(self, part_rows: usize, store_width: usize) -> Tile {
         Tile {
             sides: [self.rows as f64, self.cols as f64],
+            part_rows: part_rows as f64,
             depth: self.step as f64,
             splits: self.splits as f64,
             store_width: store_width as f64,
@@ -277,7 +278,6 @@ impl Tiling {
             } else {
                 1.0
             },
-            tile: Some(self.tile(1)),
             ..Workload::default()
         }
     }

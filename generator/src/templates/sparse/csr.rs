@@ -6,6 +6,7 @@ use super::alone;
 use super::cells::{Cells, Epilogue, shares};
 use super::grid::{BUSY_LANES, Partition, even_unroll};
 use super::pieces::Pieces;
+use super::walk::Walk;
 use crate::kernel::routine::Size;
 use crate::plan::nest::Axis;
 use crate::templates::profile::{Parameters, Unfit, parameters};
@@ -90,7 +91,7 @@ impl Template for Csr {
             Self::grid(&[
                 &[it.lanes],
                 &[it.row_lanes],
-                &[2, 4, 8],
+                &[1, 2, 4, 8],
                 &[it.groups],
                 streaming,
                 &[it.registers],
@@ -211,25 +212,26 @@ impl Template for Csr {
     }
 
     fn workload(&self, job: Job<'_>) -> Workload {
-        let (groups, length) = (self.partition(job).groups(), job.encoding().length);
-        let padded = length.next_multiple_of(self.lanes * self.unroll);
-        let workload = job.sparse_workload(
-            &groups,
-            self.lanes * self.row_lanes,
-            self.lanes,
-            self.unroll,
-        );
+        let walk = Walk {
+            groups: self.partition(job).groups(),
+            group_size: self.lanes * self.row_lanes,
+            adjacent: self.lanes,
+            unroll: self.unroll,
+            row_lanes: self.lanes,
+            streaming: self.streaming,
+            registers: self.registers,
+        };
+        let workload = walk.workload(job);
         match self.is_alone(job) {
             // There is no kernel of pieces, and no padding.
             true => Workload {
                 main_kernel: 0,
                 launches: workload.launches - f64::from(job.encoding().split),
+                steps: workload.steps * workload.utilization,
+                utilization: 1.0,
                 ..workload
             },
-            false => Workload {
-                utilization: length as f64 / padded as f64,
-                ..workload
-            },
+            false => workload,
         }
     }
 }

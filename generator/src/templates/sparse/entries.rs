@@ -8,11 +8,13 @@ use vcl_sparse::layout::{SLICE, Table};
 
 use super::cells::{Cells, at};
 use super::grid::Partition;
+use super::walk::Walk;
 use crate::kernel::ir::{Unroll, Val};
 use crate::kernel::routine::Size;
 use crate::plan::nest::{Axis, Level};
 use crate::templates::profile::{Parameters, Unfit, parameters};
 use crate::templates::sweep::accumulate::{Accumulator, BlockedLoop, Partial, Reducer};
+use crate::templates::workload::Streams;
 use crate::templates::{Extra, Job, Template};
 use crate::{Elem, Routine, Workload};
 
@@ -288,22 +290,43 @@ impl Template for Entries {
     }
 
     fn workload(&self, job: Job<'_>) -> Workload {
-        let base = job.sparse_workload(
-            &self.partition(job).groups(),
-            self.lanes,
-            self.lanes,
-            self.team,
-        );
-        let lines = job
-            .nest
-            .body
-            .dot()
-            .map_or(0.0, |_| job.nest.flops() * base.access_bytes);
+        let walk = Walk {
+            groups: self.partition(job).groups(),
+            group_size: self.lanes,
+            adjacent: self.lanes,
+            unroll: 1,
+            row_lanes: 0,
+            streaming: 0,
+            registers: self.registers,
+        };
+        let (nest, base) = (job.nest, walk.workload(job));
+        if nest.body.dot().is_none() {
+            return base;
+        }
+        // A team reads a line of each factor for each of its entries, or only two lines of the left.
+        let lines = (self.team
+            + if self.reuse > 0 {
+                self.team.min(2)
+            } else {
+                self.team
+            }) as f64;
+        let access_bytes = base.access_bytes * self.width as f64;
+        let steps = base.steps * nest.depth.div_ceil(self.team * self.width) as f64;
         Workload {
-            requested_bytes: base.requested_bytes + lines,
-            access_bytes: base.access_bytes * self.width as f64,
             shared_bytes: self.shared_bytes() as f64,
+            registers: base.registers + lines * access_bytes / 4.0,
+            requested_bytes: base.requested_bytes
+                + base.groups * base.group_size * steps * lines * access_bytes,
+            access_bytes,
+            run_bytes: access_bytes * self.team as f64,
+            bytes_in_flight: access_bytes * lines,
+            steps,
             barriers: if self.team > 1 { 2.0 * base.steps } else { 0.0 },
+            exchanges: base.steps * 2.0 * (self.team - 1) as f64,
+            streams: Streams {
+                adjacent_lanes: self.team as f64,
+                ..base.streams
+            },
             ..base
         }
     }

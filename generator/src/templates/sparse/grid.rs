@@ -1,16 +1,16 @@
-//! How the sparse templates divide rows among groups, and what they all check and report.
+//! How the sparse templates divide rows among groups, and what they all check.
 
 use std::ops::Range;
 
 use vcl_sparse::layout::{Encoding, Format, Table};
 
+use crate::Elem;
 use crate::kernel::ir::{Builder, Val};
 use crate::kernel::routine::Size;
 use crate::plan::nest::Level;
 use crate::templates::profile::Unfit;
 use crate::templates::sweep::accumulate::Reducer;
 use crate::templates::{Job, floor_power};
-use crate::{Elem, Workload};
 
 /// The registers of a multiprocessor.
 const UNIT_REGISTERS: usize = 1 << 16;
@@ -20,6 +20,12 @@ pub(super) const BUSY_LANES: usize = 1024;
 
 /// The size of a class of matrices, which is up to twice theirs, above which they overflow a GPU's cache.
 const CACHED_BYTES: usize = 64 << 20;
+
+/// The groups that a multiprocessor holds if each lane has so many registers; `None` for 0.
+pub(super) fn groups_with_room(group_size: usize, registers: usize) -> Option<usize> {
+    // Every architecture can hold 16 groups, and 1,024 lanes, on a multiprocessor.
+    Some((UNIT_REGISTERS.checked_div(registers)?.min(1024) / group_size).clamp(1, 16))
+}
 
 impl Job<'_> {
     pub(super) fn encoding(self) -> Encoding {
@@ -93,9 +99,8 @@ impl Job<'_> {
     /// to 32 by waiting for each entry's loads before it issues the next one's.
     pub(super) fn roomy_kernel(self, name: &str, group_size: usize, registers: usize) -> Builder {
         let k = self.kernel(name, group_size);
-        if let Some(lanes) = UNIT_REGISTERS.checked_div(registers) {
-            // Every architecture can hold 16 groups, and 1,024 lanes, on a multiprocessor.
-            k.leave_room_for((lanes.min(1024) / group_size).clamp(1, 16));
+        if let Some(groups) = groups_with_room(group_size, registers) {
+            k.leave_room_for(groups);
         }
         k
     }
@@ -134,35 +139,6 @@ impl Job<'_> {
             strides.all(|stride| u32::try_from(stride).is_ok()),
             "a dense factor's rows lie more than 2^32 elements apart",
         )
-    }
-
-    /// The workload of a main kernel whose lanes each take `unroll` entries at a time, and of
-    /// which `adjacent` read neighbours.
-    pub(super) fn sparse_workload(
-        self,
-        groups: &Size,
-        group_size: usize,
-        adjacent: usize,
-        unroll: usize,
-    ) -> Workload {
-        let (nest, body) = (self.nest, &self.nest.body);
-        let entries = nest.pattern.as_ref().map_or(0, |it| it.entries) as f64;
-        let (groups, group_size) = (groups.eval(nest) as f64, group_size as f64);
-        let totals = body.reductions(Level::Uniform).next().is_some();
-        let (split, access_bytes) = (self.encoding().split, body.elem().bytes() as f64);
-        Workload {
-            main_kernel: usize::from(split),
-            launches: 1.0 + f64::from(totals) + f64::from(split),
-            groups,
-            group_size,
-            requested_bytes: nest.bytes() + entries * body.loaded_bytes(Level::Col) as f64,
-            access_bytes,
-            run_bytes: access_bytes * adjacent as f64,
-            bytes_in_flight: unroll as f64 * 2.0 * access_bytes,
-            steps: (entries / (groups * group_size * unroll as f64)).ceil(),
-            utilization: 1.0,
-            ..Workload::default()
-        }
     }
 }
 

@@ -20,6 +20,7 @@ mod pieces;
 mod product;
 mod shares;
 mod slices;
+mod walk;
 
 pub(super) use csr::Csr;
 pub(super) use entries::Entries;

@@ -11,6 +11,7 @@ use vcl_sparse::layout::{Encoding, Table};
 use super::cells::{Cells, at, unrolled};
 use super::grid::{BUSY_LANES, Partition, even_unroll};
 use super::pieces::{Piece, Pieces};
+use super::walk::Walk;
 use crate::kernel::ir::{Builder, INDEX, Ptr, Unroll, Val};
 use crate::kernel::routine::{Kernel, Size};
 use crate::plan::nest::{Axis, Level, Op, ValueId};
@@ -367,19 +368,33 @@ impl Template for CsrProduct {
     }
 
     fn workload(&self, job: Job<'_>) -> Workload {
-        let (nest, groups) = (job.nest, self.rows(job).groups().times(self.tiles()));
-        let base = job.sparse_workload(
-            &groups,
-            self.group_size(),
-            self.lanes * self.width,
-            self.unroll,
+        let walk = Walk {
+            groups: self.rows(job).groups().times(self.tiles()),
+            group_size: self.group_size(),
+            adjacent: self.lanes,
+            unroll: self.unroll,
+            row_lanes: self.ways,
+            streaming: 0,
+            registers: self.registers,
+        };
+        let (nest, base) = (job.nest, walk.workload(job));
+        let (access_bytes, accesses) = (
+            base.access_bytes * self.width as f64,
+            nest.cols.div_ceil(self.width) as f64,
         );
-        let access_bytes = base.access_bytes * self.width as f64;
+        let (entries, lanes) = (
+            nest.flops() / 2.0 / nest.cols as f64,
+            base.groups * base.group_size,
+        );
+        let rows_each = (nest.rows as f64 * accesses * self.ways as f64 / lanes).ceil();
         Workload {
-            requested_bytes: nest.bytes() + nest.flops() / 2.0 * base.access_bytes,
+            registers: base.registers + (1 + self.unroll) as f64 * access_bytes / 4.0,
+            requested_bytes: nest.bytes() + entries * accesses * access_bytes,
             access_bytes,
+            run_bytes: access_bytes * self.lanes as f64,
             bytes_in_flight: access_bytes * self.unroll as f64,
-            steps: base.steps * (nest.cols / self.width) as f64,
+            steps: (entries * accesses / (base.utilization * lanes * self.unroll as f64)).max(1.0),
+            exchanges: rows_each * f64::from(self.ways.ilog2()) * self.width as f64,
             ..base
         }
     }

@@ -8,6 +8,7 @@ use vcl_sparse::layout::{Format, SHARE_ENTRIES, SHARE_ROWS, Table};
 use super::cells::{Cells, Epilogue, at, shares, unrolled};
 use super::grid::BUSY_LANES;
 use super::pieces::Pieces;
+use super::walk::Walk;
 use crate::kernel::ir::{Ptr, Unroll, Val};
 use crate::kernel::routine::Size;
 use crate::plan::nest::Level;
@@ -292,10 +293,20 @@ impl Template for Shares {
     }
 
     fn workload(&self, job: Job<'_>) -> Workload {
+        let walk = Walk {
+            groups: Self::count(job),
+            group_size: self.lanes,
+            adjacent: self.lanes,
+            unroll: self.unroll,
+            row_lanes: 0,
+            streaming: self.streaming,
+            registers: self.registers,
+        };
         Workload {
             shared_bytes: Self::shared_bytes(job) as f64,
             barriers: 2.0,
-            ..job.sparse_workload(&Self::count(job), self.lanes, self.lanes, self.unroll)
+            exchanges: (2 * SHARE_ENTRIES / self.lanes) as f64,
+            ..walk.workload(job)
         }
     }
 }

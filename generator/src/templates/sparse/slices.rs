@@ -7,6 +7,7 @@ use vcl_sparse::layout::{Encoding, Format, SLICE, Table};
 
 use super::cells::{Cells, Epilogue, shares, unrolled};
 use super::grid::{Partition, even_unroll};
+use super::walk::Walk;
 use crate::kernel::ir::Val;
 use crate::kernel::routine::Size;
 use crate::plan::nest::{Axis, Order};
@@ -209,11 +210,15 @@ impl Template for Slices {
     }
 
     fn workload(&self, job: Job<'_>) -> Workload {
-        let Encoding { block, length, .. } = job.encoding();
-        let (groups, in_flight) = (self.partition(job).groups(), self.unroll * block * block);
-        Workload {
-            utilization: length as f64 / length.next_multiple_of(self.unroll) as f64,
-            ..job.sparse_workload(&groups, self.lanes, self.lanes.min(SLICE), in_flight)
-        }
+        let walk = Walk {
+            groups: self.partition(job).groups(),
+            group_size: self.lanes,
+            adjacent: self.lanes.min(SLICE),
+            unroll: self.unroll * job.encoding().block.pow(2),
+            row_lanes: 1,
+            streaming: self.streaming,
+            registers: self.registers,
+        };
+        walk.workload(job)
     }
 }

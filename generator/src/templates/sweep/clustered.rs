@@ -14,6 +14,7 @@ use crate::plan::nest::{Axis, Body, Level, Op, ValueId};
 use crate::templates::cluster::Exchange;
 use crate::templates::profile::{Unfit, parameters};
 use crate::templates::values::{Operands, Values};
+use crate::templates::workload::Pipeline;
 use crate::templates::{Job, Template};
 use crate::{Elem, Family, Routine, Workload};
 
@@ -287,6 +288,11 @@ impl Template for Clustered {
             barriers: rows * (body.sweeps() - 1) as f64,
             exchanges: rows * (reductions * 2 * WARP.ilog2() as usize) as f64,
             utilization: nest.cols as f64 / (self.unroll * self.step()) as f64,
+            pipeline: Pipeline {
+                stages: (1 + self.ahead) as f64,
+                least_resident_groups: self.resident as f64,
+                ..Pipeline::default()
+            },
             ..Workload::default()
         }
     }

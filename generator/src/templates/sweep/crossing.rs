@@ -127,6 +127,7 @@ impl Template for Crossing {
             exchanges: direct.exchanges + steps * staged as f64,
             streams: Streams {
                 transposed_cells: (tiling.block() * tiling.step()) as f64,
+                transposed_rows: tiling.block() as f64,
                 ..direct.streams
             },
             ..direct

@@ -292,7 +292,7 @@ impl Tiling {
                 lane_rows: self.rows as f64,
                 adjacent_lanes: self.lanes as f64,
                 column_loads: if cached { self.unroll as f64 } else { 0.0 },
-                transposed_cells: 0.0,
+                ..Streams::default()
             },
             ..Workload::default()
         }

@@ -227,6 +227,7 @@ impl Template for Transpose {
             streams: Streams {
                 adjacent_lanes: self.lanes as f64,
                 transposed_cells: (self.tile_rows * self.tile_cols) as f64,
+                transposed_rows: self.tile_rows as f64,
                 ..Streams::default()
             },
             ..Workload::default()

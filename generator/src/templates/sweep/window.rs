@@ -14,6 +14,7 @@ use crate::kernel::routine::Size;
 use crate::plan::nest::{Axis, Level, MergedIndex, Op};
 use crate::templates::profile::{Unfit, parameters};
 use crate::templates::values::Operands;
+use crate::templates::workload::Streams;
 use crate::templates::{Extra, Job, Template, floor_power};
 use crate::{Elem, Family, Routine, Workload};
 
@@ -299,18 +300,23 @@ impl Template for Window {
     }
 
     fn space(job: Job<'_>) -> Vec<Self> {
-        if job.target.is_cpu() {
-            return Self::generic(job);
-        }
-        let has_loops = job.unrolling().iter().any(|&(_, is_whole)| !is_whole);
-        let sides = if has_loops && job.taps() > CHUNK {
-            [(8, 2), (8, 4)]
-        } else {
-            [(4, 2), (8, 2)]
+        let (acrosses, variants) = match job.target.is_cpu() {
+            true if job.paces().is_none() => return Self::generic(job),
+            true => (&[4, 8, 16][..], [(1, 1), (1, 4)]),
+            false => (&[1, 2, 4][..], [(1, 1), (2, 1)]),
         };
-        sides
-            .map(|(down, across)| Self::sized(job, down, across))
-            .into()
+        let sides = [1, 2, 4, 8]
+            .into_iter()
+            .flat_map(|down| acrosses.iter().map(move |&across| (down, across)));
+        let vary = |(down, across)| {
+            let it = Self::sized(job, down, across);
+            variants.map(|(lanes, patches)| Self {
+                lanes: it.lanes * lanes,
+                patches: it.patches * patches,
+                ..it
+            })
+        };
+        sides.flat_map(vary).collect()
     }
 
     fn generic(job: Job<'_>) -> Vec<Self> {
@@ -434,13 +440,18 @@ impl Template for Window {
             group_size: self.lanes as f64,
             registers: (24.0 + 2.0 * cells + loads).min(128.0),
             requested_bytes: nest.bytes().max(total * in_flight * terms / taps),
-            access_bytes: bytes,
+            access_bytes: bytes * job.paces().map_or(1.0, |_| self.across as f64),
             run_bytes: bytes * (self.lanes * self.across) as f64,
             bytes_in_flight: in_flight,
             steps: self.patches as f64 * (terms / taps).ceil(),
             utilization: nest.rows as f64 * nest.cols as f64
                 / terms
                 / (groups * (self.lanes * self.patches) as f64 * cells),
+            streams: Streams {
+                lane_rows: self.down as f64,
+                adjacent_lanes: self.lanes as f64,
+                ..Streams::default()
+            },
             ..Workload::default()
         }
     }

@@ -38,7 +38,8 @@ pub(super) fn estimate(variant: Variant<'_>) -> Estimate {
     };
     Estimate {
         memory: group.memory * groups,
-        latency: group.latency * waves.max(1.0),
+        latency: group.latency
+            * waves.max(1.0 + workload.straggling_steps / workload.steps.max(1.0)),
         issue: group.issue * busiest,
         spills: group.spills * busiest,
         exposed: group.exposed * waves.max(1.0) + tail_effect(variant, group),

@@ -464,7 +464,7 @@ impl Template for Simt {
             reuse: (self.lane_rows * self.lane_cols) as f64 / read as f64,
             tile: Some(workload::Tile {
                 repacked_across: [self.repack_left == 1, self.repack_right == 1],
-                ..self.tiling().tile(self.store_width)
+                ..self.tiling().tile(self.lane_rows, self.store_width)
             }),
             pipeline: Pipeline {
                 stages: self.stages as f64,

@@ -394,7 +394,7 @@ impl Template for Wgmma {
             tile: Some(Tile {
                 sides: [self.tile_rows as f64, tiling.cols as f64],
                 cluster: self.cluster as f64,
-                ..tiling.tile(self.store_width)
+                ..tiling.tile(rows, self.store_width)
             }),
             pipeline: Pipeline {
                 stages: self.stages as f64,

@@ -1,36 +1,25 @@
 //! Reads the compiled tiers from what clang and the driver make of a variant's main kernel.
 
+#[cfg(feature = "llvm")]
+mod statics;
+
 use vcl_features::{Counts, Dependences, FeatureSet, Kernel, Loop};
-use vcl_generator::Target;
 use vcl_runtime::Module;
 
+#[cfg(feature = "llvm")]
+pub(super) use self::statics::statics;
 use crate::rank::COUNTED;
 
-/// The static tier. It is absent without the feature `llvm`, or if clang cannot be run.
-#[cfg(feature = "llvm")]
-pub(super) fn statics(source: &str, kernel: &str, target: &Target) -> Option<FeatureSet> {
-    use vcl_features::{Language, Options};
+/// Rises when features are added, so that those stored for a variant are read again.
+pub(super) const VERSION: u32 = 2;
 
-    let mut options = Options::default();
-    options.time_limit = std::time::Duration::from_secs(5);
-    let language = match target.dialect {
-        vcl_generator::Dialect::Cuda => Language::Cuda,
-        _ => Language::OpenCl,
-    };
-    // Clang knows no architecture from `sm_100` on, and the default one serves for those.
-    let known = target
-        .capabilities
-        .architecture()
-        .filter(|name| !name.starts_with("sm_1"));
-    if let Some(Ok(architecture)) = known.map(|name| name.parse()) {
-        options.architecture = architecture;
-    }
-    let module = vcl_features::Module::from_source(source, language, &options).ok()?;
-    counts_of(&module, kernel)
-}
-
+/// The static tier is absent without the feature `llvm`.
 #[cfg(not(feature = "llvm"))]
-pub(super) fn statics(_source: &str, _kernel: &str, _target: &Target) -> Option<FeatureSet> {
+pub(super) fn statics(
+    _source: &str,
+    _kernel: &str,
+    _target: &vcl_generator::Target,
+) -> Option<FeatureSet> {
     None
 }
 
@@ -50,15 +39,14 @@ pub(super) fn resources(module: &Module, position: usize, kernel: &str) -> Featu
     let ptx = module
         .ptx()
         .and_then(|ptx| vcl_features::Module::from_ptx(ptx).ok());
-    if let Some(counts) = ptx.and_then(|ptx| counts_of(&ptx, kernel)) {
-        features.extend(counts.iter());
+    if let Some(kernel) = ptx.as_ref().and_then(|ptx| named(ptx, kernel)) {
+        features.extend(summarise(kernel).iter());
     }
     features
 }
 
-fn counts_of(module: &vcl_features::Module, kernel: &str) -> Option<FeatureSet> {
-    let mut kernels = module.kernels.iter();
-    kernels.find(|each| each.name == kernel).map(summarise)
+fn named<'m>(module: &'m vcl_features::Module, kernel: &str) -> Option<&'m Kernel> {
+    module.kernels.iter().find(|each| each.name == kernel)
 }
 
 fn count(counts: &Counts, name: &str) -> f64 {
@@ -69,13 +57,14 @@ fn moved_bytes(counts: &Counts) -> f64 {
     count(counts, "global_load_bytes") + count(counts, "global_store_bytes")
 }
 
+/// Of two loops that do the same work, the longer is the one for ragged edges, and counts for less.
+fn work(counts: &Counts) -> f64 {
+    let arithmetic = count(counts, "flops") + count(counts, "matrix_flops");
+    moved_bytes(counts) + arithmetic - 1e-6 * count(counts, "instructions")
+}
+
 /// Splits a kernel's counts between its main loop, which does most work in a trip, and the rest.
-/// Of two loops that do the same work, the longer is the one for ragged edges.
 fn summarise(kernel: &Kernel) -> FeatureSet {
-    let work = |counts: &Counts| {
-        let arithmetic = count(counts, "flops") + count(counts, "matrix_flops");
-        moved_bytes(counts) + arithmetic - 1e-6 * count(counts, "instructions")
-    };
     let loops = kernel.loops.iter();
     let main = loops.max_by(|a, b| work(&a.counts).total_cmp(&work(&b.counts)));
     let (whole, nothing) = (kernel.counts(), Counts::default());

@@ -1,4 +1,4 @@
-//! The errors that training reduces.
+//! The errors that training and adapting reduce.
 //!
 //! Only the order within a space matters, and only near its top. So most of each space's common
 //! error is taken out, and the weight goes to the candidates that are fast or are predicted to be.
@@ -16,7 +16,7 @@ const COMMON_SHARE: f64 = 0.05;
 
 /// The error and the weight of each of one space's candidates, from the logarithms of their
 /// measured and predicted times.
-pub(super) fn residuals(measured: &[f64], predicted: &[f64]) -> Vec<(f64, f64)> {
+pub(crate) fn residuals(measured: &[f64], predicted: &[f64]) -> Vec<(f64, f64)> {
     let [fastest, lowest] =
         [measured, predicted].map(|times| times.iter().copied().fold(f64::MAX, f64::min));
     let weighted_error = |(measured, predicted): (&f64, &f64)| {
@@ -29,7 +29,7 @@ pub(super) fn residuals(measured: &[f64], predicted: &[f64]) -> Vec<(f64, f64)> 
     let mut errors = Vec::from_iter(measured.iter().zip(predicted).map(weighted_error));
     let (rough, total) = mean(&errors);
     for (error, weight) in &mut errors {
-        *weight *= SPACE_WEIGHT / total / ((*error - rough) / LARGE_ERROR).hypot(1.0);
+        *weight *= SPACE_WEIGHT / total / (((*error - rough) / LARGE_ERROR).powi(2) + 1.0).sqrt();
     }
     let removed = removed_error(&errors);
     errors.iter_mut().for_each(|(error, _)| *error -= removed);
@@ -37,7 +37,7 @@ pub(super) fn residuals(measured: &[f64], predicted: &[f64]) -> Vec<(f64, f64)> 
 }
 
 /// The part of a space's common error that does not count, from pairs of an error and a weight.
-pub(super) fn removed_error(errors: &[(f64, f64)]) -> f64 {
+pub(crate) fn removed_error(errors: &[(f64, f64)]) -> f64 {
     (1.0 - COMMON_SHARE) * mean(errors).0
 }
 
