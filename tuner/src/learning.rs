@@ -42,14 +42,15 @@ impl Tuner {
 
     /// Learns from the stored timings, if enough of them are new.
     pub(crate) fn learn(&self) {
+        if self.has_fixed_ranker {
+            return;
+        }
         let counts = self
             .store
             .read(|database| database.sample_counts(&self.machine));
         let timings: usize = counts.iter().map(|(_, count)| count).sum();
         let known = self.lesson().unwrap_or_default();
-        if !self.has_fixed_ranker
-            && timings >= TIMINGS[0].max((GROWTH * known.timings as f64) as usize)
-        {
+        if timings >= TIMINGS[0].max((GROWTH * known.timings as f64) as usize) {
             self.fit(&counts, |_| known.ceilings);
         }
     }

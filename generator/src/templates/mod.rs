@@ -249,14 +249,6 @@ pub fn is_clustered(nest: &Nest, target: &Target) -> bool {
     (entry.serves)(job) && !(entry.generic)(job).is_empty()
 }
 
-/// Every sound profile that needs no ranking, best first. [`generic`] is among them.
-pub fn generics(nest: &Nest, target: &Target) -> Vec<Profile> {
-    let job = Job::new(nest, target);
-    serving(job)
-        .flat_map(|entry| (entry.generic)(job))
-        .collect()
-}
-
 /// The generic profile of a small call, whose routine serves all of its [`small_class`].
 pub fn shared(nest: &Nest, target: &Target) -> Option<Profile> {
     let job = Job {
