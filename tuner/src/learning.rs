@@ -42,9 +42,6 @@ impl Tuner {
 
     /// Learns from the stored timings, if enough of them are new.
     pub(crate) fn learn(&self) {
-        if self.has_fixed_ranker {
-            return;
-        }
         let counts = self
             .store
             .read(|database| database.sample_counts(&self.machine));

@@ -28,7 +28,6 @@ pub struct Tuner {
     /// These two are read from the store when first needed, and again after each lesson.
     pub(crate) ranker: Mutex<Option<Arc<Ranker>>>,
     pub(crate) ceilings: Mutex<Option<Ceilings>>,
-    pub(crate) has_fixed_ranker: bool,
     /// Results that the application brought, which hold under any driver.
     embedded: Mutex<Vec<Entry>>,
 }
@@ -98,15 +97,8 @@ impl Tuner {
             store,
             ranker: Mutex::default(),
             ceilings: Mutex::default(),
-            has_fixed_ranker: false,
             embedded: Mutex::default(),
         }
-    }
-
-    /// The same tuner, ranking by `ranker` in place of the nearest model.
-    pub fn ranking_by(mut self, ranker: Ranker) -> Self {
-        (self.ranker, self.has_fixed_ranker) = (Some(Arc::new(ranker)).into(), true);
-        self
     }
 
     /// The same tuner, which ranks and stores as `machine` and generates code for `target` in place
