@@ -122,7 +122,8 @@ pub fn run(mut args: Args) -> Result<ExitCode> {
         (args.shard, args.store.db) = ([shard - 1, count], Some(shards.file(shard, "db")));
         return args.supervise(|totals| shards.report(shard, totals));
     }
-    // A bad line shows here, and not in a log.
+    // A bad flag or line shows here, and not in a log.
+    Sweeper::check(&args.device)?;
     lines
         .iter()
         .try_for_each(|line| line.bind(line.draw(1, args.seed, true).remove(0)).map(drop))?;

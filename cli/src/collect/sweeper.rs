@@ -24,11 +24,17 @@ pub struct Sweeper {
 }
 
 impl Sweeper {
-    pub fn new(flags: &DeviceArgs, store: Database) -> Result<Self> {
+    /// Refuses the flags that no sweep can take, on any machine.
+    pub fn check(flags: &DeviceArgs) -> Result<()> {
         ensure!(
             flags.profile.forced.is_empty(),
             "this command draws its own profiles"
         );
+        Ok(())
+    }
+
+    pub fn new(flags: &DeviceArgs, store: Database) -> Result<Self> {
+        Self::check(flags)?;
         let device = flags.open()?;
         ensure!(
             device.backend() != vcl::Backend::Host,

@@ -41,17 +41,20 @@ impl DynamicArgs {
             .corpus
             .as_deref()
             .map_or_else(Corpus::built_in, Corpus::read)?;
+        // What a GPU draws, and then what a CPU draws.
+        let mut outlines = [Vec::new(), Vec::new()];
+        for (outlines, cpu) in outlines.iter_mut().zip([false, true]) {
+            for line in corpus.lines.iter().filter(|line| !line.generates_pattern()) {
+                for operands in line.draw(self.shapes, self.seed, cpu) {
+                    outlines.push(line.bind(operands)?);
+                }
+            }
+        }
         let (mut timed, mut enriched) = (0, 0);
         for space in &mut spaces {
             timed += space.timed().count();
             let target = stand_in(&space.machine);
-            let mut outlines = Vec::new();
-            for line in corpus.lines.iter().filter(|line| !line.generates_pattern()) {
-                for operands in line.draw(self.shapes, self.seed, space.machine.cpu) {
-                    outlines.push(line.bind(operands)?);
-                }
-            }
-            let programs = outlines.iter().map(vcl::internal::bound);
+            let programs = outlines[usize::from(space.machine.cpu)].iter().map(vcl::internal::bound);
             if let Some(nest) = find_nest(&space.problem, programs, &target) {
                 let candidates = space
                     .candidates

@@ -1,14 +1,14 @@
 //! Scratch operands that stand in for a nest's arrays.
 //!
 //! Each array gets a buffer of its own, with a guard band at either end. Inputs are eighths,
-//! so that sums of their products are exact in any order and in any type. The bands of an input
-//! are NaN, which spoils any result that reads them. Outputs and their bands start as a finite
-//! poison, which any write changes.
+//! so that sums of their products are exact in any order and in any type, and subscripts are spread
+//! over what they gather from. The bands of an input are NaN, which spoils any result that reads
+//! them. Outputs and their bands start as a finite poison, which any write changes.
 
 use std::sync::Arc;
 
 use half::{bf16, f16};
-use vcl_generator::plan::nest::{Array, Level, Op};
+use vcl_generator::plan::nest::{Array, Level, Op, Value};
 use vcl_generator::program::number::Input;
 use vcl_generator::program::sparse::Item;
 use vcl_generator::{Elem, Nest, Number, Storage};
@@ -130,12 +130,33 @@ impl ScratchOperands {
         let end = start + span * elem.bytes();
         buffer.write(0, &vec![band; start])?;
         buffer.write(end, &vec![band; self.bytes(array) - end])?;
-        let noise = noise(elem, span.min(PERIOD), array as u64, signs);
+        let noise = match self.gathered_extent(array) {
+            Some(extent) => subscripts(elem, span.min(PERIOD), array as u64, extent),
+            None => noise(elem, span.min(PERIOD), array as u64, signs),
+        };
         let noise = noise.repeat(span.div_ceil(PERIOD).min(8));
         for offset in (start..end).step_by(noise.len().max(1)) {
             buffer.write(offset, &noise[..noise.len().min(end - offset)])?;
         }
         Ok(())
+    }
+
+    /// If an array holds the subscripts of gathers, the least extent among the outermost axes that those index.
+    fn gathered_extent(&self, array: usize) -> Option<usize> {
+        let body = &self.nest.body;
+        let is_loaded = |(value, &is_source): (&Value, &bool)| {
+            is_source && !value.elem.is_float() && value.op == Op::Load(array)
+        };
+        let extents = body.values.iter().filter_map(|value| match value.op {
+            Op::Gather { array, offset, .. }
+                if body.values.iter().zip(&body.sources([offset])).any(is_loaded) =>
+            {
+                let axes = self.nest.arrays[array].indexed.iter();
+                axes.max_by_key(|(_, stride)| stride).map(|axis| axis.0)
+            }
+            _ => None,
+        });
+        extents.min().filter(|_| self.elem(array) != Elem::Bool)
     }
 
     /// Some of an array's elements, spread evenly, from a buffer of floats.
@@ -209,6 +230,14 @@ fn noise(elem: Elem, len: usize, seed: u64, signs: Signs) -> Vec<u8> {
         element.copy_from_slice(&values[usize::from(random.u8(..) % 16)][..element.len()]);
     }
     bytes
+}
+
+/// Integers that are drawn evenly from below `extent`.
+fn subscripts(elem: Elem, len: usize, seed: u64, extent: usize) -> Vec<u8> {
+    let mut random = fastrand::Rng::with_seed(seed);
+    let end = extent.clamp(1, i32::MAX as usize) as u64;
+    let draw = |_| random.u64(..end).to_le_bytes().into_iter().take(elem.bytes());
+    (0..len).flat_map(draw).collect()
 }
 
 /// The bits of `whole` eighths in a float, or of `whole` in an integer.

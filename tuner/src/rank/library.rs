@@ -66,14 +66,15 @@ fn likeness(a: &Machine, b: &Machine) -> Option<[bool; 3]> {
 /// The model of the same device, else architecture, else vendor, else type of device. The
 /// user's own wins a tie, and the shipped one then judges the templates that it has not seen.
 pub(super) fn nearest(machine: &Machine) -> Option<Model> {
-    let shipped = || SHIPPED.iter().copied().map(Cow::Borrowed);
-    let own = installed();
-    let has_own = !own.is_empty();
-    let mut model = nearest_of(machine, shipped().chain(own.into_iter().map(Cow::Owned)))?;
-    if has_own {
-        model.stages.extend(nearest_of(machine, shipped())?.stages);
+    let shipped = nearest_of(machine, SHIPPED.iter().copied().map(Cow::Borrowed))?;
+    let nearness = |model: &Model| likeness(machine, &model.machine);
+    match nearest_of(machine, installed().into_iter().map(Cow::Owned)) {
+        Some(mut own) if nearness(&own) >= nearness(&shipped) => {
+            own.stages.extend(shipped.stages);
+            Some(own)
+        }
+        _ => Some(shipped),
     }
-    Some(model)
 }
 
 fn nearest_of<'a>(machine: &Machine, files: impl Iterator<Item = Cow<'a, [u8]>>) -> Option<Model> {
