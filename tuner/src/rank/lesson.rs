@@ -83,7 +83,13 @@ impl Lesson {
             space
         };
         let spaces = Vec::from_iter(spaces.iter().map(described));
-        let trees = |position| table(model, position, &spaces).boost();
+        let trees = |position| {
+            let mut table = table(model, position, &spaces);
+            match table.is_misleading() {
+                true => Vec::new(),
+                false => table.boost(),
+            }
+        };
         Self {
             ceilings,
             timings: spaces.iter().map(|space| space.timed().count()).sum(),

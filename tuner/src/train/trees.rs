@@ -61,7 +61,7 @@ pub(super) fn stage(
     tiers: Tiers,
     constants: &Constants,
 ) -> Result<Option<Stage>> {
-    let (names, table) = table(spaces, tiers, constants);
+    let (names, mut table) = table(spaces, tiers, constants);
     let timed = || {
         let each = spaces.iter();
         each.flat_map(|space| space.timed().map(|(index, _)| &space.candidates[index]))

@@ -57,6 +57,26 @@ fn timings_of_some_statements_improve_the_choice_for_another() {
 }
 
 #[test]
+fn timings_that_are_only_noise_teach_nothing() {
+    let mut random = fastrand::Rng::with_seed(1);
+    let noisy = |rows| {
+        let mut space = on_another_gpu("y = A * x", rows, 3000);
+        space.candidates = random.choose_multiple(space.candidates, 5);
+        let shipped = Ranker::for_machine(&space.machine);
+        for index in 0..space.candidates.len() {
+            let time = shipped.microseconds(&space, &space.candidates[index]);
+            space.candidates[index].outcome = Some(Outcome::Timed(time * (1.0 + random.f64())));
+        }
+        space
+    };
+    let spaces = Vec::from_iter((2000..14_000).step_by(1000).map(noisy));
+    let shipped = Ranker::for_machine(&spaces[0].machine).model.unwrap();
+    let mut taught = Model::clone(&shipped);
+    Lesson::fit(&shipped, &Vec::from_iter(&spaces), Ceilings::default()).teach(&mut taught);
+    assert!(taught.to_bytes() == shipped.to_bytes());
+}
+
+#[test]
 fn ceilings_fill_in_only_what_a_driver_does_not_tell() {
     let space = made_up_space(|space, _| space.problem.demand.bytes / 5e5);
     let ceilings = Ceilings::of(&[&space]);
