@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::block::Block;
-use crate::driver::Handle;
+use crate::driver::{Direction, Handle};
 use crate::{Device, Error, Result};
 
 /// Bytes on a device. Clones share them, and are equal.
@@ -74,7 +74,7 @@ impl Buffer {
     }
 
     /// Whether there is anything in a range, which must lie inside the buffer.
-    fn spans(&self, offset: usize, len: usize) -> Result<bool> {
+    pub(crate) fn spans(&self, offset: usize, len: usize) -> Result<bool> {
         match offset.checked_add(len) {
             Some(end) if end <= self.bytes() => Ok(len > 0),
             _ => Err(Error::Invalid(format!(
@@ -89,6 +89,16 @@ impl Buffer {
         if !self.spans(offset, data.len())? {
             return Ok(());
         }
+        let copy = self.moving(
+            Direction::ToDevice,
+            offset,
+            data.as_ptr() as usize,
+            data.len(),
+        );
+        if self.device().stages(copy) {
+            // SAFETY: the range is inside the buffer, and `data` is only read.
+            return unsafe { self.device().stage(copy) };
+        }
         self.device()
             .wait(|driver| driver.write(self.handle(), offset, data))
     }
@@ -97,6 +107,16 @@ impl Buffer {
     pub fn read(&self, offset: usize, data: &mut [u8]) -> Result<()> {
         if !self.spans(offset, data.len())? {
             return self.device().sync();
+        }
+        let copy = self.moving(
+            Direction::ToHost,
+            offset,
+            data.as_mut_ptr() as usize,
+            data.len(),
+        );
+        if self.device().stages(copy) {
+            // SAFETY: the range is inside the buffer, and `data` is borrowed mutably.
+            return unsafe { self.device().stage(copy) };
         }
         self.device()
             .wait(|driver| driver.read(self.handle(), offset, data))

@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use parking_lot::{Mutex, ReentrantMutex, RwLock};
 use vcl_generator::program::fault::Suspect;
 
-use crate::driver::{Driver, Handle};
+use crate::driver::{Driver, Handle, Pages};
 use crate::pool::Pool;
 use crate::{Backend, Error, Info, Queue, Result};
 
@@ -28,6 +28,8 @@ struct State {
     /// for the queue or frees memory, either of which would spoil a capture. It is taken after `lock`.
     capture: RwLock<()>,
     pool: Pool,
+    /// The pinned chunks that large copies have used and given back. They are never freed.
+    staging: Mutex<Vec<Pages>>,
     faults: Faults,
     /// What could not be released while the queue was being recorded.
     retired: Mutex<Vec<Retired>>,
@@ -51,6 +53,7 @@ pub(crate) struct Faults {
 /// A driver's object that is no longer needed.
 pub(crate) enum Retired {
     Memory(Handle),
+    Pinned(Pages),
     Program(Handle, Vec<Handle>),
 }
 
@@ -62,6 +65,7 @@ impl Device {
             driver,
             lock: ReentrantMutex::new(()),
             capture: RwLock::new(()),
+            staging: Mutex::default(),
             faults: Faults::default(),
             retired: Mutex::default(),
             backlog: AtomicUsize::new(0),
@@ -117,6 +121,10 @@ impl Device {
 
     pub(crate) fn pool(&self) -> &'static Pool {
         &self.0.pool
+    }
+
+    pub(crate) fn staging(&self) -> &'static Mutex<Vec<Pages>> {
+        &self.0.staging
     }
 
     pub(crate) fn faults(&self) -> &'static Faults {
@@ -183,13 +191,14 @@ impl Device {
             return;
         };
         let driver = self.driver();
-        if self.is_lost() || driver.graphs().is_some_and(|graphs| graphs.is_recording()) {
+        if self.is_lost() || self.is_recording() {
             return;
         }
         let retired = std::mem::take(&mut *self.0.retired.lock());
         for object in retired {
             match (object, driver.kernels()) {
                 (Retired::Memory(memory), _) => driver.free(memory),
+                (Retired::Pinned(pages), _) => driver.transfers().unpin(pages),
                 (Retired::Program(program, functions), Some(kernels)) => {
                     kernels.unload(program, &functions);
                 }

@@ -2,8 +2,8 @@
 
 use std::time::{Duration, Instant};
 
-use crate::driver::{Driver, Graphs, Handle};
-use crate::{Device, Error, Result};
+use crate::driver::{Graphs, Handle};
+use crate::{Device, Error, Mark, Result};
 
 /// Recorded work. It does not keep its memory or its kernels alive.
 #[derive(Debug)]
@@ -26,6 +26,22 @@ impl Graph {
         });
         outcome?;
         Ok(graph?)
+    }
+
+    /// The device's time for each of `samples` replays. The device must be undisturbed.
+    fn time(&self, samples: usize) -> Result<Vec<Duration>> {
+        let device = &self.device;
+        // The untimed first replay uploads the graph, and lets the host run ahead of the device.
+        let replay = |_| {
+            device.call(|_| graphs(device).replay(self.handle))?;
+            Mark::now(device)
+        };
+        let marks = (0..=samples).map(replay).collect::<Result<Vec<_>>>()?;
+        device.call(|driver| driver.sync())?;
+        marks
+            .windows(2)
+            .map(|pair| pair[1].since(&pair[0]))
+            .collect()
     }
 
     /// Enqueues the work, unless the queue is being recorded again, and says whether it did.
@@ -53,9 +69,12 @@ fn graphs(device: &Device) -> &'static dyn Graphs {
 impl Device {
     /// Whether this thread may wait for it: it is neither held here nor being recorded.
     pub fn can_wait(&self) -> bool {
-        let is_free =
-            |driver: &dyn Driver| Ok(!driver.graphs().is_some_and(|graphs| graphs.is_recording()));
-        !self.is_held_here() && self.wait(is_free).unwrap_or(false)
+        !self.is_held_here() && self.wait(|_| Ok(!self.is_recording())).unwrap_or(false)
+    }
+
+    /// Whether its queue is being recorded, by us or by its owner.
+    pub(crate) fn is_recording(&self) -> bool {
+        self.driver().graphs().is_some_and(Graphs::is_recording)
     }
 
     /// Times what `batch` enqueues, `samples` times, after running it once untimed.
@@ -72,9 +91,9 @@ impl Device {
         let _span = tracing::debug_span!("time", samples).entered();
         batch()?;
         self.sync()?;
-        if let Some(graphs) = self.driver().graphs() {
+        if self.driver().graphs().is_some() {
             return self.undisturbed(|| match Graph::record(self, batch) {
-                Ok(graph) => self.call(|_| graphs.time(graph.handle, samples)).map(Ok),
+                Ok(graph) => graph.time(samples).map(Ok),
                 Err(error) => Ok(Err(error)),
             })?;
         }

@@ -13,7 +13,7 @@ use vcl_generator::{Nest, Number, Storage};
 use crate::block::Block;
 use crate::driver::{Driver, Grid, Handle, MapLayout, Urgency, Word};
 use crate::graph::Graph;
-use crate::steps::{Call, Slot, Step, count};
+use crate::steps::{Call, Observer, Slot, Step, count};
 use crate::{Backend, Buffer, Device, Error, Module, Result};
 
 /// Grids have at most this many groups.
@@ -115,6 +115,7 @@ impl Launches {
                 (Timing::InOrder, _) => self.urgency = Urgency::Urgent,
                 (Timing::AfterAside, _) => self.end_overlap(starts),
             }
+            self.steps.push(Step::Starts(step));
             push(self, step)?;
             if self.urgency == Urgency::Aside {
                 starts[1] = self.steps.len();
@@ -124,7 +125,7 @@ impl Launches {
                 let stop = head.stop.map(|flag| self.need(Owner::Temporary(flag), 1));
                 let (trips, body) = (head.trips, self.steps.split_off(first));
                 self.steps
-                    .extend((!body.is_empty()).then(|| Step::repeating(trips, stop, body)));
+                    .extend((count(&body, false) > 0).then(|| Step::repeating(trips, stop, body)));
             }
         }
         self.end_overlap(starts);
@@ -142,7 +143,7 @@ impl Launches {
 
     /// Whether there is nothing to do.
     pub fn is_empty(&self) -> bool {
-        self.steps.is_empty()
+        self.len() == 0
     }
 
     /// The modules that were pushed.
@@ -266,11 +267,27 @@ impl Launches {
         buffer: impl Fn(Storage) -> &'a Buffer,
         numbers: &[Number],
     ) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe { self.enqueue_observed(buffer, numbers, None) }
+    }
+
+    /// Like [`Launches::enqueue`], and tells any observer of each step, unless a graph is being recorded.
+    ///
+    /// # Safety
+    /// As for [`Launches::enqueue`].
+    pub unsafe fn enqueue_observed<'a>(
+        &self,
+        buffer: impl Fn(Storage) -> &'a Buffer,
+        numbers: &[Number],
+        observer: Option<Observer<'_>>,
+    ) -> Result<()> {
         let _span = tracing::trace_span!("launch", launches = self.len()).entered();
         let mut memory = CallMemory::default();
         self.gather(buffer, numbers, &mut memory)?;
-        self.device
-            .enqueue(|_| self.issue(&memory.handles, numbers))
+        self.device.enqueue(|_| {
+            let observer = observer.filter(|_| !self.device.is_recording());
+            self.issue(&memory.handles, numbers, observer)
+        })
     }
 
     /// Records one call so that it can be enqueued again cheaply, if the device can.
@@ -293,7 +310,7 @@ impl Launches {
         }
         let mut memory = CallMemory::default();
         self.gather(&buffer, numbers, &mut memory)?;
-        let issue = || self.issue(&memory.handles, numbers);
+        let issue = || self.issue(&memory.handles, numbers, None);
         let graph = self
             .device
             .undisturbed(|| Graph::record(&self.device, issue))?;
@@ -352,13 +369,19 @@ impl Launches {
         Ok(())
     }
 
-    fn issue(&self, memory: &[Handle], numbers: &[Number]) -> Result<()> {
+    fn issue(
+        &self,
+        memory: &[Handle],
+        numbers: &[Number],
+        observer: Option<Observer<'_>>,
+    ) -> Result<()> {
         let device = &self.device;
         device.suspect(&self.suspects);
         let call = Call {
             device,
             memory,
             numbers,
+            observer,
         };
         call.issue(&self.steps)
     }
@@ -416,7 +439,8 @@ impl Replay {
                 self.launches.device.suspect(&self.launches.suspects);
                 return Ok(());
             }
-            self.launches.issue(&self.memory.handles, &self.numbers)
+            self.launches
+                .issue(&self.memory.handles, &self.numbers, None)
         };
         self.launches.device.enqueue(issue)
     }

@@ -87,7 +87,7 @@ impl Repetition {
         mut trip: impl FnMut() -> Result<()>,
     ) -> Result<()> {
         let graphs = device.driver().graphs();
-        if graphs.is_some_and(|graphs| graphs.is_recording()) {
+        if device.is_recording() {
             if self.trips.saturating_mul(self.launches) > MAX_RECORDED_LAUNCHES {
                 return Err(Error::Invalid(format!(
                     "a loop that is recorded as a graph can make {MAX_RECORDED_LAUNCHES} launches at most"
@@ -120,6 +120,18 @@ impl Repetition {
         let launch = |trips| calls.recording.launch(device, batch, trips, &mut trip);
         calls.ran_long = self.poll(device, flags, intervals, launch)?;
         Ok(())
+    }
+
+    /// Like [`Repetition::run`], with no graph and no trip past a `break`.
+    pub fn step_through(
+        &self,
+        device: &Device,
+        flags: &[Handle],
+        mut trip: impl FnMut() -> Result<()>,
+    ) -> Result<()> {
+        let interval = if flags.is_empty() { u64::MAX } else { 1 };
+        let launch = |trips| (0..trips).try_for_each(|_| trip());
+        self.poll(device, flags, [interval; 2], launch).map(drop)
     }
 
     /// Has `launch` enqueue runs of trips, whose lengths double from the first figure to the

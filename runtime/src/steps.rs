@@ -4,9 +4,9 @@ use smallvec::SmallVec;
 use vcl_generator::program::number::Input;
 use vcl_generator::{Nest, Number};
 
-use crate::driver::{self, Grid, Handle, MapLayout, SideQueue, Word};
+use crate::driver::{self, Grid, Handle, MapLayout, SideQueue, Urgency, Word};
 use crate::loops::Repetition;
-use crate::{Device, Result};
+use crate::{Device, Mark, Result};
 
 /// A step names memory by its position among that of a call.
 #[derive(Debug)]
@@ -20,6 +20,8 @@ pub(crate) enum Step {
         stop: Option<usize>,
         body: Vec<Step>,
     },
+    /// The launches up to the next such step serve the plan's step at this position.
+    Starts(usize),
     /// Kernels that go to the side queue, and then those that run beside them. All end before the next step.
     Overlap([Vec<Step>; 2]),
 }
@@ -57,15 +59,21 @@ pub(crate) fn count(steps: &[Step], repeated: bool) -> u64 {
         Step::Loop { body, .. } => count(body, false),
         Step::Overlap(both) => both.iter().map(|steps| count(steps, repeated)).sum(),
         Step::Kernel(..) | Step::Host(..) => 1,
+        Step::Starts(_) => 0,
     };
     steps.iter().map(launches).fold(0, u64::saturating_add)
 }
+
+/// Is told where in the queue each of a plan's steps starts, and with `None` where the last has ended.
+pub type Observer<'a> = &'a dyn Fn(Option<usize>, Mark);
 
 /// The arguments of one call. Its memory has been checked against what its steps need.
 pub(crate) struct Call<'a> {
     pub device: &'a Device,
     pub memory: &'a [Handle],
     pub numbers: &'a [Number],
+    /// With one, steps do not overlap, and a loop's flag is looked at after every trip.
+    pub observer: Option<Observer<'a>>,
 }
 
 impl Call<'_> {
@@ -74,7 +82,14 @@ impl Call<'_> {
         let mut outcome = Ok(());
         let mut issue = || outcome = self.issue_inside(steps, &[]);
         self.device.driver().scope(&mut issue)?;
-        outcome
+        outcome.and(self.mark(None))
+    }
+
+    fn mark(&self, step: Option<usize>) -> Result<()> {
+        if let Some(observe) = self.observer {
+            observe(step, Mark::now(self.device)?);
+        }
+        Ok(())
     }
 
     /// Enqueues steps inside the loops that have these flags.
@@ -108,8 +123,14 @@ impl Call<'_> {
                     let bits = numbers.iter().map(|number| number.bits);
                     let arguments = memory.iter().copied().chain(bits);
                     let trip = || self.issue_inside(body, &flags);
-                    repetition.run(self.device, &flags, arguments, trip)?;
+                    match self.observer {
+                        None => repetition.run(self.device, &flags, arguments, trip)?,
+                        Some(_) => repetition.step_through(self.device, &flags, || {
+                            trip().and_then(|()| self.mark(None))
+                        })?,
+                    }
                 }
+                Step::Starts(step) => self.mark(Some(*step))?,
                 Step::Overlap(both) => {
                     let side = self.device.driver().side_queue();
                     side.map_or(Ok(()), SideQueue::fork)?;
@@ -123,7 +144,8 @@ impl Call<'_> {
                     words.extend(slots.iter().map(word));
                     let kernels = self.device.driver().kernels();
                     let kernels = kernels.expect("the device compiled a module");
-                    kernels.launch(grid, &words, maps)?;
+                    let urgency = self.observer.map_or(grid.urgency, |_| Urgency::Ordinary);
+                    kernels.launch(&Grid { urgency, ..*grid }, &words, maps)?;
                 }
                 Step::Host(nest, arrays) => {
                     let arrays: SmallVec<[_; 16]> = arrays.iter().map(|&at| memory[at]).collect();

@@ -65,6 +65,7 @@ int cuCtxGetDevice(int *device) { NEEDS_CONTEXT; *device = stack[top] - gpus; re
 int cuStreamCreate(void **stream) { NEEDS_CONTEXT; *stream = malloc(1); return 0; }
 int cuStreamSynchronize(void) { NEEDS_CONTEXT; return stack[top]->trait == 's' ? CONTAINED : 0; }
 int cuMemAlloc_v2(void **to, size_t bytes) { NEEDS_CONTEXT; *to = calloc(1, bytes); return 0; }
+int cuMemHostAlloc(void **to, size_t bytes) { NEEDS_CONTEXT; *to = malloc(bytes); return 0; }
 int cuMemcpyHtoDAsync_v2(void *to, void *from, size_t bytes) { memcpy(to, from, bytes); return 0; }
 int cuMemcpyDtoHAsync_v2(void *to, void *from, size_t bytes) { memcpy(to, from, bytes); return 0; }
 int cuFuncGetAttribute(int *value, int attribute) { *value = attribute ? 0 : 1024; return 0; }

@@ -61,6 +61,7 @@ Device clCreateContext(void *properties, unsigned count, Device *device, void *n
 
 Device clCreateCommandQueue(Device context) { return context; }
 void * clCreateBuffer(Device context, uint64_t flags, size_t bytes) { return malloc(1); }
+void * clEnqueueMapBuffer(void *queue, void *memory, int blocking, uint64_t flags, size_t offset, size_t bytes) { return malloc(bytes); }
 
 Program * clCreateProgramWithSource(Device context, unsigned count, char **source, size_t *len) {
     Program *program = malloc(sizeof *program);

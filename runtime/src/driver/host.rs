@@ -2,13 +2,13 @@
 
 use std::alloc::{self, Layout};
 use std::sync::OnceLock;
-use std::{ptr, slice, thread};
+use std::{panic, ptr, slice, thread};
 
 use rayon::{ThreadPool, ThreadPoolBuilder};
 use smallvec::SmallVec;
 use vcl_generator::{Nest, Number, Target};
 
-use super::{Driver, Handle, Queue};
+use super::{Direction, Driver, Handle, Move, Pages, Queue, Transfers};
 use crate::{Backend, Error, Hardware, Info, Kind, Result};
 
 /// The alignment of allocations, and the room before each that holds its size.
@@ -122,22 +122,27 @@ pub(crate) unsafe fn run(nest: &Nest, arrays: &[Handle], inputs: &[Number]) -> R
         work();
         return Ok(());
     }
+    if rayon::current_thread_index().is_none() && vcl_host::is_brief(nest) {
+        let shares = workers()?.current_num_threads();
+        // SAFETY: the caller's promise.
+        unsafe { vcl_host::run_brief(helpers()?, shares, nest, &starts(), inputs) };
+        return Ok(());
+    }
+    on_workers(work)
+}
+
+/// Waits while `work` runs in the pool of workers.
+pub(crate) fn on_workers<R: Send>(work: impl FnOnce() -> R + Send) -> Result<R> {
     let workers = workers()?;
     if rayon::current_thread_index().is_none() {
-        if vcl_host::is_brief(nest) {
-            let shares = workers.current_num_threads();
-            // SAFETY: the caller's promise.
-            unsafe { vcl_host::run_brief(helpers()?, shares, nest, &starts(), inputs) };
-        } else {
-            workers.install(work);
-        }
-        return Ok(());
+        return Ok(workers.install(work));
     }
     // A rayon thread that waits for another pool takes up its own pool's jobs meanwhile, and
     // would run them under the device's lock.
     thread::scope(|scope| {
         let waiter = thread::Builder::new().spawn_scoped(scope, || workers.install(work));
-        waiter.map(drop).map_err(no_thread)
+        let outcome = waiter.map_err(no_thread)?.join();
+        Ok(outcome.unwrap_or_else(|payload| panic::resume_unwind(payload)))
     })
 }
 
@@ -211,6 +216,38 @@ impl Driver for Host {
     }
 
     fn sync(&self) -> Result<()> {
+        Ok(())
+    }
+
+    fn transfers(&self) -> &dyn Transfers {
+        self
+    }
+}
+
+/// A copy is complete as soon as it has started.
+impl Transfers for Host {
+    fn pin(&self, bytes: usize) -> Result<Pages> {
+        let handle = self.alloc(bytes)?;
+        let address = handle as usize;
+        Ok(Pages { address, handle })
+    }
+
+    fn unpin(&self, pages: Pages) {
+        self.free(pages.address as Handle);
+    }
+
+    fn start(&self, copy: Move) -> Result<Handle> {
+        let device = (copy.memory as *mut u8).wrapping_add(copy.offset);
+        let (from, to) = match copy.direction {
+            Direction::ToDevice => (copy.address as *mut u8, device),
+            Direction::ToHost => (device, copy.address as *mut u8),
+        };
+        // SAFETY: both ranges are valid, and the device's lock is held.
+        unsafe { ptr::copy(from, to, copy.bytes) };
+        Ok(0)
+    }
+
+    fn finish(&self, _copy: Handle) -> Result<()> {
         Ok(())
     }
 }

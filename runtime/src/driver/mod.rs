@@ -101,6 +101,35 @@ pub(crate) struct MapLayout {
     pub box_extents: [usize; 2],
 }
 
+/// Host memory that a device reads and writes without the processor's help.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Pages {
+    pub address: usize,
+    /// The driver's object, if it has one besides the address.
+    #[cfg_attr(not(feature = "opencl"), allow(dead_code))]
+    pub handle: Handle,
+}
+
+/// Which way a copy goes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Direction {
+    /// From the host.
+    ToDevice,
+    /// From the device.
+    ToHost,
+}
+
+/// A copy between host memory and a device's.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Move {
+    pub direction: Direction,
+    pub memory: Handle,
+    pub offset: usize,
+    /// That of the host's bytes.
+    pub address: usize,
+    pub bytes: usize,
+}
+
 /// Memory and one in-order queue.
 ///
 /// Callers pass only live handles that came from this driver, with ranges inside them and
@@ -139,7 +168,13 @@ pub(crate) trait Driver: Send + Sync {
 
     fn sync(&self) -> Result<()>;
 
+    fn transfers(&self) -> &dyn Transfers;
+
     fn kernels(&self) -> Option<&dyn Kernels> {
+        None
+    }
+
+    fn events(&self) -> Option<&dyn Events> {
         None
     }
 
@@ -150,6 +185,33 @@ pub(crate) trait Driver: Send + Sync {
     fn side_queue(&self) -> Option<&dyn SideQueue> {
         None
     }
+}
+
+/// Copies that run beside the queue. Any thread may call these, while the queue is not being recorded.
+pub(crate) trait Transfers {
+    /// Its contents are unspecified.
+    fn pin(&self, bytes: usize) -> Result<Pages>;
+
+    /// No copy uses them any more.
+    fn unpin(&self, pages: Pages);
+
+    /// Starts a copy, which waits for the work that is enqueued but holds up none that follows. Both
+    /// ranges stay valid until [`Transfers::finish`] has been given the result.
+    fn start(&self, copy: Move) -> Result<Handle>;
+
+    /// Waits for a copy.
+    fn finish(&self, copy: Handle) -> Result<()>;
+}
+
+/// Reading the device's clock from the queue.
+pub(crate) trait Events {
+    /// Enqueues a reading.
+    fn record(&self) -> Result<Handle>;
+
+    /// Waits for two readings, and gives the time from the first to the second, or else zero.
+    fn between(&self, start: Handle, end: Handle) -> Result<Duration>;
+
+    fn destroy(&self, event: Handle);
 }
 
 /// Compiling and launching.
@@ -201,9 +263,6 @@ pub(crate) trait Graphs {
     fn is_recording(&self) -> bool;
 
     fn replay(&self, graph: Handle) -> Result<()>;
-
-    /// The device's time for each of `samples` replays.
-    fn time(&self, graph: Handle, samples: usize) -> Result<Vec<Duration>>;
 
     /// Releases a graph once its replays are done.
     fn destroy(&self, graph: Handle);

@@ -149,7 +149,11 @@ impl ScratchOperands {
         };
         let extents = body.values.iter().filter_map(|value| match value.op {
             Op::Gather { array, offset, .. }
-                if body.values.iter().zip(&body.sources([offset])).any(is_loaded) =>
+                if body
+                    .values
+                    .iter()
+                    .zip(&body.sources([offset]))
+                    .any(is_loaded) =>
             {
                 let axes = self.nest.arrays[array].indexed.iter();
                 axes.max_by_key(|(_, stride)| stride).map(|axis| axis.0)
@@ -236,7 +240,13 @@ fn noise(elem: Elem, len: usize, seed: u64, signs: Signs) -> Vec<u8> {
 fn subscripts(elem: Elem, len: usize, seed: u64, extent: usize) -> Vec<u8> {
     let mut random = fastrand::Rng::with_seed(seed);
     let end = extent.clamp(1, i32::MAX as usize) as u64;
-    let draw = |_| random.u64(..end).to_le_bytes().into_iter().take(elem.bytes());
+    let draw = |_| {
+        random
+            .u64(..end)
+            .to_le_bytes()
+            .into_iter()
+            .take(elem.bytes())
+    };
     (0..len).flat_map(draw).collect()
 }
 

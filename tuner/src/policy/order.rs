@@ -5,13 +5,14 @@ use std::sync::{Arc, Mutex};
 
 use vcl_generator::plan::Fusion;
 use vcl_generator::target::Precision;
+use vcl_generator::templates::estimate::Hardware;
 use vcl_generator::templates::profile::Unfit;
 use vcl_generator::{Nest, Plan, Profile, Program, Target, plan, templates};
 
 use super::bundled::Bundled;
 use super::cache::{Cache, Cached};
 use super::fusion::{Plans, is_resident};
-use super::review::Review;
+use super::review::{self, Review};
 use super::settings::{ForcedProfiles, Mode};
 use crate::decision::nests;
 use crate::tuner::is_trivial;
@@ -200,6 +201,15 @@ impl Policy {
     /// How to tell whether one of its decisions runs slowly, if that is worth knowing.
     pub fn review(&self, decision: &Decision) -> Option<Review> {
         Review::of(decision, &self.tuner()?.described(), self.mode)
+    }
+
+    /// The seconds that each step of one of its decisions takes at the device's roofline.
+    pub fn rooflines(&self, decision: &Decision) -> Vec<f64> {
+        let nominal = || Hardware::nominal(&decision.target);
+        let hardware = self
+            .tuner()
+            .map_or_else(nominal, |tuner| tuner.described().hardware());
+        review::rooflines(decision, &hardware).collect()
     }
 
     /// What it does on first meeting a statement.

@@ -1,6 +1,7 @@
 //! When a program that keeps running is timed, and what follows if it is slow.
 
-use vcl_generator::templates::estimate::Demand;
+use vcl_generator::templates::estimate::{Demand, Hardware};
+use vcl_generator::templates::workload::Engine;
 use vcl_generator::{Elem, Family, templates};
 
 use super::settings::Mode;
@@ -44,14 +45,25 @@ pub enum Verdict {
     Slow,
 }
 
+/// The seconds that each of a decision's steps takes at the roofline of the engine that it runs on.
+pub(super) fn rooflines(decision: &Decision, hardware: &Hardware) -> impl Iterator<Item = f64> {
+    decision.nests().map(|(nest, choice)| {
+        let workload =
+            choice.and_then(|it| templates::workload(&it.profile, nest, &decision.target).ok());
+        1e-6 * hardware.roofline(
+            &Demand::of(nest),
+            workload.map_or(Engine::Lanes, |it| it.engine),
+        )
+    })
+}
+
 impl Review {
     /// `None` if a search could change nothing, or if the roofline says nothing of its time.
     pub(super) fn of(decision: &Decision, machine: &Machine, mode: Mode) -> Option<Self> {
         if mode == Mode::Off || decision.is_bundled || !decision.plan.loops.is_empty() {
             return None;
         }
-        let (hardware, target) = (machine.hardware(), &decision.target);
-        let (mut floor, mut untimed) = (0.0, 0);
+        let (target, mut untimed) = (&decision.target, 0);
         for (nest, choice) in decision.nests() {
             let (choice, body) = (choice?, &nest.body);
             let takes_many_passes = matches!(
@@ -62,14 +74,11 @@ impl Review {
             if takes_many_passes || body.elem() == Elem::F64 && has_slow_doubles {
                 return None;
             }
-            let engine = templates::workload(&choice.profile, nest, target)
-                .ok()?
-                .engine;
-            floor += 1e-6 * hardware.roofline(&Demand::of(nest), engine);
             untimed += u32::from(
                 matches!(choice.origin, Origin::Predicted | Origin::Generic) && !is_trivial(nest),
             );
         }
+        let floor = rooflines(decision, &machine.hardware()).sum();
         let search = Budget::quick_time(machine).as_secs_f64() * f64::from(untimed);
         let (patience, factor) = match mode {
             Mode::Adapt => (SEARCHED.0 * search, SEARCHED.1),

@@ -13,6 +13,7 @@ pub(super) type Object = *mut c_void;
 
 pub(super) const STREAM_NON_BLOCKING: u32 = 1;
 pub(super) const EVENT_DISABLE_TIMING: u32 = 2;
+pub(super) const HOST_ALLOC_PORTABLE: u32 = 1;
 pub(super) const CAPTURE_MODE_RELAXED: u32 = 2;
 
 /// `CUdevice_attribute`.
@@ -120,6 +121,8 @@ library! {
     fn cuStreamIsCapturing(stream: Object, status: *mut u32) -> u32;
     fn cuMemAlloc_v2(memory: *mut u64, bytes: usize) -> u32;
     fn cuMemFree_v2(memory: u64) -> u32;
+    fn cuMemHostAlloc(address: *mut *mut c_void, bytes: usize, flags: u32) -> u32;
+    fn cuMemFreeHost(address: *mut c_void) -> u32;
     fn cuMemcpyHtoDAsync_v2(to: u64, from: *const c_void, bytes: usize, stream: Object) -> u32;
     fn cuMemcpyDtoHAsync_v2(to: *mut c_void, from: u64, bytes: usize, stream: Object) -> u32;
     fn cuMemcpyDtoDAsync_v2(to: u64, from: u64, bytes: usize, stream: Object) -> u32;
@@ -148,6 +151,7 @@ library! {
     fn cuGraphExecDestroy(executable: Object) -> u32;
     fn cuEventCreate(event: *mut Object, flags: u32) -> u32;
     fn cuEventRecord(event: Object, stream: Object) -> u32;
+    fn cuEventSynchronize(event: Object) -> u32;
     fn cuEventElapsedTime(milliseconds: *mut f32, start: Object, end: Object) -> u32;
     fn cuEventDestroy_v2(event: Object) -> u32;
 }

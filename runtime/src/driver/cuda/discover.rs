@@ -191,6 +191,7 @@ impl Gpu {
                 code,
                 can_overlap: capabilities.dependent_launch && card.driver >= OVERLAP_DRIVER,
                 side: Default::default(),
+                copy_streams: Default::default(),
             }))
         };
         Ok(Candidate {

@@ -1,38 +1,12 @@
-//! CUDA graphs, and timing them between events.
+//! CUDA graphs.
 
 use std::panic::{self, AssertUnwindSafe};
 use std::ptr;
-use std::time::Duration;
 
 use super::Cuda;
-use super::api::{Api, CAPTURE_MODE_RELAXED, Object, call};
+use super::api::{CAPTURE_MODE_RELAXED, Object, call};
 use crate::Result;
-use crate::driver::{Driver, Graphs, Handle};
-
-struct Event(&'static Api, Object);
-
-impl Event {
-    fn new(api: &'static Api) -> Result<Self> {
-        let mut event = ptr::null_mut();
-        // SAFETY: the pointer is to a local.
-        unsafe { call!(api, cuEventCreate(&mut event, 0))? };
-        Ok(Self(api, event))
-    }
-
-    fn until(&self, end: &Self) -> Result<Duration> {
-        let mut milliseconds = 0.0;
-        // SAFETY: the events are live, and the pointer is to a local.
-        unsafe { call!(self.0, cuEventElapsedTime(&mut milliseconds, self.1, end.1))? };
-        Ok(Duration::try_from_secs_f64(f64::from(milliseconds) / 1e3).unwrap_or_default())
-    }
-}
-
-impl Drop for Event {
-    fn drop(&mut self) {
-        // SAFETY: the event is ours.
-        unsafe { (self.0.cuEventDestroy_v2)(self.1) };
-    }
-}
+use crate::driver::{Graphs, Handle};
 
 impl Graphs for Cuda {
     fn record(&self, body: &mut dyn FnMut()) -> Result<Handle> {
@@ -67,21 +41,6 @@ impl Graphs for Cuda {
         let _current = self.context.enter()?;
         // SAFETY: the graph and the stream are live.
         unsafe { call!(self.api, cuGraphLaunch(graph as Object, self.stream())) }
-    }
-
-    fn time(&self, graph: Handle, samples: usize) -> Result<Vec<Duration>> {
-        let _current = self.context.enter()?;
-        let events = (0..=samples).map(|_| Event::new(self.api));
-        let events = events.collect::<Result<Vec<_>>>()?;
-        // The untimed first replay uploads the graph, and lets the host run ahead of the device.
-        for event in &events {
-            self.replay(graph)?;
-            // SAFETY: the event and the stream are live.
-            unsafe { call!(self.api, cuEventRecord(event.1, self.stream()))? };
-        }
-        self.sync()?;
-        let pairs = events.windows(2);
-        pairs.map(|pair| pair[0].until(&pair[1])).collect()
     }
 
     fn destroy(&self, graph: Handle) {

@@ -2,19 +2,22 @@
 
 mod api;
 pub(crate) mod discover;
+mod events;
 mod graphs;
 mod kernels;
 mod side;
 mod status;
+mod transfers;
 
 use std::ptr;
 use std::sync::OnceLock;
 
+use parking_lot::Mutex;
 use vcl_toolchain::{Code, Nvrtc};
 
 use self::api::{Api, Object, call};
 pub(crate) use self::kernels::compile;
-use super::{Driver, Graphs, Handle, Kernels, Queue, SideQueue};
+use super::{Driver, Events, Graphs, Handle, Kernels, Queue, SideQueue, Transfers};
 use crate::{Error, Result};
 
 /// The widest access that a kernel makes.
@@ -67,6 +70,8 @@ struct Cuda {
     /// Whether a kernel may be launched while the one before it drains.
     can_overlap: bool,
     side: OnceLock<side::Side>,
+    /// One for each [`super::Direction`].
+    copy_streams: Mutex<[Option<Handle>; 2]>,
 }
 
 impl Cuda {
@@ -186,6 +191,14 @@ impl Driver for Cuda {
         let _current = self.context.enter()?;
         // SAFETY: the stream is live.
         unsafe { call!(self.api, cuStreamSynchronize(self.stream())) }
+    }
+
+    fn transfers(&self) -> &dyn Transfers {
+        self
+    }
+
+    fn events(&self) -> Option<&dyn Events> {
+        Some(self)
     }
 
     fn kernels(&self) -> Option<&dyn Kernels> {

@@ -21,6 +21,8 @@ pub(super) mod cl {
     pub const FP_FMA: u64 = 1 << 5;
     pub const FP_CORRECTLY_ROUNDED_DIVIDE_SQRT: u64 = 1 << 7;
     pub const GLOBAL: u64 = 2;
+    pub const MAP_READ_AND_WRITE: u64 = 3;
+    pub const MEM_ALLOC_HOST_PTR: u64 = 1 << 4;
     pub const MEM_READ_WRITE: u64 = 1;
     pub const QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE: u64 = 1;
 
@@ -138,6 +140,17 @@ library! {
         queue: Object, from: Object, to: Object, from_offset: usize, to_offset: usize, bytes: usize,
         waits: u32, events: Object, event: Object
     ) -> i32;
+    fn clEnqueueMapBuffer(
+        queue: Object, memory: Object, blocking: u32, flags: u64, offset: usize, bytes: usize,
+        waits: u32, events: Object, event: Object, status: *mut i32
+    ) -> Object;
+    fn clEnqueueUnmapMemObject(
+        queue: Object, memory: Object, mapped: Object, waits: u32, events: Object, event: Object
+    ) -> i32;
+    fn clEnqueueMarkerWithWaitList(queue: Object, waits: u32, events: Object, event: Object) -> i32;
+    fn clWaitForEvents(count: u32, events: *const Object) -> i32;
+    fn clReleaseEvent(event: Object) -> i32;
+    fn clFlush(queue: Object) -> i32;
     fn clFinish(queue: Object) -> i32;
 }
 
@@ -189,7 +202,10 @@ impl Api {
 
 pub(super) fn check(function: &str, status: i32) -> Result<()> {
     let describe = |meaning: &str| format!("{function}: {meaning} (OpenCL error {status})");
-    let waited = matches!(function, "clFinish" | "clEnqueueReadBuffer");
+    let waited = matches!(
+        function,
+        "clFinish" | "clEnqueueReadBuffer" | "clWaitForEvents"
+    );
     Err(match status {
         0 => return Ok(()),
         -4 | -6 | -61 => Error::OutOfMemory(describe("out of memory")),

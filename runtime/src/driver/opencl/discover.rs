@@ -285,6 +285,7 @@ impl ClDevice {
             context: context as Handle,
             device: self.device as Handle,
             queue: queue as Handle,
+            copy_queues: Default::default(),
             options,
             nvidia,
             max_group_size: self.target().max_group_size,

@@ -4,9 +4,12 @@ mod api;
 pub(crate) mod discover;
 mod kernels;
 mod suitability;
+mod transfers;
+
+use parking_lot::Mutex;
 
 use self::api::{Answer, Api, NULL, Object, call, cl, create};
-use super::{Driver, Handle, Kernels, Queue};
+use super::{Driver, Handle, Kernels, Queue, Transfers};
 use crate::{Error, Result};
 
 const BLOCKING: u32 = 1;
@@ -16,6 +19,8 @@ struct OpenCl {
     context: Handle,
     device: Handle,
     queue: Handle,
+    /// One for each [`super::Direction`].
+    copy_queues: Mutex<[Option<Handle>; 2]>,
     options: String,
     nvidia: bool,
     max_group_size: usize,
@@ -127,6 +132,10 @@ impl Driver for OpenCl {
     fn sync(&self) -> Result<()> {
         // SAFETY: the queue is live.
         unsafe { call!(self.api, clFinish(self.queue as Object)) }
+    }
+
+    fn transfers(&self) -> &dyn Transfers {
+        self
     }
 
     fn kernels(&self) -> Option<&dyn Kernels> {
