@@ -111,11 +111,12 @@ impl Array {
         Ok(array)
     }
 
-    /// A copy of an owner, in the same layout.
+    /// A copy of an owner, in the same layout. A sparse one shares its indices.
     pub fn duplicate(&self) -> Result<Self> {
         let copy = Self::alloc(&self.device, self.view)?;
         copy.buffer.copy_from(&self.buffer)?;
-        Ok(copy)
+        let sparse = self.sparse.as_ref().map(|it| Arc::new(it.alike(false)));
+        Ok(Self { sparse, ..copy })
     }
 
     #[inline]
@@ -251,6 +252,18 @@ impl Part<'_> {
         Ok(self.window(Window::corner(2).along(0, rows, 1), &[0, col]))
     }
 
+    /// The position of one element in the buffer.
+    pub fn position(self, index: &[usize]) -> Result<usize> {
+        let steps = || self.view.axes().zip(index);
+        if steps().any(|((extent, _), &at)| at >= extent) {
+            let (elem, shape) = (self.view.elem, self.view.shape);
+            return Err(Error::Range(format!(
+                "the index {index:?} is outside {elem}:{shape}"
+            )));
+        }
+        Ok(self.view.offset + steps().map(|((_, stride), at)| at * stride).sum::<usize>())
+    }
+
     /// Whether its elements follow one another in row-major order.
     pub fn is_dense(self) -> bool {
         let dense = View::dense(self.view.storage, self.view.elem, self.view.shape);
@@ -259,7 +272,7 @@ impl Part<'_> {
     }
 
     /// Describes it without reading it.
-    pub fn debug(self, name: &str, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+    pub fn describe(self, name: &str, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (elem, shape, device) = (self.view.elem, self.view.shape, self.owner.device.id());
         write!(f, "{name}<{elem}>({shape} on {device})")
     }

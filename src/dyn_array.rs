@@ -5,6 +5,8 @@ use std::fmt;
 use vcl_generator::Storage;
 
 use crate::array::Array;
+use crate::container::cloning;
+use crate::element::with_type;
 use crate::handle::Handle;
 use crate::{
     ArrayType, Device, ElementType, Error, Matrix, RawArray, Result, Scalar, Stored, Tensor, Vector,
@@ -42,6 +44,16 @@ impl DynArray {
     /// The device on which it lies.
     pub fn device(&self) -> &Device {
         &self.0.device
+    }
+
+    /// A copy, on the same device.
+    pub fn try_clone(&self) -> Result<Self> {
+        self.0.duplicate().map(Self)
+    }
+
+    /// A copy on a device, which may be its own. Between two devices it waits for both.
+    pub fn to_device(&self, device: &Device) -> Result<Self> {
+        self.0.part().to_device(device).map(Self)
     }
 
     /// Its element type, shape and layout.
@@ -133,8 +145,16 @@ impl DynArray {
     }
 }
 
+cloning!([] DynArray);
+
+impl fmt::Display for DynArray {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        with_type!(self.element_type(), T => self.0.part().print::<T>(f, fmt::Display::fmt))
+    }
+}
+
 impl fmt::Debug for DynArray {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.part().debug("DynArray", f)
+        with_type!(self.element_type(), T => self.0.part().debug::<T>("DynArray", f))
     }
 }

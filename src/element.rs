@@ -123,6 +123,23 @@ impl ElementType {
     }
 }
 
+/// Evaluates an expression in which `$name` is the Rust type of an [`ElementType`].
+macro_rules! with_type {
+    ($element_type:expr, $name:ident => $body:expr) => {
+        $crate::element::with_type!(@each $element_type, $name, $body;
+            F16 $crate::f16, Bf16 $crate::bf16, F32 f32, F64 f64, I32 i32, U32 u32, I64 i64, U64 u64, Bool bool)
+    };
+    (@each $element_type:expr, $name:ident, $body:expr; $($variant:ident $ty:ty),*) => {
+        match $element_type {
+            $($crate::ElementType::$variant => {
+                type $name = $ty;
+                $body
+            })*
+        }
+    };
+}
+pub(crate) use with_type;
+
 impl Display for ElementType {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(self.name())
@@ -174,8 +191,13 @@ pub(crate) fn overwrite<T: Stored, R>(elements: &mut [T], write: impl FnOnce(&mu
     // SAFETY: any bytes are a number, and masks are made valid before they are seen.
     let bytes = unsafe { std::slice::from_raw_parts_mut(start, len) };
     let outcome = write(bytes);
+    validate::<T>(bytes);
+    outcome
+}
+
+/// Makes bytes that came from a device valid elements.
+pub(crate) fn validate<T: Stored>(bytes: &mut [u8]) {
     if T::ELEM == Elem::Bool {
         bytes.iter_mut().for_each(|mask| *mask = 1.min(*mask));
     }
-    outcome
 }

@@ -5,8 +5,8 @@ use std::ops::RangeBounds;
 use vcl_generator::{Shape, View};
 
 use crate::array::{Array, whole};
-use crate::container::{common_methods, owner, views};
-use crate::{Device, Element, Layout, RawArray, Result, Stored, VectorMut, VectorRef};
+use crate::container::{common_methods, overwriting, owner, read_back, views};
+use crate::{Device, Element, Layout, Result, Stored, VectorMut, VectorRef};
 
 owner! {
     /// A matrix on a device. It is row-major unless it was made otherwise.
@@ -30,7 +30,9 @@ views! {
     MatrixMut;
 }
 
-common_methods!(Matrix, MatrixRef<'_>, MatrixMut<'_>);
+common_methods!(Matrix => Matrix, MatrixRef<'_> => Matrix, MatrixMut<'_> => Matrix);
+read_back!(Matrix<T>, MatrixRef<'_, T>, MatrixMut<'_, T>);
+overwriting!(Matrix<T>, MatrixMut<'_, T>);
 
 impl<T: Stored> Matrix<T> {
     /// A row-major copy of `elements`, which are given row after row.
@@ -124,6 +126,11 @@ macro_rules! reading {
                 self.part().view.shape.extents()[1]
             }
 
+            /// The numbers of rows and columns.
+            pub fn shape(&self) -> [usize; 2] {
+                [self.rows(), self.cols()]
+            }
+
             /// The number of elements.
             pub fn len(&self) -> usize {
                 self.rows() * self.cols()
@@ -147,6 +154,11 @@ macro_rules! reading {
             /// The same as [`Self::to_row_major`], whatever the layout.
             pub fn to_vec(&self) -> Result<Vec<T>> {
                 self.to_row_major()
+            }
+
+            /// Waits for the work that is enqueued, and reads one element.
+            pub fn get(&self, row: usize, col: usize) -> Result<T> {
+                self.part().get(&[row, col])
             }
 
             /// The block of some rows and columns.
@@ -181,9 +193,9 @@ reading!(Matrix<T> => '_, MatrixRef<'a, T> => 'a, MatrixMut<'_, T> => '_);
 macro_rules! writing {
     ($($matrix:ty),*) => {$(
         impl<T: Stored> $matrix {
-            /// Overwrites it with as many `elements`, given row after row whatever the layout.
-            pub fn copy_from_slice(&mut self, elements: &[T]) -> Result<()> {
-                self.part().copy_from_slice(elements)
+            /// Overwrites one element, after the work that is enqueued.
+            pub fn set(&mut self, row: usize, col: usize, value: T) -> Result<()> {
+                self.part().set(&[row, col], value)
             }
 
             /// The block of some rows and columns, to be written.
@@ -203,11 +215,6 @@ macro_rules! writing {
             /// One column, to be written.
             pub fn col_mut(&mut self, col: usize) -> Result<VectorMut<'_, T>> {
                 self.part().col(col).map(VectorMut::of)
-            }
-
-            /// Where its elements lie, for writing by your own code.
-            pub fn raw_mut(&mut self) -> RawArray<'_> {
-                self.raw()
             }
         }
     )*};

@@ -2,17 +2,19 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Instant;
 
 use smallvec::SmallVec;
 use vcl_generator::program::sparse::{Item, Part, arrangement};
 use vcl_generator::{Program, Storage, View, bind};
-use vcl_runtime::{Buffer, Launches, Replay};
+use vcl_runtime::{Buffer, Launches, Observer, Replay};
 use vcl_tuner::{Decision, Purpose};
 
 use crate::array::Array;
 use crate::call::Call;
 use crate::handle::Handle;
 use crate::sparse::SparseUse;
+use crate::trace::{self, Traced, Written};
 use crate::watch::Watch;
 use crate::{Device, Result};
 
@@ -29,6 +31,7 @@ pub(crate) struct Prepared {
     /// What it does with sparse operands, if it has any.
     pub sparse: Option<SparseUse>,
     watch: Watch,
+    traced: Traced,
 }
 
 /// The launches that carry out a decision of the device's own policy.
@@ -50,8 +53,8 @@ fn launches(device: &Device, decision: &Decision) -> Result<Launches> {
 }
 
 impl Prepared {
-    pub fn new(device: &Device, program: &Program) -> Result<Self> {
-        let configuration = device.configuration();
+    pub fn new(device: &Device, program: &Program, written: Written) -> Result<Self> {
+        let (started, configuration) = (Instant::now(), device.configuration());
         let decision = configuration.decide(program, Purpose::Run)?;
         let targets = program.targets();
         let results = targets.filter(|target| matches!(target.storage, Storage::Result(_)));
@@ -63,6 +66,7 @@ impl Prepared {
             decision,
             device: device.clone(),
             results: results.collect(),
+            traced: Traced::new(written, started),
         })
     }
 
@@ -79,9 +83,17 @@ impl Prepared {
             Storage::Result(index) => &results[index].buffer,
             _ => unreachable!("the runtime has all other memory"),
         };
-        // SAFETY: a call's buffers are distinct, and the results are new.
-        let enqueued =
-            self.watched(|| Ok(unsafe { self.launches.enqueue(buffer, &call.numbers) }?));
+        let enqueue = |observer: Option<Observer<'_>>| {
+            // SAFETY: a call's buffers are distinct, and the results are new.
+            Ok(unsafe {
+                self.launches
+                    .enqueue_observed(buffer, &call.numbers, observer)
+            }?)
+        };
+        let enqueued = match trace::is_on() {
+            true => enqueue(Some(&self.traced.observer(&self.device, &self.decision))),
+            false => self.watched(|| enqueue(None)),
+        };
         if let Some(sparse) = &self.sparse {
             sparse.finish(call, &mut results);
         }
@@ -139,7 +151,7 @@ fn part_of(matrix: &Array, part: Part, written: bool) -> Result<Buffer> {
             unreachable!("it is sparse");
         };
         let program = arrangement(operand, part.transposed, format);
-        Prepared::new(&matrix.device, &program)?.run(&call, drop)?;
+        Prepared::new(&matrix.device, &program, Written::Inside)?.run(&call, drop)?;
         copy.set_version(version);
     }
     Ok(copy.buffer.clone())

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::fmt;
+use std::panic::Location;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
@@ -15,6 +16,7 @@ use vcl_tuner::{Decision, Purpose};
 use crate::call::{Call, device_of};
 use crate::handle::{Handle, with_subscripts};
 use crate::prepared::Prepared;
+use crate::trace::{self, Written};
 use crate::virtual_device::VirtualDevice;
 use crate::{Device, Dialect, DynArray, Error, Operand, Output, Result};
 
@@ -32,6 +34,7 @@ pub struct Program {
     device: Device,
     handles: Vec<Handle>,
     pub(crate) bound: vcl_generator::Program,
+    pub(crate) written: Written,
     ready: Mutex<Option<Arc<Ready>>>,
 }
 
@@ -55,6 +58,7 @@ struct Ready {
 }
 
 impl Program {
+    #[track_caller]
     pub(crate) fn new(
         tree: &Tree,
         handles: Vec<Handle>,
@@ -65,6 +69,7 @@ impl Program {
     }
 
     /// The handles that have memory must lie on `device`.
+    #[track_caller]
     pub(crate) fn on(
         device: Device,
         tree: &Tree,
@@ -77,6 +82,7 @@ impl Program {
             device,
             handles,
             bound,
+            written: Written::Parsed(Location::caller()),
             ready: Mutex::new(None),
         })
     }
@@ -97,6 +103,7 @@ impl Program {
     /// assert_eq!(y.to_vec()?, [3.0, 6.0]);
     /// # Ok::<(), vcl::Error>(())
     /// ```
+    #[track_caller]
     pub fn parse<'a>(
         text: &str,
         operands: impl IntoIterator<Item = (&'a str, Operand)>,
@@ -163,6 +170,9 @@ impl Program {
     }
 
     fn replay<'a>(&self, ready: &'a Ready) -> Option<&'a Replay> {
+        if trace::is_on() {
+            return None;
+        }
         let launches = &ready.prepared.launches;
         if ready.replay.get().is_none()
             && launches.len() >= MIN_REPLAYED_LAUNCHES
@@ -188,7 +198,7 @@ impl Program {
             return Ok(ready);
         }
         let ready = Arc::new(Ready {
-            prepared: Prepared::new(&self.device, &self.bound)?,
+            prepared: Prepared::new(&self.device, &self.bound, self.written)?,
             has_run: AtomicBool::new(false),
             replay: OnceLock::new(),
         });

@@ -75,7 +75,7 @@ impl<'a> RawArray<'a> {
 
 impl std::fmt::Debug for RawArray<'_> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        self.0.debug("RawArray", f)
+        self.0.describe("RawArray", f)
     }
 }
 

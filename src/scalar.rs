@@ -12,7 +12,7 @@ owner! {
     Scalar
 }
 
-common_methods!(Scalar);
+common_methods!(Scalar => Scalar);
 
 impl<T: Stored> Scalar<T> {
     /// A scalar that holds `value`.
@@ -23,9 +23,7 @@ impl<T: Stored> Scalar<T> {
 
     /// Waits for the work that is enqueued, and reads the value.
     pub fn get(&self) -> Result<T> {
-        let mut value = [T::default()];
-        self.part().read_into(&mut value)?;
-        Ok(value[0])
+        self.part().get(&[])
     }
 
     /// Enqueues a change of the value.

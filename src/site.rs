@@ -10,6 +10,7 @@ use vcl_syntax::{Origin, Tree};
 use crate::call::{Call, device_of};
 use crate::handle::Handle;
 use crate::prepared::Prepared;
+use crate::trace::{Line, Written};
 use crate::{Device, Error, Result};
 
 /// How many calls a site remembers. Any other is planned again, but seldom compiled.
@@ -18,6 +19,7 @@ const REMEMBERED: usize = 16;
 /// One use of a macro. Generic instantiations, threads and devices all share it.
 pub struct CallSite {
     text: &'static str,
+    pub(crate) lines: &'static [Line],
     tree: OnceLock<Result<Tree>>,
     /// The latest first.
     calls: RwLock<Vec<Arc<Remembered>>>,
@@ -32,9 +34,10 @@ struct Remembered {
 
 impl CallSite {
     /// A site that has not run yet.
-    pub const fn new(text: &'static str) -> Self {
+    pub const fn new(text: &'static str, lines: &'static [Line]) -> Self {
         Self {
             text,
+            lines,
             tree: OnceLock::new(),
             calls: RwLock::new(Vec::new()),
         }
@@ -47,7 +50,7 @@ impl CallSite {
 
     /// Enqueues the statements, and puts their closing expressions in `results`.
     pub fn run(
-        &self,
+        &'static self,
         operands: &[Handle],
         indices: &[Index],
         types: &[Elem],
@@ -73,7 +76,7 @@ impl CallSite {
 
     #[cold]
     fn prepare(
-        &self,
+        &'static self,
         device: &Device,
         call: &Call<'_>,
         indices: &[Index],
@@ -84,7 +87,7 @@ impl CallSite {
             operands: call.operands().into(),
             indices: indices.into(),
             types: types.into(),
-            prepared: Prepared::new(device, &program)?,
+            prepared: Prepared::new(device, &program, Written::At(self))?,
         });
         let mut calls = self.calls.write();
         calls.insert(0, fresh.clone());

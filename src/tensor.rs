@@ -1,6 +1,5 @@
 //! Tensors on a device, and views of them.
 
-use std::fmt;
 use std::marker::PhantomData;
 use std::ops::RangeBounds;
 
@@ -8,8 +7,9 @@ use vcl_generator::{Shape, View};
 use vcl_syntax::MAX_RANK;
 
 use crate::array::{Array, Part, whole};
+use crate::container::{cloning, common_methods, overwriting, read_back};
 use crate::handle::Handle;
-use crate::{Device, Layout, MatrixMut, MatrixRef, RawArray, Result, Stored};
+use crate::{Device, Layout, MatrixMut, MatrixRef, Result, Stored};
 
 /// Elements along `N` axes on a device, in row-major order. `N` is 3 to 6.
 ///
@@ -39,6 +39,11 @@ pub struct TensorMut<'a, T, const N: usize> {
     part: Part<'a>,
     borrow: PhantomData<&'a mut T>,
 }
+
+cloning!([T: Stored, const N: usize] Tensor<T, N>);
+common_methods!(Tensor where N => Tensor, TensorRef<'_> where N => Tensor, TensorMut<'_> where N => Tensor);
+read_back!(Tensor<T, N> where N, TensorRef<'_, T, N> where N, TensorMut<'_, T, N> where N);
+overwriting!(Tensor<T, N> where N, TensorMut<'_, T, N> where N);
 
 impl<T: Stored, const N: usize> Tensor<T, N> {
     /// A copy of `elements`, which are in row-major order.
@@ -136,11 +141,6 @@ macro_rules! reading {
     ($($name:ident $(<$life:lifetime>)? => $borrow:lifetime),*) => {$(
         #[allow(clippy::extra_unused_lifetimes)]
         impl<'a, T: Stored, const N: usize> $name<$($life,)? T, N> {
-            /// The device on which it lies.
-            pub fn device(&self) -> &Device {
-                &self.part().owner.device
-            }
-
             /// The extent of each axis.
             pub fn shape(&self) -> [usize; N] {
                 let extents = self.part().view.shape.extents();
@@ -162,6 +162,11 @@ macro_rules! reading {
                 self.part().to_vec()
             }
 
+            /// Waits for the work that is enqueued, and reads one element.
+            pub fn get(&self, index: [usize; N]) -> Result<T> {
+                self.part().get(&index)
+            }
+
             /// A range of one axis, and all of the others.
             pub fn slice(&self, axis: usize, range: impl RangeBounds<usize>) -> Result<TensorRef<$borrow, T, N>> {
                 self.part().narrowed(axis, &range).map(TensorRef::of)
@@ -176,22 +181,6 @@ macro_rules! reading {
             pub fn permute(&self, axes: [usize; N]) -> Result<TensorRef<$borrow, T, N>> {
                 self.part().permuted(&axes).map(TensorRef::of)
             }
-
-            /// Where its elements lie, for reading by your own code.
-            pub fn raw(&self) -> RawArray<'_> {
-                RawArray::of(self.part())
-            }
-
-            pub(crate) fn handle(&self) -> Handle {
-                self.part().handle()
-            }
-        }
-
-        #[allow(clippy::extra_unused_lifetimes)]
-        impl<'a, T: Stored, const N: usize> fmt::Debug for $name<$($life,)? T, N> {
-            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                self.part().debug(stringify!($name), f)
-            }
         }
     )*};
 }
@@ -201,9 +190,9 @@ reading!(Tensor => '_, TensorRef<'a> => 'a, TensorMut<'a> => '_);
 macro_rules! writing {
     ($($tensor:ty),*) => {$(
         impl<T: Stored, const N: usize> $tensor {
-            /// Overwrites it with as many `elements` in row-major order, after the work that is enqueued.
-            pub fn copy_from_slice(&mut self, elements: &[T]) -> Result<()> {
-                self.part().copy_from_slice(elements)
+            /// Overwrites one element, after the work that is enqueued.
+            pub fn set(&mut self, index: [usize; N], value: T) -> Result<()> {
+                self.part().set(&index, value)
             }
 
             /// A range of one axis and all of the others, to be written.
@@ -214,11 +203,6 @@ macro_rules! writing {
             /// A range of each axis, to be written.
             pub fn view_mut(&mut self, ranges: [impl RangeBounds<usize>; N]) -> Result<TensorMut<'_, T, N>> {
                 self.part().within(&ranges).map(TensorMut::of)
-            }
-
-            /// Where its elements lie, for writing by your own code.
-            pub fn raw_mut(&mut self) -> RawArray<'_> {
-                self.raw()
             }
         }
     )*};

@@ -5,8 +5,8 @@ use std::ops::RangeBounds;
 use vcl_generator::{Shape, View};
 
 use crate::array::{Array, whole};
-use crate::container::{common_methods, owner, views};
-use crate::{Device, Layout, RawArray, Result, Stored};
+use crate::container::{common_methods, overwriting, owner, read_back, views};
+use crate::{Device, Float, Layout, Result, Stored};
 
 owner! {
     /// A vector on a device.
@@ -30,7 +30,9 @@ views! {
     VectorMut;
 }
 
-common_methods!(Vector, VectorRef<'_>, VectorMut<'_>);
+common_methods!(Vector => Vector, VectorRef<'_> => Vector, VectorMut<'_> => Vector);
+read_back!(Vector<T>, VectorRef<'_, T>, VectorMut<'_, T>);
+overwriting!(Vector<T>, VectorMut<'_, T>);
 
 impl<T: Stored> Vector<T> {
     /// A copy of `elements`.
@@ -58,6 +60,20 @@ impl<T: Stored> Vector<T> {
     }
 }
 
+impl<T: Float> Vector<T> {
+    /// `len` evenly spaced values from `first` to `last`, both included.
+    pub fn linspace(device: &Device, first: T, last: T, len: usize) -> Result<Self> {
+        let (steps, [start, end]) = (len.max(2) - 1, [first, last].map(T::to_f64));
+        // Halves, since the difference of two finite ends may overflow.
+        let half_step = (end / 2.0 - start / 2.0) / steps as f64;
+        Self::from_fn(device, len, |i| match i {
+            0 => first,
+            _ if i == steps => last,
+            _ => T::from_f64(2.0 * (start / 2.0 + i as f64 * half_step)),
+        })
+    }
+}
+
 /// `$borrow` is how long the views that it gives may live.
 macro_rules! reading {
     ($($vector:ty => $borrow:lifetime),*) => {$(
@@ -78,6 +94,11 @@ macro_rules! reading {
                 self.part().to_vec()
             }
 
+            /// Waits for the work that is enqueued, and reads one element.
+            pub fn get(&self, index: usize) -> Result<T> {
+                self.part().get(&[index])
+            }
+
             /// The elements in a range.
             pub fn view(&self, range: impl RangeBounds<usize>) -> Result<VectorRef<$borrow, T>> {
                 self.part().slice(range).map(VectorRef::of)
@@ -91,19 +112,14 @@ reading!(Vector<T> => '_, VectorRef<'a, T> => 'a, VectorMut<'_, T> => '_);
 macro_rules! writing {
     ($($vector:ty),*) => {$(
         impl<T: Stored> $vector {
-            /// Overwrites it with as many `elements`, after the work that is enqueued.
-            pub fn copy_from_slice(&mut self, elements: &[T]) -> Result<()> {
-                self.part().copy_from_slice(elements)
+            /// Overwrites one element, after the work that is enqueued.
+            pub fn set(&mut self, index: usize, value: T) -> Result<()> {
+                self.part().set(&[index], value)
             }
 
             /// The elements in a range, to be written.
             pub fn view_mut(&mut self, range: impl RangeBounds<usize>) -> Result<VectorMut<'_, T>> {
                 self.part().slice(range).map(VectorMut::of)
-            }
-
-            /// Where its elements lie, for writing by your own code.
-            pub fn raw_mut(&mut self) -> RawArray<'_> {
-                self.raw()
             }
         }
     )*};

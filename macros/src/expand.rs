@@ -120,8 +120,15 @@ fn place(tokens: TokenStream) -> TokenStream {
 
 fn call(source: &Source, tree: &Tree, goal: &Goal, outputs: &[Ident]) -> TokenStream {
     let text = &source.text;
+    let mut starts = Vec::from_iter(tree.statements.iter().map(|it| it.whole.start));
+    starts.sort_unstable();
+    starts.dedup();
+    let lines = starts.into_iter().map(|start| {
+        let (file, line) = source.line_at(start);
+        quote!((#start, #file, #line))
+    });
     let site = quote!({
-        static SITE: ::vcl::__private::CallSite = ::vcl::__private::CallSite::new(#text);
+        static SITE: ::vcl::__private::CallSite = ::vcl::__private::CallSite::new(#text, &[(usize::MAX, ::core::file!(), ::core::line!()), #(#lines),*]);
         &SITE
     });
     let handles = locals("handle", tree.operands.len());

@@ -128,6 +128,15 @@ impl Source {
         })
     }
 
+    /// The file and the line of the token in which a byte lies.
+    pub fn line_at(&self, byte: usize) -> (String, u32) {
+        let piece = self.pieces.get(self.piece_at(byte));
+        let span = piece
+            .map_or_else(Span::call_site, |piece| piece.span)
+            .unwrap();
+        (span.file(), span.line() as u32)
+    }
+
     /// One span for some text: the whole group if it is one, else its last token.
     pub fn span(&self, bytes: Bytes) -> Span {
         match &self.pieces[self.piece_at(bytes.start)].tree {

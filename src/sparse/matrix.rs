@@ -10,9 +10,11 @@ use vcl_sparse::{Csr, Pattern};
 
 use super::{Sparse, SparseFormat, SparsePattern};
 use crate::array::Array;
+use crate::compare::{self, Comparable, Listing};
+use crate::container::cloning;
 use crate::element::bytes_of;
 use crate::handle::Handle;
-use crate::{Backend, Device, Element, Float, Result, SparseIndex, Vector, VectorRef};
+use crate::{Backend, Device, Element, Error, Float, Result, SparseIndex, Vector, VectorRef};
 
 /// The fewest entries whose analysis repays a thread.
 const OVERLAPPED_ENTRIES: usize = 1 << 17;
@@ -56,6 +58,23 @@ impl<T: Float> SparseMatrix<T> {
             }),
         }?;
         Self::with_pattern(array, pattern.clone())
+    }
+
+    /// The matrix that has `entry(row, col)` at each entry of a pattern, called row by row.
+    pub fn from_fn(
+        device: &Device,
+        pattern: &SparsePattern,
+        mut entry: impl FnMut(usize, usize) -> T,
+    ) -> Result<Self> {
+        let view = pattern.values(Storage::Operand(0), T::ELEM);
+        let values = pattern.places().map(|[row, col]| entry(row, col));
+        Self::with_pattern(Array::from_iter(device, view, values)?, pattern.clone())
+    }
+
+    /// The matrix that has `value` at each entry of a pattern.
+    pub fn full(device: &Device, pattern: &SparsePattern, value: T) -> Result<Self> {
+        let view = pattern.values(Storage::Operand(0), T::ELEM);
+        Self::with_pattern(Array::full(device, view, value)?, pattern.clone())
     }
 
     /// Makes a matrix from compressed rows that are on a device, as [`Csr::new`] does.
@@ -123,10 +142,43 @@ impl<T: Float> SparseMatrix<T> {
 
     /// A copy on the same device, which shares its indices.
     pub fn try_clone(&self) -> Result<Self> {
-        Ok(Self::owning(Array {
-            sparse: Some(Arc::new(self.sparse().alike(false))),
-            ..self.array.duplicate()?
-        }))
+        self.array.duplicate().map(Self::owning)
+    }
+
+    /// A copy on a device, which may be its own. It shares the analysis of the pattern.
+    pub fn to_device(&self, device: &Device) -> Result<Self> {
+        self.array.part().to_device(device).map(Self::owning)
+    }
+
+    /// Waits for the work that is enqueued, and reads one element. It is zero where there is no entry.
+    pub fn get(&self, row: usize, col: usize) -> Result<T> {
+        match self.pattern().entry(row, col)? {
+            Some(entry) => self.array.part().get(&[entry]),
+            None => Ok(T::default()),
+        }
+    }
+
+    /// Overwrites one entry, after the work that is enqueued. It is an error if the pattern has none there.
+    pub fn set(&mut self, row: usize, col: usize, value: T) -> Result<()> {
+        let lacking = || {
+            Error::Range(format!(
+                "the sparse matrix has no entry at [{row}, {col}], and its pattern is fixed"
+            ))
+        };
+        let entry = self.pattern().entry(row, col)?.ok_or_else(lacking)?;
+        let written = self.array.part().set(&[entry], value);
+        self.sparse().touch();
+        written
+    }
+
+    /// As [`Matrix::all_close`](crate::Matrix::all_close), with zeros where there are no entries.
+    pub fn all_close(
+        &self,
+        expected: &(impl Comparable<T> + ?Sized),
+        relative: f64,
+        absolute: f64,
+    ) -> Result<bool> {
+        compare::all_close(self, expected, [relative, absolute])
     }
 
     /// The format of its products with vectors.
@@ -166,9 +218,23 @@ impl<T: Float> SparseMatrix<T> {
     }
 }
 
+cloning!([T: Float] SparseMatrix<T>);
+
+impl<T: Float> Comparable<T> for SparseMatrix<T> {
+    fn to_compare(&self) -> Result<Listing<T>> {
+        Ok(Listing::sparse(self.pattern(), self.values()?))
+    }
+}
+
+/// The row, column and value of each entry.
+impl<T: Float> fmt::Display for SparseMatrix<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.array.part().print::<T>(f, fmt::Display::fmt)
+    }
+}
+
 impl<T: Float> fmt::Debug for SparseMatrix<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (structure, device) = (&self.pattern().structure, self.device().id());
-        write!(f, "SparseMatrix<{}>({structure:?} on {device})", T::ELEM)
+        self.array.part().debug::<T>("SparseMatrix", f)
     }
 }

@@ -84,6 +84,36 @@ impl SparsePattern {
         }
     }
 
+    /// The row and the column of each entry, row by row.
+    pub(crate) fn places(&self) -> impl Iterator<Item = [usize; 2]> {
+        let pattern = self.structure.pattern();
+        (0..self.rows())
+            .flat_map(move |row| pattern.row(row).iter().map(move |&col| [row, col as usize]))
+    }
+
+    /// The row and the column of one entry.
+    pub(crate) fn place(&self, entry: usize) -> [usize; 2] {
+        let pattern = self.structure.pattern();
+        let row = pattern
+            .starts()
+            .partition_point(|&start| start as usize <= entry)
+            - 1;
+        [row, pattern.columns()[entry] as usize]
+    }
+
+    /// The position among the entries of the one in this place, if there is one.
+    pub(crate) fn entry(&self, row: usize, col: usize) -> Result<Option<usize>> {
+        if row >= self.rows() || col >= self.cols() {
+            let shape = self.shape();
+            return Err(Error::Range(format!(
+                "the index [{row}, {col}] is outside a {shape} sparse matrix"
+            )));
+        }
+        let pattern = self.structure.pattern();
+        let found = pattern.row(row).binary_search(&(col as u32)).ok();
+        Ok(found.map(|at| pattern.span(row).start + at))
+    }
+
     /// Itself, or the pattern of its transpose.
     pub(crate) fn oriented(&self, transposed: bool) -> Self {
         Self {

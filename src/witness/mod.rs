@@ -15,8 +15,10 @@ pub use self::index::{bound, pick};
 pub use self::operand::Operand;
 pub use self::rank::{Rank0, Rank1, Rank2, Rank3, Rank4, Rank5, Rank6};
 pub use self::ty::{MATRIX, SCALAR, Ty, VECTOR};
+pub use crate::compare::assert_close;
 use crate::handle::{Handle, Subscript, with_subscripts};
 pub use crate::site::CallSite;
+use crate::trace::Written;
 use crate::{Element, Program, Result};
 
 /// The type after `as`.
@@ -32,7 +34,9 @@ pub fn program(
     types: &[Elem],
 ) -> Result<Program> {
     let (operands, indices) = with_subscripts(operands, subscripts);
-    Program::new(site.tree()?, operands.into_owned(), &indices, types)
+    let mut program = Program::new(site.tree()?, operands.into_owned(), &indices, types)?;
+    program.written = Written::At(site);
+    Ok(program)
 }
 
 /// Runs a call site that has `N` closing expressions.

@@ -1,8 +1,8 @@
 //! Making, reading and viewing scalars, vectors and matrices.
 
 use vcl::{
-    Device, Error, Layout, Matrix, MatrixMut, MatrixRef, Program, Scalar, Stored, Vector,
-    VectorMut, VectorRef, bf16, f16, vcl,
+    Csr, Device, DynArray, Error, Layout, Matrix, MatrixMut, MatrixRef, Program, Scalar,
+    SparseMatrix, SparsePattern, Stored, Tensor, Vector, VectorMut, VectorRef, bf16, f16, vcl,
 };
 
 use crate::support::devices;
@@ -132,4 +132,109 @@ fn everything_can_cross_threads() {
         MatrixRef<f32>,
         MatrixMut<f32>,
     )>();
+}
+
+#[test]
+fn one_element_is_read_and_written_through_any_view() -> vcl::Result<()> {
+    for device in devices() {
+        let mut A = Matrix::from_col_major(device, 2, 3, &[1, 4, 2, 5, 3, 6])?;
+        A.set(0, 1, 20)?;
+        A.view_mut(1.., 1..)?.row_mut(0)?.set(1, 60)?;
+        assert_eq!(A.to_vec()?, [1, 20, 3, 4, 5, 60]);
+        assert_eq!(
+            (A.get(1, 0)?, A.t().get(2, 0)?, A.col(2)?.get(1)?),
+            (4, 3, 60)
+        );
+        let mut T = Tensor::full(device, [2, 3, 4], false)?;
+        T.slice_mut(2, 1..)?.set([1, 2, 0], true)?;
+        assert!(T.permute([2, 0, 1])?.get([1, 1, 2])? && !T.get([1, 2, 0])?);
+
+        let outside = Error::Range("the index [0, 3] is outside i32:2x3".into());
+        assert_eq!(
+            (A.get(0, 3), A.set(0, 3, 0)),
+            (Err(outside.clone()), Err(outside))
+        );
+        assert!(A.row(0)?.view(..2)?.get(2).is_err() && T.get([0, usize::MAX, 0]).is_err());
+    }
+    Ok(())
+}
+
+#[test]
+fn a_sparse_matrix_has_its_entries_read_and_written() -> vcl::Result<()> {
+    let places = Csr::from_triplets(3, 4, [(0, 3, 0.0f32), (2, 0, 0.0), (2, 2, 0.0)])?;
+    let pattern = SparsePattern::of(&places);
+    for device in devices() {
+        let mut S = SparseMatrix::from_fn(device, &pattern, |i, j| (10 * i + j) as f32)?;
+        let (copy, x) = (S.clone(), Vector::full(device, 3, 1.0)?);
+        assert_eq!(vcl!(S.t() * x)?.to_vec()?, [20.0, 0.0, 22.0, 3.0]);
+        S.set(2, 2, 7.0)?;
+        assert_eq!(vcl!(S.t() * x)?.to_vec()?, [20.0, 0.0, 7.0, 3.0]);
+        assert_eq!(
+            [S.get(2, 2)?, S.get(1, 1)?, copy.get(2, 2)?],
+            [7.0, 0.0, 22.0]
+        );
+        assert!(
+            matches!(S.set(1, 1, 1.0), Err(Error::Range(text)) if text.contains("no entry at [1, 1]"))
+        );
+        assert!(matches!(S.get(0, 1 << 32), Err(Error::Range(_))));
+        assert_eq!(
+            SparseMatrix::full(device, &pattern, 2.0f32)?.values()?,
+            [2.0; 3]
+        );
+    }
+    Ok(())
+}
+
+#[test]
+fn copies_on_any_device_are_whole_and_apart() -> vcl::Result<()> {
+    for (from, to) in devices()
+        .iter()
+        .flat_map(|from| devices().iter().map(move |to| (from, to)))
+    {
+        let mut A = Matrix::from_col_major(from, 2, 2, &[1, 3, 2, 4])?;
+        let (moved, clone, row) = (A.to_device(to)?, A.clone(), A.row(1)?.to_device(to)?);
+        A.set(1, 0, 0)?;
+        assert_eq!(
+            (moved.device(), clone.device(), row.device()),
+            (to, from, to)
+        );
+        assert_eq!(
+            (moved.layout(), moved.to_vec()?),
+            (Layout::ColMajor, vec![1, 2, 3, 4])
+        );
+        assert_eq!(
+            (clone.to_vec()?, row.to_vec()?),
+            (vec![1, 2, 3, 4], vec![3, 4])
+        );
+
+        let long = Vector::from_fn(from, (1 << 21) + 3, |i| i as u64)?.to_device(to)?;
+        assert_eq!(
+            [long.get(1 << 21)?, long.get((1 << 21) + 2)?],
+            [1 << 21, (1 << 21) + 2]
+        );
+        assert_eq!(
+            Tensor::<f32, 3>::zeros(from, [2, 0, 1])?
+                .to_device(to)?
+                .shape(),
+            [2, 0, 1]
+        );
+        let S = SparseMatrix::from_triplets(from, 2, 2, [(0, 1, 3.0f32)])?.to_device(to)?;
+        assert_eq!(vcl!(row_sum(S))?.to_vec()?, [3.0, 0.0]);
+        let any = DynArray::from(S).clone().to_device(from)?;
+        assert_eq!(any.into_sparse::<f32>()?.get(0, 1)?, 3.0);
+    }
+    Ok(())
+}
+
+#[test]
+fn evenly_spaced_values_reach_both_ends() -> vcl::Result<()> {
+    let spaced = |first, last, len| Vector::linspace(&Device::host(), first, last, len)?.to_vec();
+    assert_eq!(spaced(1.0, -1.0, 5)?, [1.0, 0.5, 0.0, -0.5, -1.0]);
+    assert_eq!(spaced(0.1, 0.3, 7)?[6], 0.3);
+    assert_eq!(spaced(f64::MIN, f64::MAX, 3)?, [f64::MIN, 0.0, f64::MAX]);
+    assert_eq!(
+        (spaced(2.0, 3.0, 1)?, spaced(2.0, 3.0, 0)?),
+        (vec![2.0], vec![])
+    );
+    Ok(())
 }
