@@ -108,6 +108,50 @@ fn batches_agree_with_the_plain_evaluator() {
 }
 
 #[test]
+fn batches_of_reductions_agree_with_the_plain_evaluator() {
+    let operands = "T:3x70x40 C:70x2x3x40 V:2x3x33x64 q:3x40 p:3x70 Y:3x40 w:2x3x64";
+    let cases = [
+        (
+            Elem::F32,
+            "Y += |h, d| relu(sum(|j| p[h, j] * C[j, 1, h, d]) - q[h, d])",
+        ),
+        (
+            Elem::Bf16,
+            "|h, j| select(j <= 50, dot(C[j, 0, h, ..], q[h, ..]), -1)",
+        ),
+        (
+            Elem::I32,
+            "let S = |a, b, i| sum(|k| V[a, b, i, k] * w[a, b, k]); (S + 1, col_max(T), col_argmin(V))",
+        ),
+        (Elem::F64, "Y = col_mean(T .* T) + Y; q = 2 * Y"),
+    ];
+    let cases = cases.map(|(elem, text)| Case::new(text, elem, operands));
+    for case in &cases {
+        let steps = Runner::generic(&Device::host()).plan(case).steps;
+        assert!(steps.iter().all(|it| !it.nest.body.is_indirect()), "{case}");
+    }
+    assert_eq!(
+        Runner::generic(&Device::host()).plan(&cases[0]).steps.len(),
+        1
+    );
+    agree(cases);
+    // What follows such a batch and cannot join it.
+    agree_on(
+        operands,
+        &[
+            (
+                Elem::F32,
+                "let m = col_max(T); (|b, i, j| T[b, i, j] - m[b, j], sum(m), row_sum(m), col_sum(T), |b, j| m[b, j] + b as f32)",
+            ),
+            (
+                Elem::I64,
+                "T[.., 0, ..] = col_sum(T); p[.., ..40] += col_min(T) + Y[0, 0]; Y[0, 0] = 1",
+            ),
+        ],
+    );
+}
+
+#[test]
 fn windows_agree_with_the_plain_evaluator() {
     let operands =
         "X:2x3x11x13 Y:2x3x11x13 W:3x3x3 K:2x3x3x2 L:19x18 I:40x37 b:3 A:50x4x3 B:50x3x4";

@@ -9,6 +9,7 @@
 mod access;
 mod adjust;
 mod aside;
+mod batches;
 mod cut;
 mod draft;
 mod finish;
@@ -16,7 +17,6 @@ mod graph;
 mod lower;
 pub mod nest;
 mod pairs;
-mod permutation;
 mod rules;
 mod schedule;
 mod sparse;

@@ -1,10 +1,10 @@
 //! Places each task in a nest: an earlier one where that is right and saves traffic.
 
 use super::access::{Axes, Domain};
+use super::batches::{as_batches, as_transposes, batched_results};
 use super::draft::Draft;
 use super::graph::Graph;
 use super::lower::Added;
-use super::permutation::as_transposes;
 use super::rules::Limits;
 use super::steps::Timing;
 use super::task::{Task, Work};
@@ -164,6 +164,18 @@ impl Schedule<'_> {
         {
             return tiled;
         }
+        if let Work::Reduce(.., None) = task.work
+            && task.over.is_none()
+            && straight.0.body.is_indirect()
+        {
+            let ways =
+                as_batches(&extents, first).filter_map(|(domain, axes)| attempt(domain, axes).ok());
+            let mut even =
+                ways.filter(|(draft, added)| added.preference >= 0 && draft.body.check().is_ok());
+            if let Some(batched) = even.next() {
+                return batched;
+            }
+        }
         if straight.1.preference >= 0
             || straight.0.segmented
             || task.over.is_some()
@@ -185,6 +197,13 @@ impl Schedule<'_> {
             return Err("only one of them runs aside");
         } else if draft.body.lines.is_some() || task.work.pairs().is_some() {
             return self.join_pairs(draft, task);
+        } else if let Some(axes) = batched_results(draft) {
+            let extents = axes.iter().map(|&index| draft.domain.extents[index]);
+            let is_map = matches!(task.work, Work::Map(_)) && task.over.is_none() && !task.breaks;
+            return match is_map && extents.eq(task.target.shape.extents()) {
+                true => self.join_along(draft, task, axes),
+                false => Err("a batch fuses only element-wise work on its results"),
+            };
         } else if draft.body.panel().is_some() || matches!(task.work, Work::Panel(_)) {
             return self.join_panel(draft, task);
         } else if matches!(task.work, Work::Product(..)) {
@@ -193,6 +212,11 @@ impl Schedule<'_> {
             return Err("a scan or a sort starts a kernel of its own");
         } else if draft.body.scatter.is_some() || self.graph.repeats(task).is_some() {
             return Err("a scatter whose indices may repeat has kernels of its own");
+        } else if draft.body.batch > 0
+            && draft.body.factors().is_none()
+            && matches!(task.work, Work::Reduce(..))
+        {
+            return Err("a batch fuses only element-wise work on its results");
         } else if matches!(task.work, Work::Reduce(.., Some(_))) {
             return Err("a sum over segments starts a kernel of its own");
         } else if task.over.is_some() && !sums_alike(draft, task) {
@@ -296,7 +320,7 @@ impl Schedule<'_> {
             Err("it does not use the product before it")
         } else if draft.body.is_collective() && !added.continues {
             Err("it does not use the scan or the sort before it")
-        } else if draft.body.batch > 0 && !whole {
+        } else if draft.body.batch > 0 && !whole && batched_results(draft).is_none() {
             Err(OTHER_SHAPE)
         } else if !product
             && draft.over.is_none()

@@ -61,12 +61,12 @@ pub fn small_class(nest: &Nest, target: &Target) -> Option<Class> {
     if axes.iter().all(|&extent| extent >= short) || padded.fold(1, usize::saturating_mul) > most {
         return None;
     }
-    // A large batch is a large call, however small its members.
-    if extents
+    // A large batch is a large call, however small its members. A kernel that is shaped for long
+    // sides would also waste most of its lanes on each member of a batch of reductions.
+    let volume = extents
         .into_iter()
-        .fold(nest.members(), usize::saturating_mul)
-        > most
-    {
+        .fold(nest.members(), usize::saturating_mul);
+    if volume > most || body.batch > 0 && matches!(body.family(), Family::Rows | Family::Columns) {
         return None;
     }
     if is_product {

@@ -80,7 +80,8 @@ pub struct Body {
     pub values: Vec<Value>,
     /// At most one for each array.
     pub stores: Vec<Store>,
-    /// How many indices it has besides rows, columns and depth. Only products, panels and element-wise work have any.
+    /// How many indices it has besides rows, columns and depth. A sweep that has any stores
+    /// either its cells or the results of one reduction of its rows or columns.
     pub batch: usize,
     /// Its batch has at least 4 to this power of members, and fewer than four times as many unless
     /// that fills any device. It changes no value, but a small batch and a large one need other tiles.

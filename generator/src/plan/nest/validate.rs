@@ -67,10 +67,13 @@ impl Body {
             return unless(fits, "it factors another matrix than the kernel before");
         }
         if self.batch > 0 {
-            let cells_only = reduced.next().is_none() && stored.all(|level| level == Level::Cell);
+            let results = reduced.next().map_or(Level::Cell, |(_, to)| to);
+            let has_one_level = results != Level::Uniform
+                && reduced.next().is_none()
+                && stored.all(|level| level == results);
             return unless(
-                cells_only && !self.is_indirect() && !self.is_collective(),
-                "a batch of transposes fuses only element-wise work",
+                has_one_level && !self.is_indirect() && !self.is_collective(),
+                "a batch fuses only element-wise work on its results",
             );
         }
         if self.is_collective() {

@@ -56,9 +56,9 @@ pub(super) fn stream(job: Job<'_>) -> Vec<Stream> {
     let tiling = best.tiling(job);
     let (steps, blocks) = (cols / tiling.step(), rows.div_ceil(tiling.block()));
     let (wanted, least_steps) = match (job.target.is_cpu(), outline.family) {
-        (true, _) => (4 * units, 512),
+        (true, _) => (job.member_share(4 * units), 512),
         (false, Family::Vector | Family::Matrix) => (usize::MAX, 1),
-        (false, _) => (8 * units, 2),
+        (false, _) => (job.member_share(8 * units), 2),
     };
     let wide = job.target.is_cpu() && outline.family == Family::Columns && cols > 16 * rows;
     if job.nest.body.sweeps() == 1 && steps > 2 * least_steps - 1 && (blocks < wanted / 2 || wide) {
@@ -111,7 +111,11 @@ pub(super) fn resident(job: Job<'_>) -> Vec<Resident> {
         let lane_rows = (accesses / unroll).clamp(1, rows / row_lanes);
         let tiles = vectors / (lanes * unroll);
         let groups = match outline.reduces_cols {
-            true if tiles >= 4 * job.target.units || rows <= 4 * row_lanes * lane_rows => 0,
+            true if tiles >= job.member_share(4 * job.target.units)
+                || rows <= 4 * row_lanes * lane_rows =>
+            {
+                0
+            }
             true => (1024 / (lanes * row_lanes)).min(8),
             false => UNBOUNDED,
         };

@@ -40,6 +40,11 @@ impl Job<'_> {
         self.typical(&extent(self.nest, axis))
     }
 
+    /// A count for the whole device, divided among the members of any batch.
+    pub(super) fn member_share(self, count: usize) -> usize {
+        count.div_ceil(1 << (2 * self.nest.body.log4_members))
+    }
+
     /// A number of columns that no call of this class falls below.
     pub(super) fn least_cols(self) -> usize {
         match self.small {

@@ -118,7 +118,8 @@ impl<'a> Outline<'a> {
         let (target, size) = (self.job.target, tiling.group_size());
         let in_flight = tiling.rows * tiling.unroll * tiling.width * self.cell_bytes;
         let cells = self.rows.saturating_mul(self.cols);
-        let mut lanes_wanted = (cells / (32 * self.width)).min(target.units * 192);
+        let mut lanes_wanted =
+            (cells / (32 * self.width)).min(self.job.member_share(target.units * 192));
         if self.job.nest.body.sweeps() > 1 {
             lanes_wanted = lanes_wanted.min(self.rows.saturating_mul(self.group_size));
         }

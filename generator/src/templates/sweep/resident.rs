@@ -17,14 +17,17 @@ use crate::kernel::routine::Size;
 use crate::plan::nest::{Axis, Level};
 use crate::templates::profile::Unfit;
 use crate::templates::values::Values;
-use crate::templates::{Job, Template};
+use crate::templates::{Extra, Job, Template};
 use crate::{Elem, Family, Routine, Workload};
 
 impl Template for Resident {
     const NAME: &'static str = "resident";
+    const HANDLES: &'static [Extra] = &[Extra::Batch];
 
     fn serves(job: Job<'_>) -> bool {
-        job.nest.body.rank == 2 && job.nest.body.family() != Family::Product && !job.target.is_cpu()
+        let (body, family) = (&job.nest.body, job.nest.body.family());
+        let is_transposes = body.batch > 0 && family == Family::Matrix;
+        body.rank == 2 && family != Family::Product && !is_transposes && !job.target.is_cpu()
     }
 
     fn space(job: Job<'_>) -> Vec<Self> {

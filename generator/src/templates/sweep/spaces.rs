@@ -65,7 +65,7 @@ fn suits_cpu(outline: &Outline<'_>, tiling: Tiling) -> bool {
     vectors <= 16
         && vectors * outline.operations <= UNROLLED.max(outline.operations)
         && tiling.rows <= outline.rows
-        && (small || job.typical(&tiling.grid(job).groups()) >= job.target.units)
+        && (small || job.typical(&tiling.grid(job).groups()) >= job.member_share(job.target.units))
         && (small || outline.small_scratch(tiling))
 }
 
@@ -78,7 +78,8 @@ fn streams_on_gpu(outline: &Outline<'_>, tiling: Tiling) -> bool {
             && (tiling.unroll == 1 || in_flight <= 4 * IN_FLIGHT);
     }
     // Splitting rows adds a launch, which pays only if there are too few to fill the device.
-    let few_rows = outline.rows < 8 * job.target.units || outline.family == Family::Matrix;
+    let few_rows =
+        outline.rows < job.member_share(8 * job.target.units) || outline.family == Family::Matrix;
     let steps = tiling.part_cols.unwrap_or(outline.cols) / tiling.step();
     (tiling.part_cols.is_none() || few_rows)
         && (tiling.lanes >= 32 || steps <= 2)

@@ -98,7 +98,7 @@ impl Tiling {
             };
         }
         // Rounding down keeps the grid within the number aimed at, which may be one wave.
-        let wanted = Size::Fixed(self.groups * job.target.units + 1)
+        let wanted = Size::Fixed(job.member_share(self.groups * job.target.units) + 1)
             .div_ceil(&col_parts)
             .minus(1)
             .at_least(1);

@@ -1,12 +1,52 @@
-//! Sees element-wise work on tensors whose axes run in different orders as a batch of transposes.
+//! Sees work on tensors as a batch of work on matrices, where a single sweep would have to compute
+//! offsets: a permutation as transposes, and a reduction as those of rows or columns.
 
 use super::access::{Access, Axes, Domain, Reach};
 use super::draft::Draft;
+use crate::plan::nest::Axis;
 use crate::program::shape::count;
 
 /// Matrices with a shorter side than this, or with fewer cells, would leave most of a tile empty.
 const LEAST_SIDE: usize = 8;
 const LEAST_CELLS: usize = 512;
+
+/// A reduction of fewer terms, or a member of fewer cells, is better left to one lane for each result.
+const LEAST_TERMS: usize = 32;
+const LEAST_REDUCED_CELLS: usize = 2048;
+
+/// The domains in which a reduction that keeps its first `kept` indices is a batch, each with the place of
+/// each index there. The largest members come first.
+pub(super) fn as_batches(extents: &[usize], kept: usize) -> impl Iterator<Item = (Domain, Axes)> {
+    let (rank, terms) = (extents.len(), &extents[kept..]);
+    let is_large = move |&batch: &usize| {
+        count(terms) >= LEAST_TERMS && count(&extents[batch..]) >= LEAST_REDUCED_CELLS
+    };
+    (1..kept).filter(is_large).flat_map(move |batch| {
+        let (members, results) = extents[..kept].split_at(batch);
+        let middle = batch + terms.len();
+        [
+            (Domain::new(members, results, terms), (0..rank).collect()),
+            (
+                Domain::new(members, terms, results),
+                (0..batch)
+                    .chain(middle..rank)
+                    .chain(batch..middle)
+                    .collect(),
+            ),
+        ]
+    })
+}
+
+/// The indices along which a draft's results lie, if it is a batch of reductions.
+pub(super) fn batched_results(draft: &Draft) -> Option<Axes> {
+    let (body, domain) = (&draft.body, &draft.domain);
+    let is_kept = |axis: &Axis| body.reductions(axis.level()).next().is_some();
+    let kept = Axis::BOTH
+        .into_iter()
+        .find(is_kept)
+        .filter(|_| body.batch > 0 && body.lines.is_none())?;
+    Some(domain.batch().chain(domain.indices(kept)).collect())
+}
 
 /// For a draft of one map in its own order, another domain and the place of each of its indices there.
 /// The columns run along the target's memory, the rows along that of an operand which crosses it, and
