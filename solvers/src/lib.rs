@@ -2,7 +2,8 @@
 //!
 //! A [`Solver`] takes a sparse matrix, a dense one or an [`Operator`] of your own. It picks a
 //! [`Method`] and a [`Preconditioner`] unless its [`Options`] name them, and each solve gives a
-//! [`Report`] whose residual has been recomputed from `x`.
+//! [`Report`] whose residual has been recomputed from `x`. [`power_iteration`] and [`lanczos`] find
+//! a few eigenvalues of the same kinds of matrix.
 //!
 //! ```
 //! use vcl::{Device, Matrix, Vector};
@@ -20,6 +21,7 @@
 
 mod choice;
 mod direct;
+mod eigen;
 mod entries;
 mod error;
 mod iteration;
@@ -38,6 +40,7 @@ mod team;
 mod text;
 mod workspace;
 
+pub use eigen::{EigenOptions, Eigenpairs, End, lanczos, power_iteration};
 pub use error::{Error, Result};
 pub use linear::Linear;
 pub use operator::Operator;

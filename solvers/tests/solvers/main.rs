@@ -2,6 +2,7 @@
 
 mod cases;
 mod choice;
+mod eigen;
 mod examples;
 mod input;
 mod methods;
