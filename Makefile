@@ -3,7 +3,7 @@
 NVRTC := $(CURDIR)/target/tools/nvrtc/nvidia/cu13/lib
 CUDA_HEADERS := $(CURDIR)/target/tools/cuda
 PYTHON_TOOLS := $(CURDIR)/target/tools/python
-TEST = CARGO_INCREMENTAL=0 VCL_NVRTC="$${VCL_NVRTC:-$(NVRTC)}" VCL_CUDA_HEADERS="$${VCL_CUDA_HEADERS:-$(CUDA_HEADERS)}" VCL_REQUIRE=opencl cargo test --workspace --all-features
+TEST = CARGO_INCREMENTAL=0 VCL_NVRTC="$${VCL_NVRTC:-$(NVRTC)}" VCL_CUDA_HEADERS="$${VCL_CUDA_HEADERS:-$(CUDA_HEADERS)}" VCL_REQUIRE=opencl cargo test --workspace --exclude gpt2 --all-features
 SUITES := $(notdir $(basename $(patsubst %/main.rs,%,$(wildcard tests/*.rs tests/*/main.rs */tests/*.rs */tests/*/main.rs))))
 
 .PHONY: accuracy demo factorisations scaling tensors test test-conformance test-long-conformance test-others lint test-intel-opencl test-scipy test-slurm test-windows
@@ -36,7 +36,7 @@ test-intel-opencl:
 # Has SciPy read the sparse files that vcl writes.
 test-scipy:
 	@scripts/install scipy
-	VCL_TEST_PYTHON=$(PYTHON_TOOLS)/bin/python cargo test --workspace --all-features --test arrays -- --ignored scipy
+	VCL_TEST_PYTHON=$(PYTHON_TOOLS)/bin/python cargo test --workspace --exclude gpt2 --all-features --test arrays -- --ignored scipy
 
 # Runs a sweep under a Slurm on this machine, and cancels and kills parts of it.
 test-slurm:

@@ -20,6 +20,7 @@ mod case;
 mod contenders;
 mod factorisations;
 mod fused;
+mod gpt2;
 mod harness;
 mod latency;
 mod level2;
@@ -29,6 +30,7 @@ mod report;
 mod solver;
 mod sparse;
 mod tensors;
+mod transfers;
 
 use vcl::{Backend, Device};
 
@@ -62,6 +64,8 @@ fn main() -> Result {
         pairs::run(&mut harness, device)?;
         factorisations::run(&mut harness, device, &peers)?;
         solver::run(&mut harness, device, &peers)?;
+        gpt2::run(&mut harness, device)?;
+        transfers::run(&mut harness, device)?;
         latency::run(&mut harness, device)?;
     }
     let failures = sparse::run(&mut harness, &devices)?;

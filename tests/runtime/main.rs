@@ -4,9 +4,12 @@
 
 mod bundles;
 mod caching;
+mod comparing;
 mod containers;
 mod devices;
 mod examples;
+#[cfg(feature = "files")]
+mod gpt2;
 mod inspect;
 mod interop;
 mod loop_graphs;
@@ -14,6 +17,7 @@ mod loop_graphs;
 mod machines;
 mod memory;
 mod opencl;
+mod printing;
 mod processes;
 mod programs;
 mod released;
@@ -24,4 +28,6 @@ mod sparse_data;
 mod stubs;
 mod support;
 mod threads;
+mod traces;
+mod transfers;
 mod watching;

@@ -54,7 +54,9 @@ impl DynamicArgs {
         for space in &mut spaces {
             timed += space.timed().count();
             let target = stand_in(&space.machine);
-            let programs = outlines[usize::from(space.machine.cpu)].iter().map(vcl::internal::bound);
+            let programs = outlines[usize::from(space.machine.cpu)]
+                .iter()
+                .map(vcl::internal::bound);
             if let Some(nest) = find_nest(&space.problem, programs, &target) {
                 let candidates = space
                     .candidates
