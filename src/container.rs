@@ -32,7 +32,9 @@ macro_rules! common_methods {
             pub fn raw(&self) -> $crate::RawArray<'_> {
                 $crate::RawArray::of(self.part())
             }
+        }
 
+        impl<T $(, const $rank: usize)?> $name<$($life,)? T $(, $rank)?> {
             #[inline]
             pub(crate) fn handle(&self) -> $crate::handle::Handle {
                 self.part().handle()
@@ -45,15 +47,16 @@ macro_rules! common_methods {
             }
         }
 
-        impl<T: $crate::Stored $(, const $rank: usize)?> std::fmt::Display for $name<$($life,)? T $(, $rank)?> {
+        // These take no bound, so that `derive` works on a user's generic type.
+        impl<T $(, const $rank: usize)?> std::fmt::Display for $name<$($life,)? T $(, $rank)?> {
             fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-                self.part().print::<T>(f, std::fmt::Display::fmt)
+                self.part().display(f)
             }
         }
 
-        impl<T: $crate::Stored $(, const $rank: usize)?> std::fmt::Debug for $name<$($life,)? T $(, $rank)?> {
+        impl<T $(, const $rank: usize)?> std::fmt::Debug for $name<$($life,)? T $(, $rank)?> {
             fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-                self.part().debug::<T>(stringify!($name), f)
+                self.part().debug(stringify!($name), f)
             }
         }
     )*};
@@ -133,9 +136,9 @@ macro_rules! owner {
             element: std::marker::PhantomData<T>,
         }
 
-        $crate::container::cloning!([T: $crate::Stored] $name<T>);
+        $crate::container::cloning!([T] $name<T>);
 
-        impl<T: $crate::Stored> $name<T> {
+        impl<T> $name<T> {
             /// A copy, on the same device.
             pub fn try_clone(&self) -> $crate::Result<Self> {
                 self.array.duplicate().map(Self::owning)
@@ -178,7 +181,9 @@ macro_rules! views {
             pub fn try_clone(&self) -> $crate::Result<$owner<T>> {
                 self.part.packed().map($owner::owning)
             }
+        }
 
+        impl<'a, T> $name<'a, T> {
             pub(crate) fn of(part: $crate::array::Part<'a>) -> Self {
                 Self { part, borrow: std::marker::PhantomData }
             }

@@ -6,7 +6,6 @@ use vcl_generator::Storage;
 
 use crate::array::Array;
 use crate::container::cloning;
-use crate::element::with_type;
 use crate::handle::Handle;
 use crate::{
     ArrayType, Device, ElementType, Error, Matrix, RawArray, Result, Scalar, Stored, Tensor, Vector,
@@ -149,12 +148,12 @@ cloning!([] DynArray);
 
 impl fmt::Display for DynArray {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        with_type!(self.element_type(), T => self.0.part().print::<T>(f, fmt::Display::fmt))
+        self.0.part().display(f)
     }
 }
 
 impl fmt::Debug for DynArray {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        with_type!(self.element_type(), T => self.0.part().debug::<T>("DynArray", f))
+        self.0.part().debug("DynArray", f)
     }
 }

@@ -3,8 +3,8 @@
 use std::fmt::{self, Formatter};
 
 use crate::array::Part;
-use crate::element::overwrite;
-use crate::{Result, SparsePattern, Stored};
+use crate::element::{overwrite, with_type};
+use crate::{ElementType, Result, SparsePattern, Stored};
 
 /// An array of fewer elements is shown whole, as any is by `{:#}`.
 const MANY: usize = 500;
@@ -26,11 +26,11 @@ fn shown(extent: usize, limit: usize) -> Vec<Option<usize>> {
 
 impl Part<'_> {
     /// Its type, shape and device, and then its elements.
-    pub fn debug<T: Stored>(self, name: &str, f: &mut Formatter<'_>) -> fmt::Result {
+    pub fn debug(self, name: &str, f: &mut Formatter<'_>) -> fmt::Result {
         match &self.owner.sparse {
             Some(sparse) => {
                 let (structure, device) = (&sparse.pattern.structure, self.owner.device.id());
-                writeln!(f, "{name}<{}>({structure:?} on {device})", T::TYPE)?;
+                writeln!(f, "{name}<{}>({structure:?} on {device})", self.view.elem)?;
             }
             None => {
                 self.describe(name, f)?;
@@ -41,11 +41,15 @@ impl Part<'_> {
                 })?;
             }
         }
-        self.print::<T>(f, fmt::Debug::fmt)
+        with_type!(ElementType::of(self.view.elem), T => self.print::<T>(f, fmt::Debug::fmt))
+    }
+
+    pub fn display(self, f: &mut Formatter<'_>) -> fmt::Result {
+        with_type!(ElementType::of(self.view.elem), T => self.print::<T>(f, fmt::Display::fmt))
     }
 
     /// Its elements. A failure to read them is printed in their place, since returning it would panic.
-    pub fn print<T: Stored>(self, f: &mut Formatter<'_>, print: Print<T>) -> fmt::Result {
+    fn print<T: Stored>(self, f: &mut Formatter<'_>, print: Print<T>) -> fmt::Result {
         let (shape, rank) = (self.view.shape, self.view.shape.rank());
         if shape.count() == 0 {
             return write!(f, "{}{}", "[".repeat(rank), "]".repeat(rank));

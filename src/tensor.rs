@@ -40,7 +40,7 @@ pub struct TensorMut<'a, T, const N: usize> {
     borrow: PhantomData<&'a mut T>,
 }
 
-cloning!([T: Stored, const N: usize] Tensor<T, N>);
+cloning!([T, const N: usize] Tensor<T, N>);
 common_methods!(Tensor where N => Tensor, TensorRef<'_> where N => Tensor, TensorMut<'_> where N => Tensor);
 read_back!(Tensor<T, N> where N, TensorRef<'_, T, N> where N, TensorMut<'_, T, N> where N);
 overwriting!(Tensor<T, N> where N, TensorMut<'_, T, N> where N);
@@ -82,13 +82,15 @@ impl<T: Stored, const N: usize> Tensor<T, N> {
         Array::full(device, Self::whole(shape), value).map(Self::owning)
     }
 
+    fn whole(shape: [usize; N]) -> View {
+        whole::<T>(Shape::of(&shape), Layout::RowMajor)
+    }
+}
+
+impl<T, const N: usize> Tensor<T, N> {
     /// A copy, on the same device.
     pub fn try_clone(&self) -> Result<Self> {
         self.array.duplicate().map(Self::owning)
-    }
-
-    fn whole(shape: [usize; N]) -> View {
-        whole::<T>(Shape::of(&shape), Layout::RowMajor)
     }
 
     pub(crate) fn owning(array: Array) -> Self {
@@ -108,7 +110,7 @@ impl<T: Stored, const N: usize> Tensor<T, N> {
 
 macro_rules! views {
     ($($view:ident: $($source:ty),*;)*) => {$(
-        impl<'a, T: Stored, const N: usize> $view<'a, T, N> {
+        impl<'a, T, const N: usize> $view<'a, T, N> {
             /// A copy of its elements, on the same device.
             pub fn try_clone(&self) -> Result<Tensor<T, N>> {
                 self.part.packed().map(Tensor::owning)

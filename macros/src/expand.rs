@@ -45,7 +45,7 @@ pub(crate) fn expand(input: TokenStream, goal: Goal) -> TokenStream {
     let call = call(&source, &tree, &goal, &outputs);
     quote!({
         #[allow(unused_imports)]
-        use ::vcl::__private::Operand as _;
+        use ::vcl::__private::{Operand as _, Container as _};
         #arguments
         #(let #outputs = ::vcl::__private::Ty::ANY;)*
         if false {
@@ -114,6 +114,13 @@ fn place(tokens: TokenStream) -> TokenStream {
             group.set_span(block.span());
             quote!(#group)
         }
+        // A borrow adds nothing, since the operand's method takes one.
+        Some(first) if is_punct(&first, &['&']) => {
+            let is_prefix =
+                |token: &TokenTree| is_punct(token, &['&']) || token.to_string() == "mut";
+            tokens.into_iter().skip_while(is_prefix).collect()
+        }
+        Some(first) if is_punct(&first, &['*']) => quote_spanned!(first.span()=> (#tokens)),
         _ => tokens,
     }
 }

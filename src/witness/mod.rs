@@ -12,7 +12,7 @@ pub use half::{bf16, f16};
 use vcl_syntax::Elem;
 
 pub use self::index::{bound, pick};
-pub use self::operand::Operand;
+pub use self::operand::{Container, Operand};
 pub use self::rank::{Rank0, Rank1, Rank2, Rank3, Rank4, Rank5, Rank6};
 pub use self::ty::{MATRIX, SCALAR, Ty, VECTOR};
 pub use crate::compare::assert_close;

@@ -1,7 +1,7 @@
 //! Rust values as operands.
 
 use super::Ty;
-use super::rank::{Rank0, Rank1, Rank2, Rank3, Rank4, Rank5, Rank6};
+use super::rank::{Rank0, Rank1, Rank2, TensorRank};
 use crate::handle::Handle;
 use crate::{
     Matrix, MatrixMut, MatrixRef, Scalar, Stored, Tensor, TensorMut, TensorRef, Vector, VectorMut,
@@ -32,13 +32,14 @@ pub trait Operand {
 #[diagnostic::on_unimplemented(
     message = "cannot assign to `{Self}`",
     label = "not writable memory on a device",
-    note = "a target is a `Scalar`, `Vector`, `Matrix`, `VectorMut` or `MatrixMut`"
+    note = "a target is a `Scalar`, `Vector`, `Matrix` or `Tensor`, or a view from `view_mut`"
 )]
 pub trait Target {}
 
 macro_rules! operands {
-    ($($operand:ty: $rank:ident $(+ $target:ident)?;)*) => {$(
-        impl<T: Stored> Operand for $operand {
+    ($($operand:ty $(where $axes:ident)?: $rank:ty $(, $target:ident)?;)*) => {$(
+        // With no bound here, rustc says which one a generic `T` lacks.
+        impl<T $(, const $axes: usize)?> Operand for $operand {
             type Rank = $rank;
             type Elem = T;
 
@@ -46,34 +47,60 @@ macro_rules! operands {
                 (self.handle(), Ty::ANY)
             }
         }
-        $(
-            #[diagnostic::do_not_recommend]
-            impl<T: Stored> $target for $operand {}
-        )?
+        operands!(@target [T $(, const $axes: usize)?] $operand $(, $target)?);
     )*};
+    (@target [$($generics:tt)*] $operand:ty) => {};
+    (@target [$($generics:tt)*] $operand:ty, $target:ident) => {
+        #[diagnostic::do_not_recommend]
+        impl<$($generics)*> $target for $operand {}
+    };
 }
 
 operands! {
-    Scalar<T>: Rank0 + Target;
-    Vector<T>: Rank1 + Target;
-    Matrix<T>: Rank2 + Target;
-    Tensor<T, 3>: Rank3 + Target;
-    Tensor<T, 4>: Rank4 + Target;
-    Tensor<T, 5>: Rank5 + Target;
-    Tensor<T, 6>: Rank6 + Target;
-    VectorMut<'_, T>: Rank1 + Target;
-    MatrixMut<'_, T>: Rank2 + Target;
+    Scalar<T>: Rank0, Target;
+    Vector<T>: Rank1, Target;
+    Matrix<T>: Rank2, Target;
+    Tensor<T, N> where N: TensorRank<N>, Target;
+    VectorMut<'_, T>: Rank1, Target;
+    MatrixMut<'_, T>: Rank2, Target;
+    TensorMut<'_, T, N> where N: TensorRank<N>, Target;
     VectorRef<'_, T>: Rank1;
     MatrixRef<'_, T>: Rank2;
-    TensorMut<'_, T, 3>: Rank3 + Target;
-    TensorMut<'_, T, 4>: Rank4 + Target;
-    TensorMut<'_, T, 5>: Rank5 + Target;
-    TensorMut<'_, T, 6>: Rank6 + Target;
-    TensorRef<'_, T, 3>: Rank3;
-    TensorRef<'_, T, 4>: Rank4;
-    TensorRef<'_, T, 5>: Rank5;
-    TensorRef<'_, T, 6>: Rank6;
+    TensorRef<'_, T, N> where N: TensorRank<N>;
 }
+
+/// What users mistake for an operand. Its methods can never be called, and serve to say what to write.
+pub trait Container {
+    /// Fails to compile.
+    fn as_vcl_operand<R, E>(&self) -> (Handle, Ty<R, E>)
+    where
+        Self: Unpacked,
+    {
+        unreachable!("nothing is `Unpacked`")
+    }
+
+    /// Fails to compile.
+    fn as_vcl_target<R, E>(&self) -> (Handle, Ty<R, E>)
+    where
+        Self: Unpacked,
+    {
+        unreachable!("nothing is `Unpacked`")
+    }
+}
+
+impl<T> Container for [T] {}
+impl<T> Container for Option<T> {}
+impl<T, E> Container for Result<T, E> {}
+
+/// Holds for no type.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not an operand of vcl",
+    label = "holds its values on Rust's side",
+    note = "to use one item, put Rust's indexing in braces: `{{items[i]}}`",
+    note = "to use a slice of numbers, copy it with `Vector::from_slice`",
+    note = "to use what a `Result` or an `Option` holds, write `?` or `.unwrap()` after it"
+)]
+pub trait Unpacked {}
 
 /// A Rust number. Those that are not element types are of use only under a cast.
 #[diagnostic::on_unimplemented(

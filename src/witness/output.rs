@@ -1,6 +1,6 @@
 //! Results as Rust values.
 
-use super::rank::{Rank0, Rank1, Rank2, Rank3, Rank4, Rank5, Rank6};
+use super::rank::{Rank0, Rank1, Rank2, TensorRank};
 use crate::handle::Handle;
 use crate::{Matrix, Scalar, Stored, Tensor, Vector};
 
@@ -14,8 +14,8 @@ pub trait Output<E> {
 }
 
 macro_rules! outputs {
-    ($($rank:ident => $owner:ty;)*) => {$(
-        impl<T: Stored> Output<T> for $rank {
+    ($($rank:ty $(where $axes:ident)? => $owner:ty;)*) => {$(
+        impl<T: Stored $(, const $axes: usize)?> Output<T> for $rank {
             type Owner = $owner;
 
             fn wrap(result: Handle) -> $owner {
@@ -29,8 +29,5 @@ outputs! {
     Rank0 => Scalar<T>;
     Rank1 => Vector<T>;
     Rank2 => Matrix<T>;
-    Rank3 => Tensor<T, 3>;
-    Rank4 => Tensor<T, 4>;
-    Rank5 => Tensor<T, 5>;
-    Rank6 => Tensor<T, 6>;
+    TensorRank<N> where N => Tensor<T, N>;
 }

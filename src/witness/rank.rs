@@ -1,5 +1,7 @@
 //! The rank rules of `vcl_syntax::rank`, as tables for rustc.
 
+use super::sparse::IsDense;
+
 /// The rank of a scalar.
 pub enum Rank0 {}
 /// The rank of a vector.
@@ -7,32 +9,56 @@ pub enum Rank1 {}
 /// The rank of a matrix.
 pub enum Rank2 {}
 
-/// Declares the ranks of tensors, with their rows of the tables below.
-macro_rules! tensors {
-    ($($rank:ident = $lower:ident + 1, above $($less:ident)*;)*) => {$(
-        /// The rank of a tensor.
-        pub enum $rank {}
+/// The rank of a tensor.
+pub enum TensorRank<const N: usize> {}
 
-        rows!(ElementWise { $rank, $rank => $rank; $rank, Rank0 => $rank; Rank0, $rank => $rank; });
+/// Names the ranks of tensors, with the rows of the tables below that speak of other ranks.
+macro_rules! tensors {
+    ($($rank:ident = $axes:literal = $lower:ident + 1, above $($less:ident)*;)*) => {$(
+        /// The rank of a tensor.
+        pub type $rank = TensorRank<$axes>;
+
         rows!(Product {
-            $rank, Rank0 => $rank; Rank0, $rank => $rank;
             $rank, Rank1 => $lower; Rank1, $rank => $lower;
-            $rank, $rank => $rank;
             $($rank, $less => $rank; $less, $rank => $rank;)*
         });
-        rows!(System { $rank, $rank => $rank; $rank, $lower => $lower; });
-        rows!(Divide { $rank, Rank0 => $rank; Rank0, $rank => $rank; });
-        rows!(ByScalar { $rank, Rank0 => $rank; });
-        rows!(Assign { $rank, $rank => $rank; $rank, Rank0 => $rank; });
-        rows!(Swap { $rank, $rank => $rank; });
-        rows!(Indexed { $rank, $rank => $rank; });
-        rows!(Axes { $rank, Rank0 => $rank; $lower, Rank1 => $rank; });
-        rows!(IsArray { $rank => $rank; });
-        rows!(IsMatrices { $rank => $rank; });
+        rows!(System { $rank, $lower => $lower; });
+        rows!(Axes { $lower, Rank1 => $rank; });
         rows!(Lower { $rank => $lower; });
         rows!(Higher { $lower => $rank; });
-        rows!(Picked { $rank, $rank => $rank; });
     )*};
+}
+
+/// Implements the rows that hold for a tensor of any rank `N`, so that a function may be generic over that.
+macro_rules! any_rank {
+    ($($name:ident $(<$right:ty>)? for $left:ty;)*) => {$(
+        #[diagnostic::do_not_recommend]
+        impl<const N: usize> $name $(<$right>)? for $left {
+            type Out = TensorRank<N>;
+        }
+    )*};
+}
+
+any_rank! {
+    ElementWise<Self> for TensorRank<N>;
+    ElementWise<Rank0> for TensorRank<N>;
+    ElementWise<TensorRank<N>> for Rank0;
+    Product<Self> for TensorRank<N>;
+    Product<Rank0> for TensorRank<N>;
+    Product<TensorRank<N>> for Rank0;
+    Divide<Rank0> for TensorRank<N>;
+    Divide<TensorRank<N>> for Rank0;
+    ByScalar<Rank0> for TensorRank<N>;
+    Assign<Self> for TensorRank<N>;
+    Assign<Rank0> for TensorRank<N>;
+    System<Self> for TensorRank<N>;
+    Swap<Self> for TensorRank<N>;
+    Indexed<Self> for TensorRank<N>;
+    Picked<Self> for TensorRank<N>;
+    Axes<Rank0> for TensorRank<N>;
+    IsArray for TensorRank<N>;
+    IsMatrices for TensorRank<N>;
+    IsDense for TensorRank<N>;
 }
 
 /// Implements a table's trait for each listed rank, or pair of ranks.
@@ -48,10 +74,10 @@ macro_rules! rows {
 pub(super) use rows;
 
 tensors! {
-    Rank3 = Rank2 + 1, above Rank2;
-    Rank4 = Rank3 + 1, above Rank2 Rank3;
-    Rank5 = Rank4 + 1, above Rank2 Rank3 Rank4;
-    Rank6 = Rank5 + 1, above Rank2 Rank3 Rank4 Rank5;
+    Rank3 = 3 = Rank2 + 1, above Rank2;
+    Rank4 = 4 = Rank3 + 1, above Rank2 Rank3;
+    Rank5 = 5 = Rank4 + 1, above Rank2 Rank3 Rank4;
+    Rank6 = 6 = Rank5 + 1, above Rank2 Rank3 Rank4 Rank5;
 }
 
 /// A trait with a result for each listed rank, or pair of ranks. A miss gets the trait's message.
@@ -82,9 +108,9 @@ macro_rules! table {
 table! {
     /// Element-wise operations.
     #[diagnostic::on_unimplemented(
-        message = "cannot combine a vector with a matrix element by element",
+        message = "cannot combine values of different ranks element by element",
         label = "the ranks differ",
-        note = "`as_rows(v)` and `as_cols(v)` repeat a vector to make a matrix"
+        note = "`as_rows(v)` and `as_cols(v)` repeat a vector to make a matrix, and a closure can repeat anything"
     )]
     ElementWise<Right> takes scalars {
         Rank1, Rank1 => Rank1;

@@ -5,7 +5,7 @@ use super::operand::{Operand, Target};
 use super::output::Output;
 use super::rank::{
     Assign, ByScalar, Diag, Divide, ElementWise, IsArray, IsMatrices, IsMatrix, Lower, Product,
-    Rank0, Rank1, Rank2, Rank3, Rank4, Rank5, Rank6, rows,
+    Rank0, Rank1, Rank2, rows,
 };
 use crate::handle::Handle;
 use crate::{Float, SparseMatrix};
@@ -43,8 +43,7 @@ pub trait IsDense {
 }
 
 rows!(IsDense {
-    Rank0 => Rank0; Rank1 => Rank1; Rank2 => Rank2; Rank3 => Rank3; Rank4 => Rank4; Rank5 => Rank5;
-    Rank6 => Rank6;
+    Rank0 => Rank0; Rank1 => Rank1; Rank2 => Rank2;
 });
 
 /// The argument of `values`.
@@ -54,7 +53,7 @@ pub trait IsSparse {}
 #[diagnostic::do_not_recommend]
 impl IsSparse for Sparse {}
 
-impl<T: Float> Operand for SparseMatrix<T> {
+impl<T> Operand for SparseMatrix<T> {
     type Rank = Sparse;
     type Elem = T;
 
@@ -64,7 +63,7 @@ impl<T: Float> Operand for SparseMatrix<T> {
 }
 
 #[diagnostic::do_not_recommend]
-impl<T: Float> Target for SparseMatrix<T> {}
+impl<T> Target for SparseMatrix<T> {}
 
 impl<T: Float> Output<T> for Sparse {
     type Owner = SparseMatrix<T>;

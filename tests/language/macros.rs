@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use half::f16;
-use vcl::{Device, Element, Float, Matrix, Result, Scalar, Vector, program, vcl};
+use vcl::{Device, Element, Float, Matrix, Result, Scalar, Tensor, Vector, program, vcl};
 
 fn vector<T: Element>(values: &[T]) -> Vector<T> {
     Vector::from_slice(&Device::host(), values).unwrap()
@@ -34,6 +34,35 @@ fn operands_are_reborrowed_through_paths_and_pointers() -> Result<()> {
         }
     )?;
     assert_eq!(target.to_vec()?, [5.0, 11.0]);
+    Ok(())
+}
+
+#[test]
+fn borrows_calls_and_indexed_fields_are_rusts() -> Result<()> {
+    #[derive(Clone, Debug)]
+    struct Layer<T> {
+        w: Matrix<T>,
+        bias: Option<Vector<T>>,
+    }
+    let (w, bias) = (
+        Matrix::full(&Device::host(), 2, 2, 1.0f32)?,
+        Some(vector(&[1.0, 2.0])),
+    );
+    let (mut layers, x, scale) = (vec![Layer { w, bias }; 2], &mut vector(&[1.0, 3.0]), &2.0);
+    vcl!(*x = *scale * &layers[0].w * &mut x / x.len() as f32 + layers[1].bias.as_ref().unwrap())?;
+    assert_eq!(x.to_vec()?, [5.0, 6.0]);
+    vcl!(layers[1].w.row_mut(0)?[1..] = x[..1] * f32::from_f64(0.5))?;
+    assert_eq!(vcl!(layers[1].w.t()[1, ..])?.to_vec()?, [2.5, 1.0]);
+    Ok(())
+}
+
+#[test]
+fn a_function_may_be_generic_over_a_tensors_rank() -> Result<()> {
+    fn centre<T: Float, const N: usize>(t: &mut Tensor<T, N>) -> Result<Tensor<T, N>> {
+        vcl!(t -= mean(t); 2 * abs(t) .* t)
+    }
+    let mut t = Tensor::from_slice(&Device::host(), [1, 1, 1, 2], &[1.0f64, 5.0])?;
+    assert_eq!(centre(&mut t)?.to_vec()?, [-8.0, 8.0]);
     Ok(())
 }
 

@@ -49,7 +49,7 @@ impl Default for EigenOptions {
 /// Approximate eigenvalues and their vectors.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
-pub struct Eigenpairs<T: Real> {
+pub struct Eigenpairs<T> {
     /// The eigenvalues.
     pub values: Vec<f64>,
     /// A row of unit length for each.

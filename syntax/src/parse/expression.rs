@@ -191,10 +191,20 @@ impl Parser<'_> {
         match span.of(self.text) {
             "t" => self.expect("(").and_then(|()| self.expect(")"))?,
             name if function::find(name).is_some() => {
-                return self.fail(span, format!("`{name}` is a function: write `{name}(x)`"));
+                let rusts = match self.origin {
+                    Origin::Macro => format!(", or `{{x.{name}(..)}}` for Rust's method"),
+                    Origin::Text => String::new(),
+                };
+                return self.fail(
+                    span,
+                    format!("`{name}` is a function: write `{name}(x)`{rusts}"),
+                );
             }
             _ => {
-                let message = format!("the only method is `.t()`{}", self.braces_hint());
+                let message = format!(
+                    "the only method of vcl's values is `.t()`{}",
+                    self.braces_hint()
+                );
                 return self.fail(span, message);
             }
         }
@@ -203,7 +213,7 @@ impl Parser<'_> {
 
     pub(super) fn braces_hint(&self) -> &'static str {
         match self.origin {
-            Origin::Macro => "; put a Rust expression in braces, as in `{layers[i].w}`",
+            Origin::Macro => "; put a Rust expression in braces, as in `{weight(i)}`",
             Origin::Text => "",
         }
     }
@@ -221,6 +231,7 @@ impl Parser<'_> {
                 self.skip_tree();
                 self.operand(start)
             }
+            (_, "&" | "*") if self.origin == Origin::Macro && self.at_pointer() => self.path(),
             (_, "let" | "as") => self.expected("an expression"),
             (Kind::Word, _) if self.spelling(1) == "(" => self.call(),
             (Kind::Word, _) | (_, "::") => self.path(),
@@ -265,22 +276,72 @@ impl Parser<'_> {
         Ok(span)
     }
 
-    /// A `let`'s name, or an operand such as `x`, `self.0.w` or `f32::MAX`.
+    /// Whether a Rust value is borrowed or dereferenced here.
+    fn at_pointer(&self) -> bool {
+        let name = 1 + usize::from(self.peek() == "&" && self.spelling(1) == "mut");
+        self.ahead(name).kind == Kind::Word
+            && self.spelling(name + 1) != "("
+            && self.scope.get(self.spelling(name)).is_none()
+    }
+
+    /// A `let`'s name, or an operand such as `x`, `self.0.w` or `f32::MAX`. In a macro it may also be
+    /// such as `&x`, `x.len()`, `T::one()` or `layers[i].w`.
     fn path(&mut self) -> Result<NodeId> {
         let start = self.span();
         if let Some(local) = self.scope.get(self.peek()) {
             return self.local(local);
         }
+        if self.eat("&") || self.eat("*") {
+            self.eat("mut");
+        }
         self.skip_path()?;
+        while let Some(len) = self.rust_suffix() {
+            if let Some(name) = self.computed_name(self.at..self.at + len) {
+                let message = format!(
+                    "`{}` is computed on the device, so Rust cannot take it",
+                    name.of(self.text)
+                );
+                return self.fail(name, message);
+            }
+            self.at += len;
+            self.skip_fields()?;
+        }
         if self.peek() == "(" {
-            let message = format!("this is not a function of vcl{}", self.braces_hint());
-            return self.fail(self.since(start), message);
+            return self.fail(self.since(start), "this is not a function of vcl");
         }
         self.operand(start)
     }
 
+    /// The tokens of what continues a macro's operand and can only be Rust: a call, a `?`, or an index before a field.
+    fn rust_suffix(&self) -> Option<usize> {
+        let is_rusts = |dot: usize| {
+            let name = self.spelling(dot + 1);
+            let is_ours =
+                self.spelling(dot + 2) == "(" && (name == "t" || function::find(name).is_some());
+            self.spelling(dot) == "."
+                && matches!(self.ahead(dot + 1).kind, Kind::Word | Kind::Number)
+                && !is_ours
+        };
+        let mut indices = 0;
+        while self.spelling(indices) == "[" {
+            indices = self.after_tree(indices);
+        }
+        match self.peek() {
+            _ if self.origin == Origin::Text => None,
+            "?" => Some(1),
+            "(" => Some(self.after_tree(0)),
+            "[" if is_rusts(indices) => Some(indices),
+            "." if is_rusts(0) && self.spelling(2) == "(" => Some(self.after_tree(2)),
+            _ => None,
+        }
+    }
+
     pub(super) fn skip_path(&mut self) -> Result<()> {
         self.at += usize::from(self.kind() == Kind::Word);
+        self.skip_fields()
+    }
+
+    fn skip_fields(&mut self) -> Result<()> {
         loop {
             match (self.peek(), self.ahead(1).kind) {
                 ("::", Kind::Word) => self.at += 2,

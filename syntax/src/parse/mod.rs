@@ -205,7 +205,7 @@ impl<'t> Parser<'t> {
             "**" => "; a power is `pow(x, y)`",
             "'" => "; a transpose is `.t()`",
             "@" => "; a product is `*`",
-            "&" => "; operands are borrowed without `&`",
+            "&" => "; values are used without `&`",
             _ => "",
         };
         let found = abbreviate(self.peek(), 40);

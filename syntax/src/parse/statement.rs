@@ -67,6 +67,19 @@ impl Parser<'_> {
         match (self.peek(), self.spelling(1)) {
             ("let", _) => self.binding(),
             ("swap", "(") => self.swap(),
+            // In text these may also be names, which no other word follows.
+            (word @ ("if" | "while" | "return"), _) if self.ahead(1).kind == Kind::Word => {
+                let advice = match word {
+                    "if" => {
+                        "`if` only leaves a loop, as in `if done { break }`; to choose between values, write `select(mask, a, b)`"
+                    }
+                    "while" => {
+                        "there is no `while`: write `for _ in 0..limit { …; if done { break } }`"
+                    }
+                    _ => "there is no `return`: end the program with an expression",
+                };
+                self.fail(start, advice)
+            }
             _ if self.at_tuple() => self.tuple(),
             _ if self
                 .own_call()
@@ -129,6 +142,12 @@ impl Parser<'_> {
             self.expect(")")?;
         }
         let pattern = self.since(start);
+        if self.peek() == ":" {
+            return self.fail(
+                self.span(),
+                "a `let` takes the type of its value: convert that with `as`",
+            );
+        }
         self.expect("=")?;
         let values = self.values()?;
         if values.len() != names.len() {

@@ -28,6 +28,12 @@ fn sparse(s: SparseMatrix<f32>, a: Matrix<f32>) {
     let _ = vcl!(s + a);
 }
 
+fn containers<T>(v: Vec<Vector<f32>>, x: Option<Vector<f32>>, t: Vector<T>) {
+    let _ = vcl!(2 * v[0]);
+    let _ = vcl!(2 * x);
+    let _ = vcl!(t + t);
+}
+
 fn immutable(x: &Vector<f32>) {
     let _ = vcl!(x = 0);
 }
