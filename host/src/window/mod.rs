@@ -13,7 +13,7 @@ mod totals;
 
 use std::ops::Range;
 
-use vcl_generator::plan::nest::{Axis, Level, ValueId};
+use vcl_generator::plan::nest::{Axis, Level, Op, Value, ValueId};
 use vcl_generator::{Family, Nest, Number};
 
 use self::linear::Linear;
@@ -69,6 +69,12 @@ impl Windows {
             Family::Columns => Some(Axis::Row),
             _ => return None,
         };
+        // A sweep computes the offsets of its rows or its columns as cheaply.
+        let gathers_cells =
+            |value: &Value| matches!(value.op, Op::Gather { .. }) && value.level == Level::Cell;
+        if reduced.is_some() && !body.values.iter().any(gathers_cells) {
+            return None;
+        }
         let is_result = |level: Level| {
             Axis::BOTH.into_iter().all(|axis| match reduced {
                 Some(reduced) => level.varies(axis) == (axis != reduced),

@@ -230,6 +230,22 @@ impl Builder {
         }
     }
 
+    /// A factor of 16-bit floats is rounded to its type. If it is reshaped from a computed value, this has that
+    /// stored so, in place of a wider copy and a pass to round it.
+    fn rounded_early(&mut self, factor: NodeId) -> NodeId {
+        let Node { elem, shape, .. } = self[factor];
+        match self[factor].expr {
+            Expr::Reshape(source)
+                if elem.is_half()
+                    && !matches!(self[source].expr, Expr::Load(_) | Expr::Cast(_)) =>
+            {
+                let rounded = self.cast(source, elem);
+                self.reshape(rounded, shape)
+            }
+            _ => factor,
+        }
+    }
+
     /// A factor as a batch of matrices, whose rows and columns merge these axes of the terms.
     fn matrices(
         &mut self,
@@ -272,7 +288,8 @@ impl Builder {
                 .copied()
                 .filter(|axis| factor.axes.contains(axis)),
         );
-        let sorted = self.broadcast(factor.value, &places(&factor.axes, &own), terms.shape(&own));
+        let value = self.rounded_early(factor.value);
+        let sorted = self.broadcast(value, &places(&factor.axes, &own), terms.shape(&own));
         let leading = &own[..own.len() - sides[0].len() - sides[1].len()];
         let Node { elem, shape, .. } = self[sorted];
         let matrices = terms.matrices(leading, sides);
