@@ -1,4 +1,4 @@
-"""Times PyTorch's copies, for the suite `transfers` of `peers/transfers.rs`.
+"""Times PyTorch's copies, for the suite `transfers` of `peers/transfers.rs`. Each is waited for, as vcl's are.
 
 It takes the device as its argument and lines of `DIRECTION-MEMORY ELEMENTS` on standard input, and prints
 `CASE<tab>CONTENDER<tab>MICROSECONDS`.
@@ -19,5 +19,5 @@ for line in sys.stdin.readlines():
     for contender, is_pinned in [("PyTorch", memory == "pinned"), ("PyTorch from pinned memory", True)]:
         here = torch.ones(int(count), pin_memory=is_pinned)
         target, source = (there, here) if direction == "upload" else (here, there)
-        taken = on_the_wall(partial(target.copy_, source, non_blocking=True), torch.cuda.synchronize)
+        taken = on_the_wall(partial(target.copy_, source))
         print(case, contender, taken, sep="\t", flush=True)

@@ -5,6 +5,9 @@
 //! as a [`Program`], to be explained, tuned, printed or run again. [`inspect`] does the same for
 //! operands that are only described.
 
+// The macros name this crate so.
+extern crate self as vcl;
+
 #[doc(hidden)]
 #[path = "witness/mod.rs"]
 pub mod __private;

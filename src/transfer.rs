@@ -43,7 +43,7 @@ fn touch<T: Stored>(memory: &mut [MaybeUninit<T>]) {
     });
 }
 
-fn host_vec<T: Stored>(len: usize) -> Result<Vec<T>> {
+pub(crate) fn host_vec<T: Stored>(len: usize) -> Result<Vec<T>> {
     let mut elements = Vec::new();
     elements
         .try_reserve_exact(len)

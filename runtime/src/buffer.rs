@@ -96,6 +96,7 @@ impl Buffer {
             data.len(),
         );
         if self.device().stages(copy) {
+            self.device().sync()?;
             // SAFETY: the range is inside the buffer, and `data` is only read.
             return unsafe { self.device().stage(copy) };
         }
@@ -115,11 +116,21 @@ impl Buffer {
             data.len(),
         );
         if self.device().stages(copy) {
+            self.device().sync()?;
             // SAFETY: the range is inside the buffer, and `data` is borrowed mutably.
             return unsafe { self.device().stage(copy) };
         }
         self.device()
             .wait(|driver| driver.read(self.handle(), offset, data))
+    }
+
+    /// Copies its start to the host, if no enqueued work writes it. This takes no lock and waits for no
+    /// work, so it can be done while a graph is being recorded.
+    pub fn read_settled(&self, data: &mut [u8]) -> Result<()> {
+        self.spans(0, data.len())?;
+        let copy = self.moving(Direction::ToHost, 0, data.as_mut_ptr() as usize, data.len());
+        // SAFETY: the range is inside the buffer, and `data` is borrowed mutably.
+        unsafe { self.device().stage(copy) }
     }
 
     /// Enqueues the filling of the buffer with a pattern of 1, 2, 4 or 8 bytes.

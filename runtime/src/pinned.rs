@@ -96,11 +96,16 @@ impl Buffer {
         let (device, mut copy) = (self.device(), None);
         if self.spans(offset, host.bytes)? {
             let whole = self.moving(direction, offset, host.pages.address, host.bytes);
-            copy = Some(device.wait(|driver| match device.is_recording() {
-                true => Err(Error::Invalid(
-                    "a transfer cannot be recorded in a graph".into(),
-                )),
-                false => driver.transfers().start(whole),
+            copy = Some(device.wait(|driver| {
+                match device.is_recording() {
+                    true => Err(Error::Invalid(
+                        "a transfer cannot be recorded in a graph".into(),
+                    )),
+                    false => driver
+                        .transfers()
+                        .follow(direction)
+                        .and_then(|()| driver.transfers().start(whole)),
+                }
             })?);
         }
         let buffer = self.clone();

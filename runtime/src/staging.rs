@@ -13,10 +13,10 @@ use crate::driver::{Direction, Move, Pages};
 use crate::pinned::is_pinned;
 use crate::{Device, Kind, Result};
 
-/// A chunk fits a core's cache, and is large enough to hide the calls that move it.
-const CHUNK_BYTES: usize = 1 << 20;
+/// The driver takes one thread's calls at a time, so smaller chunks wait for those and not for the bus.
+const CHUNK_BYTES: usize = 2 << 20;
 /// Smaller copies would not repay waking the threads.
-const LEAST_BYTES: usize = 8 * CHUNK_BYTES;
+const LEAST_BYTES: usize = 4 * CHUNK_BYTES;
 const MAX_THREADS: usize = 12;
 
 impl Device {
@@ -27,7 +27,7 @@ impl Device {
             && !is_pinned(copy.address, copy.bytes)
     }
 
-    /// Makes a copy after the work that is enqueued, and waits for it.
+    /// Makes a copy, whatever is enqueued, and waits for it.
     ///
     /// # Safety
     /// Both of its ranges must be valid, and the host's must be the caller's to read or write.
@@ -45,11 +45,7 @@ impl Device {
             self.staging().lock().push(pages);
             copied
         };
-        self.wait(|driver| {
-            // The workers also run the host's nests, so they are not kept waiting for kernels.
-            driver.sync()?;
-            on_workers(|| (0..MAX_THREADS).into_par_iter().try_for_each(take_chunks))?
-        })
+        self.call(|_| on_workers(|| (0..MAX_THREADS).into_par_iter().try_for_each(take_chunks))?)
     }
 
     /// # Safety

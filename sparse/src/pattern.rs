@@ -26,6 +26,15 @@ impl Pattern {
     ///
     /// If their lengths disagree. Only debug builds check their contents.
     pub fn from_canonical(rows: usize, cols: usize, starts: Vec<u32>, columns: Vec<u32>) -> Self {
+        Self::from_shared(rows, cols, starts.into(), columns.into())
+    }
+
+    pub(crate) fn from_shared(
+        rows: usize,
+        cols: usize,
+        starts: Arc<Vec<u32>>,
+        columns: Arc<Vec<u32>>,
+    ) -> Self {
         assert_eq!(check_size(rows, cols, columns.len()), Ok(()));
         assert_eq!(
             starts.len(),
@@ -35,8 +44,8 @@ impl Pattern {
         assert_eq!((starts[0], starts[rows] as usize), (0, columns.len()));
         let pattern = Self {
             cols,
-            starts: starts.into(),
-            columns: columns.into(),
+            starts,
+            columns,
         };
         debug_assert!((0..rows).all(|row| {
             let columns = pattern.row(row);

@@ -110,7 +110,7 @@ impl Statements {
             Ok(match known {
                 Known::Typed(ty, extents) => Described::Typed(ty.elem(), shape(extents)?),
                 Known::Sparse(ty, pattern) => {
-                    let alike = |other: &Known| matches!(other, Known::Sparse(_, other) if other.structure.pattern() == pattern.structure.pattern());
+                    let alike = |other: &Known| matches!(other, Known::Sparse(_, other) if other.structure.has_pattern_of(&pattern.structure));
                     let matrix = operands.iter().position(alike).expect("it is one of them");
                     let count = pattern.nnz();
                     Described::Sparse(ty.elem(), pattern.shape(), Entries { matrix, count })

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::thread;
 
 use vcl_generator::Storage;
-use vcl_sparse::{Csr, Pattern};
+use vcl_sparse::Csr;
 
 use super::{Sparse, SparseFormat, SparsePattern};
 use crate::array::Array;
@@ -14,7 +14,7 @@ use crate::compare::{self, Comparable, Listing};
 use crate::container::cloning;
 use crate::element::bytes_of;
 use crate::handle::Handle;
-use crate::{Backend, Device, Element, Error, Float, Result, SparseIndex, Vector, VectorRef};
+use crate::{Backend, Device, Error, Float, Result, VectorRef};
 
 /// The fewest entries whose analysis repays a thread.
 const OVERLAPPED_ENTRIES: usize = 1 << 17;
@@ -77,26 +77,11 @@ impl<T: Float> SparseMatrix<T> {
         Self::with_pattern(Array::full(device, view, value)?, pattern.clone())
     }
 
-    /// Makes a matrix from compressed rows that are on a device, as [`Csr::new`] does.
-    ///
-    /// The indices are checked and analysed in host memory. The values are copied on the device, unless a
-    /// row has repeats or is out of order.
-    pub fn from_device_csr<P: Element + SparseIndex, I: Element + SparseIndex>(
-        rows: usize,
-        cols: usize,
-        starts: &Vector<P>,
-        columns: &Vector<I>,
-        values: &Vector<T>,
-    ) -> Result<Self> {
-        let (starts, columns, array) = (starts.to_vec()?, columns.to_vec()?, values.part().owner);
-        match Pattern::ascending(rows, cols, &starts, &columns, values.len())? {
-            Some(pattern) => Self::with_pattern(array.duplicate()?, SparsePattern::new(pattern)),
-            None => Self::from_csr(&array.device, rows, cols, starts, columns, values.to_vec()?),
-        }
+    pub(super) fn with_pattern(array: Array, pattern: SparsePattern) -> Result<Self> {
+        Self::with_parts(array, Sparse::new(pattern))
     }
 
-    fn with_pattern(array: Array, pattern: SparsePattern) -> Result<Self> {
-        let sparse = Sparse::new(pattern);
+    pub(super) fn with_parts(array: Array, sparse: Sparse) -> Result<Self> {
         sparse.send_indices(&array.device)?;
         let sparse = Some(Arc::new(sparse));
         Ok(Self::owning(Array { sparse, ..array }))
@@ -138,11 +123,6 @@ impl<T: Float> SparseMatrix<T> {
         let written = self.array.buffer.write(0, bytes_of(values));
         self.sparse().touch();
         Ok(written?)
-    }
-
-    /// A copy on the same device, which shares its indices.
-    pub fn try_clone(&self) -> Result<Self> {
-        self.array.duplicate().map(Self::owning)
     }
 
     /// A copy on a device, which may be its own. It shares the analysis of the pattern.
@@ -205,6 +185,13 @@ impl<T: Float> SparseMatrix<T> {
     fn sparse(&self) -> &Sparse {
         self.array.sparse.as_ref().expect("it is sparse")
     }
+}
+
+impl<T> SparseMatrix<T> {
+    /// A copy on the same device, which shares its indices.
+    pub fn try_clone(&self) -> Result<Self> {
+        self.array.duplicate().map(Self::owning)
+    }
 
     pub(crate) fn owning(array: Array) -> Self {
         Self {
@@ -218,7 +205,7 @@ impl<T: Float> SparseMatrix<T> {
     }
 }
 
-cloning!([T: Float] SparseMatrix<T>);
+cloning!([T] SparseMatrix<T>);
 
 impl<T: Float> Comparable<T> for SparseMatrix<T> {
     fn to_compare(&self) -> Result<Listing<T>> {
@@ -227,14 +214,14 @@ impl<T: Float> Comparable<T> for SparseMatrix<T> {
 }
 
 /// The row, column and value of each entry.
-impl<T: Float> fmt::Display for SparseMatrix<T> {
+impl<T> fmt::Display for SparseMatrix<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.array.part().print::<T>(f, fmt::Display::fmt)
+        self.array.part().display(f)
     }
 }
 
-impl<T: Float> fmt::Debug for SparseMatrix<T> {
+impl<T> fmt::Debug for SparseMatrix<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.array.part().debug::<T>("SparseMatrix", f)
+        self.array.part().debug("SparseMatrix", f)
     }
 }

@@ -3,6 +3,7 @@
 mod convert;
 mod dynamic;
 mod matrix;
+mod on_device;
 mod pattern;
 mod stored;
 mod usage;

@@ -11,7 +11,8 @@ use vcl_sparse::{Csr, Value};
 use super::SparseFormat;
 use crate::{Backend, Device, Error, Result};
 
-/// Where a sparse matrix has entries, and any format that is forced on it. It lies in host memory.
+/// Where a sparse matrix has entries, and any format that is forced on it. It lies in host memory,
+/// or for [a matrix that was made on a GPU](crate::SparseMatrix::from_device_csr) is read into that when it is needed.
 ///
 /// Clones are cheap, and share the analysis that chooses a format.
 #[derive(Clone)]
@@ -27,25 +28,29 @@ impl SparsePattern {
     }
 
     pub(crate) fn new(pattern: vcl_sparse::Pattern) -> Self {
+        Self::with_structure(Structure::new(pattern))
+    }
+
+    pub(crate) fn with_structure(structure: Arc<Structure>) -> Self {
         Self {
-            structure: Structure::new(pattern),
+            structure,
             format: None,
         }
     }
 
     /// The number of rows.
     pub fn rows(&self) -> usize {
-        self.structure.pattern().rows()
+        self.structure.shape()[0]
     }
 
     /// The number of columns.
     pub fn cols(&self) -> usize {
-        self.structure.pattern().cols()
+        self.structure.shape()[1]
     }
 
     /// The number of entries.
     pub fn nnz(&self) -> usize {
-        self.structure.pattern().nnz()
+        self.structure.entries()
     }
 
     /// The matrix in host memory that has these values, row by row.
@@ -70,8 +75,8 @@ impl SparsePattern {
             })?;
         }
         Ok(Self {
+            structure: format.map_or_else(|| self.structure.local(), |_| self.structure.clone()),
             format,
-            ..self.clone()
         })
     }
 
@@ -157,9 +162,7 @@ impl SparsePattern {
 
 impl PartialEq for SparsePattern {
     fn eq(&self, other: &Self) -> bool {
-        let is_shared = Arc::ptr_eq(&self.structure, &other.structure);
-        self.format == other.format
-            && (is_shared || self.structure.pattern() == other.structure.pattern())
+        self.format == other.format && self.structure.has_pattern_of(&other.structure)
     }
 }
 

@@ -12,6 +12,7 @@ use parking_lot::Mutex;
 use vcl_generator::Elem;
 use vcl_generator::program::sparse::{Item, Part};
 use vcl_runtime::Buffer;
+use vcl_sparse::layout::{Format, Table};
 
 use super::SparsePattern;
 use crate::{Backend, Device, Result};
@@ -55,6 +56,22 @@ impl Sparse {
             copies: Parts::default(),
             version: Arc::new(1.into()),
         }
+    }
+
+    /// One whose row pointers and columns are on its device already.
+    pub fn with_compressed_rows(pattern: SparsePattern, arrays: [Buffer; 2]) -> Self {
+        let part = |table| Part {
+            transposed: false,
+            item: Item::table(Format::Csr, table),
+        };
+        let sparse = Self::new(pattern);
+        sparse.indices.lock().extend(
+            [Table::Starts, Table::Columns]
+                .map(part)
+                .into_iter()
+                .zip(arrays),
+        );
+        sparse
     }
 
     /// That of another matrix on the same device, with this pattern or its transpose.

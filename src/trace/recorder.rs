@@ -56,8 +56,12 @@ impl Recorder {
             });
             self.queues.len() - 1
         });
+        let is_end = step.is_none();
         self.queues[queue].pending.push_back((step, mark));
-        self.settle(queue, MAX_PENDING);
+        // Anywhere else, an idle device would count this work as a step's.
+        if is_end {
+            self.settle(queue, MAX_PENDING);
+        }
     }
 
     /// Times the oldest steps of a queue, until so many points are left.

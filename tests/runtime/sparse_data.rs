@@ -202,3 +202,102 @@ fn faer_matrices_come_and_go() -> Result<()> {
     is_sample(SparseMatrix::from_faer_rows(&host, by_rows.as_ref()));
     Ok(())
 }
+
+#[test]
+fn the_check_on_a_device_passes_just_what_the_hosts_does() -> vcl::Result<()> {
+    let mut random = fastrand::Rng::with_seed(5);
+    let (rows, cols, mut passed) = (6, 5, 0);
+    for round in 0..3000 {
+        let (mut starts, mut columns) = (vec![0i64], Vec::new());
+        for _ in 0..rows {
+            columns.extend((0..cols as i32).filter(|_| random.u8(..3) == 0));
+            starts.push(columns.len() as i64);
+        }
+        if columns.len() < 2 {
+            continue;
+        }
+        let (pointer, entry) = (random.usize(..=rows), random.usize(..columns.len()));
+        match round % 4 {
+            0 => starts[pointer] += [-1, 1, 1 << 32, i64::MIN][random.usize(..4)],
+            1 => columns[entry] = random.i32(-1..=cols as i32),
+            2 => columns.swap(entry, entry.saturating_sub(1)),
+            _ => {}
+        }
+        let values = Vec::from_iter((0..columns.len()).map(|at| at as f32));
+        let canonical = vcl::Csr::new(rows, cols, &starts, &columns, &values).ok();
+        let canonical = canonical.filter(|it| {
+            it.values() == values
+                && it
+                    .columns()
+                    .iter()
+                    .map(|&col| col as i32)
+                    .eq(columns.clone())
+        });
+        // A CPU's OpenCL is slow to launch.
+        for device in devices()
+            .iter()
+            .filter(|it| round < 200 || **it == Device::host())
+        {
+            let (starts, columns) = (
+                Vector::from_slice(device, &starts)?,
+                Vector::from_slice(device, &columns)?,
+            );
+            let made = SparseMatrix::checked_on_device(
+                rows,
+                cols,
+                &starts,
+                &columns,
+                &Vector::from_slice(device, &values)?,
+            )?;
+            assert_eq!(
+                made.map(|it| it.to_csr()).transpose()?,
+                canonical,
+                "{starts} {columns}"
+            );
+        }
+        passed += usize::from(canonical.is_some());
+    }
+    assert!((800..2000).contains(&passed), "{passed}");
+    Ok(())
+}
+
+#[test]
+fn a_large_matrix_from_a_device_serves_as_any_other() -> vcl::Result<()> {
+    let n = 1 << 18;
+    // A band, and the same with one full row.
+    for long in [0, n] {
+        let csr = vcl::Csr::<f32>::from_rows(n, n, |i, row| {
+            let columns = if i == 7 && long > 0 {
+                0..long
+            } else {
+                i.saturating_sub(2)..n.min(i + 3)
+            };
+            row.extend(columns.map(|j| (j, ((i + 2 * j) % 5) as f64)));
+        })?;
+        for device in devices()
+            .iter()
+            .filter(|it| **it == Device::host() || it.info().kind.is_gpu())
+        {
+            let [starts, columns] =
+                [csr.starts(), csr.columns()].map(|it| Vector::from_slice(device, it).unwrap());
+            let values = Vector::from_slice(device, csr.values())?;
+            let mut S = match device.info().kind.is_gpu() {
+                true => SparseMatrix::from_device_csr(n, n, &starts, &columns, &values)?,
+                false => {
+                    SparseMatrix::checked_on_device(n, n, &starts, &columns, &values)?.unwrap()
+                }
+            };
+            drop((starts, columns, values));
+            let (plain, x) = (
+                SparseMatrix::new(device, &csr)?,
+                Vector::from_fn(device, n, |i| (i % 3) as f32)?,
+            );
+            assert!(S.format().is_compressed_rows());
+            assert!(vcl::vcl!(all(S * x == plain * x) & all(x * S == x * plain))?.get()?);
+            S.set_format(None)?;
+            assert_eq!(S.format(), plain.format());
+            assert!(vcl::vcl!(all(S * x == plain * x))?.get()? && S.to_csr()? == csr);
+        }
+    }
+    Ok(())
+}

@@ -342,11 +342,18 @@ impl Contest<'_> {
             [csr.starts(), csr.columns()].map(|it| Vector::from_slice(device, it));
         let (starts, columns, values) =
             (starts?, columns?, Vector::from_slice(device, csr.values())?);
-        let from_device = clock::once(device, || {
+        let mut made_there = || {
             let matrix =
                 SparseMatrix::from_device_csr(csr.rows(), csr.cols(), &starts, &columns, &values)?;
-            ready.operands.program(&matrix)?.run()
-        })?;
+            let program = ready.operands.program(&matrix)?;
+            program.run().map(|()| program)
+        };
+        // Its memory goes back to the pool, where the one that is timed finds it.
+        drop(made_there()?);
+        let mut program = None;
+        let from_device = clock::once(device, || made_there().map(|it| program = Some(it)))?;
+        let program = program.expect("it has been made");
+        let later = clock::repeated(device, || program.run())?;
         let products = first / product;
         println!(
             "{SETUP}/{}/{}: {making:.0} µs to make it, then {first:.0} µs or {products:.0} products; {} bytes",
@@ -359,6 +366,7 @@ impl Contest<'_> {
             ("30 products", 30.0 * product),
             ("making it", making),
             ("from the device", from_device),
+            ("30 products of that", 30.0 * later),
         ] {
             self.harness.record(row, contender, time);
         }

@@ -77,7 +77,7 @@ impl Graph<'_> {
             Some(forced) => forced,
             None if self.limits.is_cpu => Format::Csr,
             None if any => structure.chosen_format(),
-            None => structure.features().compressed_format(),
+            None => structure.lengths().compressed_format(),
         };
         Entries { pattern, format }
     }

@@ -26,8 +26,7 @@ pub struct SparseOperand {
 impl SparseOperand {
     /// The shape of the matrix.
     pub fn shape(&self) -> Shape {
-        let structure = self.structure.get();
-        Shape::Matrix(structure.pattern().rows(), structure.pattern().cols())
+        Shape::of(&self.structure.get().shape())
     }
 
     /// The number of its [`Storage::Operand`].
@@ -94,10 +93,7 @@ impl Item {
     /// The bytes of indices. `structure` is oriented as the part is.
     pub fn indices(self, structure: &Structure) -> Option<&[u8]> {
         match self {
-            Self::Table(format, table) => {
-                let layout = structure.layout(format).expect("it has been planned with");
-                Some(layout.table(structure.pattern(), table))
-            }
+            Self::Table(format, table) => Some(structure.table(format, table)),
             Self::Sources => Some(structure.sources()),
             Self::Values(_) => None,
         }
@@ -179,7 +175,7 @@ pub fn arrangement(operand: &SparseOperand, transposed: bool, format: Format) ->
         .layout(format)
         .expect("it has been planned with")
         .slots;
-    let shape = Shape::Matrix(structure.pattern().rows(), structure.pattern().cols());
+    let shape = Shape::of(&structure.shape());
     let target = View::dense(
         pattern.storage(Item::Values(format)),
         elem,
@@ -210,7 +206,7 @@ pub(crate) fn table(pattern: Pattern, structure: &Structure, format: Format, tab
         Elem::U32
     };
     let item = Item::table(format, table);
-    let bytes = item.indices(structure).map_or(0, <[u8]>::len);
+    let bytes = structure.table_len(format, table);
     View::dense(
         pattern.storage(item),
         elem,

@@ -236,6 +236,10 @@ impl Transfers for Host {
         self.free(pages.address as Handle);
     }
 
+    fn follow(&self, _direction: Direction) -> Result<()> {
+        Ok(())
+    }
+
     fn start(&self, copy: Move) -> Result<Handle> {
         let device = (copy.memory as *mut u8).wrapping_add(copy.offset);
         let (from, to) = match copy.direction {

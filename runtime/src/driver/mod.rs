@@ -195,8 +195,11 @@ pub(crate) trait Transfers {
     /// No copy uses them any more.
     fn unpin(&self, pages: Pages);
 
-    /// Starts a copy, which waits for the work that is enqueued but holds up none that follows. Both
-    /// ranges stay valid until [`Transfers::finish`] has been given the result.
+    /// Has the copies that start later in this direction wait for the work that is enqueued.
+    fn follow(&self, direction: Direction) -> Result<()>;
+
+    /// Starts a copy, which holds up no work. Both ranges stay valid until [`Transfers::finish`] has
+    /// been given the result.
     fn start(&self, copy: Move) -> Result<Handle>;
 
     /// Waits for a copy.

@@ -2,6 +2,7 @@
 
 use super::encoding::{Format, SLICE};
 use super::features::Features;
+use super::lengths::Lengths;
 
 /// The most values that a chosen format stores for each entry. With the matrix's own arrays, that
 /// keeps it within 2.2 times their size.
@@ -30,18 +31,20 @@ const UNEVEN_VARIATION: f64 = 0.7;
 /// A matrix's values may have any type, so sizes are compared between those of `f32` and `f64`.
 const VALUE_BYTES: f64 = 6.0;
 
-impl Features {
+impl Lengths {
     /// The better of the two formats that need no copy of the values.
     pub fn compressed_format(&self) -> Format {
         let is_uneven = self.longest as f64 > UNEVEN_LONGEST * self.mean().max(1.0)
-            || self.variation > UNEVEN_VARIATION;
+            || self.variation() > UNEVEN_VARIATION;
         if is_uneven && (self.shape[0] > FEW_ROWS || self.longest > SHORT_ROW) {
             Format::Balanced
         } else {
             Format::Csr
         }
     }
+}
 
+impl Features {
     /// The sliced formats that seem to suit, with the one that moves the fewest bytes first.
     pub(super) fn sliced_formats(&self) -> Vec<Format> {
         let (step, block) = (1.0 / SLICE as f64, self.block);

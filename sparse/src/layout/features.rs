@@ -4,6 +4,7 @@ use rayon::prelude::*;
 
 use super::diagonals;
 use super::encoding::SLICE;
+use super::lengths::Lengths;
 use super::sliced::{Lines, WINDOW, WORTH_SORTING, block_side};
 use crate::Pattern;
 
@@ -56,28 +57,22 @@ fn ratio(part: usize, whole: usize) -> f64 {
 }
 
 impl Features {
-    pub(super) fn of(pattern: &Pattern) -> Self {
-        let measure = |row: usize| {
+    pub(super) fn of(pattern: &Pattern, lengths: &Lengths) -> Self {
+        let distance = |row: usize| {
             let columns = pattern.row(row);
             let ends = columns.first().into_iter().chain(columns.last());
-            let distance = ends.map(|&col| row.abs_diff(col as usize)).max();
-            let len = columns.len();
-            (len, (len as u64).pow(2), distance.unwrap_or(0))
+            ends.fold(0, |most, &col| row.abs_diff(col as usize).max(most))
         };
         let rows = (0..pattern.rows()).into_par_iter().with_min_len(1 << 14);
-        let (longest, squares, bandwidth) = rows.map(measure).reduce(Default::default, |a, b| {
-            (a.0.max(b.0), a.1 + b.1, a.2.max(b.2))
-        });
-        let mean = ratio(pattern.nnz(), pattern.rows());
-        let variance = squares as f64 / pattern.rows().max(1) as f64 - mean * mean;
+        let bandwidth = rows.map(distance).max().unwrap_or(0);
         let block = block_side(pattern);
         let (sliced_fill, narrow, sorted) = sample_windows(Lines { pattern, block });
         let (diagonal_fill, reuse) = sample_slices(pattern);
         Self {
             shape: [pattern.rows(), pattern.cols()],
             entries: pattern.nnz(),
-            longest,
-            variation: variance.max(0.0).sqrt() / mean,
+            longest: lengths.longest,
+            variation: lengths.variation(),
             bandwidth,
             block,
             reuse,

@@ -7,6 +7,8 @@ mod choice;
 mod diagonals;
 mod encoding;
 mod features;
+mod lengths;
+mod remote;
 mod rows;
 mod sliced;
 mod slices;
@@ -15,5 +17,7 @@ mod tables;
 
 pub use self::encoding::{Encoding, Format, MOST_PIECES, SHARE_ENTRIES, SHARE_ROWS, SLICE, Table};
 pub use self::features::Features;
+pub use self::lengths::Lengths;
+pub use self::remote::Fetch;
 pub use self::structure::{Structure, StructureRef};
 pub use self::tables::{Layout, Unsuited};

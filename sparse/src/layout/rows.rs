@@ -1,10 +1,12 @@
 //! The two layouts of compressed rows: the pieces of long rows, and equal shares of the entries.
 
+use std::ops::Range;
+
 use rayon::prelude::*;
 
 use super::encoding::{Encoding, Format, MOST_PIECES, SHARE_ENTRIES, SHARE_ROWS, Table};
+use super::lengths::Lengths;
 use super::tables::Layout;
-use crate::Pattern;
 
 /// The rows that one thread cuts into shares. No share crosses a multiple of this.
 const STRETCH: usize = 1 << 16;
@@ -14,29 +16,33 @@ const STRETCH: usize = 1 << 16;
 const LANE_TERMS: [usize; 2] = [64, 16];
 const FILLING_ENTRIES: usize = 1 << 19;
 
-pub(super) fn layout(pattern: &Pattern, format: Format) -> Layout {
-    let starts = pattern.starts().par_windows(2).with_min_len(STRETCH);
-    let most = starts
-        .map(|ends| (ends[1] - ends[0]) as usize)
-        .max()
-        .unwrap_or(0);
-    let mut encoding = Encoding::new(format, pattern.nnz(), pattern.rows(), most);
-    encoding.split = most > encoding.longest();
+/// `starts` gives the row pointers, which are asked for only if rows are cut or shared out.
+pub(super) fn layout<'a>(
+    lengths: &Lengths,
+    starts: impl Fn() -> &'a [u32],
+    format: Format,
+) -> Layout {
+    let mut encoding = Encoding::new(format, lengths.entries, lengths.shape[0], lengths.longest);
+    encoding.split = lengths.longest > encoding.longest();
     let pieces = encoding
         .split
-        .then(|| (Table::Pieces, pieces(pattern, encoding.longest())));
+        .then(|| (Table::Pieces, pieces(starts(), encoding.longest())));
     let mut words = Vec::from_iter(pieces);
     if format == Format::Balanced {
-        words.push((Table::Shares, shares(pattern)));
+        words.push((Table::Shares, shares(starts())));
     }
-    Layout::new(encoding, pattern.nnz(), words)
+    Layout::new(encoding, lengths.entries, words)
 }
 
-fn pieces(pattern: &Pattern, longest: usize) -> Vec<u32> {
-    let rows = (0..pattern.rows()).into_par_iter().with_min_len(STRETCH);
-    let long = rows.filter(|&row| pattern.span(row).len() > longest);
+fn span(starts: &[u32], row: usize) -> Range<usize> {
+    starts[row] as usize..starts[row + 1] as usize
+}
+
+fn pieces(starts: &[u32], longest: usize) -> Vec<u32> {
+    let rows = (0..starts.len() - 1).into_par_iter().with_min_len(STRETCH);
+    let long = rows.filter(|&row| span(starts, row).len() > longest);
     let cut = |row: usize| {
-        let span = pattern.span(row);
+        let span = span(starts, row);
         let (start, len) = (span.start, span.len());
         let count = (len / longest).min(MOST_PIECES);
         let end = move |piece: usize| start + len * piece / count;
@@ -47,18 +53,19 @@ fn pieces(pattern: &Pattern, longest: usize) -> Vec<u32> {
     long.flat_map_iter(cut).collect()
 }
 
-fn shares(pattern: &Pattern) -> Vec<u32> {
-    let lane_terms = LANE_TERMS[usize::from(pattern.nnz() < FILLING_ENTRIES)];
+fn shares(starts: &[u32]) -> Vec<u32> {
+    let (count, entries) = (starts.len() - 1, starts[starts.len() - 1]);
+    let lane_terms = LANE_TERMS[usize::from((entries as usize) < FILLING_ENTRIES)];
     let cut = |stretch: usize| {
-        let rows = stretch * STRETCH..pattern.rows().min((stretch + 1) * STRETCH);
+        let rows = stretch * STRETCH..count.min((stretch + 1) * STRETCH);
         let (mut words, mut first, mut longest) = (Vec::new(), None, 0);
         for row in rows {
-            let span = pattern.span(row);
+            let span = span(starts, row);
             longest = span.len().max(longest);
             // The fewer rows a share has, the more lanes each of them gets.
             let fits = first.is_some_and(|first: usize| {
                 let lanes = SHARE_ROWS / (row + 1 - first).next_power_of_two();
-                span.end - pattern.span(first).start <= SHARE_ENTRIES
+                span.end - starts[first] as usize <= SHARE_ENTRIES
                     && lanes > 0
                     && longest <= lanes * lane_terms
             });
@@ -69,8 +76,8 @@ fn shares(pattern: &Pattern) -> Vec<u32> {
         }
         words
     };
-    let stretches = (0..pattern.rows().div_ceil(STRETCH)).into_par_iter();
+    let stretches = (0..count.div_ceil(STRETCH)).into_par_iter();
     let mut words: Vec<_> = stretches.flat_map_iter(cut).collect();
-    words.extend([pattern.rows() as u32, pattern.nnz() as u32]);
+    words.extend([count as u32, entries]);
     words
 }

@@ -24,8 +24,8 @@ pub struct Layout {
     chunks: OnceLock<Vec<u32>>,
 }
 
-fn chunks(pattern: &Pattern) -> Vec<u32> {
-    let (starts, mut row) = (pattern.starts(), 0);
+fn chunks(starts: &[u32]) -> Vec<u32> {
+    let (entries, mut row) = (starts[starts.len() - 1] as usize, 0);
     let mut row_of = |entry: usize| {
         while starts[row + 1] as usize <= entry {
             row += 1;
@@ -33,10 +33,10 @@ fn chunks(pattern: &Pattern) -> Vec<u32> {
         row as u32
     };
     let chunk = |start: usize| {
-        let [first, last] = [start, pattern.nnz().min(start + SLICE) - 1].map(&mut row_of);
+        let [first, last] = [start, entries.min(start + SLICE) - 1].map(&mut row_of);
         [first, u32::BITS - (last - first).leading_zeros()]
     };
-    (0..pattern.nnz()).step_by(SLICE).flat_map(chunk).collect()
+    (0..entries).step_by(SLICE).flat_map(chunk).collect()
 }
 
 impl Layout {
@@ -56,12 +56,17 @@ impl Layout {
         &found.expect("the encoding lists it").1
     }
 
-    /// The bytes of one of [`Encoding::tables`].
-    pub fn table<'a>(&'a self, pattern: &'a Pattern, table: Table) -> &'a [u8] {
+    /// The bytes of one of [`Encoding::tables`]. `starts` and `columns` give the pattern's own, if they are needed.
+    pub(super) fn table<'a>(
+        &'a self,
+        table: Table,
+        starts: impl Fn() -> &'a [u32],
+        columns: impl Fn() -> &'a [u32],
+    ) -> &'a [u8] {
         match table {
-            Table::Starts => bytemuck::cast_slice(pattern.starts()),
-            Table::Columns => bytemuck::cast_slice(pattern.columns()),
-            Table::Chunks => bytemuck::cast_slice(self.chunks.get_or_init(|| chunks(pattern))),
+            Table::Starts => bytemuck::cast_slice(starts()),
+            Table::Columns => bytemuck::cast_slice(columns()),
+            Table::Chunks => bytemuck::cast_slice(self.chunks.get_or_init(|| chunks(starts()))),
             Table::Offsets => bytemuck::cast_slice(&self.offsets),
             _ => bytemuck::cast_slice(self.words(table)),
         }
@@ -74,7 +79,12 @@ impl Layout {
             .encoding
             .tables()
             .filter(|&it| rows || it != Table::Starts);
-        let indices: usize = read.map(|table| self.table(pattern, table).len()).sum();
+        let indices: usize = read
+            .map(|table| {
+                self.table(table, || pattern.starts(), || pattern.columns())
+                    .len()
+            })
+            .sum();
         indices + self.slots * value_bytes
     }
 

@@ -51,7 +51,7 @@ pub(super) fn rooflines(decision: &Decision, hardware: &Hardware) -> impl Iterat
         let workload =
             choice.and_then(|it| templates::workload(&it.profile, nest, &decision.target).ok());
         1e-6 * hardware.roofline(
-            &Demand::of(nest),
+            &Demand::without_sparsity(nest),
             workload.map_or(Engine::Lanes, |it| it.engine),
         )
     })

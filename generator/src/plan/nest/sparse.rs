@@ -20,7 +20,7 @@ impl NestPattern {
     pub(crate) fn of(structure: &Arc<Structure>) -> Self {
         Self {
             structure: StructureRef::to(structure),
-            entries: structure.pattern().nnz(),
+            entries: structure.entries(),
         }
     }
 }

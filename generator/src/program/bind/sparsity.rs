@@ -13,10 +13,7 @@ use crate::program::sparse::{Pattern, SparseOperand};
 /// Describes a sparse operand's pattern by the storage of the first operand that has an equal one.
 pub(super) fn entries_of(sparse: &SparseOperand, operands: &[Operand]) -> Entries {
     let structure = sparse.structure.get();
-    let alike = |other: &&SparseOperand| {
-        other.structure == sparse.structure
-            || other.structure.get().pattern() == structure.pattern()
-    };
+    let alike = |other: &&SparseOperand| other.structure.get().has_pattern_of(&structure);
     let mut matrices = operands.iter().filter_map(|operand| match operand {
         Operand::Sparse(sparse) => Some(sparse),
         _ => None,

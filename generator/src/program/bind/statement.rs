@@ -191,7 +191,11 @@ impl Statements<'_> {
         let Some((wanted, given)) = patterns.filter(|(wanted, given)| wanted != given) else {
             return Ok(self.values.stored(value));
         };
-        if self.outline.structure(wanted).pattern() != self.outline.structure(given).pattern() {
+        if !self
+            .outline
+            .structure(wanted)
+            .has_pattern_of(&self.outline.structure(given))
+        {
             let problem = format!(
                 "is sparse and keeps its pattern, but {} has another",
                 self.values.tree.quote(value)

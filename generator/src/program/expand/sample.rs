@@ -44,7 +44,7 @@ pub(super) fn sample_reductions(program: &Program) -> Program {
                 } else if pattern.transposed {
                     matrix = out.transpose(matrix);
                 }
-                let shape = Shape::Vector(program.structure(own).pattern().nnz());
+                let shape = Shape::Vector(program.structure(own).entries());
                 out.push(
                     Expr::Sparse(SparseOp::Entries, own, matrix),
                     node.elem,
@@ -191,7 +191,7 @@ struct Sampler<'a> {
 impl<'a> Sampler<'a> {
     fn new(out: &'a mut Builder, program: &Program, pattern: Pattern) -> Self {
         let structure = program.structure(pattern);
-        let (rows, cols) = (structure.pattern().rows(), structure.pattern().cols());
+        let [rows, cols] = structure.shape();
         // They never change, so they are found before any loop.
         out.statement = 0;
         let columns = out.load(table(pattern, &structure, Format::Csr, Table::Columns));

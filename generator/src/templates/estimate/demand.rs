@@ -125,6 +125,14 @@ fn is_per_cell(value: &&Value) -> bool {
 impl Demand {
     /// Describes a nest.
     pub fn of(nest: &Nest) -> Self {
+        Self {
+            sparsity: Sparsity::of(nest),
+            ..Self::without_sparsity(nest)
+        }
+    }
+
+    /// All that needs no analysis of a sparse pattern, which is enough for a roofline.
+    pub fn without_sparsity(nest: &Nest) -> Self {
         let body = &*nest.body;
         let streams = || body.arrays.iter().filter(|a| a.level == Level::Cell);
         let contiguous = Some(Axis::Col);
@@ -140,7 +148,7 @@ impl Demand {
             written_bytes: written.sum::<f64>() * nest.members() as f64,
             batch: (body.batch > 0).then(|| nest.members() as u64),
             line_terms: body.lines.map(|lines| (lines.depth + lines.breadth) as u64),
-            sparsity: Sparsity::of(nest),
+            sparsity: None,
             flops: nest.flops(),
             streams: streams().count() as u32,
             crossing_streams: streams().filter(|array| array.unit != contiguous).count() as u32,

@@ -29,7 +29,7 @@ impl Walk {
     pub fn workload(&self, job: Job<'_>) -> Workload {
         let (nest, body, encoding) = (job.nest, &job.nest.body, job.encoding());
         let pattern = nest.pattern.as_ref().expect("it serves sparse nests only");
-        let features = *pattern.structure.get().features();
+        let lengths = *pattern.structure.get().lengths();
         let (entries, bytes) = (pattern.entries as f64, body.elem().bytes() as f64);
         let [groups, group_size, unroll, team] = [
             self.groups.eval(nest),
@@ -42,13 +42,13 @@ impl Walk {
 
         let (mut utilization, mut straggling_steps, mut exchanges) = (1.0, 0.0, 0.0);
         if self.row_lanes > 0 {
-            let (mean, step) = (features.mean() * encoding.block as f64, team * unroll);
+            let (mean, step) = (lengths.mean() * encoding.block as f64, team * unroll);
             let longest = match encoding.split {
                 true => encoding.longest(),
-                false => features.longest * encoding.block,
+                false => lengths.longest * encoding.block,
             };
             // Rows of uneven length end anywhere in a step, and so waste half of one.
-            let unevenness = (features.variation * mean / step).min(0.5) * 2.0;
+            let unevenness = (lengths.variation() * mean / step).min(0.5) * 2.0;
             let trips =
                 (mean / step).ceil() * (1.0 - unevenness) + (mean / step + 0.5) * unevenness;
             utilization = mean / (trips.max(1.0) * step);

@@ -45,6 +45,16 @@ impl Transfers for Cuda {
         }
     }
 
+    fn follow(&self, direction: Direction) -> Result<()> {
+        let _current = self.context.enter()?;
+        let stream = self.copy_stream(direction)? as Object;
+        let enqueued = self.event_on(self.stream, EVENT_DISABLE_TIMING)?;
+        // SAFETY: the stream and the event are live.
+        let ordered = unsafe { call!(self.api, cuStreamWaitEvent(stream, enqueued as Object, 0)) };
+        self.destroy(enqueued);
+        ordered
+    }
+
     fn start(&self, copy: Move) -> Result<Handle> {
         let (_current, api) = (self.context.enter()?, self.api);
         let stream = self.copy_stream(copy.direction)? as Object;
@@ -52,12 +62,8 @@ impl Transfers for Cuda {
             copy.memory + copy.offset as u64,
             copy.address as *mut c_void,
         );
-        let enqueued = self.event_on(self.stream, EVENT_DISABLE_TIMING)?;
-        // SAFETY: the stream and the event are live, and the caller keeps both ranges valid.
+        // SAFETY: the stream is live, and the caller keeps both ranges valid.
         unsafe {
-            let ordered = call!(api, cuStreamWaitEvent(stream, enqueued as Object, 0));
-            self.destroy(enqueued);
-            ordered?;
             match copy.direction {
                 Direction::ToDevice => {
                     call!(api, cuMemcpyHtoDAsync_v2(device, host, copy.bytes, stream))?

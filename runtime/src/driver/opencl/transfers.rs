@@ -64,31 +64,40 @@ impl Transfers for OpenCl {
         }
     }
 
-    fn start(&self, copy: Move) -> Result<Handle> {
-        let (api, own, queue) = (
-            self.api,
-            self.queue as Object,
-            self.copy_queue(copy.direction)?,
-        );
-        let Move { offset, bytes, .. } = copy;
-        let (memory, host) = (copy.memory as Object, copy.address as *mut u8);
-        let (mut enqueued, mut copied) = (NULL, NULL);
-        let (after, event) = ((&raw mut enqueued).cast(), (&raw mut copied).cast());
-        // SAFETY: the objects are live, the events are locals, and the caller keeps both ranges valid.
+    fn follow(&self, direction: Direction) -> Result<()> {
+        let (api, own, queue) = (self.api, self.queue as Object, self.copy_queue(direction)?);
+        let mut enqueued = NULL;
+        let event = (&raw mut enqueued).cast();
+        // SAFETY: the queues are live, and the event is a local. The second queue is in order too.
         unsafe {
-            call!(api, clEnqueueMarkerWithWaitList(own, 0, NULL, after))?;
-            let started = call!(api, clFlush(own)).and_then(|()| match copy.direction {
+            call!(api, clEnqueueMarkerWithWaitList(own, 0, NULL, event))?;
+            let ordered = call!(api, clFlush(own))
+                .and_then(|()| call!(api, clEnqueueMarkerWithWaitList(queue, 1, event, NULL)));
+            (api.clReleaseEvent)(enqueued);
+            ordered
+        }
+    }
+
+    fn start(&self, copy: Move) -> Result<Handle> {
+        let (api, queue, mut copied) = (self.api, self.copy_queue(copy.direction)?, NULL);
+        let Move { offset, bytes, .. } = copy;
+        let (memory, host, event) = (
+            copy.memory as Object,
+            copy.address as *mut u8,
+            (&raw mut copied).cast(),
+        );
+        // SAFETY: the objects are live, the event is a local, and the caller keeps both ranges valid.
+        unsafe {
+            match copy.direction {
                 Direction::ToDevice => call!(
                     api,
-                    clEnqueueWriteBuffer(queue, memory, 0, offset, bytes, host, 1, after, event)
-                ),
+                    clEnqueueWriteBuffer(queue, memory, 0, offset, bytes, host, 0, NULL, event)
+                )?,
                 Direction::ToHost => call!(
                     api,
-                    clEnqueueReadBuffer(queue, memory, 0, offset, bytes, host, 1, after, event)
-                ),
-            });
-            (api.clReleaseEvent)(enqueued);
-            started?;
+                    clEnqueueReadBuffer(queue, memory, 0, offset, bytes, host, 0, NULL, event)
+                )?,
+            }
             // A failure here shows again when the copy is waited for.
             (api.clFlush)(queue);
         }
