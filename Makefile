@@ -3,10 +3,11 @@
 NVRTC := $(CURDIR)/target/tools/nvrtc/nvidia/cu13/lib
 CUDA_HEADERS := $(CURDIR)/target/tools/cuda
 PYTHON_TOOLS := $(CURDIR)/target/tools/python
+# The example `gpt2` is left out for the sake of its hub's client, which is slow to build. The suite `runtime` tests its model.
 TEST = CARGO_INCREMENTAL=0 VCL_NVRTC="$${VCL_NVRTC:-$(NVRTC)}" VCL_CUDA_HEADERS="$${VCL_CUDA_HEADERS:-$(CUDA_HEADERS)}" VCL_REQUIRE=opencl cargo test --workspace --exclude gpt2 --all-features
 SUITES := $(notdir $(basename $(patsubst %/main.rs,%,$(wildcard tests/*.rs tests/*/main.rs */tests/*.rs */tests/*/main.rs))))
 
-.PHONY: accuracy demo factorisations scaling tensors test test-conformance test-long-conformance test-others lint test-intel-opencl test-scipy test-slurm test-windows
+.PHONY: accuracy demo factorisations scaling tensors test test-conformance test-long-conformance test-others lint test-gpt2 test-intel-opencl test-scipy test-slurm test-windows
 
 demo:
 	@scripts/install demo
@@ -28,6 +29,12 @@ test-long-conformance:
 test-others:
 	$(TEST) --lib --bins $(addprefix --test ,$(filter-out conformance,$(SUITES)))
 	$(TEST) --doc
+
+# Compares the GPT-2 example with `transformers`, on both published models, which it downloads.
+test-gpt2:
+	@scripts/install gpt2
+	cargo build --release -p gpt2
+	$(PYTHON_TOOLS)/bin/python examples/gpt2/check.py target/release/gpt2 distilbert/distilgpt2 openai-community/gpt2
 
 # The conformance suite on a second implementation of OpenCL.
 test-intel-opencl:
@@ -72,10 +79,10 @@ lint:
 	@scripts/install lint
 	cargo fmt --all --check
 	cargo clippy --workspace --all-targets --all-features -- -D warnings
-	cargo clippy --workspace --no-default-features -- -D warnings
+	cargo clippy --workspace --exclude gpt2 --exclude tutorials --no-default-features -- -D warnings
 	scripts/packages contents
-	RUSTDOCFLAGS="-D warnings" cargo doc --workspace --no-deps
-	$(PYTHON_TOOLS)/bin/ruff check --config benches/ruff.toml benches solvers/benches scripts/*.py
-	$(PYTHON_TOOLS)/bin/ruff format --check --config benches/ruff.toml benches solvers/benches scripts/*.py
-	$(PYTHON_TOOLS)/bin/mypy --strict --ignore-missing-imports --no-namespace-packages --cache-dir target/mypy benches scripts/*.py
+	RUSTDOCFLAGS="-D warnings" cargo doc --workspace --exclude gpt2 --exclude tutorials --no-deps
+	$(PYTHON_TOOLS)/bin/ruff check --config benches/ruff.toml benches solvers/benches examples scripts/*.py
+	$(PYTHON_TOOLS)/bin/ruff format --check --config benches/ruff.toml benches solvers/benches examples scripts/*.py
+	$(PYTHON_TOOLS)/bin/mypy --strict --ignore-missing-imports --no-namespace-packages --cache-dir target/mypy benches examples/gpt2/check.py scripts/*.py
 	$(PYTHON_TOOLS)/bin/mypy --strict --ignore-missing-imports --cache-dir target/mypy solvers/benches

@@ -4,6 +4,9 @@
 //! with [`vcl!`], whose page is the language's reference. [`program!`] keeps the same statements
 //! as a [`Program`], to be explained, tuned, printed or run again. [`inspect`] does the same for
 //! operands that are only described.
+//!
+//! vcl keeps tuned results in SQLite, through `rusqlite` 0.44. Cargo allows one version of its
+//! `libsqlite3-sys` in a program, so any other crate there that uses SQLite must accept the same.
 
 // The macros name this crate so.
 extern crate self as vcl;
@@ -109,6 +112,18 @@ pub use vcl_runtime::{Backend, Kind as DeviceKind, Missing, Unusable};
 pub use vcl_sparse::{Csr, Error as CsrError, Index as SparseIndex, Value as SparseValue};
 pub use vcl_tuner::{Effort, Mode as Tuning};
 pub use vector::{Vector, VectorMut, VectorRef};
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/arrays.md")]
+mod arrays_manual {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/time.md")]
+mod time_manual {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/tutorial.md")]
+mod tutorial {}
 
 #[cfg(doctest)]
 #[doc = include_str!("../docs/bundles.md")]
