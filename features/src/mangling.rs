@@ -101,7 +101,8 @@ impl<'a> Reader<'a> {
         loop {
             self.eat("L");
             let Some(part) = self.identifier() else { break };
-            parts.push(part);
+            // Each compiler has its own name for an anonymous namespace.
+            parts.extend((!part.starts_with("_GLOBAL__N")).then_some(part));
             if !nested {
                 break;
             }

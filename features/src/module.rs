@@ -117,7 +117,8 @@ impl FromInput for Module {
 }
 
 impl Totals {
-    /// The [`Module::totals`] of a file, without the work of reading each kernel.
+    /// The [`Module::totals`] of a file, without the work of reading each kernel. A CUDA file that
+    /// clang refuses is an error here, since nvcc is not tried.
     pub fn from_file(path: impl AsRef<Path>, options: &Options) -> Result<Self> {
         Self::file(path.as_ref(), options)
     }
@@ -170,7 +171,7 @@ fn build<'c>(
 fn lacks_body(function: ir::Value) -> bool {
     let name = function.name();
     !function.has_body()
-        && !["_", "llvm.", "printf"]
+        && !["_Z", "__", "llvm.", "printf"]
             .iter()
             .any(|built_in| name.starts_with(built_in))
 }

@@ -44,7 +44,7 @@ pub struct NativeKernel {
 }
 
 impl NativeKernel {
-    /// Compiles `text`, and reads each function in the assembly. It knows x86-64 and AArch64.
+    /// Compiles `text`, and reads each function in the assembly. It knows only x86-64.
     ///
     /// ```
     /// use vcl_features::{NativeKernel, Options};

@@ -2,6 +2,7 @@
 //! and the intrinsics of LLVM, NVPTX and AMDGCN.
 
 use super::instruction::{Reader, float_shape};
+use super::starts_with_any;
 use crate::counts::{Counter, Shape};
 use crate::ir::Value;
 
@@ -212,12 +213,8 @@ const EVENTS: &[(Counter, &[&str])] = &[
     ),
     (Counter::ImageWrites, &["write_image", "llvm.nvvm.sust"]),
     (Counter::AsyncCopies, &["async_work_group_"]),
-    (Counter::MatrixOps, &["llvm.nvvm.mma", "llvm.amdgcn.mfma"]),
+    (Counter::MatrixOps, &["llvm.amdgcn.mfma"]),
 ];
-
-fn starts_with_any(name: &str, prefixes: &[&str]) -> bool {
-    prefixes.iter().any(|prefix| name.starts_with(prefix))
-}
 
 /// The operation in a name: `sqrt` for `native_sqrt`, `__nv_sqrt` and `llvm.sqrt.f32`.
 fn operation(name: &str) -> &str {

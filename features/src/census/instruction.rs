@@ -1,6 +1,7 @@
 //! What each LLVM instruction counts as.
 
 use super::dependence::Effect;
+use super::starts_with_any;
 use super::target::{Family, Target};
 use super::trace::Tracer;
 use crate::counts::{Counter, Shape};
@@ -137,7 +138,13 @@ impl<'m> Reader<'_, '_, 'm> {
             return ptx::count_inline(&with_constants(text, &constraints, call), &mut self.counts);
         }
         let symbol = callee.name();
-        if ANNOTATIONS.iter().any(|name| symbol.starts_with(name)) {
+        // These intrinsics are named after their PTX instructions.
+        if let Some(opcode) = symbol.strip_prefix("llvm.nvvm.")
+            && opcode.split('.').any(|part| part == "mma")
+        {
+            return ptx::count_inline(opcode, &mut self.counts);
+        }
+        if starts_with_any(&symbol, ANNOTATIONS) {
             return;
         }
         self.counts.add(Counter::Instructions, 1);

@@ -108,3 +108,7 @@ impl<'m> Census<'_, 'm> {
         Ok(body)
     }
 }
+
+fn starts_with_any(name: &str, prefixes: &[&str]) -> bool {
+    prefixes.iter().any(|prefix| name.starts_with(prefix))
+}

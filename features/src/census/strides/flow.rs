@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::change::{Amount, Change};
+use crate::census::starts_with_any;
 use crate::ir::{FlowGraph, Layout, Opcode, Value};
 use crate::mangling::Symbol;
 
@@ -230,7 +231,7 @@ impl<'g, 'm> Changes<'g, 'm> {
     fn call(&self, call: Value<'m>, block: usize) -> Option<Change> {
         let callee = call.callee()?;
         let name = Symbol::parse(&callee.name()).name;
-        let is_among = |starts: &[&str]| starts.iter().any(|start| name.starts_with(start));
+        let is_among = |starts: &[&str]| starts_with_any(&name, starts);
         let arguments: Vec<_> = call.arguments().collect();
         let of = |value: &Value<'m>| self.of(*value, block);
         let item_index = Change::by((self.step == Step::NextItem).into());

@@ -13,6 +13,7 @@ use self::change::Change;
 use self::flow::{Changes, Step};
 use super::target::Target;
 use super::trace::Tracer;
+use crate::census::starts_with_any;
 use crate::counts::Counter;
 use crate::ir::{self, FlowGraph, Layout, Opcode, Position, Value};
 use crate::mangling::Symbol;
@@ -164,7 +165,7 @@ fn sites<'m>(instruction: Value<'m>, layout: Layout<'m>) -> Option<Vec<Site<'m>>
         }
         _ => Symbol::parse(&instruction.callee()?.name()).name,
     };
-    let starts = |starts: &[&str]| starts.iter().any(|start| name.starts_with(start));
+    let starts = |starts: &[&str]| starts_with_any(&name, starts);
     let length = || Some(operand(2)?.constant().map_or(0, i64::unsigned_abs));
     // `vloadN` and `vstoreN` take an index in vectors, and then the pointer.
     let vector = |operation, value: Value, first: usize| {

@@ -27,6 +27,13 @@ pub fn resolve(name: &str, signature: &Signature) -> Option<Body> {
         ("get_fence", 1) => {
             body(|c| c.map_bits(|c, _| if space(c) == Some(Space::Local) { 1 } else { 2 }))
         }
+        (_, 2) if name.starts_with("llvm.nvvm.ldg.") => body(|call| {
+            let (result, address) = (call.signature.result, call.bits(0, 0));
+            let (size, mut bytes): (_, Slot) = (result.element.bytes, [0; _]);
+            call.machine
+                .read(address, size, &mut bytes[..result.lanes * size]);
+            call.machine.slots[0] = bytes;
+        }),
         (_, 2) => load(Layout::named(
             name.strip_prefix("vload")?,
             signature.result,

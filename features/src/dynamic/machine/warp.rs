@@ -30,7 +30,7 @@ pub enum Request {
     },
     /// A tally of the values that are not zero.
     Vote(Vote),
-    /// The lanes that wait at a warp operation.
+    /// The lanes that ask this at the same time.
     Active,
 }
 
@@ -60,13 +60,20 @@ pub fn mask(bits: impl Iterator<Item = bool>) -> u32 {
 
 /// Answers each lane of one warp whose partners are all waiting or, outside `live`, have returned.
 pub fn exchange(lanes: &mut [Lane], live: u32) {
-    let waiting = mask(lanes.iter().map(Lane::is_waiting));
     let yes_votes = mask(lanes.iter().map(|lane| lane.value != 0));
-    let mut ready = mask(lanes.iter().map(|lane| lane.mask & live & !waiting == 0)) & waiting;
-    // A partner that still waits for others is at an earlier operation, not at this one.
-    ready &= mask(lanes.iter().map(|lane| lane.mask & live & !ready == 0));
-    for lane in (0..lanes.len()).filter(|lane| ready >> lane & 1 == 1) {
-        let partners = lanes[lane].mask & waiting;
+    // Lanes are at the same operation only if they gave the same mask, as CUDA requires.
+    let mut together = [0; SIZE];
+    for (found, own) in together.iter_mut().zip(&*lanes) {
+        *found = mask(
+            lanes
+                .iter()
+                .map(|other| other.is_waiting() && other.mask == own.mask),
+        );
+    }
+    for (lane, partners) in together.into_iter().enumerate().take(lanes.len()) {
+        if !lanes[lane].is_waiting() || lanes[lane].mask & live & !partners != 0 {
+            continue;
+        }
         lanes[lane].answer = match lanes[lane].request.take() {
             Some(Request::Shuffle {
                 kind,
@@ -87,7 +94,7 @@ pub fn exchange(lanes: &mut [Lane], live: u32) {
                 (yes_votes & partners).count_ones(),
                 partners.count_ones(),
             ),
-            Some(Request::Active) | None => waiting.into(),
+            Some(Request::Active) | None => partners.into(),
         };
     }
 }

@@ -39,6 +39,14 @@ const SOURCE: &str = r#"
         out[6] = __syncthreads_count(t % 3 == 0);
         out[7] = __syncthreads_or(t == 63) + __syncthreads_and(t);
     }
+    __global__ void halves(int* out) {
+        int t = threadIdx.x, v = t + 1;
+        if (t < 16) v += __shfl_xor_sync(0xffff, v, 1);
+        out[t] = __shfl_sync(~0u, v, 0);
+        if (t < 16) out[32 + t] = __activemask();
+        __syncwarp();
+    }
+    namespace { __global__ void cached(int* out) { out[1] = 5; __syncthreads(); out[0] = __nvvm_ldg_i(out + 1); } }
     __constant__ float scales[2] = {2, 9};
     __device__ unsigned tickets;
     extern "C" __global__ void library(int* out) {
@@ -110,6 +118,20 @@ fn shuffles_and_votes_follow_cuda() {
             "thread {t}"
         );
     }
+}
+
+#[test]
+fn lanes_meet_only_at_the_same_operation() {
+    let (_, out) = run_on_ints(&PROGRAM, "halves", [1, 32], 48).unwrap();
+    assert_eq!(out, [vec![3; 32], vec![0xffff; 16]].concat());
+}
+
+#[test]
+fn a_kernel_in_an_anonymous_namespace_reads_through_the_cache() {
+    assert_eq!(
+        run_on_ints(&PROGRAM, "cached", [1, 1], 2).unwrap().1,
+        [5, 5]
+    );
 }
 
 #[test]
