@@ -195,7 +195,7 @@ impl Loops {
             Unary::IsNan => self.map(|a: T| u8::from(a.is_nan())),
             Unary::Abs => self.map(|a: T| a.abs()),
             Unary::Sign => self.map(|a: T| a.sign()),
-            Unary::Relu => self.map(|a: T| a.greater(T::ZERO)),
+            Unary::Relu => self.map(|a: T| if a < T::ZERO { T::ZERO } else { a }),
             Unary::Floor | Unary::Ceil | Unary::Round | Unary::Trunc => self.each(|a: T| a),
             _ => unreachable!("`{}` takes floats", op.name()),
         }

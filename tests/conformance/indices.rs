@@ -39,6 +39,9 @@ fn closures_agree_with_the_plain_evaluator() {
             "A = |i, j| select(abs(i - j) <= 1, A[i, j], x[36 - j])",
             "|i| argmin(|j| sum(|d| abs(A[i, d] - B[d, j]))) as f32 + dot(A[i, ..], x)",
             "|i in 0..17, j in 0..19| max(|b in 0..3| sum(|k in 0..35| A[i + b, k] * B[k + b, j]))",
+            "|i| pad(x, y[i])[i + 30]",
+            "let v = (|i, j| B[j, i]) * x; (v, (|i, j| A[j, i]) * y)",
+            "for k in 1..3 { s += sum(|j in 0..k| x[j + 1]) }",
         ] {
             check(device, &Case::new(text, Elem::F32, operands));
         }
@@ -68,6 +71,22 @@ fn gathers_agree_with_the_plain_evaluator() {
         }
         Ok(())
     });
+}
+
+#[test]
+fn one_guard_serves_a_vector_of_offsets() {
+    for text in [
+        "|i| sum(|j, k in 0..16| T[ids[i], j, k])",
+        "|i| sum(|j, k| T[ids[i], k, j] * W[j, k])",
+        "let n = argmax(v); U[n, .., .., 0..16] = |i, j, k| B[i, j, k] - max(|a, b| B[i, a, b])",
+    ] {
+        let case = Case::new(
+            text,
+            Elem::F32,
+            "T:5x32x32 W:32x32 ids:7:i32 v:3 U:3x9x16x32 B:9x16x16",
+        );
+        crate::agree::agree([case.with("ids", |at| Cell::Int(at as i128 * 3 % 5))]);
+    }
 }
 
 #[test]
@@ -245,6 +264,7 @@ fn mistakes_in_indices_are_found_before_launch() -> vcl::Result<()> {
         ("x[x]", "a subscript is an integer or a vector of them"),
         ("A[ids, ids]", "only one subscript can be a vector"),
         ("y[ids][1..] = 1", "must be in a target's last brackets"),
+        ("y[ids][x > 1] += x", "must be in a target's last brackets"),
         ("x[x > 0]", "a subscript takes an integer"),
         ("y[A > 0] = 1", "the ranks differ"),
         (

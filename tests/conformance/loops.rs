@@ -160,3 +160,14 @@ fn mistakes_in_loops_are_found_before_launch() -> vcl::Result<()> {
     }
     Ok(())
 }
+
+#[test]
+fn an_index_that_its_loop_assigns_is_refused_wherever_else_it_stands() {
+    for before in ["", "a = x[k];"] {
+        let text = format!("{before} for t in 0..3 {{ a += x[k]; k += 1 }}");
+        let error = vcl::inspect::Statements::parse(&text)
+            .map(drop)
+            .unwrap_err();
+        assert!(error.to_string().contains("assigned later"), "{error}");
+    }
+}

@@ -60,6 +60,18 @@ fn arithmetic_is_ieee() {
 }
 
 #[test]
+fn relu_keeps_the_sign_of_zero() {
+    each(|device| {
+        let x = Vector::from_slice(device, &[-0.0f32, 0.0, -1.0])?;
+        assert_eq!(
+            vcl!(1 / relu(x))?.to_vec()?,
+            [f32::NEG_INFINITY, f32::INFINITY, f32::INFINITY]
+        );
+        Ok(())
+    });
+}
+
+#[test]
 fn one_profile_gives_the_same_bits_on_every_run() {
     let text = "(A * x, A.t() * y, sum(A))";
     let case = Case::filled(text, Elem::F32, "A:150x521 x:521 y:150", Fill::Noise);

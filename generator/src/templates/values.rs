@@ -6,7 +6,7 @@ use std::collections::HashMap;
 use crate::kernel::ir::{Builder, INDEX, Ptr, Ty, Val};
 use crate::kernel::routine::Size;
 use crate::plan::nest::{ArrayType, Axis, Level, Op, Store, ValueId};
-use crate::{Elem, Nest};
+use crate::{Elem, Nest, Unary};
 
 /// A nest's arrays and sizes, as one kernel sees them.
 #[derive(Clone, Copy)]
@@ -78,16 +78,20 @@ impl<'k> Operands<'k> {
     }
 }
 
-/// The elements of a mask.
-fn masks(mask: Val<'_>) -> Vec<Val<'_>> {
+/// The elements of a mask. One that does not vary along the columns serves `width` of them.
+fn masks(mask: Val<'_>, width: usize) -> Vec<Val<'_>> {
     if mask.ty().width == 1 {
-        return vec![mask];
+        return vec![mask; width];
     }
     mask.cast(Elem::U32)
         .elements()
         .into_iter()
         .map(|bit| bit.ne(0))
         .collect()
+}
+
+pub(super) fn is_finite(x: Val<'_>) -> Val<'_> {
+    x.unary(Unary::Abs).lt(f64::INFINITY)
 }
 
 /// An extent, which a body of low rank fixes at 1.
@@ -288,7 +292,7 @@ impl<'k> Values<'k> {
         } else {
             elem.compute()
         };
-        let guards = guard.map(masks);
+        let guards = guard.map(|guard| masks(guard, self.width));
         let read = |n: usize, width: usize, load: &dyn Fn() -> Val<'k>| {
             let load = || {
                 if elem == Elem::Bool {
@@ -344,14 +348,14 @@ impl<'k> Values<'k> {
             Some(offset) => self.places(store.array, offset),
             None => vec![self.operands.element(store.array, self.row, self.col)],
         };
-        let guards = store.guard.map(|guard| masks(self.get(guard)));
+        let guards = store.guard.map(|guard| masks(self.get(guard), self.width));
         let guard = |n: usize| guards.as_ref().map_or(k.always(), |all| all[n]);
         if let [place] = places[..] {
             return k.when(guard(0), || self.write_at(store.array, place, value));
         }
         let value = value.splat(self.width);
         let each = match value.ty().elem {
-            Elem::Bool => masks(value),
+            Elem::Bool => masks(value, self.width),
             _ => value.elements(),
         };
         for (n, (place, one)) in places.into_iter().zip(each).enumerate() {

@@ -2,6 +2,7 @@
 
 use super::scope::Local;
 use super::{MAX_NESTED, Parser, Result};
+use crate::lex::Kind;
 use crate::tree::{Domain, NodeId, Op, Parameter};
 use crate::{Binary, MAX_RANK};
 
@@ -52,13 +53,30 @@ impl Parser<'_> {
             Domain::Inferred
         } else {
             let len = self.range_len();
-            let is_segment = is_reduced && self.spelling(len) == "|" || !self.counts_only(len);
+            let is_segment =
+                is_reduced && self.spelling(len) == "|" && self.stands_alone(&name.name)
+                    || !self.counts_only(len);
             match self.is_computed(len) && is_segment {
                 true => self.segment()?,
                 false => Domain::Fixed(self.interval()?),
             }
         };
         Ok(Parameter { name, domain })
+    }
+
+    /// Whether a bound index is a whole subscript in its closure, which gives a segment its extent.
+    fn stands_alone(&self, name: &str) -> bool {
+        let mut end = 0;
+        while !matches!(self.ahead(end).kind, Kind::Close | Kind::End) {
+            end = self.after_tree(end);
+        }
+        let is_alone = |at| {
+            matches!(
+                [at - 1, at + 1].map(|it| self.spelling(it)),
+                ["[" | ",", "]" | ","]
+            )
+        };
+        (1..end).any(|at| self.spelling(at) == name && is_alone(at))
     }
 
     /// The number of tokens in the range that comes next.

@@ -112,6 +112,7 @@ impl<'t> Parser<'t> {
         let (nodes, parameters, types) =
             (tree.nodes.len(), tree.parameters.len(), tree.types.len());
         let (operands, indices) = (tree.operands.len(), tree.indices.len());
+        let index_spans = self.index_spans.len();
         let any = self.push(Op::Literal(Literal::mask(true)), &[], name, name)?;
         self.inline(definition, &vec![any; definition.parameters.len()])?;
         self.tree.nodes.truncate(nodes);
@@ -119,6 +120,7 @@ impl<'t> Parser<'t> {
         self.tree.types.truncate(types);
         self.tree.operands.truncate(operands);
         self.tree.indices.truncate(indices);
+        self.index_spans.truncate(index_spans);
         self.operands.retain(|_, at| *at < operands);
         self.indices.retain(|_, at| *at < indices);
         Ok(())

@@ -230,6 +230,7 @@ impl Parser<'_> {
             return self.fail(span, message);
         }
         let span = self.since(self.tokens[first].span);
+        self.index_spans.push(span);
         let name = span.of(self.text).to_owned();
         let next = self.tree.indices.len();
         let index = *self.indices.entry(self.mention(span)).or_insert(next);

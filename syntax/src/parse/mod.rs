@@ -88,6 +88,8 @@ struct Parser<'t> {
     /// The position of each mention in the tree's operands, and in its indices.
     operands: HashMap<Mention<'t>, usize>,
     indices: HashMap<Mention<'t>, usize>,
+    /// Every place that spells one of the tree's indices.
+    index_spans: Vec<Span>,
 }
 
 /// What tells one of the caller's values from another: its spelling, and in a macro its place.
@@ -114,6 +116,7 @@ impl<'t> Parser<'t> {
             defining: Vec::new(),
             operands: HashMap::new(),
             indices: HashMap::new(),
+            index_spans: Vec::new(),
         })
     }
 
@@ -165,8 +168,19 @@ impl<'t> Parser<'t> {
     /// The number of commas between items in the parentheses that `distance` opens.
     fn commas(&self, distance: usize) -> usize {
         let (mut at, close, mut commas) = (distance + 1, self.after_tree(distance) - 1, 0);
+        let mut in_head = false;
         while at + 1 < close {
-            commas += usize::from(self.spelling(at) == ",");
+            match self.spelling(at) {
+                // A `|` that follows no value opens a closure's parameters, whose commas separate no items.
+                "|" => {
+                    let follows_value =
+                        !matches!(self.ahead(at - 1).kind, Kind::Open(_) | Kind::Symbol)
+                            || self.spelling(at - 1) == "?";
+                    in_head = !in_head && !follows_value;
+                }
+                "," if !in_head => commas += 1,
+                _ => {}
+            }
             at = self.after_tree(at);
         }
         commas

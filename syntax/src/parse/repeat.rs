@@ -29,7 +29,7 @@ impl Parser<'_> {
         self.advance();
         let range = self.with_range_end("{", Self::interval)?;
         let (number, outer) = (self.tree.loops.len(), self.scope.enter());
-        let known_indices = self.tree.indices.len();
+        let known_indices = self.index_spans.len();
         self.tree.loops.push(Loop {
             counter: None,
             range,
@@ -56,12 +56,12 @@ impl Parser<'_> {
     /// Refuses an index in a loop's text that the loop assigns afterwards, since it would keep
     /// its first value on every trip.
     fn refuse_stale_indices(&self, known: usize) -> Result<()> {
-        let fresh = self.tree.indices[known..].iter();
-        let mut stale = fresh.filter(|index| self.is_assigned(&index.name));
-        stale.next().map_or(Ok(()), |index| {
-            let name = &index.name;
+        let mut spans = self.index_spans[known..].iter();
+        let stale = spans.find(|span| self.is_assigned(span.of(self.text)));
+        stale.map_or(Ok(()), |&span| {
+            let name = span.of(self.text);
             let message = format!("`{name}` is assigned later in this loop: use a `let mut`");
-            self.fail(index.span, message)
+            self.fail(span, message)
         })
     }
 

@@ -141,6 +141,25 @@ fn a_dense_matrix_multiplies_from_either_side() {
 }
 
 #[test]
+fn a_chain_with_a_tensor_is_multiplied_from_the_left() {
+    devices::each(|device| {
+        let (S, x) = (
+            sparse(device, 2, &[1.0, 0.0, 0.0, 2.0])?,
+            vector(device, &[1.0, 1.0])?,
+        );
+        let A = Matrix::from_row_major(device, 2, 2, &[1.0f32, 2.0, 3.0, 4.0])?;
+        let T = vcl::Tensor::from_fn(device, [2, 2, 2], |[b, i, j]| {
+            (4 * b + 2 * i + j + 1) as f32
+        })?;
+        assert_eq!(
+            vcl!(S * A * T * x)?.to_row_major()?,
+            [17.0, 74.0, 41.0, 186.0]
+        );
+        Ok(())
+    });
+}
+
+#[test]
 fn every_way_of_writing_values_reaches_the_copies() {
     devices::each(|device| {
         let mut S = sparse(device, 2, &[1.0, 2.0, 0.0, 3.0])?;

@@ -79,12 +79,19 @@ impl Fault {
         let position = self
             .statement
             .or_else(|| tree.statements.iter().position(holds));
-        let statement = &tree.statements[position.unwrap_or(tree.statements.len() - 1)];
+        // Unrolling may have left no statement at all.
+        let statement = position
+            .map(|at| &tree.statements[at])
+            .or(tree.statements.last());
         Error {
             kind: self.kind,
             message: self.message,
-            statement: abbreviate(statement.whole.of(&tree.text), 200).into(),
-            operands: list_operands(tree, statement, operands),
+            statement: abbreviate(
+                statement.map_or(&tree.text, |it| it.whole.of(&tree.text)),
+                200,
+            )
+            .into(),
+            operands: statement.map_or_else(String::new, |it| list_operands(tree, it, operands)),
         }
     }
 }

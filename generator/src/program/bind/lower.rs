@@ -177,7 +177,9 @@ impl Lowering<'_> {
                 self.bracket(self.tree[id].args[0]);
                 args[0].id
             }
-            Op::Extend(_) | Op::Dense => args[0].id,
+            // The fill of a `pad` may depend on bound indices that the value lacks.
+            Op::Extend(_) => out.align(args[0], frame, &own),
+            Op::Dense => args[0].id,
             Op::Values => unreachable!("its argument is sparse"),
             Op::Selection if elem == Elem::Bool => args[0].id,
             Op::Selection => out.cast(args[0].id, Elem::I64),

@@ -151,7 +151,11 @@ impl Lowering<'_> {
             .map(|&arg| (self.value(arg).id, self.pattern(arg)));
         let rank = |&(id, _): &Factor| self.out[id].shape.rank();
         let (scalars, arrays): (Vec<_>, Vec<_>) = factors.partition(|it| rank(it) == 0);
-        let vector = arrays.iter().position(|it| rank(it) == 1);
+        // A tensor times a vector is a batch of vectors, which the factors before it would take for a matrix.
+        let vector = arrays
+            .iter()
+            .take_while(|it| rank(it) <= 2)
+            .position(|it| rank(it) == 1);
         let first = vector.or_else(|| arrays.iter().position(|(_, pattern)| pattern.is_none()));
         let first = first.expect("a factor is dense");
         let mut product = arrays[first].0;

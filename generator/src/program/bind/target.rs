@@ -36,6 +36,13 @@ impl Lowering<'_> {
                 indices,
                 outside,
             } => match self.out.view(source) {
+                // A repeat that the mask leaves out would write the old value back.
+                Some(_)
+                    if self.checked.shapes.masked.contains_key(&target)
+                        && self.repeating.contains_key(&read) =>
+                {
+                    LAST
+                }
                 Some(view) => {
                     let mut repeats = self.repeating.get(&read).copied();
                     if let (Some(repeats), Some(addend)) = (&mut repeats, self.addend(read, value))

@@ -7,6 +7,7 @@ use crate::kernel::routine::{Kernel, Scratch, Size};
 use crate::plan::nest::{Axis, Level, ValueId};
 use crate::program::LineOp;
 use crate::templates::profile::{Unfit, parameters};
+use crate::templates::values::is_finite;
 use crate::templates::values::{Operands, Values, extent};
 use crate::templates::workload::Streams;
 use crate::templates::{Extra, Job, Template, floor_power};
@@ -58,8 +59,7 @@ impl<'k> Carry<'k> {
         );
         let after = before.binary(self.op, more);
         if let Some(lost) = self.lost {
-            let is_finite = after.unary(Unary::Abs).lt(f64::INFINITY);
-            lost.set(is_finite.select(more - (after - before), 0));
+            lost.set(is_finite(after).select(more - (after - before), 0));
         }
         self.value.set(after);
     }

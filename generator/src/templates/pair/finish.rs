@@ -1,12 +1,13 @@
 //! What becomes of a row once it is reduced, and how the groups that split it combine their parts.
 
 use super::Formula;
-use super::totals::{is_finite, rescaling};
+use super::totals::rescaling;
 use crate::kernel::ir::{Builder, INDEX, Ptr, Unroll, Val};
 use crate::kernel::routine::{Kernel, Scratch, Size};
 use crate::plan::nest::{Axis, Level, Store, ValueId};
 use crate::templates::Job;
 use crate::templates::sweep::accumulate::Partial;
+use crate::templates::values::is_finite;
 use crate::templates::values::{Operands, Values};
 use crate::{Binary, Elem};
 

@@ -9,6 +9,7 @@ use crate::plan::nest::ValueId;
 use crate::program::Reduction;
 use crate::templates::sweep::accumulate::{Partial, Reducer};
 use crate::templates::values::Values;
+use crate::templates::values::is_finite;
 use crate::{Binary, Elem, Unary};
 
 /// The language's `min` or `max`, but for the sign of a zero.
@@ -45,10 +46,6 @@ fn rough_exp(x: Val<'_>) -> Val<'_> {
         &[power],
     );
     result.get()
-}
-
-pub(super) fn is_finite(x: Val<'_>) -> Val<'_> {
-    x.unary(Unary::Abs).lt(f64::INFINITY)
 }
 
 /// What the exponentials are taken against, when this is the greatest cell so far.

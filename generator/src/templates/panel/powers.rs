@@ -1,6 +1,7 @@
 //! Arithmetic that keeps clear of the ends of a float's range.
 
 use crate::kernel::ir::{Builder, Val, Var};
+use crate::templates::values::is_finite;
 use crate::{Binary, Elem, Unary};
 
 /// The unsigned integer of a float's size, the bits of its fraction, and the bias of its exponent.
@@ -57,13 +58,7 @@ impl<'k> Divisor<'k> {
             let corrected = (-first)
                 .mul_add(self.value, dividend)
                 .mul_add(self.reciprocal, first);
-            k.var(
-                "quotient",
-                first
-                    .unary(Unary::Abs)
-                    .lt(f64::INFINITY)
-                    .select(corrected, first),
-            )
+            k.var("quotient", is_finite(first).select(corrected, first))
         };
         let quotients: Vec<_> = dividends.iter().copied().map(quick).collect();
         k.when(self.reciprocal.eq(0), || {

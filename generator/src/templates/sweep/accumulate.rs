@@ -6,6 +6,7 @@ use crate::kernel::ir::{Builder, Ty, Unroll, Val, Var};
 use crate::plan::nest::{Axis, Body, Level, Op, ValueId};
 use crate::program::Reduction;
 use crate::templates::values::Values;
+use crate::templates::values::is_finite;
 use crate::{Binary, Elem, Unary};
 
 /// The most terms that are added one after another. Rounding errors of one sign then stay
@@ -260,8 +261,7 @@ impl<'k> Accumulator<'k> {
         let (before, block) = (settled.get(), self.value.get());
         let after = before + block;
         let lost = block - (after - before);
-        self.value
-            .set(after.unary(Unary::Abs).lt(f64::INFINITY).select(lost, 0));
+        self.value.set(is_finite(after).select(lost, 0));
         settled.set(after);
     }
 
