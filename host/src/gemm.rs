@@ -5,7 +5,7 @@
 //! tile of sums in vector registers. Masked accesses take the last columns, so that a result of
 //! only a few is not padded in memory.
 
-use std::arch::x86_64::{__m256, __m256d, __m512, __m512d, _MM_HINT_T0, _mm_prefetch};
+use std::arch::x86_64::{__m256, __m256d, __m512, __m512d};
 
 use crate::memory::{Line, Place};
 use crate::vector::Vector;
@@ -21,8 +21,7 @@ const ROWS_AHEAD: usize = 4;
 #[inline(always)]
 fn prefetch<T>(start: *const T, len: usize) {
     for n in (0..len).step_by(size_of::<Line>() / size_of::<T>()) {
-        // SAFETY: a prefetch of any address is harmless.
-        unsafe { _mm_prefetch::<_MM_HINT_T0>(start.wrapping_add(n).cast()) };
+        crate::simd::prefetch(start.wrapping_add(n));
     }
 }
 

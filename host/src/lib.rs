@@ -298,7 +298,7 @@ impl Blocking {
             height: (height - height % reduce::BAND).max(height % reduce::BAND),
             width,
         };
-        let reduces_columns = nest.body.reductions(Level::Col).next().is_some();
+        let reduces_columns = nest.body.reduces_to(Level::Col);
         let task = if is_product {
             product::task(nest)
         } else {

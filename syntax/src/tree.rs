@@ -201,8 +201,8 @@ pub struct Node {
 pub enum Op {
     /// One of [`Tree::operands`].
     Operand(usize),
-    /// The name of a `let` or of a function's parameter, or a call of a function. Its value is the
-    /// argument, which is none of these.
+    /// The name of a `let` or of a function's parameter, or a call of a function. Its value is its
+    /// one argument, which is never itself a `Local`.
     Local,
     /// One of [`Tree::variables`]. The argument is its first value, whose type and shape it has.
     Variable(usize),

@@ -5,9 +5,9 @@ pub use super::signature::{Arg, Param, TensorMap};
 pub use super::size::{Size, SizeOp};
 use crate::Elem;
 
-/// The kernels that carry out a group, launched in order.
+/// The kernels that carry out a nest, launched in order.
 ///
-/// A routine serves every group of the same body and class that its profile fits.
+/// A routine serves every nest of the same body and class that its profile fits.
 #[derive(Clone, Debug, Default)]
 pub struct Routine {
     /// Lines for the comment that opens the source: the statements and the profile.

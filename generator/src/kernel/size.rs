@@ -73,10 +73,7 @@ impl Size {
             Self::Stride(array, axis) => nest.arrays[*array].strides[*axis as usize],
             Self::Batch(index) => nest.batch[*index],
             Self::BatchStride(array, index) => nest.arrays[*array].batch_strides[*index],
-            Self::Input(input) => match nest.inputs[*input].0 {
-                Input::Derived(number) => number.bits as usize,
-                Input::Given(_) => unreachable!("a size does not change between warm calls"),
-            },
+            Self::Input(input) => nest.derived(*input) as usize,
             Self::MemberGroups | Self::MemberScratch(_) | Self::Launch => {
                 unreachable!("it has been replaced")
             }

@@ -10,7 +10,8 @@ use crate::program::shape::count;
 const LEAST_SIDE: usize = 8;
 const LEAST_CELLS: usize = 512;
 
-/// A reduction of fewer terms, or a member of fewer cells, is better left to one lane for each result.
+/// With fewer terms than this, or fewer cells in a member of the batch, a reduction is left to the
+/// `window` template, which gives each result one lane.
 const LEAST_TERMS: usize = 32;
 const LEAST_REDUCED_CELLS: usize = 2048;
 

@@ -125,28 +125,20 @@ fn retain<T>(items: &mut Vec<T>, keep: &[bool]) -> Vec<usize> {
 /// Drops the values, arrays and inputs that reach no store.
 fn compact(draft: &mut Draft) {
     let body = &mut draft.body;
-    let mut live = vec![false; body.values.len()];
+    let live = body.sources(body.roots());
     let mut live_arrays = vec![false; body.arrays.len()];
     let mut live_inputs = vec![false; draft.inputs.len()];
-    body.roots().for_each(|root| live[root.0] = true);
     body.stores
         .iter()
         .for_each(|store| live_arrays[store.array] = true);
-    for (index, value) in body.values.iter().enumerate().rev() {
-        if live[index] {
-            value
-                .op
-                .operands()
-                .iter()
-                .for_each(|operand| live[operand.0] = true);
-            value
-                .op
-                .arrays()
-                .into_iter()
-                .for_each(|array| live_arrays[array] = true);
-            if let Op::Input(input) = value.op {
-                live_inputs[input] = true;
-            }
+    for (value, _) in body.values.iter().zip(&live).filter(|(_, live)| **live) {
+        value
+            .op
+            .arrays()
+            .into_iter()
+            .for_each(|array| live_arrays[array] = true);
+        if let Op::Input(input) = value.op {
+            live_inputs[input] = true;
         }
     }
     let is_product =

@@ -5,6 +5,7 @@ use super::batches::{as_batches, as_transposes, batched_results};
 use super::draft::Draft;
 use super::graph::Graph;
 use super::lower::Added;
+use super::nest::ONLY_RESULTS;
 use super::rules::Limits;
 use super::steps::Timing;
 use super::task::{Task, Work};
@@ -42,13 +43,13 @@ pub(super) fn schedule(graph: &Graph<'_>, limits: Limits) -> Vec<Draft> {
 /// Whether a draft's scalars are written by its last kernel, once all of that has tested its loop's
 /// flag. Only then can the draft set the flag itself.
 fn writes_scalars_last(draft: &Draft) -> bool {
-    let has = |level| draft.body.reductions(level).next().is_some();
+    let has = |level| draft.body.reduces_to(level);
     draft.body.rank == 0 || has(Level::Uniform) && !has(Level::Col)
 }
 
 /// Whether a sparse task and a draft both sum the rows of one pattern in one format.
 fn sums_alike(draft: &Draft, task: &Task) -> bool {
-    let sums = draft.body.reductions(Level::Row).next().is_some();
+    let sums = draft.body.reduces_to(Level::Row);
     sums && matches!(task.work, Work::Reduce(..)) && draft.over == task.over
 }
 
@@ -202,7 +203,7 @@ impl Schedule<'_> {
             let is_map = matches!(task.work, Work::Map(_)) && task.over.is_none() && !task.breaks;
             return match is_map && extents.eq(task.target.shape.extents()) {
                 true => self.join_along(draft, task, axes),
-                false => Err("a batch fuses only element-wise work on its results"),
+                false => Err(ONLY_RESULTS),
             };
         } else if draft.body.panel().is_some() || matches!(task.work, Work::Panel(_)) {
             return self.join_panel(draft, task);
@@ -216,7 +217,7 @@ impl Schedule<'_> {
             && draft.body.factors().is_none()
             && matches!(task.work, Work::Reduce(..))
         {
-            return Err("a batch fuses only element-wise work on its results");
+            return Err(ONLY_RESULTS);
         } else if matches!(task.work, Work::Reduce(.., Some(_))) {
             return Err("a sum over segments starts a kernel of its own");
         } else if task.over.is_some() && !sums_alike(draft, task) {

@@ -251,10 +251,7 @@ impl Graph<'_> {
         let shape = self.nodes[factor.0].shape;
         let is_contiguous = |view: View| view.elem == elem && view.strides[1] == 1;
         if matches!(self.nodes[factor.0].expr, Expr::Load(view) if is_contiguous(view)) {
-            if let Some(Storage::Temporary(task)) = self.nominal_memory(factor).map(|it| it.storage)
-            {
-                self.tasks[task].pinned = true;
-            }
+            self.pin(factor);
             return factor;
         }
         let load = self.temporary(Work::Map(factor), elem, shape);

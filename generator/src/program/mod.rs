@@ -70,6 +70,15 @@ impl std::ops::Index<NodeId> for Program {
 }
 
 impl Program {
+    /// For each statement, the nodes that it evaluates.
+    pub(crate) fn born(&self) -> Vec<Vec<NodeId>> {
+        let mut born = vec![Vec::new(); self.statements.len()];
+        for (at, node) in self.nodes.iter().enumerate() {
+            born[node.statement].push(NodeId(at));
+        }
+        born
+    }
+
     /// What to call a storage in generated source and in explanations.
     pub fn name_of(&self, storage: Storage) -> &str {
         match storage {
@@ -320,7 +329,7 @@ pub struct Repeats {
 pub enum Outside {
     /// It reads 0 or writes nothing, and is a fault.
     Fault,
-    /// It reads 0.
+    /// It reads 0 or writes nothing, and is no fault.
     Zero,
     /// There is none.
     Never,
@@ -342,6 +351,13 @@ pub enum Span {
 }
 
 impl Expr {
+    pub(crate) const fn is_element_wise(&self) -> bool {
+        matches!(
+            self,
+            Self::Unary(..) | Self::Binary(..) | Self::Select(..) | Self::Cast(_)
+        )
+    }
+
     /// The same expression over other operands.
     pub fn map(&self, mut f: impl FnMut(NodeId) -> NodeId) -> Self {
         match *self {

@@ -135,7 +135,7 @@ impl Method {
     }
 
     /// Whether it solves a system that need not be square.
-    pub const fn fits(self) -> bool {
+    pub const fn is_least_squares(self) -> bool {
         matches!(self, Self::LeastSquares | Self::LeastNorm)
     }
 
@@ -169,7 +169,7 @@ impl Method {
             Self::Solve(System::Triangular(_)) | Self::Substitute(_) => substitution,
             Self::Solve(_) => elimination + 2.0 * substitution,
             Self::Cholesky => elimination - cols.powi(3) / 3.0,
-            _ if self.fits() => 2.0 * rows * cols * (rows.min(cols) + 2.0 * sides),
+            _ if self.is_least_squares() => 2.0 * rows * cols * (rows.min(cols) + 2.0 * sides),
             _ if self.reflects() => 2.0 * elimination,
             _ => elimination,
         }

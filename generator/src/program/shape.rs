@@ -22,6 +22,13 @@ pub enum Shape {
 }
 
 impl Shape {
+    /// The same with another extent along one axis.
+    pub(crate) fn with_extent(self, axis: usize, len: usize) -> Self {
+        let mut extents = self.extents();
+        extents[axis] = len;
+        Self::of(&extents)
+    }
+
     /// The shape with these extents, of which there are at most [`MAX_AXES`].
     pub fn of(extents: &[usize]) -> Self {
         match *extents {
@@ -79,6 +86,14 @@ pub(crate) fn count(extents: &[usize]) -> usize {
     extents
         .iter()
         .fold(1, |count, &extent| count.saturating_mul(extent))
+}
+
+/// Where each of `axes` is in `order`.
+pub(crate) fn places(axes: &[usize], order: &[usize]) -> PerAxis {
+    let place = |axis| order.iter().position(|known| known == axis);
+    axes.iter()
+        .map(|axis| place(axis).expect("listed"))
+        .collect()
 }
 
 impl FromIterator<usize> for Shape {

@@ -27,6 +27,12 @@ impl Window {
         }
     }
 
+    /// A corner to which the value's first axes, of these extents, have been added.
+    pub fn leading(rank: usize, extents: &[usize]) -> Self {
+        let along = |window: Self, (axis, &extent)| window.along(axis, extent, 1);
+        extents.iter().enumerate().fold(Self::corner(rank), along)
+    }
+
     /// Adds a last axis, each step along which adds `step(a)` to the value's index `a`.
     pub fn with_axis(mut self, extent: usize, step: impl Fn(usize) -> usize) -> Self {
         let step = |axis| match extent {

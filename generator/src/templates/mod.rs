@@ -88,6 +88,12 @@ impl Extra {
     }
 }
 
+/// Lanes in a warp.
+const WARP: usize = 32;
+
+/// The 4-byte registers of a GPU's unit.
+const UNIT_REGISTERS: usize = 1 << 16;
+
 /// The greatest power of two that is at most `count`, or else 1.
 fn floor_power(count: usize) -> usize {
     1 << count.max(1).ilog2()
@@ -103,8 +109,10 @@ pub(crate) trait Template: Parameters {
     /// Whether the template handles this kind of body on this kind of device.
     fn serves(job: Job<'_>) -> bool;
 
-    /// The profiles worth trying. Those that fail [`Template::check`] are dropped later.
-    fn space(job: Job<'_>) -> Vec<Self>;
+    /// The profiles worth trying besides the generic ones. Those that fail [`Template::check`] are dropped later.
+    fn space(_: Job<'_>) -> Vec<Self> {
+        Vec::new()
+    }
 
     /// Sound profiles that need no ranking, best first.
     fn generic(job: Job<'_>) -> Vec<Self>;
@@ -326,13 +334,17 @@ pub fn resolve(settings: &Settings, nest: &Nest, target: &Target) -> Result<Prof
         };
         let partial = settings.params.len() < entry.keys.len() && (entry.serves)(job);
         let lists = [entry.generic, entry.space].into_iter().filter(|_| partial);
-        for mut profile in lists.flat_map(|list| list(job)).chain([blank]) {
+        let offered: Vec<_> = lists.flat_map(|list| list(job)).collect();
+        let is_bare = partial && offered.is_empty();
+        for mut profile in offered.into_iter().chain([blank]) {
             for (key, value) in entry.keys.iter().zip(&mut profile.values) {
                 let given = settings.params.iter().find(|(name, _)| name == key);
                 *value = given.map_or(*value, |(_, value)| *value);
             }
             match check(&profile, nest, target) {
                 Ok(()) => return Ok(profile),
+                Err(unfit) if is_bare => refusal.get_or_insert(Unfit::new(format!(
+                    "{unfit}; `{}` has no profile of its own here, so the parameters left out are 1", entry.name))),
                 Err(unfit) => refusal.get_or_insert(unfit),
             };
         }

@@ -93,7 +93,7 @@ unsafe fn apply<T: Real>(
 ) -> Option<usize> {
     // SAFETY: the caller's promise.
     unsafe {
-        if method.fits() {
+        if method.is_least_squares() {
             return least_squares::solve::<T>(nest, method, [given[0], given[1]], results[0].1);
         }
         let mut matrix = Columns::<T>::read(given[0], nest.rows, matrix_cols(nest, method));

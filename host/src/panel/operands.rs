@@ -65,7 +65,7 @@ impl<'a> Operands<'a> {
             after: Vec::new(),
         };
         let is_plain = |array: usize| !body.arrays[array].elem.is_half();
-        let right_rows = if panel.method.fits() {
+        let right_rows = if panel.method.is_least_squares() {
             nest.depth
         } else {
             nest.rows

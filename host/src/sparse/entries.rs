@@ -11,6 +11,7 @@ use vcl_generator::plan::nest::{Axis, Level, Op, Order, ValueId};
 use vcl_sparse::layout::Structure;
 
 use super::sums::total;
+use crate::indirect::element;
 use crate::lane::Lane;
 use crate::memory::{Place, Places, Slot};
 use crate::pass::{Action, Pass};
@@ -81,12 +82,6 @@ pub(super) fn interpret(
     }
 }
 
-/// An element of a tile of one row.
-unsafe fn element<T: Copy>(tile: Tile, at: usize) -> T {
-    // SAFETY: the caller's tile has this type and this element.
-    unsafe { tile.row::<T>(0).add(at * usize::from(!tile.splat)).read() }
-}
-
 impl Entries<'_> {
     /// Puts in `out` a `u64` for each entry, which is made from its place in the tile, its row and
     /// its column.
@@ -108,7 +103,7 @@ impl Entries<'_> {
         // SAFETY: passed on from the caller.
         unsafe {
             self.fill(out, |at, row, col| {
-                let further = further.map_or(0, |tile| element::<u64>(tile, at) as usize);
+                let further = further.map_or(0, |tile| element::<u64>(tile, 0, at) as usize);
                 further.wrapping_add(row * place.strides[0] + col * place.strides[1])
             })
         }
@@ -218,8 +213,8 @@ impl Entries<'_> {
         // SAFETY: the caller's tiles have the sum's type, and its place covers their rows.
         unsafe {
             let add = |sum: T, at: usize| match *args {
-                [a, b] => sum.add(element::<T>(a, at).mul(element(b, at))),
-                _ => sum.add(element(args[0], at)),
+                [a, b] => sum.add(element::<T>(a, 0, at).mul(element(b, 0, at))),
+                _ => sum.add(element(args[0], 0, at)),
             };
             for run in self.rows.chunk_by(|a, b| a == b) {
                 let out = place

@@ -83,7 +83,7 @@ impl Windows {
         };
         let mut stored = body.stores.iter().map(|it| body.arrays[it.array].level);
         if !stored.all(is_result)
-            || body.reductions(Level::Uniform).next().is_some()
+            || body.reduces_to(Level::Uniform)
             || reduced.is_some_and(|axis| nest.extent(axis) > nest.extent(axis.other()))
         {
             return None;

@@ -16,7 +16,7 @@ pub struct Ptr<'k> {
 }
 
 impl Builder {
-    /// The first element of one of the group's arrays.
+    /// The first element of one of the nest's arrays.
     pub fn array(&self, name: &str, array: usize, elem: Elem) -> Ptr<'_> {
         let start = self.global(name, Arg::Array(array), elem);
         let start = start.at(self.size(&format!("{name}_offset"), &Size::Offset(array)));

@@ -36,12 +36,12 @@ impl Builder {
         }
     }
 
-    /// The group's number of rows or columns.
+    /// The nest's number of rows or columns.
     pub fn extent(&self, axis: Axis) -> Val<'_> {
         self.size(["rows", "cols"][axis as usize], &Size::Extent(axis))
     }
 
-    /// One of the group's inputs.
+    /// One of the nest's inputs.
     pub fn input(&self, name: &str, input: usize, elem: Elem) -> Val<'_> {
         if elem == Elem::Bool {
             return self.input(name, input, Elem::U32).ne(0);

@@ -21,7 +21,7 @@ impl Lowering<'_> {
         // whose groups reads the first rows.
         let is_inner = panel.right.is_some() || panel.method == Method::Cholesky;
         let matrix = self.over_depth(panel.matrix, axes, Axis::Col, is_inner)?;
-        let right = panel.right.map(|id| match panel.method.fits() {
+        let right = panel.right.map(|id| match panel.method.is_least_squares() {
             true => self.over_depth(id, axes, Axis::Row, true),
             false => self.node(id, axes),
         });

@@ -80,8 +80,8 @@ pub struct Body {
     pub values: Vec<Value>,
     /// At most one for each array.
     pub stores: Vec<Store>,
-    /// How many indices it has besides rows, columns and depth. A sweep that has any stores
-    /// either its cells or the results of one reduction of its rows or columns.
+    /// How many indices it has besides rows, columns and depth. If a sweep has a batch, it stores
+    /// either its cells, or the results of one reduction of its rows or columns.
     pub batch: usize,
     /// Its batch has at least 4 to this power of members, and fewer than four times as many unless
     /// that fills any device. It changes no value, but a small batch and a large one need other tiles.
@@ -151,6 +151,11 @@ impl Body {
         self.arrays.len() - self.guards..self.arrays.len()
     }
 
+    /// Whether it has a reduction whose results have this level.
+    pub fn reduces_to(&self, level: Level) -> bool {
+        self.reductions(level).next().is_some()
+    }
+
     /// The reductions whose results have this level.
     pub fn reductions(&self, to: Level) -> impl Iterator<Item = ValueId> {
         let wanted =
@@ -181,6 +186,14 @@ impl Body {
             .iter()
             .copied()
             .filter(move |store| self.arrays[store.array].level == level)
+    }
+
+    /// The value that is its product.
+    pub fn product(&self) -> Option<ValueId> {
+        self.values
+            .iter()
+            .position(|it| matches!(it.op, Op::Product { .. }))
+            .map(ValueId)
     }
 
     /// The arrays of the product's two factors, if this is a product.
@@ -343,7 +356,7 @@ impl Body {
 
     /// The family that it belongs to.
     pub fn family(&self) -> Family {
-        let reduces = |level| self.reductions(level).next().is_some();
+        let reduces = |level| self.reduces_to(level);
         if self.pattern.is_some() {
             Family::Sparse
         } else if self.factors().is_some() {

@@ -21,6 +21,7 @@ pub use self::pair::Lines;
 pub(crate) use self::pair::Running;
 pub use self::sparse::NestPattern;
 pub use self::unfolded::{Along, Term, Unfolded, UnfoldedIndex};
+pub(super) use self::validate::ONLY_RESULTS;
 pub use self::validate::{Refusal, ValidBody};
 pub use self::value::{Axis, Level, Op, Order, Value, ValueId};
 use crate::Storage;
@@ -92,6 +93,14 @@ impl fmt::Display for Class {
 }
 
 impl Nest {
+    /// An input that follows from the operands' shapes.
+    pub(crate) fn derived(&self, input: usize) -> u64 {
+        match self.inputs[input].0 {
+            Input::Derived(number) => number.bits,
+            Input::Given(_) => unreachable!("a size does not change between warm calls"),
+        }
+    }
+
     /// The extent of an axis.
     pub const fn extent(&self, axis: Axis) -> usize {
         match axis {

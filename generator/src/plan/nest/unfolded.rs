@@ -148,10 +148,7 @@ impl Nest {
         let number = |term| match term {
             Term::Zero => 0,
             Term::One => 1,
-            Term::Input(input) => match self.inputs[input].0 {
-                Input::Derived(number) => number.bits as i64,
-                Input::Given(_) => unreachable!("a size does not change between warm calls"),
-            },
+            Term::Input(input) => self.derived(input) as i64,
         };
         Some(self.body.unfolded_array(array)?.map(number))
     }

@@ -8,6 +8,9 @@ use super::{Body, Level, Op, ValueId};
 /// Why a body breaks a guarantee, or a task cannot join a nest, in words for `explain`.
 pub type Refusal = &'static str;
 
+pub(in crate::plan) const ONLY_RESULTS: Refusal =
+    "a batch fuses only element-wise work on its results";
+
 /// A body that keeps its guarantees. Only [`Body::validate`] makes one.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct ValidBody(Arc<Body>);
@@ -73,7 +76,7 @@ impl Body {
                 && stored.all(|level| level == results);
             return unless(
                 has_one_level && !self.is_indirect() && !self.is_collective(),
-                "a batch fuses only element-wise work on its results",
+                ONLY_RESULTS,
             );
         }
         if self.is_collective() {

@@ -10,18 +10,9 @@ use crate::{Binary, Elem, Shape, Unary};
 /// The fewest elements in a block, which keeps the search for its greatest at the speed of memory.
 const LEAST_BLOCK: usize = 32;
 
-/// A shape with another extent along its last axis.
-fn with_len(shape: Shape, len: usize) -> Shape {
-    let mut extents = shape.extents();
-    extents[shape.rank() - 1] = len;
-    Shape::of(&extents)
-}
-
 /// All of a value's axes but the last, to which more can be added.
 fn leading(shape: Shape) -> Window {
-    let extents = shape.extents();
-    let along = |window: Window, axis| window.along(axis, extents[axis], 1);
-    (0..shape.rank() - 1).fold(Window::corner(shape.rank()), along)
+    Window::leading(shape.rank(), &shape.extents()[..shape.rank() - 1])
 }
 
 impl Builder {
@@ -96,7 +87,8 @@ impl Builder {
     fn candidates(&mut self, best: NodeId, block: usize, len: usize) -> NodeId {
         let last = self[best].shape.rank() - 1;
         let k = self[best].shape.extents()[last];
-        let shape = with_len(self[best].shape, k * block + len % block);
+        let shape = self[best].shape;
+        let shape = shape.with_extent(shape.rank() - 1, k * block + len % block);
         let at = self.position(Position::of(last), shape);
         let [shift, within, last_best, rest] =
             [block.ilog2() as usize, block - 1, k - 1, len / block]

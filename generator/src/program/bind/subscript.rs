@@ -28,11 +28,14 @@ enum Subscript {
 impl Lowering<'_> {
     pub fn diagonal(&mut self, id: tree::NodeId, source: Framed) -> NodeId {
         let (own, outer) = (&self.checked.shapes.diagonals[&id], source.frame.len());
-        let mut window = Window::corner(outer + 2);
-        for (axis, (_, extent)) in source.frame.0.into_iter().enumerate() {
-            window = window.along(axis, extent, 1);
-        }
-        window = window.with_axis(own.shape.count(), |axis| usize::from(axis >= outer));
+        let frame: PerAxis = source
+            .frame
+            .0
+            .into_iter()
+            .map(|(_, extent)| extent)
+            .collect();
+        let window = Window::leading(outer + 2, &frame)
+            .with_axis(own.shape.count(), |axis| usize::from(axis >= outer));
         let origin: PerAxis = (0..outer).map(|_| 0).chain(own.origin).collect();
         self.out.window(source.id, window.starting_at(&origin))
     }

@@ -70,10 +70,7 @@ impl Builder {
     pub(super) fn trace(&mut self, a: NodeId) -> NodeId {
         let extents = self[a].shape.extents();
         let (batch, sides) = extents.split_at(extents.len() - 2);
-        let mut window = Window::corner(extents.len());
-        for (axis, &extent) in batch.iter().enumerate() {
-            window = window.along(axis, extent, 1);
-        }
+        let window = Window::leading(extents.len(), batch);
         let len = sides[0].min(sides[1]);
         let diagonal = self.window(
             a,

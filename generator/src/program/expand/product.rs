@@ -6,6 +6,7 @@ use super::sliding::{Sliding, picked};
 use super::symmetry::halving_pays;
 use crate::program::build::Builder;
 use crate::program::shape::PerAxis;
+use crate::program::shape::places;
 use crate::program::unfolding::{Form, Unfolding};
 use crate::program::{Cells, Expr, Node, NodeId, Reduction, Span};
 use crate::{Binary, Shape, Target};
@@ -61,14 +62,6 @@ impl Terms {
             .chain(sides)
             .collect()
     }
-}
-
-/// Where each of `axes` is in `order`.
-fn places(axes: &[usize], order: &[usize]) -> PerAxis {
-    let place = |axis| order.iter().position(|known| known == axis);
-    axes.iter()
-        .map(|axis| place(axis).expect("listed"))
-        .collect()
 }
 
 impl Builder {

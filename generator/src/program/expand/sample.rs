@@ -11,6 +11,7 @@ use vcl_sparse::layout::{Format, Table};
 
 use crate::program::build::Builder;
 use crate::program::shape::PerAxis;
+use crate::program::shape::places;
 use crate::program::sparse::{Pattern, SparseOp, table};
 use crate::program::{Expr, Node, NodeId, Outside, Program, Reduction, Span};
 use crate::{Binary, Elem, Shape};
@@ -242,8 +243,7 @@ impl<'a> Sampler<'a> {
                     .into_iter()
                     .chain(ends.into_iter().flatten())
                     .collect();
-                let place = |axis| order.iter().position(|&it| it == axis).expect("listed");
-                let places: PerAxis = (0..shape.rank()).map(place).collect();
+                let places = places(&PerAxis::from_iter(0..shape.rank()), &order);
                 let source = out.broadcast(id, &places, extents_of(order).collect());
                 let used = self
                     .positions

@@ -52,7 +52,7 @@ impl Builder {
                     first.statement == second.statement && axes(one, a.1) == axes(other, b.1)
                 }
                 (Expr::Constant(_) | Expr::Input(_), other) => first.expr == *other,
-                (Expr::Unary(..) | Expr::Binary(..) | Expr::Select(..) | Expr::Cast(_), other) => {
+                (one, other) if one.is_element_wise() => {
                     let operands = first.expr.operands().into_iter().zip(other.operands());
                     pending.extend(operands.map(|(one, other)| [(one, a.1), (other, b.1)]));
                     bare(&first.expr) == bare(other)

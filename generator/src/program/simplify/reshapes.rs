@@ -33,7 +33,7 @@ fn reshaped(out: &mut Builder, id: NodeId, shape: Shape, budget: &mut usize) -> 
     *budget = budget.checked_sub(1)?;
     let expr = match node.expr {
         Expr::Load(view) => Expr::Load(view.reshaped(shape)?),
-        Expr::Unary(..) | Expr::Binary(..) | Expr::Select(..) | Expr::Cast(_) => {
+        ref expr if expr.is_element_wise() => {
             let operands = node.expr.operands().into_iter();
             let operands = operands.map(|operand| reshaped(out, operand, shape, budget));
             let mut operands = operands.collect::<Option<Vec<_>>>()?.into_iter();

@@ -5,6 +5,7 @@ use super::term::{Depth, Factor, Facts, Reader, Reading, Term};
 use crate::program::build::Builder;
 use crate::program::position::Position;
 use crate::program::shape::PerAxis;
+use crate::program::shape::places;
 use crate::program::window::Window;
 use crate::program::{Expr, Node, NodeId, Program, Reduction, Span};
 use crate::{Binary, Shape, Unary};
@@ -196,10 +197,9 @@ fn contract(out: &mut Builder, term: &Term, mut operands: Vec<Indexed>, kept: Pe
         }
     }
     let shape: Shape = all.iter().map(|&index| term.extents[index]).collect();
-    let place = |index: &usize| all.iter().position(|known| known == index).expect("listed");
     let mut product = None;
     for (value, indices) in operands {
-        let places: PerAxis = indices.iter().map(place).collect();
+        let places = places(&indices, &all);
         let value = match places.is_empty() {
             true => value,
             false => out.broadcast(value, &places, shape),

@@ -110,11 +110,7 @@ impl Template for Atomics {
             && elem(job).bytes() <= widest
     }
 
-    /// Scratch operands hold no real indices, so there is nothing to time profiles on.
-    fn space(_: Job<'_>) -> Vec<Self> {
-        Vec::new()
-    }
-
+    /// There are no others, since scratch operands hold no real indices to time them on.
     fn generic(job: Job<'_>) -> Vec<Self> {
         vec![match job.target.is_cpu() {
             true => Self {

@@ -147,7 +147,7 @@ impl Passes<'_> {
         Unfit::unless(matches!(items, 4 | 8 | 16), "`items` is 4, 8 or 16")?;
         Unfit::unless(
             lanes == 1 || lanes.is_multiple_of(self.tiling.digits()),
-            "`lanes` is 1, or a multiple of 16",
+            "`lanes` is 1, or a power of two from 16 up",
         )?;
         self.job
             .check_launch(1, lanes, self.grid().eval(self.job.nest))?;

@@ -15,7 +15,7 @@ const SHORT_ROW: usize = 1024;
 
 parameters! {
     Radix {
-        /// Lanes in a group: 1, or a multiple of 16.
+        /// Lanes in a group: 1, or a power of two from 16 up.
         lanes,
         /// Elements that a lane takes of a tile.
         items,

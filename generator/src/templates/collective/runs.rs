@@ -25,7 +25,7 @@ const CELLS: usize = 256;
 
 parameters! {
     Runs {
-        /// Lanes in a group: 1, or a multiple of 16.
+        /// Lanes in a group: 1, or a power of two from 16 up.
         lanes,
         /// Indices that a lane takes of a tile, as they are sorted.
         items,
@@ -237,11 +237,7 @@ impl Template for Runs {
         job.nest.body.family() == Family::Scatter
     }
 
-    /// Scratch operands hold no real indices, so there is nothing to time profiles on.
-    fn space(_: Job<'_>) -> Vec<Self> {
-        Vec::new()
-    }
-
+    /// There are no others, since scratch operands hold no real indices to time them on.
     fn generic(job: Job<'_>) -> Vec<Self> {
         let all = Tiling::choices(job)
             .into_iter()

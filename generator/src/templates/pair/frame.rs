@@ -142,18 +142,12 @@ impl Frame {
     }
 
     /// How many groups with so much shared memory a unit holds, up to `most`.
-    pub fn held(job: Job<'_>, shared_bytes: usize, most: usize) -> usize {
+    pub fn resident_groups(job: Job<'_>, shared_bytes: usize, most: usize) -> usize {
         const RESERVED: usize = 1 << 10;
         ((job.target.shared_bytes + RESERVED) / (shared_bytes + RESERVED)).clamp(1, most.max(1))
     }
 
-    pub fn workload(
-        self,
-        job: Job<'_>,
-        shared_bytes: usize,
-        registers: usize,
-        resident: usize,
-    ) -> Workload {
+    pub fn workload(self, job: Job<'_>, shared_bytes: usize, registers: usize) -> Workload {
         let (nest, formula, [rows, cols]) = (job.nest, Formula::of(&job.nest.body), self.sides());
         let (groups, bytes) = (self.groups().eval(nest) as f64, nest.body.elem().bytes());
         let steps = nest.cols.div_ceil(cols).div_ceil(self.splits) as f64;
@@ -179,7 +173,7 @@ impl Frame {
             reuse: rows as f64,
             pipeline: Pipeline {
                 stages: self.layouts[1].stages as f64,
-                least_resident_groups: resident as f64,
+                least_resident_groups: self.resident as f64,
                 ..Pipeline::default()
             },
             ..Workload::default()

@@ -8,12 +8,13 @@
 use super::frame::{self, Frame};
 use super::tile::{Layout, Order, Tile};
 use super::totals::{Totals, extreme};
-use super::{Engine, Formula, Grid, HANDLES, Share, UNIT_REGISTERS};
+use super::{Engine, Formula, Grid, HANDLES, Share};
 use crate::kernel::ir::{Builder, Ptr, Unroll, Val, Var};
 use crate::plan::nest::{Op, ValueId};
 use crate::program::Reduction;
 use crate::program::pair::{LEAST_LANES, LEAST_TILE};
 use crate::target::ACCESS_BYTES;
+use crate::templates::UNIT_REGISTERS;
 use crate::templates::profile::{Unfit, parameters};
 use crate::templates::values::Values;
 use crate::templates::workload::Streams;
@@ -169,11 +170,12 @@ impl Lanes {
             store_width,
         };
         // A second stage is not worth the only other group that a unit could hold.
-        if formula.second.is_some() || Frame::held(job, profile.shared_bytes(job), 2) < 2 {
+        if formula.second.is_some() || Frame::resident_groups(job, profile.shared_bytes(job), 2) < 2
+        {
             profile.stages = 1;
         }
         let registers = (profile.held(formula) + OTHER_REGISTERS) * down * across;
-        profile.resident = Frame::held(
+        profile.resident = Frame::resident_groups(
             job,
             profile.shared_bytes(job),
             (UNIT_REGISTERS / registers).min(4),
@@ -285,9 +287,9 @@ impl Template for Lanes {
     fn workload(&self, job: Job<'_>) -> Workload {
         let formula = Formula::of(&job.nest.body);
         let registers = self.held(formula) + OTHER_REGISTERS;
-        let base =
-            self.frame(formula)
-                .workload(job, self.shared_bytes(job), registers, self.resident);
+        let base = self
+            .frame(formula)
+            .workload(job, self.shared_bytes(job), registers);
         let (rows, cols) = (self.lane_rows as f64, self.lane_cols as f64);
         let lines = (formula.depth + formula.breadth()) as f64;
         Workload {

@@ -31,9 +31,6 @@ use crate::{Binary, Elem};
 
 const HANDLES: &[Extra] = &[Extra::Pair, Extra::Batch, Extra::Indirection];
 
-/// The registers of a unit.
-const UNIT_REGISTERS: usize = 1 << 16;
-
 /// The parts of a body with lines.
 #[derive(Clone, Copy)]
 struct Formula<'a> {

@@ -7,16 +7,16 @@
 use super::frame::{self, Frame};
 use super::tile::{BOX, Layout, Order, Tile};
 use super::warpgroup::Warpgroups;
-use super::{Engine, Formula, Grid, HANDLES, Share, UNIT_REGISTERS};
+use super::{Engine, Formula, Grid, HANDLES, Share};
 use crate::kernel::ir::{Builder, Effect, Ptr, Val, Var};
 use crate::target::MatrixUnits;
+use crate::templates::UNIT_REGISTERS;
+use crate::templates::WARP;
 use crate::templates::product::ptx::{load_matrices, multiply_add};
 use crate::templates::profile::{Unfit, parameters};
 use crate::templates::values::Values;
 use crate::templates::{Extra, Job, Template, workload};
 use crate::{Elem, Routine, Workload};
-
-const WARP: usize = 32;
 
 /// The lanes of four warps, and the rows of a strip that they share.
 pub(super) const QUARTET: usize = 4 * WARP;
@@ -107,7 +107,8 @@ impl Tensor {
             };
             let registers = (profile.held(formula) + OTHER_REGISTERS) * quartets * QUARTET;
             let bytes = profile.frame(formula).tile_bytes(formula);
-            profile.resident = Frame::held(job, bytes, (UNIT_REGISTERS / registers).min(4));
+            profile.resident =
+                Frame::resident_groups(job, bytes, (UNIT_REGISTERS / registers).min(4));
             profile.splits = frame::splits(job, profile.sides(), profile.resident);
             (profile, bytes <= job.target.shared_bytes)
         };
@@ -225,7 +226,6 @@ impl Template for Tensor {
                 job,
                 frame.tile_bytes(formula),
                 self.held(formula) + OTHER_REGISTERS,
-                self.resident,
             )
         }
     }

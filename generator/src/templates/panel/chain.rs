@@ -207,10 +207,6 @@ impl Template for Chain {
         matches!(job.method_for_lanes(), Some(Method::Substitute(_)))
     }
 
-    fn space(_: Job<'_>) -> Vec<Self> {
-        Vec::new()
-    }
-
     fn generic(job: Job<'_>) -> Vec<Self> {
         let lanes = match job.nest.members() {
             1 => job.capacity().lanes,

@@ -5,7 +5,9 @@
 
 use std::ops::Range;
 
+use super::each;
 use super::member::Member;
+use super::powers::shifted;
 use super::powers::{exponent, format, power_of_two};
 use super::reflect::{Reflection, column_scale};
 use crate::kernel::ir::{Ptr, Unroll, Val};
@@ -27,19 +29,7 @@ pub(super) struct Factored<'a, 'k> {
 /// Where a lane keeps each element of its vector.
 type Vector<'a, 'k> = &'a dyn Fn(Val<'k>) -> Ptr<'k>;
 
-/// A value times 2 to a power that may be past the type's range.
-fn shifted<'k>(value: Val<'k>, power: Val<'k>) -> Val<'k> {
-    let elem = value.ty().elem;
-    value * power_of_two(elem, power / 2) * power_of_two(elem, power - power / 2)
-}
-
 impl<'k> Factored<'_, 'k> {
-    fn each(&self, name: &'static str, range: Range<Val<'k>>, body: impl FnOnce(Val<'k>)) {
-        self.member
-            .k
-            .for_unrolled(name, range, 1, Unroll::By(1), body);
-    }
-
     /// `start` plus the sum of the products of some pairs.
     fn dot(
         &self,
@@ -48,7 +38,7 @@ impl<'k> Factored<'_, 'k> {
         pair: impl FnOnce(Val<'k>) -> [Val<'k>; 2],
     ) -> Val<'k> {
         let sum = self.member.k.var("dot", start);
-        self.each("at", range, |at| {
+        each("at", range, |at| {
             let [a, b] = pair(at);
             sum.set(a.mul_add(b, sum.get()));
         });
@@ -77,7 +67,7 @@ impl<'k> Factored<'_, 'k> {
     pub fn report(&self, is_dependent: impl FnOnce(Val<'k>) -> Val<'k>) {
         let (member, k) = (self.member, self.member.k);
         let first = k.var("first_bad", member.cols);
-        self.each("col", k.int(0)..member.cols, |col| {
+        each("col", k.int(0)..member.cols, |col| {
             first.set(
                 is_dependent(col)
                     .select(col, member.cols)
@@ -97,19 +87,19 @@ impl<'k> Factored<'_, 'k> {
 
     fn with_least_residual(&self, side: Val<'k>, vector: Vector<'_, 'k>) {
         let (member, k, zero) = (self.member, self.member.k, self.member.k.int(0));
-        self.each("row", zero..member.rows, |row| {
+        each("row", zero..member.rows, |row| {
             vector(row).store(member.right(row, side, 1))
         });
         let power = exponent(self.scale(vector));
-        self.each("step", zero..member.cols, |step| self.reflect(step, vector));
-        self.each("back", zero..member.cols, |back| {
+        each("step", zero..member.cols, |step| self.reflect(step, vector));
+        each("back", zero..member.cols, |back| {
             let row = member.cols - 1 - back;
             let rest = self.dot(vector(row).load(1), row + 1..member.cols, |col| {
                 [-(self.element)(row, col), vector(col).load(1)]
             });
             vector(row).store(rest.binary(Binary::Div, (self.reflection)(row).diagonal));
         });
-        self.each("row", zero..member.cols, |row| {
+        each("row", zero..member.cols, |row| {
             let solution = shifted(vector(row).load(1), power - exponent((self.unscale)(row)));
             member.write_solution([row, side], k.always(), solution);
         });
@@ -121,7 +111,7 @@ impl<'k> Factored<'_, 'k> {
         // Columns were scaled to about 2 to this power.
         let height = format(member.elem).2 / 3;
         let down = 2f64.powi(-(height as i32));
-        self.each("row", zero..member.cols, |row| {
+        each("row", zero..member.cols, |row| {
             let right = shifted(
                 member.right(row, side, 1),
                 -exponent((self.unscale)(row)) - height,
@@ -131,14 +121,14 @@ impl<'k> Factored<'_, 'k> {
             });
             vector(row).store(rest.binary(Binary::Div, (self.reflection)(row).diagonal * down));
         });
-        self.each("row", member.cols..member.rows, |row| {
+        each("row", member.cols..member.rows, |row| {
             vector(row).store(member.zero())
         });
         let unscale = self.scale(vector);
-        self.each("back", zero..member.cols, |back| {
+        each("back", zero..member.cols, |back| {
             self.reflect(member.cols - 1 - back, vector)
         });
-        self.each("row", zero..member.rows, |row| {
+        each("row", zero..member.rows, |row| {
             member.write_solution([row, side], k.always(), vector(row).load(1) * unscale);
         });
     }
@@ -147,12 +137,12 @@ impl<'k> Factored<'_, 'k> {
     fn scale(&self, vector: Vector<'_, 'k>) -> Val<'k> {
         let (k, rows) = (self.member.k, self.member.k.int(0)..self.member.rows);
         let greatest = k.var("greatest", self.member.zero());
-        self.each("row", rows.clone(), |row| {
+        each("row", rows.clone(), |row| {
             let size = vector(row).load(1).unary(Unary::Abs);
             greatest.set(greatest.get().binary(Binary::Max, size));
         });
         let [scale, reciprocal] = column_scale(greatest.get());
-        self.each("row", rows, |row| {
+        each("row", rows, |row| {
             vector(row).store(vector(row).load(1) * scale)
         });
         reciprocal
@@ -164,7 +154,7 @@ impl<'k> Factored<'_, 'k> {
         let dot = self.dot(self.member.zero(), below.clone(), pair);
         let [first, factor] = (self.reflection)(step).apply(vector(step).load(1), dot);
         vector(step).store(first);
-        self.each("row", below, |row| {
+        each("row", below, |row| {
             let [own, old] = pair(row);
             vector(row).store(own.mul_add(factor, old));
         });

@@ -144,3 +144,11 @@ impl Job<'_> {
         }
     }
 }
+
+/// Runs `body` on each index of a range, in a loop that is left as it is written.
+fn each<'k>(name: &'static str, range: Range<Val<'k>>, body: impl FnOnce(Val<'k>)) {
+    range
+        .start
+        .builder()
+        .for_unrolled(name, range, 1, Unroll::By(1), body);
+}

@@ -97,14 +97,18 @@ impl<'k> Determinant<'k> {
     }
 
     pub fn value(self) -> Val<'k> {
-        let (elem, whole) = (self.fraction.ty().elem, self.exponent.get());
         // Adding zero takes the sign off a singular matrix's.
-        self.fraction.get() * power_of_two(elem, whole / 2) * power_of_two(elem, whole - whole / 2)
-            + 0.0
+        shifted(self.fraction.get(), self.exponent.get()) + 0.0
     }
 
     pub fn logarithm(self) -> Val<'k> {
         let whole = self.exponent.get().convert(self.fraction.ty().elem) * std::f64::consts::LN_2;
         self.fraction.get().unary(Unary::Abs).unary(Unary::Log) + whole
     }
+}
+
+/// A value times 2 to a power that may be past the type's range.
+pub(super) fn shifted<'k>(value: Val<'k>, power: Val<'k>) -> Val<'k> {
+    let elem = value.ty().elem;
+    value * power_of_two(elem, power / 2) * power_of_two(elem, power - power / 2)
 }

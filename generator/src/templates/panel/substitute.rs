@@ -155,10 +155,6 @@ impl Template for Substitute {
         matches!(job.method_for_lanes(), Some(Method::Substitute(_)))
     }
 
-    fn space(_: Job<'_>) -> Vec<Self> {
-        Vec::new()
-    }
-
     fn generic(job: Job<'_>) -> Vec<Self> {
         let capacity = job.capacity();
         let has_many = capacity.triangle(job.nest.members(), job.nest.cols) == SMALL;

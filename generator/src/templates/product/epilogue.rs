@@ -104,11 +104,9 @@ impl<'k> Epilogue<'k> {
     }
 
     fn fused(k: &'k Builder, nest: &'k Nest) -> Self {
-        let mut values = nest.body.values.iter();
-        let product = values.position(|value| matches!(value.op, Op::Product { .. }));
         Self {
             operands: Operands { k, nest },
-            product: ValueId(product.expect("the group is a product")),
+            product: nest.body.product().expect("the nest is a product"),
             roots: nest.body.stores.iter().map(|store| store.value).collect(),
             partials: None,
             end: None,
@@ -301,7 +299,8 @@ pub(super) fn end_routine(
 }
 
 /// Sums each cell's slices in a fixed order. Where they are many, several lanes share a cell.
-fn finish(Job { nest, target, .. }: Job<'_>, splits: usize) -> Kernel {
+fn finish(job: Job<'_>, splits: usize) -> Kernel {
+    let Job { nest, target, .. } = job;
     let lanes = floor_power(FINISH_LANES.min(target.max_group_size));
     let ways = if target.is_cpu() {
         1
@@ -310,7 +309,7 @@ fn finish(Job { nest, target, .. }: Job<'_>, splits: usize) -> Kernel {
     };
     let across = lanes / ways;
     let cells = Size::Extent(Axis::Row).times(Size::Extent(Axis::Col));
-    let builder = Builder::for_nest("sum_slices", lanes, nest, target);
+    let builder = job.kernel("sum_slices", lanes);
     let k = &builder;
     k.overlap_launches();
     let epilogue = Epilogue::fused(k, nest);

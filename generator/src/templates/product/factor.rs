@@ -38,9 +38,9 @@ pub(super) struct Source<'k> {
 }
 
 impl Factor {
-    /// The left and the right factor of a product group.
+    /// The left and the right factor of a product.
     pub fn both(nest: &Nest) -> [Self; 2] {
-        let [a, b] = nest.body.factors().expect("the group is a product");
+        let [a, b] = nest.body.factors().expect("the nest is a product");
         [(a, Axis::Row), (b, Axis::Col)].map(|(array, outer)| {
             let ty = nest.body.arrays[array];
             let contiguous = if ty.unit == Some(outer) {

@@ -6,9 +6,7 @@
 use super::epilogue::Sums;
 use crate::Elem;
 use crate::kernel::ir::{Builder, Val, Var};
-
-/// Lanes in a warp.
-pub(super) const WARP: usize = 32;
+use crate::templates::WARP;
 
 /// Rows and columns of a block.
 pub(super) const BLOCK: [usize; 2] = [16, 8];

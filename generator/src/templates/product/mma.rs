@@ -5,7 +5,7 @@
 
 use super::epilogue::{self, Epilogue};
 use super::factor::{Along, Factor};
-use super::fragments::{BLOCK, Fragments, WARP};
+use super::fragments::{BLOCK, Fragments};
 use super::pipeline::{Arithmetic, Feed, Ring, Tile};
 use super::ptx;
 use super::repack::{self, Supply};
@@ -15,6 +15,7 @@ use super::tiling::Tiling;
 use super::wgmma::Wgmma;
 use crate::kernel::ir::{Builder, Ptr, Val};
 use crate::target::ACCESS_BYTES;
+use crate::templates::WARP;
 use crate::templates::profile::{Unfit, parameters};
 use crate::templates::workload::{Engine, Pipeline, Transfer};
 use crate::templates::{Extra, Job, Template};

@@ -10,11 +10,11 @@ use std::ops::Range;
 
 use super::adjust::Adjuster;
 use super::factor::{Along, Factor, Source};
-use super::fragments::WARP;
 use super::ptx;
 use super::tiling::Piece;
 use super::unfolded::{Coordinates, Patches};
 use crate::kernel::ir::{Builder, Ptr, Unroll, Val, Var};
+use crate::templates::WARP;
 use crate::{Elem, Nest};
 
 /// Neighbouring lanes of a transposing copy cover this much of the depth. With rows padded by

@@ -127,9 +127,9 @@ impl Supply {
     }
 
     /// Passes squares through shared memory, so that both reads and writes run along lines.
-    fn kernel(self, Job { nest, target, .. }: Job<'_>, scratch: usize) -> Kernel {
+    fn kernel(self, job: Job<'_>, scratch: usize) -> Kernel {
         let name = ["repack_left", "repack_right"][self.factor.outer as usize];
-        let builder = Builder::for_nest(name, LANES, nest, target);
+        let (builder, nest) = (job.kernel(name, LANES), job.nest);
         let k = &builder;
         k.overlap_launches();
         let from = self.factor.source(k, nest);

@@ -1,4 +1,4 @@
-//! The limits that every product's profiles keep, and the choice among those that fit.
+//! The limits that every product's profiles keep.
 
 use crate::Elem;
 use crate::target::MatrixUnits;

@@ -8,12 +8,10 @@ use crate::Elem;
 use crate::kernel::ir::{Builder, Val};
 use crate::kernel::routine::Size;
 use crate::plan::nest::Level;
+use crate::templates::UNIT_REGISTERS;
 use crate::templates::profile::Unfit;
 use crate::templates::sweep::accumulate::Reducer;
 use crate::templates::{Job, floor_power};
-
-/// The registers of a multiprocessor.
-const UNIT_REGISTERS: usize = 1 << 16;
 
 /// The lanes that a unit of a GPU needs to hide the wait for memory.
 pub(super) const BUSY_LANES: usize = 1024;
@@ -168,8 +166,7 @@ impl Partition {
 
     /// About how many items a group takes, in the largest call of the job's class.
     pub fn typical(&self, job: Job<'_>) -> usize {
-        let [rows, cols, depth] = job.class().log2_extents.map(|log2| 1 << log2);
-        self.part.eval_with(job.nest, [rows, cols, depth])
+        job.typical(&self.part)
     }
 
     /// The `u32` items of a group.

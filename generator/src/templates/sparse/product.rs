@@ -53,11 +53,7 @@ struct Member<'a, 'k> {
 
 fn product(job: Job<'_>) -> Reducer {
     let body = &job.nest.body;
-    let id = body
-        .values
-        .iter()
-        .position(|it| matches!(it.op, Op::Product { .. }));
-    Reducer::product(body, ValueId(id.expect("it is a product")))
+    Reducer::product(body, body.product().expect("it is a product"))
 }
 
 impl<'k> Member<'_, 'k> {

@@ -38,7 +38,7 @@ impl Walk {
             self.row_lanes,
         ]
         .map(|count| count as f64);
-        let totals = body.reductions(Level::Uniform).next().is_some();
+        let totals = body.reduces_to(Level::Uniform);
 
         let (mut utilization, mut straggling_steps, mut exchanges) = (1.0, 0.0, 0.0);
         if self.row_lanes > 0 {

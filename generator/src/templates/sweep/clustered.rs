@@ -11,6 +11,8 @@ use super::frame::Pass;
 use crate::kernel::ir::{Builder, INDEX, Unroll, Val, Var};
 use crate::kernel::routine::Size;
 use crate::plan::nest::{Axis, Body, Level, Op, ValueId};
+use crate::templates::UNIT_REGISTERS;
+use crate::templates::WARP;
 use crate::templates::cluster::Exchange;
 use crate::templates::profile::{Unfit, parameters};
 use crate::templates::values::{Operands, Values};
@@ -18,13 +20,10 @@ use crate::templates::workload::Pipeline;
 use crate::templates::{Job, Template};
 use crate::{Elem, Family, Routine, Workload};
 
-const WARP: usize = 32;
-
 /// The most groups in a cluster on every device that has clusters.
 const MAX_CLUSTER: usize = 8;
 
-/// A multiprocessor's 4-byte registers, and those that a lane needs for addresses and arithmetic.
-const UNIT_REGISTERS: usize = 1 << 16;
+/// The registers that a lane needs for addresses and arithmetic.
 const OTHER_REGISTERS: usize = 32;
 
 /// A row with its columns' values that takes more registers than this is too long for `resident`.
@@ -141,7 +140,7 @@ impl Template for Clustered {
         job.target.capabilities.clusters
             && body.family() == Family::Resident
             && body.sweeps() > 1
-            && body.reductions(Level::Uniform).next().is_none()
+            && !body.reduces_to(Level::Uniform)
             && body.crossing_arrays().next().is_none()
             && exchanged(body).is_some()
     }

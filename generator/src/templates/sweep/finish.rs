@@ -159,7 +159,7 @@ impl<'a> Stages<'a> {
     pub fn finish(self, main: impl IntoIterator<Item = Kernel>) -> Routine {
         let mut kernels: Vec<_> = main.into_iter().collect();
         let body = &self.job.nest.body;
-        let no_totals = body.reductions(Level::Uniform).next().is_none();
+        let no_totals = !body.reduces_to(Level::Uniform);
         for (level, name) in [
             (Level::Row, "finish_rows"),
             (Level::Col, "finish_columns"),

@@ -298,7 +298,7 @@ impl<'k> Frame<'k> {
 
     fn write_rows(&self, mut lines: Vec<Line<'k>>) {
         let (k, body) = (self.operands.k, &self.operands.nest.body);
-        if body.reductions(Level::Row).next().is_none() {
+        if !body.reduces_to(Level::Row) {
             return;
         }
         // A block is either one line, or several that are all live.

@@ -1,4 +1,4 @@
-//! What every sweep asks of a group on a device, and the rules that all their profiles keep.
+//! What every sweep asks of a nest on a device, and the rules that all their profiles keep.
 
 use super::accumulate::Reducer;
 use crate::kernel::routine::Size;
@@ -28,7 +28,7 @@ impl Body {
 
 impl Job<'_> {
     /// A size for the largest call of this class. It may steer speed and rounding, never results.
-    pub(super) fn typical(self, size: &Size) -> usize {
+    pub(in crate::templates) fn typical(self, size: &Size) -> usize {
         size.eval_with(
             self.nest,
             self.class().log2_extents.map(|log2| 1 << log2.min(62)),

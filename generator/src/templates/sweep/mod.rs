@@ -1,4 +1,4 @@
-//! Templates for the memory-bound families, which sweep a group's cells.
+//! Templates for the memory-bound families, which sweep a nest's cells.
 //!
 //! | Template | A group of lanes | Suits |
 //! |---|---|---|

@@ -5,6 +5,7 @@
 use super::tiling::{Residence, Tiling};
 use crate::Family;
 use crate::plan::nest::{Axis, Level};
+use crate::templates::UNIT_REGISTERS;
 use crate::templates::{Job, floor_power};
 
 /// A value of `groups` so large that each group takes only one block of rows.
@@ -13,8 +14,7 @@ pub(super) const UNBOUNDED: usize = 4096;
 /// The most operations in a main loop that is still worth compiling.
 pub(super) const UNROLLED: usize = 1024;
 
-/// A multiprocessor's 4-byte registers, and the most that one lane can have.
-const UNIT_REGISTERS: usize = 65536;
+/// The most registers that one lane can have.
 const LANE_REGISTERS: usize = 255;
 
 /// The bytes that a GPU's lane should ask for at a time to keep memory busy.
@@ -62,7 +62,7 @@ impl<'a> Outline<'a> {
             bytes,
             cell_bytes: body.loaded_bytes(Level::Cell).max(bytes),
             operations: body.values.len(),
-            reduces_cols: body.reductions(Level::Col).next().is_some(),
+            reduces_cols: body.reduces_to(Level::Col),
             group_size: if target.is_cpu() {
                 1
             } else {

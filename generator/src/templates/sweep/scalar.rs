@@ -1,4 +1,4 @@
-//! One lane computes a group that holds only scalars.
+//! One lane computes a nest that holds only scalars.
 
 use super::finish::Stages;
 use crate::templates::profile::{Unfit, parameters};
@@ -15,10 +15,6 @@ impl Template for Scalar {
 
     fn serves(job: Job<'_>) -> bool {
         job.nest.body.family() == Family::Scalar
-    }
-
-    fn space(job: Job<'_>) -> Vec<Self> {
-        Self::generic(job)
     }
 
     fn generic(_: Job<'_>) -> Vec<Self> {

@@ -82,10 +82,6 @@ impl Template for Segments {
     }
 
     /// Scratch operands hold no real segments, so there is nothing to time profiles on.
-    fn space(job: Job<'_>) -> Vec<Self> {
-        Self::generic(job)
-    }
-
     fn generic(job: Job<'_>) -> Vec<Self> {
         let [rows, cols] = Axis::BOTH.map(|axis| job.typical_extent(axis));
         let (size, groups) = match job.target.is_cpu() {
@@ -119,7 +115,7 @@ impl Template for Segments {
         let groups = tiling.grid(job).groups().eval(nest) as f64;
         let (group_size, access_bytes) =
             (tiling.group_size() as f64, nest.body.elem().bytes() as f64);
-        let totals = nest.body.reductions(Level::Uniform).next().is_some();
+        let totals = nest.body.reduces_to(Level::Uniform);
         Workload {
             launches: 1.0 + f64::from(totals),
             groups,

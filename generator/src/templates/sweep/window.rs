@@ -80,7 +80,7 @@ impl<'a> Job<'a> {
             && (is_scattered
                 || cols < LOG2_SHORT_ROW
                 || level == Level::Col && rows < LOG2_SHORT_ROW)
-            && body.reductions(Level::Uniform).next().is_none()
+            && !body.reduces_to(Level::Uniform)
             && body
                 .stores
                 .iter()

@@ -36,9 +36,7 @@ impl Builder {
         let products = self.push(Expr::Along(LineOp::Scan(Binary::Mul), scaled), elem, shape);
 
         let (extents, last) = (shape.extents(), shape.rank() - 1);
-        let lines = (0..last).fold(Window::corner(last + 1), |window, axis| {
-            window.along(axis, extents[axis], 1)
-        });
+        let lines = Window::leading(last + 1, &extents[..last]);
         let origin = PerAxis::from_iter((0..last).map(|_| 0).chain([extents[last] - 1]));
         let (product, removed) = (
             self.window(products, lines.starting_at(&origin)),

@@ -30,10 +30,7 @@ pub(super) fn in_blocks(program: &Program, target: &Target) -> Option<Program> {
         .nodes
         .iter()
         .find(|node| matches!(node.expr, Expr::Panel(_)))?;
-    let mut born = vec![Vec::new(); program.statements.len()];
-    for (at, node) in program.nodes.iter().enumerate() {
-        born[node.statement].push(NodeId(at));
-    }
+    let born = program.born();
     let mut expansion = Expansion {
         script: Script::new(
             program,

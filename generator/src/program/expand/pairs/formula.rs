@@ -2,7 +2,6 @@
 
 use std::collections::HashMap;
 
-use super::is_element_wise;
 use crate::program::laid::{Laid, resolved};
 use crate::program::shape::PerAxis;
 use crate::program::{Expr, NodeId, Reduction, Span};
@@ -107,7 +106,7 @@ impl Source {
     pub fn of(program: &Program, id: NodeId) -> Option<Self> {
         let (op, term, extents) = reduction(program, id)?;
         let (rank, depth) = (extents.len(), program[id].shape.rank());
-        let opens = |(id, places): Laid| places.len() == rank && is_element_wise(&program[id].expr);
+        let opens = |(id, places): Laid| places.len() == rank && program[id].expr.is_element_wise();
         let steps = steps_of(program, term, opens)?;
         let sides = steps
             .iter()
@@ -199,7 +198,7 @@ impl Formula {
 
         let opens = |id: NodeId| match program[id].expr {
             Expr::Gather { source, .. } => !is_wide[source.0],
-            ref expr => is_element_wise(expr),
+            ref expr => expr.is_element_wise(),
         };
         let wide = steps_of(program, root, |(id, _)| is_wide[id.0] && opens(id))?;
         let sources = wide

@@ -5,11 +5,11 @@
 use std::collections::HashMap;
 
 use super::formula::{Formula, Source, Step};
-use super::is_element_wise;
 use super::survey::Survey;
 use crate::program::build::Builder;
 use crate::program::laid::{Laid, resolved};
 use crate::program::pair::{self, Pair};
+use crate::program::shape::places;
 use crate::program::shape::{PerAxis, count};
 use crate::program::{Expr, Node, NodeId, Reduction, Span};
 use crate::target::MatrixUnits;
@@ -144,15 +144,6 @@ struct Writer<'a> {
     out: &'a mut Builder,
 }
 
-/// Where each of `indices` is in `order`.
-fn places(indices: &[usize], order: &[usize]) -> PerAxis {
-    let place = |index| order.iter().position(|known| known == index);
-    indices
-        .iter()
-        .map(|index| place(index).expect("listed"))
-        .collect()
-}
-
 impl Writer<'_> {
     fn shape(&self, order: &[usize]) -> Shape {
         order
@@ -275,7 +266,7 @@ impl Writer<'_> {
                 Expr::Iota => is_stored = places[0] < batch,
                 Expr::Gather { .. } => is_stored = true,
                 Expr::Constant(_) | Expr::Input(_) => {}
-                expr if is_element_wise(expr) => {
+                expr if expr.is_element_wise() => {
                     let operands = expr.operands().into_iter();
                     pending.extend(
                         operands.map(|operand| resolved(&program.nodes, (operand, places))),

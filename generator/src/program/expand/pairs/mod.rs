@@ -42,10 +42,3 @@ pub(super) fn unstored(program: &Program, target: &Target) -> Option<Program> {
     }
     changed
 }
-
-fn is_element_wise(expr: &Expr) -> bool {
-    matches!(
-        expr,
-        Expr::Unary(..) | Expr::Binary(..) | Expr::Select(..) | Expr::Cast(_)
-    )
-}

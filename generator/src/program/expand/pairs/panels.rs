@@ -3,9 +3,8 @@
 use std::cell::RefCell;
 use std::collections::{HashMap, HashSet};
 
-use super::is_element_wise;
 use super::script::Script;
-use super::share::{born, is_tied};
+use super::share::is_tied;
 use super::slice::Slice;
 use super::stage::{Chooser, Cut, Stage};
 use super::survey::{Survey, footprints};
@@ -39,12 +38,12 @@ fn stored(program: &Program) -> Vec<bool> {
                         < program[terms].shape.rank()
                 {
                     for factor in [a, b] {
-                        stored[factor.0] |= is_element_wise(&program[factor].expr);
+                        stored[factor.0] |= program[factor].expr.is_element_wise();
                     }
                 }
             }
             Expr::Norm(_) => stored[at] = true,
-            Expr::Along(_, lines) => stored[lines.0] |= is_element_wise(&program[lines].expr),
+            Expr::Along(_, lines) => stored[lines.0] |= program[lines].expr.is_element_wise(),
             _ => {}
         }
     }
@@ -89,7 +88,7 @@ pub(super) fn in_panels(program: &Program, target: &Target) -> Option<Program> {
     if survey.sinks.is_empty() {
         return None;
     }
-    let born = born(program);
+    let born = program.born();
     let mut slicer = Slicer {
         program,
         target,

@@ -5,7 +5,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::slice::{self, Slice, narrowed};
+use super::slice::{self, Slice};
 use super::stage::{Sink, Stage, Way};
 use crate::program::build::Builder;
 use crate::program::shape::PerAxis;
@@ -128,7 +128,7 @@ impl Script {
                 stored.retain(|slice, _| stage.reduced.contains(slice));
                 for (&(_, axis), view) in &mut stored {
                     view.offset += (len - rest) * view.strides[axis];
-                    view.shape = narrowed(view.shape, axis, rest);
+                    view.shape = view.shape.with_extent(axis, rest);
                 }
             }
             let slices = self.slices(&trip(cursor, rest), &mut stored, false);
@@ -195,7 +195,7 @@ impl Script {
         }
         let mut built = HashMap::<Slice, NodeId>::new();
         for (&slice @ (id, axis), &way) in &trip.stage.slices {
-            let (node, shape) = (&program[id], narrowed(program[id].shape, axis, trip.len));
+            let (node, shape) = (&program[id], program[id].shape.with_extent(axis, trip.len));
             let value = match (stored.get(&slice), way) {
                 (Some(&view), _) => self.out.push(Expr::Load(view), node.elem, shape),
                 (None, Way::Copied) => self.indices(trip),
@@ -297,7 +297,7 @@ impl Script {
         } = trip.program[id];
         let ((turned, places), part) = (
             Self::ending_in(shape, axis),
-            narrowed(shape, axis, trip.len),
+            shape.with_extent(axis, trip.len),
         );
         let source_shape = places
             .iter()

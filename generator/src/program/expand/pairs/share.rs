@@ -21,21 +21,12 @@ pub(super) fn is_tied(expr: &Expr) -> bool {
     )
 }
 
-/// For each statement, the nodes that it evaluates.
-pub(super) fn born(program: &Program) -> Vec<Vec<NodeId>> {
-    let mut born = vec![Vec::new(); program.statements.len()];
-    for (at, node) in program.nodes.iter().enumerate() {
-        born[node.statement].push(NodeId(at));
-    }
-    born
-}
-
 /// An equal program whose nodes are in the order of their statements, and differ from each other
 /// unless a write or a loop lies between them.
 pub(super) fn equal_nodes(program: &Program) -> Program {
     let (mut out, mut moved) = (Builder::default(), vec![NodeId(0); program.nodes.len()]);
     let (mut known, mut versions) = (HashMap::new(), HashMap::<Storage, usize>::new());
-    for (statement, born) in program.statements.iter().zip(born(program)) {
+    for (statement, born) in program.statements.iter().zip(program.born()) {
         for id in born {
             let expr = program[id].expr.map(|operand| moved[operand.0]);
             let node = Node {

@@ -2,20 +2,12 @@
 
 use std::sync::Arc;
 
-use super::is_element_wise;
 use crate::program::window::Window;
 use crate::program::{Expr, NodeId, Span};
 use crate::{Program, Shape};
 
 /// A value, and the axis along which it is sliced.
 pub(super) type Slice = (NodeId, usize);
-
-/// A shape with another extent along one axis.
-pub(super) fn narrowed(shape: Shape, axis: usize, len: usize) -> Shape {
-    let mut extents = shape.extents();
-    extents[axis] = len;
-    Shape::of(&extents)
-}
 
 /// The axis of a window's source that one of its own runs through whole, and alone.
 fn source_axis(window: &Window, source: Shape, axis: usize) -> Option<usize> {
@@ -60,7 +52,7 @@ pub(super) fn operands(
         } => return None,
         Expr::Reduce { terms, .. } | Expr::Norm(terms) => vec![alike(terms)],
         Expr::Along(_, line) if axis + 1 < node.shape.rank() => vec![alike(line)],
-        ref expr if is_element_wise(expr) => expr.operands().into_iter().map(alike).collect(),
+        ref expr if expr.is_element_wise() => expr.operands().into_iter().map(alike).collect(),
         _ => return None,
     })
 }

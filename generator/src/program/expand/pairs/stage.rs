@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::is_element_wise;
 use super::slice::{self, Slice};
 use crate::program::{Expr, NodeId, Span};
 use crate::{Program, Target};
@@ -181,7 +180,7 @@ impl Chooser<'_> {
                 Expr::Gather { source, .. } => {
                     program[source].shape.count() < program[id].shape.count()
                 }
-                ref expr => is_element_wise(expr),
+                ref expr => expr.is_element_wise(),
             };
             let way = if is_known && !is_inline {
                 Way::Copied

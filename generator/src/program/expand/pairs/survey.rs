@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use super::is_element_wise;
 use crate::Program;
 use crate::program::pair::Pair;
 use crate::program::{Action, Expr, NodeId, Span};
@@ -22,7 +21,7 @@ pub(super) struct Survey {
 pub(super) fn footprints(program: &Program) -> Vec<usize> {
     let mut footprints = Vec::<usize>::with_capacity(program.nodes.len());
     for node in &program.nodes {
-        let is_inline = is_element_wise(&node.expr) || matches!(node.expr, Expr::Broadcast(..));
+        let is_inline = node.expr.is_element_wise() || matches!(node.expr, Expr::Broadcast(..));
         let operands = node.expr.operands().into_iter();
         footprints.push(match is_inline {
             true => operands.map(|id| footprints[id.0]).max().unwrap_or(1),
@@ -67,7 +66,7 @@ fn escapes(program: &Program) -> Vec<bool> {
             | Expr::Gather { .. }
             | Expr::Along(..)
             | Expr::Norm(_) => true,
-            ref expr => is_element_wise(expr),
+            ref expr => expr.is_element_wise(),
         };
         for id in operands {
             escapes[id.0] |= !takes_slices
@@ -143,7 +142,7 @@ impl Survey {
                             .into_iter()
                             .filter(|it| !escapes[it.0] && cells >= least)
                         {
-                            if is_element_wise(&program[index].expr) && footprints[index.0] == cells
+                            if program[index].expr.is_element_wise() && footprints[index.0] == cells
                             {
                                 origins[index.0].get_or_insert(origin);
                                 sets.join(id, index);

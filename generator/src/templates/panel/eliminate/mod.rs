@@ -79,10 +79,6 @@ impl Template for Eliminate {
             .is_some_and(|method| !method.reflects() && !matches!(method, Method::Substitute(_)))
     }
 
-    fn space(_: Job<'_>) -> Vec<Self> {
-        Vec::new()
-    }
-
     fn generic(job: Job<'_>) -> Vec<Self> {
         let (nest, capacity) = (job.nest, job.capacity());
         let is_small = nest.rows <= SMALL && (nest.rows == nest.depth && !nest.body.is_step);

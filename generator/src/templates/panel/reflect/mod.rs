@@ -49,7 +49,7 @@ impl Reflect {
     fn shared_len(self, job: Job<'_>) -> usize {
         let tops = self.top
             * self.cols
-            * (1 + usize::from(job.has_part(Method::Q) || job.method().fits()));
+            * (1 + usize::from(job.has_part(Method::Q) || job.method().is_least_squares()));
         let own = tops + (self.rows + 4 + self.cols) * self.slices + 4 * self.cols;
         self.teams * own + 2 * self.cluster * self.cols + 64
     }
@@ -61,10 +61,6 @@ impl Template for Reflect {
 
     fn serves(job: Job<'_>) -> bool {
         job.method_for_lanes().is_some_and(Method::reflects)
-    }
-
-    fn space(_: Job<'_>) -> Vec<Self> {
-        Vec::new()
     }
 
     fn generic(job: Job<'_>) -> Vec<Self> {

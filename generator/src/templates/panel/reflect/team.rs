@@ -215,7 +215,7 @@ impl<'a, 'k> Team<'a, 'k> {
             );
         });
         k.barrier();
-        if member.job.method().fits() {
+        if member.job.method().is_least_squares() {
             return self.fit(unscale);
         }
         let q = member.job.has_part(Method::Q).then(|| self.form_q());

@@ -6,6 +6,7 @@ use super::Serial;
 use crate::kernel::ir::{Ptr, Ty, Unroll, Val};
 use crate::plan::nest::Level;
 use crate::program::panel::Method;
+use crate::templates::panel::each;
 use crate::templates::panel::member::Member;
 
 #[derive(Clone, Copy)]
@@ -17,14 +18,6 @@ pub(super) struct Columns<'a, 'k> {
     pub rows: Val<'k>,
     /// The rows of the matrix between those two.
     skipped: Val<'k>,
-}
-
-/// Runs `body` on each index of a range, in a loop that is left as it is written.
-pub(super) fn each<'k>(name: &'static str, range: Range<Val<'k>>, body: impl FnOnce(Val<'k>)) {
-    range
-        .start
-        .builder()
-        .for_unrolled(name, range, 1, Unroll::By(1), body);
 }
 
 impl<'a, 'k> Columns<'a, 'k> {

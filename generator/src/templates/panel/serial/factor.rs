@@ -178,7 +178,7 @@ pub(super) fn reflect<'k>(matrix: &Columns<'_, 'k>) {
     // Only a small matrix has a Q or right sides here, so there is room for them after the matrix.
     let mut q = *matrix;
     q.start = q.start.at(SMALL * SMALL);
-    if member.job.method().fits() {
+    if member.job.method().is_least_squares() {
         let factored = Factored {
             member,
             element: &|row, col| matrix.get(row, col),

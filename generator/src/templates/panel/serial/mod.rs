@@ -85,10 +85,6 @@ impl Template for Serial {
         job.nest.body.panel().is_some() && job.capacity().lanes == 1
     }
 
-    fn space(_: Job<'_>) -> Vec<Self> {
-        Vec::new()
-    }
-
     fn generic(job: Job<'_>) -> Vec<Self> {
         let width = match job.target.is_cpu() {
             true => floor_power(job.target.vector_bytes / job.panel_elem().bytes()).min(16),

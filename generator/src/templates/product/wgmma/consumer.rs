@@ -6,8 +6,9 @@ use super::hopper::{self, BOX_LINES, Boxes, PARTS};
 use super::ring::{Cursor, Ring};
 use super::staging::Staging;
 use crate::kernel::ir::{Unroll, Val, Var};
+use crate::templates::WARP;
 use crate::templates::product::epilogue::Epilogue;
-use crate::templates::product::fragments::{BLOCK, Fragments, WARP};
+use crate::templates::product::fragments::{BLOCK, Fragments};
 use crate::templates::warpgroup::{self, WARPGROUP};
 use crate::{Binary, Elem};
 

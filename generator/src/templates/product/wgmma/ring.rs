@@ -9,8 +9,8 @@ use crate::kernel::ir::{Builder, Ptr, Unroll, Val, Var};
 use crate::kernel::routine::Size;
 use crate::target::ACCESS_BYTES;
 use crate::templates::Job;
+use crate::templates::WARP;
 use crate::templates::cluster::{Barrier, publish_barriers};
-use crate::templates::product::fragments::WARP;
 use crate::templates::product::tiling::Piece;
 use crate::templates::warpgroup::{self, WARPGROUP};
 

@@ -1,6 +1,7 @@
 //! Hands 16-bit results to the copy engine, which writes them while the next tile is summed.
 //!
 //! Each warp has two boxes of 16 rows in shared memory, and fills one while the other drains.
+//! It has only one if it writes an odd number for each tile.
 
 use super::Wgmma;
 use super::hopper::{self, BOX_LINES, LINE_BYTES, SWIZZLE_BYTES};
@@ -11,8 +12,9 @@ use crate::kernel::routine::{Arg, Size, TensorMap};
 use crate::plan::nest::{Axis, Level};
 use crate::target::ACCESS_BYTES;
 use crate::templates::Job;
+use crate::templates::WARP;
 use crate::templates::product::epilogue::Epilogue;
-use crate::templates::product::fragments::{BLOCK, Fragments, WARP};
+use crate::templates::product::fragments::{BLOCK, Fragments};
 use crate::templates::values::Operands;
 use crate::templates::warpgroup::{self, WARPGROUP};
 
