@@ -46,7 +46,7 @@ enum Command {
     Devices(devices::Args),
     /// Run statements, and print or save their targets
     Run(run::Args),
-    /// Solve a sparse system A * x = b by iteration
+    /// Solve a sparse system A * x = b by iteration, or a dense one by its factors
     Solve(solve::Args),
     /// Print the kernels of statements as OpenCL C or CUDA
     Emit(emit::Args),

@@ -33,3 +33,10 @@ pub fn json(value: &impl serde::Serialize) -> Result<()> {
         writeln!(out)
     })
 }
+
+/// Makes text that stays text in an element of HTML or SVG.
+pub fn escaped(text: &str) -> String {
+    text.replace('&', "&amp;")
+        .replace('<', "&lt;")
+        .replace('>', "&gt;")
+}

@@ -11,7 +11,7 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use indicatif::{ProgressBar, ProgressStyle};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -91,6 +91,13 @@ impl SupervisorArgs {
         if worker::is_child() {
             self.serve(work)?;
         } else {
+            // The worker's standard input carries its instructions, and never ends.
+            let names_stdin =
+                std::env::args_os().any(|word| word.to_string_lossy().contains("/dev/stdin"));
+            ensure!(
+                !names_stdin,
+                "this command cannot read standard input: save it to a file first"
+            );
             finish(supervise(worker::this_command, self.deadline, length)?)?;
         }
         Ok(ExitCode::SUCCESS)

@@ -25,7 +25,7 @@ const SPARSE_ROW: usize = 200;
 pub(crate) struct Facts {
     pub has_entries: bool,
     pub is_symmetric: bool,
-    /// Whether it has no zero on its diagonal.
+    /// Whether every entry of its diagonal has a finite reciprocal.
     pub has_diagonal: bool,
     /// Whether its diagonal has one sign, and no 2 x 2 principal minor is negative.
     pub may_be_definite: bool,
@@ -70,7 +70,9 @@ impl Facts {
             is_sparse,
         ] = team.all([
             is_symmetric && asymmetry(a, diagonal).is_none(),
-            diagonal.par_iter().all(|&value| value != 0.0),
+            diagonal
+                .par_iter()
+                .all(|value| T::from_f64(value.recip()).to_f64().is_finite()),
             diagonal.par_iter().all(|&value| value > 0.0),
             diagonal.par_iter().all(|&value| value < 0.0),
             each_row(a.rows()).all(minors_hold),

@@ -97,7 +97,8 @@ pub struct Options {
     /// By default block Jacobi takes 8 and multigrid 1.
     pub block_size: Option<usize>,
     /// Up to 32 vectors that the matrix nearly annihilates, such as the rigid motions of an elastic
-    /// body. Multigrid keeps them on every level. With none it takes the vector of ones.
+    /// body. Multigrid keeps them on every level. With none it takes a constant vector for each
+    /// unknown of a block.
     pub near_null: Vec<Vec<f64>>,
 }
 

@@ -136,9 +136,11 @@ impl<T: Real> Draft<T> {
         for (role, operator) in [("A", system.matrix), ("M", system.preconditioner)] {
             if let Action::Statements(statements) = &operator.action {
                 let operands = statements.operands.iter();
-                draft
-                    .operands
-                    .extend(operands.map(|(name, it)| (format!("{role}_{name}"), it.clone())));
+                draft.operands.extend(
+                    operands.map(|(name, it)| {
+                        (rename(name, |part| format!("{role}_{part}")), it.clone())
+                    }),
+                );
             }
         }
         let is_identity = matches!(system.preconditioner.action, Action::Identity);

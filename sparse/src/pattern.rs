@@ -132,12 +132,4 @@ impl Pattern {
             positions,
         )
     }
-
-    /// Returns the row pointers and the columns.
-    pub fn into_arrays(self) -> (Vec<u32>, Vec<u32>) {
-        (
-            Arc::unwrap_or_clone(self.starts),
-            Arc::unwrap_or_clone(self.columns),
-        )
-    }
 }

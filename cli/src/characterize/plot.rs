@@ -131,8 +131,5 @@ fn short(value: f64) -> String {
 fn escaped(name: &str) -> String {
     let mut shown: String = printable(name).chars().take(MAX_NAME).collect();
     shown.extend((name.chars().count() > MAX_NAME).then_some('…'));
-    shown
-        .replace('&', "&amp;")
-        .replace('<', "&lt;")
-        .replace('>', "&gt;")
+    crate::output::escaped(&shown)
 }

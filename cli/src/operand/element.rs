@@ -43,5 +43,8 @@ pub fn spell(elem: Elem, bytes: &[u8]) -> String {
         (real, Elem::F64) => format!("{:?}", real.to_f64()),
         (real, _) => format!("{:?}", real.to_f64() as f32),
     };
-    text.strip_suffix(".0").map_or(text.clone(), str::to_owned)
+    // Without its point, a negative zero would be read as an integer, and lose its sign.
+    text.strip_suffix(".0")
+        .filter(|whole| *whole != "-0")
+        .map_or(text.clone(), str::to_owned)
 }

@@ -39,6 +39,10 @@ pub fn parse(text: &str) -> Result<Given> {
             .any(|layout| matrix.ends_with(layout)),
         "a sparse matrix has no layout"
     );
+    ensure!(
+        noise::parse_shape(matrix).is_none() || Path::new(matrix).exists(),
+        "a shape does not say where its entries lie: give a file, a literal, or a pattern such as f32:{matrix}:mesh:8"
+    );
     Given::sparse(sparse::read(matrix, &|rows| 0..rows)?.0, elem)
 }
 

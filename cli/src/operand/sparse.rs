@@ -10,7 +10,7 @@ use vcl_syntax::Elem;
 
 use super::given::{Contents, Given};
 use super::shape::Shape;
-use super::{file, literal, noise};
+use super::{file, literal};
 
 /// A sparse matrix whose values have no type yet.
 #[derive(Clone, Debug, PartialEq)]
@@ -100,10 +100,6 @@ pub fn read(text: &str, select: &dyn Fn(usize) -> Range<usize>) -> Result<(Spars
         let rows = matrix.matrix.rows();
         return Ok((matrix.keep_rows(select(rows)), rows));
     }
-    ensure!(
-        noise::parse_shape(text).is_none() || Path::new(text).exists(),
-        "a shape does not say where its entries lie: give a file, a literal, or a pattern such as f32:{text}:mesh:8"
-    );
     let (path, name) =
         file::split_name(text).map_or((text, None), |(path, name)| (path, Some(name)));
     arrays::read_sparse_rows(Path::new(path), name, select)

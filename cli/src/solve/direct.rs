@@ -10,8 +10,8 @@ const FEWEST_ROWS: usize = 16;
 pub const REASON: &str =
     "The matrix is dense, so it is factored, and gmres refines the solution that its factors give.";
 
-/// The solver that factors a matrix, if at least half of its elements are not zero, the options leave
-/// the choice open, and it is not singular.
+/// The solver that factors a matrix, if at least half of its places have an entry, the options leave
+/// the choice open, and no pivot is exactly zero.
 pub fn solver<T: Real>(
     device: &Device,
     matrix: &Csr<T>,

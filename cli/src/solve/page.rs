@@ -3,6 +3,7 @@
 use std::io::{self, Write};
 
 use super::summary::Summary;
+use crate::output::escaped;
 
 const STYLE: &str = "\
 :root { color-scheme: light dark; }
@@ -19,13 +20,6 @@ const BOTTOM: f64 = 354.0;
 /// A long history is cut into this many runs, each drawn by its least and its greatest residual.
 const MOST_RUNS: usize = 1000;
 const MOST_TICKS: usize = 10;
-
-/// Makes text that stays text in an element.
-fn escaped(text: &str) -> String {
-    text.replace('&', "&amp;")
-        .replace('<', "&lt;")
-        .replace('>', "&gt;")
-}
 
 pub fn write(out: &mut dyn Write, matrix: &str, summary: &Summary<'_>) -> io::Result<()> {
     let name = escaped(&vcl_syntax::abbreviate(matrix, 200));

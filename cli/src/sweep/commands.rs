@@ -120,7 +120,12 @@ fn value(word: &str, flags: &[&str], rest: &mut impl Iterator<Item = String>) ->
 /// Adds the macros, includes, standard and architecture among a compiler's arguments, as nvcc, clang
 /// and OpenCL spell them. No other argument is passed on, since some make a compiler run programs.
 pub fn read_flags(words: Vec<String>, directory: &Path, options: &mut Options) {
-    let words = &mut words.into_iter();
+    // These would be taken for `-std`, for `-include`, or for its value.
+    let is_other = |word: &str| {
+        word.trim_start_matches('-').starts_with("stdlib")
+            || matches!(word, "-include-pch" | "-Xclang")
+    };
+    let words = &mut words.into_iter().filter(|word| !is_other(word));
     while let Some(word) = words.next() {
         if let Some(define) = value(&word, &["-D", "--define-macro"], words) {
             options.defines.push(define);

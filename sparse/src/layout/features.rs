@@ -28,7 +28,7 @@ pub struct Features {
     pub variation: f64,
     /// The greatest distance of an entry from the main diagonal.
     pub bandwidth: usize,
-    /// The side of the largest dense blocks that tile it exactly, up to 5.
+    /// The first of 4, 3, 5 and 2 that is the side of dense blocks which tile it exactly, or 1.
     pub block: usize,
     /// The entries of 32 consecutive rows for each sector of columns that they reach.
     pub reuse: f64,

@@ -172,7 +172,7 @@ pub(super) fn layout(pattern: &Pattern, block: usize) -> Result<Layout, Unsuited
     Ok(layout)
 }
 
-/// The side of the largest dense blocks that tile a pattern exactly, or 1.
+/// The first of 4, 3, 5 and 2 that is the side of dense blocks which tile a pattern exactly, or 1.
 pub(super) fn block_side(pattern: &Pattern) -> usize {
     let tiles = |&side: &usize| {
         let is_run = |run: &[u32]| {
