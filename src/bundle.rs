@@ -36,10 +36,40 @@ impl Recorder {
     pub fn take(&self, program: &Program, decision: &Decision) -> Result<()> {
         let bundle = &mut self.bundle.lock().0;
         Ok(match &self.target {
-            Some(target) => bundle.add(program, &target.decide(program)?, None),
+            Some(target) => {
+                let decision = target.decide(program)?;
+                for copying in arrangements(program, &decision) {
+                    bundle.add(&copying, &target.decide(&copying)?, None)?;
+                }
+                bundle.add(program, &decision, None)
+            }
             None => bundle.add(program, decision, Some(self.device.runtime())),
         }?)
     }
+}
+
+/// The programs that copy sparse operands' values into the formats that a decision reads.
+pub(crate) fn arrangements(bound: &Program, decision: &Decision) -> Vec<Program> {
+    let program = |(storage, _)| {
+        let Storage::Sparse(
+            matrix,
+            Part {
+                transposed,
+                item: Item::Values(format),
+            },
+        ) = storage
+        else {
+            return None;
+        };
+        let operand = bound.sparse_operand(matrix as usize).expect("it is sparse");
+        Some(arrangement(operand, transposed, format))
+    };
+    decision
+        .plan
+        .sparse_parts()
+        .into_iter()
+        .filter_map(program)
+        .collect()
 }
 
 /// Ends a recording, even in a panic.
@@ -127,7 +157,7 @@ impl Bundle {
         decide: impl Fn(&Program) -> Result<Decision>,
     ) -> Result<()> {
         let (decision, device) = (decide(&outline.bound)?, device.map(Device::runtime));
-        for program in outline.arrangements(&decision) {
+        for program in arrangements(&outline.bound, &decision) {
             self.0.add(&program, &decide(&program)?, device)?;
         }
         Ok(self.0.add(&outline.bound, &decision, device)?)

@@ -49,8 +49,7 @@ pub fn arrangements(
     device: &VirtualDevice,
 ) -> Result<Vec<(vcl_generator::Program, Decision)>> {
     let decided = |program| device.decide(&program).map(|decision| (program, decision));
-    outline
-        .arrangements(decision)
+    crate::bundle::arrangements(&outline.bound, decision)
         .into_iter()
         .map(decided)
         .collect()

@@ -110,8 +110,7 @@ impl<'a, T: Stored> Transfer<'a, T> {
             Some(memory) => memory,
             forgotten => forgotten.insert(device.runtime().pin(0)?),
         };
-        // An empty view may start anywhere.
-        let offset = (part.view.offset * size_of::<T>()).min(part.owner.buffer.bytes());
+        let offset = part.view.offset * size_of::<T>();
         Ok(Self {
             // SAFETY: the memory is taken from its owner until the copy has ended.
             copy: unsafe { part.owner.buffer.transfer(direction, offset, memory) }?,
@@ -121,7 +120,8 @@ impl<'a, T: Stored> Transfer<'a, T> {
         })
     }
 
-    /// Waits for the copy. As any read-back does, a download reports the faults of earlier statements.
+    /// Waits for the copy. A download reports faults as any read-back does, so if a statement could
+    /// have met one, it also waits for the later statements.
     pub fn wait(mut self) -> Result<()> {
         self.copy.wait()?;
         self.source.map_or(Ok(()), Device::report_fault)

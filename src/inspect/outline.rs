@@ -127,33 +127,6 @@ impl Outline {
         })
     }
 
-    /// The programs that copy sparse operands' values into the formats that a decision reads.
-    pub(crate) fn arrangements(&self, decision: &Decision) -> Vec<vcl_generator::Program> {
-        let program = |(storage, _)| {
-            let Storage::Sparse(
-                matrix,
-                Part {
-                    transposed,
-                    item: Item::Values(format),
-                },
-            ) = storage
-            else {
-                return None;
-            };
-            let operand = self
-                .bound
-                .sparse_operand(matrix as usize)
-                .expect("it is sparse");
-            Some(arrangement(operand, transposed, format))
-        };
-        decision
-            .plan
-            .sparse_parts()
-            .into_iter()
-            .filter_map(program)
-            .collect()
-    }
-
     /// As [`Program::explain`].
     pub fn explain(&self, device: &Device) -> Result<Explanation> {
         device.explain(

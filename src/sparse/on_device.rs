@@ -10,7 +10,7 @@ use super::{Sparse, SparseMatrix, SparsePattern};
 use crate::array::Array;
 use crate::element::overwrite;
 use crate::transfer::host_vec;
-use crate::{Element, Float, Result, SparseIndex, Vector, vcl};
+use crate::{Element, Error, Float, Result, SparseIndex, Vector, vcl};
 
 /// With fewer entries, the host's analysis takes a few milliseconds, and is not worth compiling a check for.
 const LARGE_ENTRIES: usize = 1 << 20;
@@ -37,8 +37,8 @@ impl<T: Float> SparseMatrix<T> {
     /// thousands of products. Any other matrix has its indices read into host memory, and chooses at once.
     ///
     /// # Panics
-    /// Whatever first needs the pattern of such a large matrix in host memory, as a transpose does, reads it
-    /// then, and panics if the device has been lost or the host has no room.
+    /// Whatever first needs the pattern of such a large matrix in host memory, reads it then: a transpose
+    /// does, and the first choice of kernels for a statement. That panics if the device has been lost or the host has no room.
     pub fn from_device_csr<P: Element + SparseIndex, I: Element + SparseIndex>(
         rows: usize,
         cols: usize,
@@ -47,11 +47,13 @@ impl<T: Float> SparseMatrix<T> {
         values: &Vector<T>,
     ) -> Result<Self> {
         let array = values.part().owner;
-        if array.device.runtime().info().kind.is_gpu()
-            && values.len() >= LARGE_ENTRIES
-            && let Some(matrix) = Self::checked_on_device(rows, cols, starts, columns, values)?
-        {
-            return Ok(matrix);
+        if array.device.runtime().info().kind.is_gpu() && values.len() >= LARGE_ENTRIES {
+            match Self::checked_on_device(rows, cols, starts, columns, values) {
+                Ok(Some(matrix)) => return Ok(matrix),
+                // A device that runs only bundled kernels may lack those of the check.
+                Ok(None) | Err(Error::Unsupported(_)) => {}
+                Err(error) => return Err(error),
+            }
         }
         let (starts, columns) = (starts.to_vec()?, columns.to_vec()?);
         match Pattern::ascending(rows, cols, &starts, &columns, values.len())? {

@@ -293,6 +293,7 @@ fn a_large_matrix_from_a_device_serves_as_any_other() -> vcl::Result<()> {
                 Vector::from_fn(device, n, |i| (i % 3) as f32)?,
             );
             assert!(S.format().is_compressed_rows());
+            assert_eq!(vcl::vcl!(S * x)?.to_vec()?, vcl::vcl!(plain * x)?.to_vec()?);
             assert!(vcl::vcl!(all(S * x == plain * x) & all(x * S == x * plain))?.get()?);
             S.set_format(None)?;
             assert_eq!(S.format(), plain.format());

@@ -15,7 +15,8 @@ impl Tuner {
     fn lesson(&self) -> Option<Lesson> {
         self.store
             .read(|database| database.lesson(&self.machine))
-            .pop()
+            .into_iter()
+            .next()
     }
 
     /// The nearest model, with what the device's own timings add to it.

@@ -115,6 +115,10 @@ fn no_thread(error: impl std::fmt::Display) -> Error {
 /// # Safety
 /// As for [`vcl_host::run`].
 pub(crate) unsafe fn run(nest: &Nest, arrays: &[Handle], inputs: &[Number]) -> Result<()> {
+    // The workers fetch a pattern that lies on another device, so none of them may be the first to ask for it.
+    if let Some(pattern) = &nest.pattern {
+        pattern.structure.get().pattern();
+    }
     let starts = || -> SmallVec<[_; 16]> { arrays.iter().map(|&at| at as *mut u8).collect() };
     // SAFETY: the caller's promise.
     let work = || unsafe { vcl_host::run(nest, &starts(), inputs) };

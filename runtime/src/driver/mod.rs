@@ -187,7 +187,8 @@ pub(crate) trait Driver: Send + Sync {
     }
 }
 
-/// Copies that run beside the queue. Any thread may call these, while the queue is not being recorded.
+/// Copies that run beside the queue. Any thread may call these. Only `follow` touches the queue, which
+/// must not be being recorded then.
 pub(crate) trait Transfers {
     /// Its contents are unspecified.
     fn pin(&self, bytes: usize) -> Result<Pages>;

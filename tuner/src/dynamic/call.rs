@@ -5,7 +5,6 @@ use std::collections::{BTreeSet, HashMap};
 use vcl_features::Options;
 use vcl_features::dynamic::{Launch, Program, Run};
 use vcl_generator::kernel::routine::Arg;
-use vcl_generator::program::sparse::{Part, Pattern};
 use vcl_generator::{Elem, Number, Storage};
 
 use super::buffers::{HostBuffers, compile};
@@ -87,20 +86,8 @@ impl HostCall {
         }
         // A sparse matrix's indices decide what its kernels do, and its copy of the values does not.
         for (storage, (elem, len)) in decision.plan.sparse_parts() {
-            let bytes = program
-                .indices(storage)
-                .map_or_else(|| zeroed(elem, len), Ok)?;
-            self.buffers.insert(storage, bytes);
-        }
-        for (storage, (elem, len)) in decision.plan.sparse_parts() {
-            if let Storage::Sparse(matrix, Part { transposed, item }) = storage
-                && self.parts.insert(storage)
-            {
-                let structure = program.structure(Pattern {
-                    matrix: matrix as usize,
-                    transposed,
-                });
-                let indices = item.indices(&structure).map(<[u8]>::to_vec);
+            if self.parts.insert(storage) {
+                let indices = program.indices(storage);
                 self.unsent.extend(indices.as_ref().map(|_| storage));
                 self.buffers
                     .insert(storage, indices.map_or_else(|| zeroed(elem, len), Ok)?);

@@ -24,7 +24,7 @@ pub(super) struct Interleaving {
 }
 
 impl Interleaving {
-    /// Interleaving for candidates whose launches take about `microseconds`.
+    /// The turns of candidates whose launches take about `microseconds`.
     pub fn new(candidates: usize, microseconds: f64, cpu: bool) -> Self {
         let rounds = match cpu {
             true => ((CPU_BUDGET / microseconds) as usize).clamp(FEWEST_ROUNDS, MOST_ROUNDS),
@@ -43,7 +43,7 @@ impl Interleaving {
         }
     }
 
-    /// Each candidate's time at the machine's usual speed, from the times of the turns. Interleaving
+    /// Each candidate's time at the machine's usual speed, from the times of the turns. Turns
     /// with no positive time are left out, and a candidate with only such gets NaN.
     pub fn settle(&self, times: &[f64]) -> Vec<f64> {
         let turns = self.order.iter().copied().zip(times.iter().copied());
