@@ -4,7 +4,8 @@ use std::fmt;
 use std::sync::{Arc, LazyLock};
 
 use parking_lot::Mutex;
-use vcl_generator::Program;
+use vcl_generator::program::sparse::{Item, Part, arrangement};
+use vcl_generator::{Program, Storage};
 use vcl_tuner::{Decision, Purpose};
 
 use crate::inspect::{Outline, VirtualDevice};

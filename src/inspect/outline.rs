@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use vcl_generator::bind::{self, Index};
-use vcl_generator::program::sparse::{Item, Part, Pattern, arrangement};
+use vcl_generator::program::sparse::Pattern;
 use vcl_generator::{Elem, Number, Storage, View};
 use vcl_syntax::Tree;
 use vcl_tuner::{Decision, Purpose, Session};

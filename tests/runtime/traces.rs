@@ -45,7 +45,7 @@ fn check_rows(device: &Device) -> vcl::Result<()> {
     };
     assert_eq!(
         [row("A * x"), row("x += 1"), row("x *=")],
-        [(2, 3), (6, 7), (7, 1)],
+        [(2, 3), (7, 7), (12, 1)],
         "{timings}"
     );
     assert!(

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::path::Path;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
 use vcl::{SparseFormat, SparsePattern, SparseValue, bf16, f16};
 use vcl_files::arrays::{self, Array, Datum, Elements, Format, Sparse};
 use vcl_syntax::Elem;

@@ -311,3 +311,9 @@ fn the_ranks_of_a_job_share_one_solve() {
         failed.err
     );
 }
+
+#[test]
+fn a_diagonal_with_no_finite_reciprocal_rules_out_jacobi() {
+    let printed = Folder::with(&[]).output("solve [[1e-40,1],[1,1]] --type f32 --device host");
+    assert!(printed.contains("converged"), "{printed}");
+}

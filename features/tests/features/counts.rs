@@ -146,8 +146,8 @@ fn built_in_memory_operations_count_as_what_they_are() {
 #[test]
 fn an_inline_function_that_is_not_inlined_still_counts() {
     let counts = opencl(
-        "inline __attribute__((noinline)) float third(float x) { return x / 3; }
-        kernel void k(global float* x) { x[0] = third(x[1]); }",
+        "inline __attribute__((noinline)) float _third(float x) { return x / 3; }
+        kernel void k(global float* x) { x[0] = _third(x[1]); }",
     );
     assert_counts(&counts, &[("calls", 1), ("float_divs", 1)]);
 }
@@ -223,6 +223,15 @@ fn the_prelude_covers_vectors_warps_and_inline_ptx() {
             ("atomics", 1),
             ("calls", 0),
         ],
+    );
+}
+
+#[test]
+fn a_warp_s_matrix_product_counts_its_flops() {
+    let source = "__global__ void k(float* c, const int* a) { __hmma_m16n16k16_mma_f32f32(c, a, a + 8, c + 8, 1, 0); }";
+    assert_counts(
+        &kernel(source, Language::Cuda, &Options::default()).counts(),
+        &[("matrix_ops", 1), ("matrix_flops", 2 * 16 * 16 * 16 / 32)],
     );
 }
 

@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use crate::Nest;
 use crate::plan::nest::Axis;
-use crate::program::number::Input;
 
 /// An integer that the host computes from a call's sizes.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

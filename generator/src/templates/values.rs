@@ -162,7 +162,7 @@ impl<'k> Values<'k> {
             }
             Op::Check { holds, code, array } => {
                 let (holds, code) = (self.get(holds), self.get(code));
-                let all = masks(holds)
+                let all = masks(holds, 1)
                     .into_iter()
                     .fold(k.always(), |all, each| all & each);
                 k.when(!all, || self.operands.start(array).store(code));

@@ -179,7 +179,7 @@ fn options_come_from_compile_commands() {
         ("my include/name.h", "#define NAME found"),
         ("build/includes.rsp", "-I\"../my include\""),
     ]);
-    let command = "nvcc '-DWORDS=unsigned int' --options-file includes.rsp -std=c++20 -ccbin absent \
+    let command = "nvcc '-DWORDS=unsigned int' --options-file includes.rsp -std=c++20 -stdlib=libc++ -Xclang -include-pch -Xclang a.pch -ccbin absent \
         --generate-code=arch=compute_80,code=[sm_80] -c ../src/k.cu";
     let entry = json!([{"directory": folder.path().join("build"), "file": "../src/k.cu", "command": command}]);
     folder.write("build/compile_commands.json", entry.to_string());

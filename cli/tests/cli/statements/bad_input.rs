@@ -132,3 +132,13 @@ fn no_file_is_replaced_unless_all_can_be() {
     assert_eq!(folder.read("out/y.npy"), "old");
     assert_eq!(folder.path().join("out").read_dir().unwrap().count(), 2);
 }
+
+#[test]
+fn a_search_refuses_standard_input() {
+    let run = Folder::with(&[]).run("tune y=2*x x=/dev/stdin");
+    assert!(
+        run.code != 0 && run.err.contains("save it to a file"),
+        "{}",
+        run.err
+    );
+}

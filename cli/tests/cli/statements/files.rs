@@ -148,3 +148,9 @@ fn an_array_of_an_archive_is_named_after_a_colon() {
     let advice = "`col`, `dense/kernel:0`, as m.safetensors:NAME";
     assert!(unnamed.contains(advice), "{unnamed}");
 }
+
+#[test]
+fn a_negative_zero_is_printed_with_its_point() {
+    let printed = Folder::with(&[]).output("run y=-x x=[0.0,1] --device host");
+    assert!(printed.contains("[-0.0, -1]"), "{printed}");
+}

@@ -1,7 +1,6 @@
 //! A product's factors that are never stored, and whose elements are found by their indices.
 
 use super::{Body, Nest};
-use crate::program::number::Input;
 
 /// A direction in a factor.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -11,7 +11,7 @@ use crate::templates::values::is_finite;
 use crate::templates::values::{Operands, Values, extent};
 use crate::templates::workload::Streams;
 use crate::templates::{Extra, Job, Template, floor_power};
-use crate::{Binary, Elem, Family, Routine, Unary, Workload};
+use crate::{Binary, Elem, Family, Routine, Workload};
 
 /// The fewest elements in a part, which repays the first kernel.
 const LEAST_PART: usize = 1 << 13;

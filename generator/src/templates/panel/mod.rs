@@ -19,8 +19,11 @@ pub(super) use self::eliminate::Eliminate;
 pub(super) use self::reflect::Reflect;
 pub(super) use self::serial::Serial;
 pub(super) use self::substitute::Substitute;
+use std::ops::Range;
+
 use super::profile::Unfit;
 use super::{Extra, Job};
+use crate::kernel::ir::{Unroll, Val};
 use crate::kernel::routine::Size;
 use crate::plan::nest::Axis;
 use crate::program::panel::{Capacity, Method};

@@ -14,7 +14,7 @@ use super::pieces::{Piece, Pieces};
 use super::walk::Walk;
 use crate::kernel::ir::{Builder, INDEX, Ptr, Unroll, Val};
 use crate::kernel::routine::{Kernel, Size};
-use crate::plan::nest::{Axis, Level, Op, ValueId};
+use crate::plan::nest::{Axis, Level};
 use crate::templates::profile::{Parameters, Unfit, parameters};
 use crate::templates::sweep::accumulate::{Accumulator, BlockedLoop, Partial, Reducer};
 use crate::templates::sweep::exchange::Teams;

@@ -7,7 +7,7 @@ use crate::plan::nest::{Axis, Body, Level, Op, ValueId};
 use crate::program::Reduction;
 use crate::templates::values::Values;
 use crate::templates::values::is_finite;
-use crate::{Binary, Elem, Unary};
+use crate::{Binary, Elem};
 
 /// The most terms that are added one after another. Rounding errors of one sign then stay
 /// near 1e-6 in `f32`.

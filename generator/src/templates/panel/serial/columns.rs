@@ -1,7 +1,5 @@
 //! A matrix in shared memory, with its columns contiguous.
 
-use std::ops::Range;
-
 use super::Serial;
 use crate::kernel::ir::{Ptr, Ty, Unroll, Val};
 use crate::plan::nest::Level;

@@ -1,9 +1,10 @@
 //! The factorisations of a matrix in shared memory.
 
-use super::columns::{Columns, each};
+use super::columns::Columns;
 use crate::kernel::ir::{Ptr, Val};
 use crate::plan::nest::Level;
 use crate::program::panel::{Method, SMALL, System};
+use crate::templates::panel::each;
 use crate::templates::panel::least_squares::Factored;
 use crate::templates::panel::powers::Determinant;
 use crate::templates::panel::reflect::{Reflection, column_scale};

@@ -1,10 +1,11 @@
 //! Substitution, with a few right sides next to each other in shared memory.
 
-use super::columns::{Columns, each};
+use super::columns::Columns;
 use super::factor::Eliminated;
 use super::{Serial, TRIANGLE};
 use crate::Binary;
 use crate::kernel::ir::{Ptr, Val};
+use crate::templates::panel::each;
 use crate::templates::panel::member::Member;
 
 /// Solves in place for rows of `sides` elements, taken `width` at a time.
