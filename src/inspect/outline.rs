@@ -171,6 +171,7 @@ impl Outline {
 
     /// The program that runs on `device`, with an operand in place of each placeholder that is an
     /// array, in order. The numbers and indices are the outline's own.
+    #[track_caller]
     pub fn program(
         &self,
         device: &Device,
