@@ -148,7 +148,7 @@ def main(device: str) -> None:
         logits = model.logits(ids, slice(0, len(ids)), len(ids), False)
         error = (torch.tensor([float(text) for text in found]) - logits[::1000].cpu()).abs().max() / logits.max().item()
         if not error <= TOLERANCE[dtype]:
-            print(f"failed: the logits of {case} are off by {error:.1e} of the greatest", file=sys.stderr)
+            print(f"failed: the logits of {case} are off by {error:.1e} of the greatest")
             continue
         first = logits.argmax(0, keepdim=True)
         times = time_tokens(model, first, int(context), int(steps)) if int(steps) else time_prompt(model, ids)

@@ -5,7 +5,7 @@ Such a script takes the device as its argument, and one case a line on standard 
     NAME TYPE CHECKSUM RESULT OPERAND...
 
 It prints `NAME<tab>CONTENDER<tab>MICROSECONDS` for each case whose checksum is PyTorch's, and names the
-others on standard error. The operands are those of `peers/tensors.rs`, and so are their values.
+others, which fails the benchmark. The operands are those of `peers/tensors.rs`, and so are their values.
 """
 
 import importlib
@@ -41,7 +41,7 @@ class Case:
         expected = float(result @ float_noise(len(result), 0, result.device).double())
         if abs(self.checksum - expected) <= TOLERANCE[self.dtype] * float(result.norm()):
             return True
-        print(f"failed: {self.name} has the checksum {self.checksum}, and PyTorch {expected}", file=sys.stderr)
+        print(f"failed: {self.name} has the checksum {self.checksum}, and PyTorch {expected}")
         return False
 
     def report(self, timings: Timings) -> None:
@@ -90,18 +90,18 @@ def on_the_wall(call: Callable[[], Any], wait: Callable[[], Any] = lambda: None)
 
 def replayed(call: Callable[[], Any]) -> float:
     """The median microseconds of a call among those of a CUDA graph, between events."""
-    call()
-    torch.cuda.synchronize()
+    # As in `peers/harness.rs`, a batch lasts about 2 ms, so that its start and end do not count.
+    calls = max(CALLS, math.ceil(2000 / on_the_wall(call, torch.cuda.synchronize)))
     graph = torch.cuda.CUDAGraph()
     with torch.cuda.graph(graph):
-        for _ in range(CALLS):
+        for _ in range(calls):
             call()
     events = [torch.cuda.Event(enable_timing=True) for _ in range(SAMPLES + 1)]
     for event in events:
         graph.replay()
         event.record()
     torch.cuda.synchronize()
-    return float(statistics.median(a.elapsed_time(b) for a, b in zip(events, events[1:], strict=False))) * 1e3 / CALLS
+    return float(statistics.median(a.elapsed_time(b) for a, b in zip(events, events[1:], strict=False))) * 1e3 / calls
 
 
 def compiled(function: Callable[..., Any]) -> Any:

@@ -1,6 +1,6 @@
 """Compares `vcl characterize` with AIWC, launch by launch.
 
-    scripts/compare_aiwc.py LAUNCHES.json FOLDER
+    python3 scripts/compare_aiwc.py LAUNCHES.json FOLDER
 
 LAUNCHES.json is vcl's output for an application, and FOLDER has the files aiwc_KERNEL_N.csv that AIWC
 wrote for the same launches. The exit status is 1 if a value differs or a launch has no partner.

@@ -159,7 +159,7 @@ pub fn time_script(
         folder.path().join("torch_cases.py"),
         include_str!("../torch_cases.py"),
     )?;
-    let mut python = Command::new("python3");
+    let mut python = Command::new(std::env::var_os("VCL_BENCH_PYTHON").unwrap_or("python3".into()));
     let output = python
         .arg(script)
         .arg(argument)

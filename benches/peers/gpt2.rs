@@ -125,7 +125,8 @@ fn cases<T: Float>(harness: &mut Harness, device: &Device) -> Result<String> {
     Ok(measured)
 }
 
-/// The seconds of planning and compiling in a first run, with no kernel in any cache.
+/// The seconds of planning and compiling in a first run, with no kernel in vcl's cache. The drivers keep
+/// their own, so point `POCL_CACHE_DIR` and `CUDA_CACHE_PATH` at an empty folder.
 fn first_run(device: &Device) -> vcl::Result<f64> {
     let (kept, empty) = (
         vcl::cache_dir(),

@@ -119,10 +119,12 @@ impl Harness {
     /// Whether a row is in this process's shard. Every process must meet the rows in one order.
     pub fn takes(&mut self, row: Row<'_>) -> bool {
         let name = row.name();
-        if self.rows.last() != Some(&name) {
+        let known = self.rows.iter().rposition(|other| *other == name);
+        let index = known.unwrap_or_else(|| {
             self.rows.push(name);
-        }
-        (self.rows.len() - 1) % self.shards == self.shard
+            self.rows.len() - 1
+        });
+        index % self.shards == self.shard
     }
 
     /// Has criterion sample `seconds_per_call`, which gives one figure or more for about so

@@ -11,7 +11,7 @@
 //! | `VCL_BENCH_SHARD` | `K/N`: run every `N`th case from the `K`th, counting from 0 |
 //! | `VCL_BENCH_PROFILES` | Lines of `CASE FAMILY.KEY=VALUE,...`: more profiles to time for a case |
 //! | `VCL_BENCH_MATRICES` | A folder of real sparse matrices, as Matrix Market or SciPy's `.npz` |
-//! | `VCL_BENCH_PYTHON` | A Python that has SciPy, the sparse suites' peer on CPUs. By default, `python3` |
+//! | `VCL_BENCH_PYTHON` | A Python that has the peers: PyTorch, NumPy and SciPy. By default, `python3` |
 //! | `VCL_CACHE_DIR` | Binaries and tuned results to reuse. `vcl default` takes only the binaries |
 
 mod algebra;

@@ -87,6 +87,8 @@ impl<'a> Nvidia<'a> {
             std::cell::RefCell::new(vec![0u8; lens[1]]),
         );
         Ok(move || {
+            // `a` points into these, and `copy` keeps only the operands that it names.
+            let _alive = &arrays;
             copy.run().expect("it copies");
             let (side, status) = (side.raw().memory(), status.raw().memory());
             let enqueue = |_| match case.work {

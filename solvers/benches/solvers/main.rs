@@ -203,10 +203,9 @@ impl Bench {
             for (method, case) in cases {
                 let own = self.own(&a, &b, &options(method, Preconditioner::None, FILE_LIMIT))?;
                 let peer = if self.is_cuda() { "cupy" } else { "scipy" };
-                // CuPy would take a second over each failure, so only SciPy is asked about those.
-                let peer = match self.is_cuda() && own.residual > TOLERANCE {
-                    true => None,
-                    false => self.peer(peer, method, FILE_LIMIT, &path.to_string_lossy())?,
+                let peer = match own.residual <= TOLERANCE {
+                    true => self.peer(peer, method, FILE_LIMIT, &path.to_string_lossy())?,
+                    false => None,
                 };
                 self.print(
                     &case,
