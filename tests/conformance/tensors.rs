@@ -152,6 +152,21 @@ fn batches_of_reductions_agree_with_the_plain_evaluator() {
 }
 
 #[test]
+fn work_on_the_rows_of_a_slice_stays_one_pass() {
+    for text in [
+        "row_softmax(T[.., ..40, ..])",
+        "(row_max(T[.., ..40, ..]), row_sum(T[.., ..40, ..]))",
+    ] {
+        let case = Case::new(text, Elem::F32, "T:3x50x64");
+        assert_eq!(
+            Runner::generic(&Device::host()).plan(&case).steps.len(),
+            1,
+            "{case}"
+        );
+    }
+}
+
+#[test]
 fn windows_agree_with_the_plain_evaluator() {
     let operands =
         "X:2x3x11x13 Y:2x3x11x13 W:3x3x3 K:2x3x3x2 L:19x18 I:40x37 b:3 A:50x4x3 B:50x3x4";

@@ -100,6 +100,15 @@ impl Schedule<'_> {
         }
     }
 
+    /// Whether a task soon after the one being placed runs over its shape. A sweep that computes
+    /// offsets could take both in one pass, and a batch of reductions could not.
+    fn has_companion(&self, task: &Task) -> bool {
+        let later = self.graph.tasks[self.targets.len() + 1..].iter();
+        later
+            .take(LOOKBACK)
+            .any(|other| self.shape(other) == self.shape(task))
+    }
+
     /// A nest of this task alone, with its columns along most of its matrices' memory.
     fn open(&self, task: &Task) -> (Draft, Added) {
         let extents = self.shape(task).extents();
@@ -168,6 +177,7 @@ impl Schedule<'_> {
         if let Work::Reduce(.., None) = task.work
             && task.over.is_none()
             && straight.0.body.is_indirect()
+            && (straight.1.preference < 0 || !self.has_companion(task))
         {
             let ways =
                 as_batches(&extents, first).filter_map(|(domain, axes)| attempt(domain, axes).ok());
