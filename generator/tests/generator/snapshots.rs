@@ -122,3 +122,63 @@ fn panels() {
         }
     }
 }
+
+/// Takes a template's first profile that has these settings.
+fn snapshot(settings: &str, text: &str, operands: &str, targets: &[(&str, Target)]) {
+    let template = settings.split(',').next().unwrap();
+    for (dialect, target) in targets {
+        let source = source(text, operands, &format!("template={settings}"), target);
+        insta::assert_snapshot!(format!("{template}_{dialect}"), source);
+    }
+}
+
+fn both_dialects() -> [(&'static str, Target); 2] {
+    [("cuda", Target::cuda(75)), ("opencl", Target::opencl_gpu())]
+}
+
+#[test]
+fn scalars_transposes_windows_and_segments() {
+    let filter = "|y in 0..1022, x in 0..1022| sum(|r, s| X[y + r, x + s] * W[r, s])";
+    let segments = "|i in 0..4096| sum(|k in p[i]..p[i + 1]| x[k])";
+    for (settings, text, operands) in [
+        ("scalar", "a * a", "a=f32"),
+        ("transpose", "A + B.t()", "A=f32:2048x2048 B=f32:2048x2048"),
+        ("window", filter, "X=f32:1024x1024 W=f32:3x3"),
+        ("segments", segments, "p=u32:4097 x=f32:100000"),
+    ] {
+        snapshot(settings, text, operands, &both_dialects());
+    }
+}
+
+#[test]
+fn scans_sorts_and_scatters() {
+    let operands = "A=f32:4096x64 x=f32:4000000 i=u32:4000000 counts=u32:256 sums=f32:256";
+    for (settings, text) in [
+        ("scan", "cumsum(x)"),
+        ("bitonic", "row_sort(A)"),
+        ("radix,items=4", "sort(x)"),
+        ("atomics", "let k = i; counts[k] += 1"),
+        ("runs,items=4", "let k = i; sums[k] += x"),
+    ] {
+        snapshot(settings, text, operands, &both_dialects());
+    }
+}
+
+#[test]
+fn products() {
+    let [single, half] =
+        ["f32", "f16"].map(|elem| format!("A={elem}:2048x2048 B={elem}:2048x2048"));
+    let simt =
+        "simt,tile_rows=32,tile_cols=32,tile_depth=4,lane_rows=2,lane_cols=2,width=1,store_width=1";
+    let mma = "mma,tile_rows=32,tile_cols=32,warp_rows=16,warp_cols=16";
+    let wgmma = "wgmma,tile_rows=64,tile_cols=64";
+    snapshot(simt, "A * B", &single, &both_dialects());
+    snapshot(
+        "panels",
+        "A * B",
+        &single,
+        &[("cpu", Target::opencl_cpu(8))],
+    );
+    snapshot(mma, "A * B", &half, &[("cuda", Target::cuda(80))]);
+    snapshot(wgmma, "A * B", &half, &[("cuda", Target::cuda(90))]);
+}
