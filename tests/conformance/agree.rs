@@ -13,7 +13,7 @@ pub fn agree(cases: impl IntoIterator<Item = Case>) {
     let cases: Vec<_> = cases.into_iter().collect();
     each(|device| {
         let runner = Runner::generic(device);
-        let is_slow = devices::compiles(device) && runner.target.is_cpu();
+        let is_slow = devices::is_slow(device);
         match setting::<u64>("VCL_TEST_PROFILES") {
             None if is_slow => drop(runner.check(&cases[0])),
             _ => cases.iter().for_each(|case| check(device, case)),

@@ -98,7 +98,7 @@ fn the_templates_of_gpus_agree_too() {
     ];
     each(|device| {
         let runner = Runner::generic(device);
-        if devices::compiles(device) && runner.target.is_cpu() {
+        if devices::is_slow(device) {
             cases
                 .iter()
                 .for_each(|case| drop(runner.clone().like_a_gpu().check(case)));

@@ -206,7 +206,7 @@ fn random(rng: &mut Rng, largest: usize) -> Case {
 #[test]
 fn random_convolutions_agree_with_the_plain_evaluator_under_drawn_profiles() {
     each(|device| {
-        let is_slow = compiles(device) && device.runtime().info().target.is_cpu();
+        let is_slow = crate::devices::is_slow(device);
         let (count, largest) = match setting::<u64>("VCL_TEST_PROFILES") {
             None if is_slow => (2, 5),
             None => (12, 5),

@@ -94,3 +94,18 @@ pub fn setting<T: std::str::FromStr>(name: &str) -> Option<T> {
 pub fn say(message: &str) {
     let _ = writeln!(std::io::stderr(), "{message}");
 }
+
+/// The cases that this process takes.
+pub fn shard<T>(cases: impl IntoIterator<Item = T>) -> impl Iterator<Item = T> {
+    let text = setting::<String>("VCL_TEST_SHARD").unwrap_or("0/1".into());
+    let (own, all) = text.split_once('/').expect("VCL_TEST_SHARD is K/N");
+    cases
+        .into_iter()
+        .skip(own.parse().unwrap())
+        .step_by(all.parse().unwrap())
+}
+
+/// Whether a device takes so long to compile that it gets few cases.
+pub fn is_slow(device: &Device) -> bool {
+    compiles(device) && device.runtime().info().target.is_cpu()
+}

@@ -1,4 +1,4 @@
-//! What every device must do. Each test runs on every device found.
+//! What every device must do. Most tests run on every device found, and an OpenCL CPU gets fewer cases.
 //!
 //! | Variable | Meaning |
 //! |---|---|

@@ -202,7 +202,7 @@ fn functions_reach_their_limits() {
 fn each_runner(test: impl Fn(Runner)) {
     each(|device| {
         let runner = Runner::generic(device);
-        if runner.target.is_cpu() && devices::compiles(device) {
+        if devices::is_slow(device) {
             test(runner.clone().like_a_gpu());
         }
         test(runner);

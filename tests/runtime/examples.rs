@@ -3,15 +3,7 @@
 //! `tests/released/examples/` has the examples of the first release. They stand for users'
 //! programs, which must go on working, so they are never edited.
 
-use vcl::Device;
-
-use crate::support::devices;
-
-/// The host and any GPU. A CPU's OpenCL compiler would take a minute over them all.
-fn quick_devices() -> impl Iterator<Item = &'static Device> {
-    let quick = |device: &&Device| **device == Device::host() || device.info().kind.is_gpu();
-    devices().iter().filter(quick)
-}
+use crate::support::quick_devices;
 
 /// Declares a module that includes the examples of a folder, and tests them.
 macro_rules! examples {

@@ -13,7 +13,6 @@ use vcl::{Device, Error, Float, assert_close, bf16};
 
 use self::folder::Folder;
 use self::model::Gpt2;
-use crate::support::devices;
 
 const LAYERS: usize = 2;
 const HEADS: usize = 2;
@@ -198,10 +197,7 @@ fn check<T: Float>(
 fn its_logits_are_those_of_plain_loops() -> vcl::Result<()> {
     let (weights, place) = (Weights::random(), tempfile::tempdir().unwrap());
     // A CPU's OpenCL compiler would take a minute.
-    for device in devices()
-        .iter()
-        .filter(|it| **it == Device::host() || it.info().kind.is_gpu())
-    {
+    for device in crate::support::quick_devices() {
         weights.save(place.path(), "", WIDTH);
         check::<f32>(device, &weights, &Folder::open(place.path())?, 2e-5)?;
         weights.save(place.path(), "transformer.", WIDTH);

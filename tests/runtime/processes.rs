@@ -55,6 +55,7 @@ fn eight_processes_share_a_cold_cache_and_one_is_killed() {
     while !binaries.exists() && others[0].try_wait().unwrap().is_none() {
         thread::sleep(Duration::from_millis(1));
     }
+    assert_eq!(victim.try_wait().unwrap(), None, "it ended by itself");
     victim.kill().unwrap();
     victim.wait().unwrap();
     others.into_iter().for_each(finish);

@@ -274,10 +274,7 @@ fn a_large_matrix_from_a_device_serves_as_any_other() -> vcl::Result<()> {
             };
             row.extend(columns.map(|j| (j, ((i + 2 * j) % 5) as f64)));
         })?;
-        for device in devices()
-            .iter()
-            .filter(|it| **it == Device::host() || it.info().kind.is_gpu())
-        {
+        for device in crate::support::quick_devices() {
             let [starts, columns] =
                 [csr.starts(), csr.columns()].map(|it| Vector::from_slice(device, it).unwrap());
             let values = Vector::from_slice(device, csr.values())?;

@@ -119,3 +119,9 @@ impl Subscriber for Spans {
     fn enter(&self, _: &Id) {}
     fn exit(&self, _: &Id) {}
 }
+
+/// The host and any GPU. A CPU's OpenCL compiler is slow.
+pub fn quick_devices() -> impl Iterator<Item = &'static Device> {
+    let quick = |device: &&Device| **device == Device::host() || device.info().kind.is_gpu();
+    devices().iter().filter(quick)
+}

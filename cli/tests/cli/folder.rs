@@ -77,7 +77,12 @@ impl Folder {
 
 /// Whether there is an OpenCL device. If not, it says so, or fails if `VCL_REQUIRE` names OpenCL.
 pub fn has_opencl() -> bool {
-    let found = Folder::with(&[]).output("devices").contains("opencl:0");
+    let listing = Folder::with(&[]).json("devices --json");
+    let found = listing["devices"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .any(|it| it["id"] == "opencl:0");
     if !found {
         let required = std::env::var("VCL_REQUIRE").unwrap_or_default();
         assert!(!required.contains("opencl"), "there is no OpenCL device");

@@ -1,6 +1,7 @@
 //! Runs the `vcl` commands in the manual's samples, through a shell as its reader would.
 
 use std::fs;
+use std::io::Write;
 use std::path::Path;
 use std::process::Command;
 
@@ -95,7 +96,7 @@ fn documented_commands_run() {
     for Sample { command, output } in samples {
         let skip = |error: &_| {
             assert!(std::env::var_os("VCL_REQUIRE").is_none(), "{error}");
-            eprintln!("skipping `{command}`: {error}");
+            let _ = writeln!(std::io::stderr(), "skipping `{command}`: {error}");
         };
         let lacks_nvrtc = (command.contains("--resources") || command.contains("--extend"))
             && Nvrtc::load().inspect_err(skip).is_err();

@@ -1,5 +1,7 @@
 //! Programs from text, and NVRTC.
 
+use std::io::Write;
+
 use vcl_features::Nvrtc;
 use vcl_generator::bind::{self, Described, Operand};
 use vcl_generator::plan::Fusion;
@@ -77,7 +79,7 @@ pub fn nvrtc() -> Option<Nvrtc> {
     match Nvrtc::load() {
         Ok(nvrtc) => Some(nvrtc),
         Err(error) if ["VCL_NVRTC", "VCL_REQUIRE"].map(std::env::var_os) == [None, None] => {
-            eprintln!("skipped: {error}");
+            let _ = writeln!(std::io::stderr(), "skipped: {error}");
             None
         }
         Err(error) => panic!("{error}"),

@@ -14,7 +14,7 @@ use vcl_generator::Elem;
 
 use self::dense::Kind;
 use self::ratios::Trial;
-use crate::devices::{self, each};
+use crate::devices::{each, is_slow};
 use crate::runner::Runner;
 
 const TRIANGLES: [&str; 4] = ["lower", "upper", "unit_lower", "unit_upper"];
@@ -76,11 +76,6 @@ impl<'a> Trial<'a> {
             self.determinants(n);
         });
     }
-}
-
-/// Whether a device takes so long to compile that it gets few cases.
-fn is_slow(device: &Device) -> bool {
-    devices::compiles(device) && device.runtime().info().target.is_cpu()
 }
 
 #[test]

@@ -5,10 +5,14 @@ mod plans;
 mod random;
 
 use vcl::Device;
+use vcl_generator::plan::Step;
+use vcl_generator::target::MatrixUnits;
+use vcl_generator::templates;
 use vcl_generator::{Elem, Family};
 
 use self::cases::{FUSED, HOSTILE, IN_PANELS};
 use crate::case::{Case, Fill};
+use crate::devices::shard;
 use crate::devices::{self, each, setting};
 use crate::plain::{Cell, Tensor};
 use crate::runner::{Outcome, Pick, Runner};
@@ -44,7 +48,12 @@ fn fusing(device: &Device, seed: Option<u64>) -> Option<Runner> {
 /// CPU run only so many, since the one interprets slowly and the other compiles slowly.
 fn quota(device: &Device, [host, compiling]: [usize; 2]) -> usize {
     match Runner::generic(device).target.is_cpu() && setting::<u64>("VCL_TEST_PROFILES").is_none() {
-        true if devices::compiles(device) => compiling,
+        true if devices::compiles(device) => {
+            if compiling == 0 {
+                devices::say(&format!("skipping {device}: it compiles too slowly"));
+            }
+            compiling
+        }
         true => host,
         false => usize::MAX,
     }
@@ -55,16 +64,6 @@ fn seeds() -> impl Iterator<Item = Option<u64>> {
     [None]
         .into_iter()
         .chain((0..setting("VCL_TEST_PROFILES").unwrap_or(0)).map(Some))
-}
-
-/// The cases that this process takes.
-fn shard<T>(cases: impl IntoIterator<Item = T>) -> impl Iterator<Item = T> {
-    let text = setting::<String>("VCL_TEST_SHARD").unwrap_or("0/1".into());
-    let (own, all) = text.split_once('/').expect("VCL_TEST_SHARD is K/N");
-    cases
-        .into_iter()
-        .skip(own.parse().unwrap())
-        .step_by(all.parse().unwrap())
 }
 
 fn pair_nests(outcome: &Outcome) -> usize {
@@ -225,6 +224,15 @@ fn both_tensor_core_engines_agree_with_the_stored_product() {
                     pick: Pick::Preferred(warpgroups),
                     ..generic.clone()
                 };
+                let (settings, target) = (warpgroups.parse().unwrap(), &runner.target);
+                let resolves =
+                    |step: &Step| templates::resolve(&settings, &step.nest, target).is_ok();
+                let exists = warpgroups.starts_with("warpgroups=0")
+                    || target.capabilities.matrix_units >= MatrixUnits::Warpgroup;
+                assert!(
+                    !exists || depth != 64 || runner.plan(&case).steps.iter().any(resolves),
+                    "{warpgroups} does not fit {operands}"
+                );
                 println!("{operands} {warpgroups}");
                 assert_alike(&runner.results(&case), &expected, &case);
                 ran.set(ran.get() + 1);

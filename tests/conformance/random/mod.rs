@@ -22,10 +22,7 @@ fn seeds(device: &Device) -> impl Iterator<Item = u64> {
     let usual = if devices::compiles(device) { 8 } else { 400 };
     let count = setting("VCL_TEST_COUNT").unwrap_or(usual);
     let first = setting("VCL_TEST_SEED").unwrap_or(0);
-    let shard = setting("VCL_TEST_SHARD").unwrap_or(String::from("0/1"));
-    let (own, shards) = shard.split_once('/').expect("VCL_TEST_SHARD is K/N");
-    let seeds = (first..first + count).skip(own.parse().unwrap());
-    seeds.step_by(shards.parse().unwrap())
+    devices::shard(first..first + count)
 }
 
 /// Whether simplifying may apply a rule that moves a rounding or a NaN in a way that the evaluator

@@ -219,7 +219,7 @@ fn choices_come_in_order_and_are_remembered() {
     let count =
         |event| *trials.lock().unwrap() += usize::from(matches!(event, Event::Tried { .. }));
     let mut session = Session::default();
-    // SAFETY: the kernels go at most one element past a row, which is inside the guard band.
+    // SAFETY: the rewrite only shortens the rows.
     unsafe { session.rewrite_with(&rewrite) };
     session.observer = &count;
     let tuning = policy(bench.tuner(), Mode::Predict, None);

@@ -38,7 +38,9 @@ pub fn over_matrix(text: &str, elem: Elem, rows: usize, cols: usize) -> Program 
 
 /// The first OpenCL device, with a cache folder that is the tests' own.
 pub fn opencl() -> Option<Device> {
-    vcl_runtime::set_cache_dir(std::env::temp_dir().join("vcl-tuner-tests"));
+    if std::env::var_os("VCL_CACHE_DIR").is_none() {
+        vcl_runtime::set_cache_dir(std::env::current_exe().unwrap().with_file_name("vcl-cache"));
+    }
     let skip = |error: &_| {
         let required = std::env::var("VCL_REQUIRE").unwrap_or_default();
         assert!(!required.contains("opencl"), "{error}");

@@ -4,6 +4,7 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
+use super::column;
 use crate::folder::Folder;
 
 /// Compiles the application in `folder`, under `name`.
@@ -20,11 +21,6 @@ fn folder() -> Folder {
     let folder = Folder::with(&[]);
     build(&folder, "app");
     folder
-}
-
-fn column(rows: &Value, pointer: &str) -> Value {
-    let cell = |row: &Value| row.pointer(pointer).cloned().unwrap_or_default();
-    rows.as_array().unwrap().iter().map(cell).collect()
 }
 
 fn writes(rows: &Value) -> Value {

@@ -1,21 +1,14 @@
 //! CUDA files as projects have them, and access patterns. Most need NVIDIA's headers, which
 //! `scripts/install test` fetches.
 
-use serde_json::{Value, json};
+use serde_json::json;
 
+use super::column;
 use crate::folder::Folder;
 
 const TWICE: &str = "__global__ void twice(float* x) { x[threadIdx.x] *= 2; }\n";
 const SCALE: &str =
     "template <class T, int N> __global__ void scale(T* x) { x[threadIdx.x] *= N; }\n";
-
-fn column(rows: &Value, pointer: &str) -> Value {
-    rows.as_array()
-        .unwrap()
-        .iter()
-        .map(|row| row.pointer(pointer).unwrap().clone())
-        .collect()
-}
 
 #[test]
 fn host_code_and_nvidias_headers_are_accepted() {

@@ -30,3 +30,8 @@ fn copies(paths: &[&str]) -> String {
         .collect();
     format!("kernel,{HEADER}\n{rows}")
 }
+
+fn column(rows: &serde_json::Value, pointer: &str) -> serde_json::Value {
+    let cell = |row: &serde_json::Value| row.pointer(pointer).cloned().unwrap_or_default();
+    rows.as_array().unwrap().iter().map(cell).collect()
+}

@@ -49,7 +49,7 @@ fn nest(text: &str, elem: Elem, target: &Target) -> Nest {
         .nest
 }
 
-/// The first profile of each template that serves `group`.
+/// The first profile of each template that serves `nest`.
 fn one_per_template(nest: &Nest, target: &Target) -> impl Iterator<Item = Profile> {
     let profiles = templates::space(nest, target).into_iter().rev();
     profiles

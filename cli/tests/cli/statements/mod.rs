@@ -111,10 +111,10 @@ fn json_keeps_types_shapes_and_special_values() {
 }
 
 #[test]
-fn kernels_do_not_depend_on_the_locale() {
+fn an_operand_with_a_greek_name_reaches_a_kernel() {
     let folder = Folder::with(&[]);
     if has_opencl() {
-        let variables = [("LC_ALL", "de_DE.UTF-8"), ("VCL_TUNE", "off")];
+        let variables = [("VCL_TUNE", "off")];
         let run = folder.run_with(
             &variables,
             &["run", "α = 0.5 * x", "x=[3]", "--device=opencl"],

@@ -84,7 +84,7 @@ fn global_size(launch: &Launch) -> [u64; 3] {
     [0, 1, 2].map(|axis| launch.groups[axis] * launch.group_size[axis])
 }
 
-/// The buffers and the lines printed, unless Oclgrind is missing. Data goes in and out as integers.
+/// The buffers and the lines printed. Data goes in and out as integers.
 fn oclgrind(launch: &Launch, buffers: &Buffers) -> (Buffers, String) {
     let sizes = [global_size(launch), launch.group_size].concat();
     let words = |values: Vec<String>| values.join(" ");
