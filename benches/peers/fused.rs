@@ -1,16 +1,14 @@
 //! Statements that BLAS cannot fuse, beside PyTorch on CUDA and NumPy on CPUs: the suites
 //! `fused` and `crossing`, and on CUDA `fused-odd` and `fused-f64`.
 
-use std::io::Write;
-use std::process::{Command, Stdio};
-
 use vcl::{Backend, Device};
 use vcl_generator::Elem;
 use vcl_generator::Shape::{Matrix, Scalar, Vector};
 
 use crate::Result;
 use crate::case::Case;
-use crate::harness::{Harness, Row, is_gpu};
+use crate::harness::{Harness, is_gpu};
+use crate::script::time_script;
 
 const PEERS: &str = include_str!("../fused_peers.py");
 
@@ -140,57 +138,4 @@ pub fn time_python(
     cases: &str,
 ) -> Result {
     time_script(harness, device, suite, PEERS, library, cases)
-}
-
-/// Records the times that a Python script prints, given its one argument and its input.
-pub fn time_script(
-    harness: &mut Harness,
-    device: &Device,
-    suite: &'static str,
-    source: &str,
-    argument: &str,
-    cases: &str,
-) -> Result {
-    // torch.compile reads its functions' source, so the script must be a file.
-    let folder = tempfile::tempdir()?;
-    let script = folder.path().join("peers.py");
-    std::fs::write(&script, source)?;
-    std::fs::write(
-        folder.path().join("torch_cases.py"),
-        include_str!("../torch_cases.py"),
-    )?;
-    let mut python = Command::new(std::env::var_os("VCL_BENCH_PYTHON").unwrap_or("python3".into()));
-    let output = python
-        .arg(script)
-        .arg(argument)
-        .stdin(Stdio::piped())
-        .stdout(Stdio::piped())
-        .spawn()
-        .and_then(|mut child| {
-            child
-                .stdin
-                .take()
-                .expect("it is piped")
-                .write_all(cases.as_bytes())?;
-            child.wait_with_output()
-        });
-    let Some(output) = output.ok().filter(|output| output.status.success()) else {
-        eprintln!("skipped: python3 could not time the peers of {suite}");
-        return Ok(());
-    };
-    for line in String::from_utf8(output.stdout)?.lines() {
-        let [case, contender, microseconds] = line.split('\t').collect::<Vec<_>>()[..] else {
-            return Err(format!("the script printed `{line}`").into());
-        };
-        harness.record(
-            Row {
-                suite,
-                device,
-                case,
-            },
-            contender,
-            microseconds.parse()?,
-        );
-    }
-    Ok(())
 }

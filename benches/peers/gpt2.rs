@@ -12,8 +12,8 @@ use vcl::{Backend, Device, Float, Matrix, Trace, Tuning, Vector, bf16, vcl};
 use self::model::{Checkpoint, Config, Gpt2};
 use crate::Result;
 use crate::contenders::{DEFAULT, choose_by_default};
-use crate::fused::time_script;
 use crate::harness::{Harness, Row, is_gpu};
+use crate::script::time_torch;
 
 const SUITE: &str = "gpt2";
 const PEERS: &str = include_str!("../gpt2_peers.py");
@@ -164,11 +164,5 @@ pub fn run(harness: &mut Harness, device: &Device) -> Result {
     if is_gpu(device) {
         measured += &cases::<bf16>(harness, device)?;
     }
-    let place = match device.backend() {
-        _ if measured.is_empty() => return Ok(()),
-        Backend::Cuda => "cuda",
-        _ if !is_gpu(device) => "cpu",
-        _ => return Ok(()),
-    };
-    time_script(harness, device, SUITE, PEERS, place, &measured)
+    time_torch(harness, device, SUITE, PEERS, &measured)
 }

@@ -27,6 +27,7 @@ mod level2;
 mod pairs;
 mod products;
 mod report;
+mod script;
 mod solver;
 mod sparse;
 mod tensors;

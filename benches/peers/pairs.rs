@@ -3,12 +3,12 @@
 
 use std::cell::LazyCell;
 
-use vcl::{Backend, Device};
+use vcl::Device;
 
 use crate::Result;
 use crate::contenders::{DEFAULT, profiles_of};
-use crate::fused::time_script;
 use crate::harness::{Clock, Harness, Row, is_gpu};
+use crate::script::time_torch;
 use crate::tensors::prepare;
 
 const SUITE: &str = "pairs";
@@ -81,10 +81,5 @@ pub fn run(harness: &mut Harness, device: &Device) -> Result {
             harness.time_forced(row, std::slice::from_ref(&ready.0))?;
         }
     }
-    match device.backend() {
-        _ if measured.is_empty() => Ok(()),
-        Backend::Cuda => time_script(harness, device, SUITE, PEERS, "cuda", &measured),
-        _ if is_gpu(device) => Ok(()),
-        _ => time_script(harness, device, SUITE, PEERS, "cpu", &measured),
-    }
+    time_torch(harness, device, SUITE, PEERS, &measured)
 }

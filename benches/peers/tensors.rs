@@ -3,12 +3,12 @@
 
 use std::cell::LazyCell;
 
-use vcl::{ArrayType, Backend, Device, DynArray, ElementType, Layout, Operand, Program};
+use vcl::{ArrayType, Device, DynArray, ElementType, Layout, Operand, Program};
 
 use crate::Result;
 use crate::contenders::{DEFAULT, choose_by_default, profiles_of};
-use crate::fused::time_script;
 use crate::harness::{Clock, Harness, Row, is_gpu};
+use crate::script::time_torch;
 
 const SUITE: &str = "tensors";
 const PEERS: &str = include_str!("../tensor_peers.py");
@@ -100,13 +100,7 @@ pub fn run(harness: &mut Harness, device: &Device) -> Result {
             harness.time_forced(row, std::slice::from_ref(&ready.0))?;
         }
     }
-    let place = match device.backend() {
-        _ if measured.is_empty() => return Ok(()),
-        Backend::Cuda => "cuda",
-        _ if !is_gpu(device) => "cpu",
-        _ => return Ok(()),
-    };
-    time_script(harness, device, SUITE, PEERS, place, &measured)
+    time_torch(harness, device, SUITE, PEERS, &measured)
 }
 
 /// An expression of `count` integers below 2^31, which the script makes too.

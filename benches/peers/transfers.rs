@@ -6,8 +6,8 @@ use vcl::{Backend, Device, Pinned, Vector, vcl};
 
 use crate::Result;
 use crate::contenders::DEFAULT;
-use crate::fused::time_script;
 use crate::harness::{Clock, Harness, Row, is_gpu};
+use crate::script::time_script;
 
 const SUITE: &str = "transfers";
 const PEERS: &str = include_str!("../transfer_peers.py");

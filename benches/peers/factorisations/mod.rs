@@ -14,8 +14,8 @@ use self::nvidia::Nvidia;
 use crate::Result;
 use crate::blas::Peer;
 use crate::contenders::{DEFAULT, choose_by_default};
-use crate::fused::time_script;
 use crate::harness::{Clock, Harness, Row, is_gpu};
+use crate::script::time_script;
 
 const PEERS: &str = include_str!("../../factorisation_peers.py");
 
