@@ -41,7 +41,7 @@ pub(super) fn as_batches(extents: &[usize], kept: usize) -> impl Iterator<Item =
 /// The indices along which a draft's results lie, if it is a batch of reductions.
 pub(super) fn batched_results(draft: &Draft) -> Option<Axes> {
     let (body, domain) = (&draft.body, &draft.domain);
-    let is_kept = |axis: &Axis| body.reductions(axis.level()).next().is_some();
+    let is_kept = |axis: &Axis| body.reduces_to(axis.level());
     let kept = Axis::BOTH
         .into_iter()
         .find(is_kept)

@@ -255,7 +255,7 @@ fn merged(draft: &mut Draft, arrays: &[Array]) -> Option<Merged> {
         return None;
     }
     let indices = Axis::BOTH.map(|axis| {
-        let is_reduced = body.reductions(axis.other().level()).next().is_some();
+        let is_reduced = body.reduces_to(axis.other().level());
         let describe = |index: usize| {
             let extent = domain.extents[index];
             let is_exact = is_reduced && extent <= MAX_EXACT;
