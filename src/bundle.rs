@@ -35,17 +35,13 @@ pub(crate) struct Recorder {
 
 impl Recorder {
     pub fn take(&self, program: &Program, decision: &Decision) -> Result<()> {
-        let bundle = &mut self.bundle.lock().0;
-        Ok(match &self.target {
-            Some(target) => {
-                let decision = target.decide(program)?;
-                for copying in arrangements(program, &decision) {
-                    bundle.add(&copying, &target.decide(&copying)?, None)?;
-                }
-                bundle.add(program, &decision, None)
-            }
-            None => bundle.add(program, decision, Some(self.device.runtime())),
-        }?)
+        let mut bundle = self.bundle.lock();
+        match &self.target {
+            Some(target) => bundle.add_decided(program, None, |it| target.decide(it)),
+            None => Ok(bundle
+                .0
+                .add(program, decision, Some(self.device.runtime()))?),
+        }
     }
 }
 
@@ -141,27 +137,27 @@ impl Bundle {
     /// Adds a program as a CUDA or OpenCL device chooses for it, without running it.
     pub fn add(&mut self, outline: &Outline, device: &Device) -> Result<()> {
         let configuration = device.configuration();
-        self.add_decided(outline, Some(device), |program| {
+        self.add_decided(&outline.bound, Some(device), |program| {
             configuration.decide(program, Purpose::Run)
         })
     }
 
     /// Adds a program for a CUDA architecture that need not be present.
     pub fn add_for(&mut self, outline: &Outline, target: &VirtualDevice) -> Result<()> {
-        self.add_decided(outline, None, |program| target.decide(program))
+        self.add_decided(&outline.bound, None, |program| target.decide(program))
     }
 
     fn add_decided(
         &mut self,
-        outline: &Outline,
+        bound: &Program,
         device: Option<&Device>,
         decide: impl Fn(&Program) -> Result<Decision>,
     ) -> Result<()> {
-        let (decision, device) = (decide(&outline.bound)?, device.map(Device::runtime));
-        for program in arrangements(&outline.bound, &decision) {
+        let (decision, device) = (decide(bound)?, device.map(Device::runtime));
+        for program in arrangements(bound, &decision) {
             self.0.add(&program, &decide(&program)?, device)?;
         }
-        Ok(self.0.add(&outline.bound, &decision, device)?)
+        Ok(self.0.add(bound, &decision, device)?)
     }
 
     /// The bytes of its file.

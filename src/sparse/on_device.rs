@@ -37,7 +37,7 @@ impl<T: Float> SparseMatrix<T> {
     /// thousands of products. Any other matrix has its indices read into host memory, and chooses at once.
     ///
     /// # Panics
-    /// Whatever first needs the pattern of such a large matrix in host memory, reads it then: a transpose
+    /// Whatever first needs the pattern of such a large matrix in host memory reads it then: a transpose
     /// does, and the first choice of kernels for a statement. That panics if the device has been lost or the host has no room.
     pub fn from_device_csr<P: Element + SparseIndex, I: Element + SparseIndex>(
         rows: usize,
