@@ -41,8 +41,8 @@ impl Traced {
     /// That of a program that has been planned and compiled since `started`.
     pub fn new(written: Written, started: Instant) -> Self {
         super::start_from_environment();
-        let (line, taken) = (written.line_of(""), started.elapsed());
-        record(|recorder| recorder.prepared(line, started, taken));
+        let taken = started.elapsed();
+        record(|recorder| recorder.prepared(written.line_of(""), started, taken));
         let steps = OnceLock::new();
         Self { written, steps }
     }
