@@ -128,6 +128,48 @@ fn cuda_fuses_only_the_products_that_a_sum_alone_uses() {
 }
 
 #[test]
+fn a_grid_of_one_wave_gets_the_registers_of_its_occupancy() {
+    let Some(nvrtc) = nvrtc() else { return };
+    let (text, target) = ("q = A * p; s = A.t() * r", Target::cuda(90));
+    let nest = first_nest(text, "A=f32:8191x8193 p=f32:8193 r=f32:8191");
+    // A lane needs an operand and a sum for each of its columns, and a cell for each row of those.
+    for (settings, bounds, registers) in [
+        (
+            "lanes=512,unroll=17,split=0,rows=2,groups=1",
+            "(512, 1)",
+            68..=128,
+        ),
+        (
+            "lanes=256,unroll=4,split=1,rows=4,groups=4",
+            "(256, 4)",
+            24..=64,
+        ),
+        // Two such groups on a unit have too few.
+        (
+            "lanes=512,unroll=17,split=0,rows=2,groups=2",
+            "(512)",
+            1..=128,
+        ),
+    ] {
+        let tile = "template=resident,width=1,row_lanes=1,ragged=1";
+        let settings: Settings = format!("{tile},{settings}").parse().unwrap();
+        let profile = templates::resolve(&settings, &nest, &target).unwrap();
+        let source = print(
+            &templates::build(&profile, &nest, &target).unwrap(),
+            &target,
+        );
+        assert!(
+            source.contains(&format!("__launch_bounds__{bounds}\nvoid resident")),
+            "{source}"
+        );
+        let kernels = nvrtc.compile(&source, "sm_90", &[]).unwrap().resources();
+        let main = kernels.iter().find(|it| it.symbol == "resident").unwrap();
+        assert!(registers.contains(&main.registers), "{profile}: {main:?}");
+        assert_eq!(main.spill_store_bytes, 0, "{profile}");
+    }
+}
+
+#[test]
 fn clang_compiles_opencl() {
     for target in [Target::opencl_gpu(), Target::opencl_cpu(4)] {
         for_sources(&target, |source| {

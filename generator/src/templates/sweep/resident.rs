@@ -17,8 +17,11 @@ use crate::kernel::routine::Size;
 use crate::plan::nest::{Axis, Level};
 use crate::templates::profile::Unfit;
 use crate::templates::values::Values;
-use crate::templates::{Extra, Job, Template};
+use crate::templates::{Extra, Job, Template, UNIT_REGISTERS};
 use crate::{Elem, Family, Routine, Workload};
+
+/// A compiler is never held to fewer registers for a lane than this.
+const LEAST_REGISTERS: usize = 64;
 
 impl Template for Resident {
     const NAME: &'static str = "resident";
@@ -66,6 +69,11 @@ impl Template for Resident {
     fn build(&self, job: Job<'_>) -> Routine {
         let (tiling, stages) = (self.tiling(), Stages::new(job));
         let k = job.kernel("resident", tiling.group_size());
+        // Left to itself, ptxas aims at another occupancy. It then saves registers by making
+        // loads wait for each other, or takes so many that the grid needs a second wave.
+        if self.is_one_wave(job) {
+            k.leave_room_for(self.groups);
+        }
         let frame = Frame::new(&k, job, tiling, &stages);
         let columns = (0..self.unroll)
             .map(|access| self.column(job, &frame, access))
@@ -115,11 +123,29 @@ pub(super) struct Column<'k> {
 }
 
 impl Resident {
+    /// Whether the device can hold all of the grid at once, with the registers that each lane needs.
+    fn is_one_wave(&self, job: Job<'_>) -> bool {
+        let tiling = self.tiling();
+        // Each access that may be past the end of a row keeps a column of its own.
+        let clamped = (0..self.unroll).filter(|&access| !self.is_inside(job, access));
+        let registers = tiling.registers(job, Residence::Registers) + clamped.count();
+        let lanes = self.groups.saturating_mul(tiling.group_size());
+        job.small.is_none()
+            && job.nest.body.batch == 0
+            && (1..=UNIT_REGISTERS / registers.max(LEAST_REGISTERS)).contains(&lanes)
+            && job.typical(&tiling.grid(job).groups()) <= self.groups * job.target.units
+    }
+
+    /// Whether one of a lane's accesses lies inside the row, in every group and every call of the class.
+    fn is_inside(&self, job: Job<'_>, access: usize) -> bool {
+        let end = (access + 1) * self.lanes * self.width;
+        self.ragged == 0 || self.split == 0 && end <= job.least_cols()
+    }
+
     fn column<'k>(&self, job: Job<'_>, frame: &Frame<'k>, access: usize) -> Column<'k> {
         let (k, first, span) = (frame.operands.k, frame.first_col(), self.lanes * self.width);
         let offset = frame.lane * self.width + access * span;
-        let inside = self.split == 0 && (access + 1) * span <= job.least_cols();
-        let live = if self.ragged == 0 || inside {
+        let live = if self.is_inside(job, access) {
             k.always()
         } else {
             let left = (frame.operands.extent(Axis::Col) - first).at_most(frame.tiling.step());
