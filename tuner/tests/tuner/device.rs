@@ -13,7 +13,7 @@ use vcl_tuner::{
     Policy, Purpose, Sampling, Session, Task, Tuner,
 };
 
-use crate::support::{first_nest, opencl, over_matrix, program};
+use crate::support::{first_nest, opencl, opencl_cpu, over_matrix, program};
 
 /// The length of a vector that is too long to take a shared kernel, and so gets a prediction.
 const LARGE: usize = (1 << 20) + 1;
@@ -27,12 +27,15 @@ struct Bench {
 
 impl Bench {
     fn new() -> Option<Self> {
-        let device = opencl()?;
-        Some(Self {
+        opencl().map(Self::on)
+    }
+
+    fn on(device: Device) -> Self {
+        Self {
             target: device.info().target.clone(),
             folder: tempfile::tempdir().unwrap(),
             device,
-        })
+        }
     }
 
     fn database(&self) -> Database {
@@ -135,7 +138,11 @@ fn a_candidate_that_does_too_little_or_too_much_is_rejected_and_recorded() {
 
 #[test]
 fn a_loops_counter_keeps_scratch_reads_inside_their_arrays() {
-    let Some(bench) = Bench::new() else { return };
+    // A CPU with few cores takes this formula in a loop of panels, where a GPU would fuse it.
+    let Some(mut bench) = opencl_cpu().map(Bench::on) else {
+        return;
+    };
+    bench.target.units = 2;
     let shape = Shape::of(&[4, 768, 32]);
     let operands = ["Q", "K", "V", "Y"].map(|name| (name, Elem::Bf16, shape));
     let attention = program("Y = row_softmax(Q * K.t()) * V", &operands);

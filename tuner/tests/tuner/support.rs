@@ -38,6 +38,18 @@ pub fn over_matrix(text: &str, elem: Elem, rows: usize, cols: usize) -> Program 
 
 /// The first OpenCL device, with a cache folder that is the tests' own.
 pub fn opencl() -> Option<Device> {
+    open("opencl")
+}
+
+/// The same for the first OpenCL device that is a CPU.
+pub fn opencl_cpu() -> Option<Device> {
+    let is_cpu = |device: &Device| device.info().target.is_cpu();
+    let all = (0..).map_while(|index| Device::open(&format!("opencl:{index}")).ok());
+    let before = all.take_while(|device| !is_cpu(device)).count();
+    open(&format!("opencl:{before}"))
+}
+
+fn open(id: &str) -> Option<Device> {
     if std::env::var_os("VCL_CACHE_DIR").is_none() {
         vcl_runtime::set_cache_dir(std::env::current_exe().unwrap().with_file_name("vcl-cache"));
     }
@@ -47,7 +59,7 @@ pub fn opencl() -> Option<Device> {
         // The test harness hides what `eprintln!` writes in a test that passes.
         let _ = writeln!(std::io::stderr(), "skipping opencl: {error}");
     };
-    Device::open("opencl").inspect_err(skip).ok()
+    Device::open(id).inspect_err(skip).ok()
 }
 
 /// The resource tier of a kernel with this many registers and spilled bytes.
