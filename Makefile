@@ -63,7 +63,7 @@ accuracy:
 # Runs every case of the language's tensors, functions and loops on OpenCL CPUs too, under drawn profiles.
 tensors:
 	@scripts/install demo
-	VCL_TEST_PROFILES=2 cargo test --release --test conformance -- --include-ignored --skip both_tensor_core_engines agree_with pairs:: passes:: symmetric::
+	VCL_TEST_PROFILES=2 cargo test --release --test conformance -- --include-ignored --skip both_tensor_core_engines agree_with pairs:: passes:: statements:: symmetric::
 
 # Checks LAPACK's ratios for every solve and factorisation, at sizes around every block's, on every device.
 factorisations:

@@ -109,3 +109,8 @@ pub fn shard<T>(cases: impl IntoIterator<Item = T>) -> impl Iterator<Item = T> {
 pub fn is_slow(device: &Device) -> bool {
     compiles(device) && device.runtime().info().target.is_cpu()
 }
+
+/// Whether a device is slow and gets its few cases, as it does unless `VCL_TEST_PROFILES` is set.
+pub fn is_brief(device: &Device) -> bool {
+    is_slow(device) && setting::<u64>("VCL_TEST_PROFILES").is_none()
+}

@@ -3,23 +3,11 @@
 use vcl::{Device, Error, Matrix, Program, Scalar, Tensor, Vector, vcl};
 use vcl_generator::Elem;
 
-use crate::agree::agree_on;
+use crate::agree::{agree, agree_on, check};
 use crate::case::Case;
-use crate::devices::{self, each, setting};
+use crate::devices::{self, each};
 use crate::plain::Cell;
 use crate::runner::Runner;
-
-/// Checks a case under its generic profiles, and on a device that compiles under drawn ones too. An
-/// OpenCL CPU compiles slowly, and draws them only if `VCL_TEST_PROFILES` is set.
-pub fn check(device: &Device, case: &Case) {
-    Runner::generic(device).check(case);
-    if devices::compiles(device) {
-        let usual = u64::from(!device.runtime().info().target.is_cpu());
-        for seed in 1..=setting("VCL_TEST_PROFILES").unwrap_or(usual) {
-            Runner::drawn(device, seed).check(case);
-        }
-    }
-}
 
 fn counting<const N: usize>(device: &Device, shape: [usize; N]) -> vcl::Result<Tensor<f32, N>> {
     let elements: Vec<_> = (0..shape.iter().product())
@@ -31,46 +19,37 @@ fn counting<const N: usize>(device: &Device, shape: [usize; N]) -> vcl::Result<T
 #[test]
 fn closures_agree_with_the_plain_evaluator() {
     let operands = "A:19x37 B:37x21:col W:3x3 x:37 y:19 s:scalar";
-    each(|device| {
-        for text in [
-            "|i in 1..36| sum(|d in -1..=1| x[i + d]) - 3 * x[i]",
-            "|i in 0..17, j in 0..35| sum(|r, c| A[i + r, j + c] * W[r, c])",
-            "|i in 0..9, j in 0..18| max(|r in 0..2, c in 0..2| A[2 * i + r, 2 * j + c])",
-            "A = |i, j| select(abs(i - j) <= 1, A[i, j], x[36 - j])",
-            "|i| argmin(|j| sum(|d| abs(A[i, d] - B[d, j]))) as f32 + dot(A[i, ..], x)",
-            "|i in 0..17, j in 0..19| max(|b in 0..3| sum(|k in 0..35| A[i + b, k] * B[k + b, j]))",
-            "|i| pad(x, y[i])[i + 30]",
-            "let v = (|i, j| B[j, i]) * x; (v, (|i, j| A[j, i]) * y)",
-            "for k in 1..3 { s += sum(|j in 0..k| x[j + 1]) }",
-        ] {
-            check(device, &Case::new(text, Elem::F32, operands));
-        }
-        Ok(())
-    });
+    let texts = [
+        "|i in 1..36| sum(|d in -1..=1| x[i + d]) - 3 * x[i]",
+        "|i in 0..17, j in 0..35| sum(|r, c| A[i + r, j + c] * W[r, c])",
+        "|i in 0..9, j in 0..18| max(|r in 0..2, c in 0..2| A[2 * i + r, 2 * j + c])",
+        "A = |i, j| select(abs(i - j) <= 1, A[i, j], x[36 - j])",
+        "|i| argmin(|j| sum(|d| abs(A[i, d] - B[d, j]))) as f32 + dot(A[i, ..], x)",
+        "|i in 0..17, j in 0..19| max(|b in 0..3| sum(|k in 0..35| A[i + b, k] * B[k + b, j]))",
+        "|i| pad(x, y[i])[i + 30]",
+        "let v = (|i, j| B[j, i]) * x; (v, (|i, j| A[j, i]) * y)",
+        "for k in 1..3 { s += sum(|j in 0..k| x[j + 1]) }",
+    ];
+    agree(texts.map(|text| Case::new(text, Elem::F32, operands)));
 }
 
 #[test]
 fn gathers_agree_with_the_plain_evaluator() {
-    each(|device| {
-        for (elem, text) in [
-            (
-                Elem::F32,
-                "(2 * x[ids] + 1, sum(|e| A[ids[e], ids[e] + 1]), A[argmax(x), ..])",
-            ),
-            (Elem::F16, "(A[ids, ..], row_sum(A.t()[.., ids]))"),
-            (
-                Elem::I64,
-                "x[..30] = x[ids][..30]; select((x > 0)[ids], x[ids], 7)",
-            ),
-        ] {
-            let case = Case::new(text, elem, "A:40x48 x:40 ids:70:i32");
-            check(
-                device,
-                &case.with("ids", |at| Cell::Int(at as i128 * 17 % 40)),
-            );
-        }
-        Ok(())
-    });
+    let cases = [
+        (
+            Elem::F32,
+            "(2 * x[ids] + 1, sum(|e| A[ids[e], ids[e] + 1]), A[argmax(x), ..])",
+        ),
+        (Elem::F16, "(A[ids, ..], row_sum(A.t()[.., ids]))"),
+        (
+            Elem::I64,
+            "x[..30] = x[ids][..30]; select((x > 0)[ids], x[ids], 7)",
+        ),
+    ];
+    agree(cases.map(|(elem, text)| {
+        Case::new(text, elem, "A:40x48 x:40 ids:70:i32")
+            .with("ids", |at| Cell::Int(at as i128 * 17 % 40))
+    }));
 }
 
 #[test]

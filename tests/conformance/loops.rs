@@ -3,10 +3,9 @@
 use vcl::{Matrix, Program, Scalar, Vector, vcl};
 use vcl_generator::Elem;
 
-use crate::agree::agree;
+use crate::agree::{agree, check};
 use crate::case::Case;
 use crate::devices::each;
-use crate::indices::check;
 
 #[test]
 fn loops_agree_with_the_plain_evaluator() {

@@ -5,7 +5,7 @@ use vcl_generator::plan::nest::Op;
 use vcl_generator::{Elem, Family, Plan};
 
 use crate::case::{Case, Fill};
-use crate::devices::{each, setting};
+use crate::devices::{self, each};
 use crate::plain::Cell;
 use crate::runner::Runner;
 
@@ -24,8 +24,7 @@ fn plan(case: &Case) -> Plan {
 /// Checks cases on every device, but only the first where compiling is slow.
 fn check(cases: &[Case]) {
     each(|device| {
-        let is_slow = crate::devices::is_slow(device);
-        let is_brief = is_slow && setting::<u64>("VCL_TEST_PROFILES").is_none();
+        let is_brief = devices::is_brief(device);
         for (seed, case) in (0..).zip(&cases[..if is_brief { 1 } else { cases.len() }]) {
             eager(Runner::generic(device)).check(case);
             if !is_brief {

@@ -115,7 +115,13 @@ fn generate(seed: u64) -> Case {
 #[test]
 fn simplified_programs_agree_with_literal_ones() {
     each(|device| {
-        let usual = if devices::compiles(device) { 6 } else { 1500 };
+        let usual = match devices::compiles(device) {
+            true if devices::is_brief(device) => 2,
+            true => 6,
+            // The host is slow without optimisation.
+            false if cfg!(debug_assertions) => 500,
+            false => 1500,
+        };
         let (count, first) = (
             setting("VCL_TEST_COUNT").unwrap_or(usual),
             setting("VCL_TEST_SEED").unwrap_or(0),

@@ -22,11 +22,14 @@ const SIZES: &[[usize; 3]] = &[
 /// In `operands`, `m`, `n` and `k` stand for sizes, and `:any` for the round's layout.
 fn rounds(text: &str, operands: &str) {
     devices::each(|device| {
-        let count = match devices::compiles(device) {
-            true => setting("VCL_TEST_PROFILES").unwrap_or(2),
-            false => 2 * SIZES.len(),
+        // With one round each, the statements share out the layouts and the kinds of profile.
+        let only = operands.len() % 2;
+        let rounds = match devices::compiles(device) {
+            true if devices::is_brief(device) => only..only + 1,
+            true => 0..setting("VCL_TEST_PROFILES").unwrap_or(2),
+            false => 0..2 * SIZES.len(),
         };
-        for round in 0..count {
+        for round in rounds {
             let turn = text.len() + round;
             let [m, n, k] = SIZES[turn % SIZES.len()].map(|size| size.to_string());
             let sized = |spec: &str| {

@@ -3,7 +3,7 @@
 use vcl_generator::Elem;
 
 use crate::case::Case;
-use crate::devices::{self, each, setting};
+use crate::devices::{self, each};
 use crate::plain::Cell;
 use crate::runner::Runner;
 
@@ -48,14 +48,10 @@ fn a_halved_product_is_whole() {
     let case = Case::new("X.t() * X + 1", Elem::F32, "X:1030x520")
         .with("X", |at| Cell::real(element(at / 520, at % 520)));
     each(|device| {
-        let runner = Runner::generic(device);
-        if devices::compiles(device)
-            && runner.target.is_cpu()
-            && setting::<u64>("VCL_TEST_PROFILES").is_none()
-        {
+        if devices::is_brief(device) {
             return Ok(());
         }
-        let found = runner.results(&case).remove(0);
+        let found = Runner::generic(device).results(&case).remove(0);
         for at in (0..520 * 520).step_by(97) {
             let sum: f64 = (0..1030)
                 .map(|k| element(k, at / 520) * element(k, at % 520))

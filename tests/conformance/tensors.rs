@@ -5,7 +5,7 @@ use vcl_generator::Elem;
 
 use crate::agree::{agree, agree_on};
 use crate::case::Case;
-use crate::devices::{compiles, each, setting};
+use crate::devices::{compiles, each, is_brief};
 use crate::runner::{Pick, Runner};
 
 const OPERANDS: &str = "T:3x4x10 U:3x10x5 V:2x3x5x4 A:12x10 B:10x12:col x:10 y:10";
@@ -183,12 +183,10 @@ fn windows_agree_with_the_plain_evaluator() {
     // Calls so small take one result a lane, so patches must be asked for.
     each(|device| {
         let mut runner = Runner::generic(device).like_a_gpu();
-        let is_slow = device.runtime().info().target.is_cpu()
-            && setting::<u64>("VCL_TEST_PROFILES").is_none();
         runner.pick = Pick::Preferred("template=window,down=4,across=2");
         for case in cases
             .iter()
-            .take(if is_slow { 1 } else { cases.len() })
+            .take(if is_brief(device) { 1 } else { cases.len() })
             .filter(|_| compiles(device))
         {
             let reached = runner.check(case).reached;

@@ -2,8 +2,6 @@
 
 use vcl::{Device, DynArray, Error, Matrix, Scalar, SparseMatrix, Tensor, Vector, vcl};
 
-use crate::support::devices;
-
 #[test]
 #[cfg(feature = "ndarray")]
 fn arrays_print_as_ndarrays_do() -> vcl::Result<()> {
@@ -12,7 +10,7 @@ fn arrays_print_as_ndarrays_do() -> vcl::Result<()> {
         assert_eq!(format!("{ours:8.2}"), format!("{theirs:8.2}"));
         assert_eq!(format!("{ours:#}"), format!("{theirs:#}"));
     }
-    for device in devices() {
+    for device in crate::support::devices() {
         for len in [0, 1, 499, 500] {
             let x = Vector::from_fn(device, len, |i| i as f32 / 3.0)?;
             alike(&x, x.to_ndarray()?);
