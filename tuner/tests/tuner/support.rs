@@ -6,7 +6,7 @@ use std::sync::Arc;
 use vcl_generator::bind::{Operand, bind};
 use vcl_generator::plan::Fusion;
 use vcl_generator::{Elem, Nest, Program, Shape, Storage, Target, View, templates};
-use vcl_runtime::Device;
+use vcl_runtime::{Backend, Device};
 use vcl_tuner::{Candidate, Compiled, Machine, Outcome, Problem, Space, Tier};
 
 /// Binds `text` to dense operands.
@@ -38,18 +38,18 @@ pub fn over_matrix(text: &str, elem: Elem, rows: usize, cols: usize) -> Program 
 
 /// The first OpenCL device, with a cache folder that is the tests' own.
 pub fn opencl() -> Option<Device> {
-    open("opencl")
+    or_skip(Device::open("opencl").map_err(|error| error.to_string()))
 }
 
 /// The same for the first OpenCL device that is a CPU.
 pub fn opencl_cpu() -> Option<Device> {
-    let is_cpu = |device: &Device| device.info().target.is_cpu();
-    let all = (0..).map_while(|index| Device::open(&format!("opencl:{index}")).ok());
-    let before = all.take_while(|device| !is_cpu(device)).count();
-    open(&format!("opencl:{before}"))
+    let is_wanted =
+        |device: &Device| device.info().backend == Backend::OpenCl && device.info().target.is_cpu();
+    let found = Device::list().devices.into_iter().find(is_wanted);
+    or_skip(found.ok_or("no OpenCL device is a CPU".into()))
 }
 
-fn open(id: &str) -> Option<Device> {
+fn or_skip(found: Result<Device, String>) -> Option<Device> {
     if std::env::var_os("VCL_CACHE_DIR").is_none() {
         vcl_runtime::set_cache_dir(std::env::current_exe().unwrap().with_file_name("vcl-cache"));
     }
@@ -59,7 +59,7 @@ fn open(id: &str) -> Option<Device> {
         // The test harness hides what `eprintln!` writes in a test that passes.
         let _ = writeln!(std::io::stderr(), "skipping opencl: {error}");
     };
-    Device::open(id).inspect_err(skip).ok()
+    found.inspect_err(skip).ok()
 }
 
 /// The resource tier of a kernel with this many registers and spilled bytes.
