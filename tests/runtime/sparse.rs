@@ -2,7 +2,7 @@
 
 use vcl::{Csr, Effort, Result, SparseFormat, SparseMatrix, Vector, vcl};
 
-use crate::support::compiling;
+use crate::support::{alone, compiling, empty_the_store};
 
 /// A matrix of ones, with five entries at scattered columns in each row.
 fn scattered(n: usize) -> Result<Csr<f32>> {
@@ -32,8 +32,9 @@ fn a_matrix_and_its_copies_take_memory_in_proportion_to_its_entries() -> Result<
 }
 
 #[test]
-fn tuning_verifies_variants_on_the_real_pattern() -> Result<()> {
-    for device in compiling() {
+fn tuning_verifies_variants_on_the_real_pattern() {
+    let check = |device| -> Result<()> {
+        empty_the_store(device);
         let mut matrix = SparseMatrix::new(device, &scattered(3000)?)?;
         matrix.set_format(Some(SparseFormat::Sliced))?;
         let (x, mut y) = (
@@ -54,6 +55,7 @@ fn tuning_verifies_variants_on_the_real_pattern() -> Result<()> {
         assert!(page.contains("Where the entries are") && page.contains("h1v1h-1z"));
         program.run()?;
         assert_eq!(y.to_vec()?, [5.0; 3000]);
-    }
-    Ok(())
+        Ok(())
+    };
+    alone(|| compiling().try_for_each(check).unwrap());
 }
