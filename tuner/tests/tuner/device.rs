@@ -260,6 +260,13 @@ fn choices_come_in_order_and_are_remembered() {
     let elsewhere = Tuner::with_database(bench.device.clone(), Database::in_memory().unwrap());
     assert_eq!(elsewhere.embed(export), 1);
     assert_eq!(choose(elsewhere, Mode::Predict, None), tuned);
+
+    // The store's own winner comes before an embedded one, however fast that claims to be.
+    let mut export = Archive::of(&bench.database(), false).unwrap();
+    (export.choices[0].choice, export.choices[0].microseconds) = (predicted, Some(1e-3));
+    let here = bench.tuner();
+    assert_eq!(here.embed(export), 1);
+    assert_eq!(choose(here, Mode::Predict, None), tuned);
 }
 
 #[test]
