@@ -1,5 +1,7 @@
 //! Signatures against what PoCL reports for the same source.
 
+use std::sync::OnceLock;
+
 use opencl3::context::Context;
 use opencl3::device::{CL_DEVICE_TYPE_ALL, Device};
 use opencl3::kernel::{self, Kernel};
@@ -9,7 +11,13 @@ use vcl_features::{AddressSpace, Argument, Language};
 
 use crate::signatures::{MIXED, signatures};
 
+/// PoCL's device. While one thread first lists it, others would find none, or one with no memory.
 pub fn pocl() -> Device {
+    static DEVICE: OnceLock<Device> = OnceLock::new();
+    *DEVICE.get_or_init(find_pocl)
+}
+
+fn find_pocl() -> Device {
     let platforms = get_platforms().unwrap_or_default();
     let platform = platforms
         .into_iter()
