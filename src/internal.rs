@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use vcl_tuner::{Decision, Effort, Policy, Purpose, Session, Tuner};
+use vcl_tuner::{Database, Decision, Effort, Policy, Purpose, Session, Tuner};
 
 use crate::inspect::{Outline, VirtualDevice};
 use crate::{Backend, Device, Explanation, Program, Result};
@@ -19,6 +19,16 @@ pub fn set_tuner(device: &Device, tuner: Tuner) {
     if device.backend() != Backend::Host {
         device.prefer(|preferences| preferences.tuner = Some(Arc::new(tuner)));
     }
+}
+
+/// Gives a device an empty store in memory. A test that searches needs one: in the cache folder's,
+/// other tests and earlier runs would leave their winners and their failures.
+pub fn use_empty_store(device: &Device) {
+    let store = Database::in_memory().expect("SQLite works");
+    set_tuner(
+        device,
+        Tuner::with_database(device.runtime().clone(), store),
+    );
 }
 
 /// Makes a device take every untuned program that runs a dozen times for slow, whatever its time.

@@ -4,7 +4,7 @@ use std::cell::{LazyCell, OnceCell};
 use std::time::Duration;
 
 use vcl::{Backend, Device, Dialect, Program, Tuning};
-use vcl_tuner::{Database, Tuner};
+use vcl_tuner::Tuner;
 
 use crate::Result;
 use crate::blas::Peer;
@@ -23,9 +23,7 @@ const COPIED_BYTES: usize = 256 << 20;
 /// Makes the device choose as on first meeting each statement: by features, from an empty store.
 /// Binaries still come from the cache.
 pub fn choose_by_default(device: &Device) {
-    let store = Database::in_memory().expect("SQLite works");
-    let tuner = Tuner::with_database(device.runtime().clone(), store);
-    vcl::internal::set_tuner(device, tuner);
+    vcl::internal::use_empty_store(device);
     device.set_tuning(Tuning::Predict);
 }
 

@@ -29,7 +29,7 @@ macro_rules! examples {
             use vcl::{Device, Tuning};
 
             use super::quick_devices;
-            use crate::support::{alone, compiling, devices, empty_the_store};
+            use crate::support::{alone, compiling, devices};
 
             #[test]
             fn real_programs_reach_their_known_answers() -> vcl::Result<()> {
@@ -78,11 +78,11 @@ macro_rules! examples {
                     for device in compiling() {
                         device.set_tuning(Tuning::Predict);
                         let file = folder.path().join(device.id().replace(':', "-"));
-                        empty_the_store(device);
+                        vcl::internal::use_empty_store(device);
                         let tuned = ship_tuned::run(device, &file).unwrap();
                         assert!(fs::read_to_string(&file).unwrap().contains(&tuned));
                         // The application's user has only the file.
-                        empty_the_store(device);
+                        vcl::internal::use_empty_store(device);
                         assert_eq!(ship_tuned::run(device, &file).unwrap(), tuned);
                     }
                 });

@@ -2,7 +2,7 @@
 
 use vcl::{Csr, Effort, Result, SparseFormat, SparseMatrix, Vector, vcl};
 
-use crate::support::{alone, compiling, empty_the_store};
+use crate::support::{alone, compiling};
 
 /// A matrix of ones, with five entries at scattered columns in each row.
 fn scattered(n: usize) -> Result<Csr<f32>> {
@@ -34,7 +34,7 @@ fn a_matrix_and_its_copies_take_memory_in_proportion_to_its_entries() -> Result<
 #[test]
 fn tuning_verifies_variants_on_the_real_pattern() {
     let check = |device| -> Result<()> {
-        empty_the_store(device);
+        vcl::internal::use_empty_store(device);
         let mut matrix = SparseMatrix::new(device, &scattered(3000)?)?;
         matrix.set_format(Some(SparseFormat::Sliced))?;
         let (x, mut y) = (

@@ -10,7 +10,6 @@ use std::{env, thread};
 use tracing::span::{Attributes, Id, Record};
 use tracing::{Event, Metadata, Subscriber};
 use vcl::{Backend, Device, Tuning};
-use vcl_tuner::{Database, Tuner};
 
 /// Tells a test that it is the child, which does the work.
 const CHILD: &str = "VCL_TEST_CHILD";
@@ -51,13 +50,6 @@ pub fn compiling() -> impl Iterator<Item = &'static Device> {
     devices()
         .iter()
         .filter(|device| device.backend() != Backend::Host)
-}
-
-/// Gives a device an empty store of its own. A test that searches needs one: in the cache folder's,
-/// other tests and earlier runs would leave their winners and their failures.
-pub fn empty_the_store(device: &Device) {
-    let tuner = Tuner::with_database(device.runtime().clone(), Database::in_memory().unwrap());
-    vcl::internal::set_tuner(device, tuner);
 }
 
 /// Whether this process was started by [`child`].
